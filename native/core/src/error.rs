@@ -1,0 +1,45 @@
+/// The result of anything in Firesteel that can fail.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Every way a call can fail. Each variant becomes one Java exception.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The named argument was null.
+    #[error("{0} is null")]
+    Null(&'static str),
+    /// A shape, stride, offset, length or setting was wrong.
+    #[error("{0}")]
+    InvalidArgument(String),
+    /// The named object was used after it was closed.
+    #[error("the {0} is closed")]
+    Closed(&'static str),
+    /// The GPU, or a library that it needs, is not there. Says why, and how to mend it.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A call into a CUDA library failed.
+    #[error("{call} failed with code {code}: {detail}")]
+    Cuda {
+        /// The CUDA function that failed.
+        call: &'static str,
+        /// Its status code.
+        code: i32,
+        /// The status's name, and whatever else the library said.
+        detail: String,
+    },
+    /// Device or native host memory ran out.
+    #[error("{0}")]
+    OutOfMemory(String),
+    /// A fault in Firesteel itself.
+    #[error("{0}")]
+    Internal(String),
+}
+
+/// Returns [`Error::InvalidArgument`] with a formatted message unless the condition holds.
+#[macro_export]
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::Error::InvalidArgument(format!($($message)+)));
+        }
+    };
+}

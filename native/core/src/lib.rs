@@ -1,0 +1,20 @@
+//! What every back end shares: errors, element types, checked views of arrays, and device traits.
+#![forbid(unsafe_code)]
+
+mod array;
+pub mod blas;
+pub mod device;
+mod element;
+mod error;
+mod extent;
+pub mod logistic;
+mod overlap;
+mod product;
+mod strided;
+
+pub use array::{Access, HostArray, NativeArray, Operand, Output};
+pub use element::{Element, Precision};
+pub use error::{Error, Result};
+pub use extent::{Extent, Tile, ranges};
+pub use product::{Finish, Product};
+pub use strided::Strided;

@@ -1,0 +1,150 @@
+//! Single-threaded products on raw views, through faer.
+
+use std::cell::Cell;
+
+use faer::linalg::matmul::matmul;
+use faer::traits::ComplexField;
+use faer::{Accum, MatMut, MatRef, Par};
+use firesteel_core::{Element, Extent, Precision, Strided, Tile};
+
+/// A cautious estimate of how long one thread takes over a product.
+pub fn single_thread_nanos(extent: &Extent, precision: Precision) -> f64 {
+    const DOUBLE_FLOPS_PER_NANO: f64 = 30.0;
+    const BYTES_PER_NANO: f64 = 8.0;
+    const NANOS_PER_MATRIX: f64 = 60.0;
+    let bytes = precision.bytes() as f64;
+    extent.flops() * bytes / 8.0 / DOUBLE_FLOPS_PER_NANO
+        + extent.elements() * bytes / BYTES_PER_NANO
+        + extent.batch as f64 * NANOS_PER_MATRIX
+}
+
+/// The start of an array whose parts several threads work on.
+#[derive(Clone, Copy)]
+pub(crate) struct Base<T>(*mut T);
+
+// SAFETY: this is only an address. Each `unsafe` use of it says why threads do not collide.
+unsafe impl<T: Sync> Sync for Base<T> {}
+
+impl<T> Base<T> {
+    pub(crate) fn new(cells: &[Cell<T>]) -> Self {
+        Self(cells.as_ptr().cast::<T>().cast_mut())
+    }
+
+    pub(crate) fn at(self, index: usize) -> *mut T {
+        self.0.wrapping_add(index)
+    }
+}
+
+/// A batch of matrices in memory that stays put.
+#[derive(Clone, Copy)]
+pub(crate) struct Raw<T> {
+    pub(crate) base: Base<T>,
+    pub(crate) view: Strided,
+}
+
+impl<T: Element> Raw<T> {
+    pub(crate) fn new(cells: &[Cell<T>], view: Strided) -> Self {
+        assert!(view.fits(cells.len()), "{view:?} overruns {} elements", cells.len());
+        Self { base: Base::new(cells), view }
+    }
+
+    /// Replaces each element with a function of it and of its place in row-by-row order.
+    ///
+    /// # Safety
+    /// The memory must be alive, and these elements this thread's alone.
+    pub(crate) unsafe fn update(self, change: impl Fn(usize, T) -> T) {
+        let view = self.view;
+        for line in 0..view.batch * view.rows {
+            let start = self.base.at(view.index(line / view.rows, line % view.rows, 0));
+            for col in 0..view.cols {
+                // SAFETY: the view fits its memory; the rest is the caller's promise.
+                unsafe {
+                    let element = start.offset(col as isize * view.col_stride);
+                    *element = change(line * view.cols + col, *element);
+                }
+            }
+        }
+    }
+}
+
+/// The operands of C = alpha A B.
+#[derive(Clone, Copy)]
+pub(crate) struct RawProduct<T> {
+    pub(crate) alpha: T,
+    pub(crate) a: Raw<T>,
+    pub(crate) b: Raw<T>,
+    pub(crate) c: Raw<T>,
+}
+
+impl<T: Element> RawProduct<T> {
+    pub(crate) fn part(mut self, tile: &Tile) -> Self {
+        self.a.view = self.a.view.slice(&tile.batch, &tile.rows, &tile.depth);
+        self.b.view = self.b.view.slice(&tile.batch, &tile.depth, &tile.cols);
+        self.c.view = self.c.view.slice(&tile.batch, &tile.rows, &tile.cols);
+        self
+    }
+
+    /// Replaces C with the product, or adds the product to it.
+    ///
+    /// # Safety
+    /// The memory must be alive. C's elements must be distinct, this thread's alone, and no part
+    /// of A or B.
+    pub(crate) unsafe fn multiply(self, accumulate: bool) {
+        // SAFETY: the caller's promise, and each arm names the type that `T` is.
+        unsafe {
+            match T::PRECISION {
+                Precision::Single => self.multiply_as(self.alpha.to_f64() as f32, accumulate),
+                Precision::Double => self.multiply_as(self.alpha.to_f64(), accumulate),
+            }
+        }
+    }
+
+    unsafe fn multiply_as<F: ComplexField + Copy>(self, alpha: F, accumulate: bool) {
+        assert_eq!(size_of::<F>(), size_of::<T>());
+        let accum = if accumulate { Accum::Add } else { Accum::Replace };
+        for member in 0..self.c.view.batch {
+            let [a, b, c] = [self.a, self.b, self.c].map(|Raw { base, view }| {
+                // faer looks for unit strides to choose its vector kernels, even along a side of 1.
+                let stride = |count, stride| if count == 1 { 1 } else { stride };
+                let strides =
+                    (stride(view.rows, view.row_stride), stride(view.cols, view.col_stride));
+                (base.at(view.index(member, 0, 0)).cast::<F>(), view.rows, view.cols, strides)
+            });
+            // SAFETY: each view fits its memory; the rest is the promise of `multiply`'s caller.
+            let (a, b, c) = unsafe {
+                let read = |(start, rows, cols, (down, across)): (*mut F, _, _, _)| {
+                    MatRef::from_raw_parts(start.cast_const(), rows, cols, down, across)
+                };
+                let (start, rows, cols, (down, across)) = c;
+                (read(a), read(b), MatMut::from_raw_parts_mut(start, rows, cols, down, across))
+            };
+            matmul(c, accum, a, b, alpha, Par::Seq);
+        }
+    }
+}
+
+/// Cuts C into at most about `tasks` tiles, none of which splits a sum.
+///
+/// `vector_side_is_n` says that C runs along its rows. faer's kernels are vectorised that way, in
+/// blocks that 384 bytes are a multiple of, and four or eight deep the other way.
+pub(crate) fn task_size(
+    extent: Extent,
+    precision: Precision,
+    vector_side_is_n: bool,
+    tasks: usize,
+) -> Extent {
+    if tasks <= extent.batch {
+        return Extent { batch: extent.batch.div_ceil(tasks.max(1)), ..extent };
+    }
+    let block = 384 / precision.bytes();
+    let (long, short) = if vector_side_is_n { (extent.n, extent.m) } else { (extent.m, extent.n) };
+    let tiles = tasks.div_ceil(extent.batch);
+    let area = (long * short).div_ceil(tiles);
+    // One tile's share of the vector side is packed, and should stay in a level-2 cache.
+    let widest = if short > 8 { 3 * block } else { usize::MAX };
+    let along = area.isqrt().max(area / short).next_multiple_of(block).min(widest).min(long);
+    let cuts = tiles.div_ceil(long.div_ceil(along));
+    let across = short.div_ceil(cuts).next_multiple_of(8).min(short);
+    let (m, n) = if vector_side_is_n { (across, along) } else { (along, across) };
+    Extent { batch: 1, m, n, k: extent.k }
+}

@@ -1,0 +1,116 @@
+//! Copies that write past the cache, for data that this core will not read again.
+//!
+//! An ordinary store first reads the line that it overwrites. A non-temporal one does not, which
+//! saves a third of a copy's memory traffic.
+
+/// Copies `bytes` bytes, prefetching from `next`, where the following copy will start.
+/// Call [`fence`] before another thread or a device reads the result.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`]. `next` may be any address.
+pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize, next: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    if bytes >= x86::SHORTEST {
+        // SAFETY: the caller's promise, and each variant's instructions are present.
+        unsafe {
+            if is_x86_feature_detected!("avx512f") {
+                return x86::copy_avx512(from, to, bytes, next);
+            } else if is_x86_feature_detected!("avx") {
+                return x86::copy_avx(from, to, bytes, next);
+            }
+        }
+    }
+    let _ = next;
+    // SAFETY: the caller's promise.
+    unsafe { std::ptr::copy_nonoverlapping(from, to, bytes) }
+}
+
+/// Orders this thread's earlier [`copy`]s before its later stores.
+pub(crate) fn fence() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::{
+        _MM_HINT_T1, _mm_prefetch, _mm256_loadu_si256, _mm256_stream_si256, _mm512_loadu_si512,
+        _mm512_stream_si512,
+    };
+    use std::ptr::copy_nonoverlapping;
+
+    const LINE: usize = 64;
+    /// Below this, the partial lines at the ends outweigh the gain.
+    pub(super) const SHORTEST: usize = 8 * LINE;
+    /// The hardware prefetcher stops at the end of each page, so ask for one page ahead.
+    const AHEAD: usize = 4096;
+
+    /// Calls `copy_line` for each aligned line of `to`, and copies the ends plainly.
+    #[inline(always)]
+    unsafe fn by_lines(
+        (from, to, bytes, next): (*const u8, *mut u8, usize, *const u8),
+        copy_line: impl Fn(*const u8, *mut u8),
+    ) {
+        let head = to.addr().wrapping_neg() % LINE;
+        let tail = bytes - (bytes - head) % LINE;
+        let ahead = AHEAD.min(bytes);
+        // SAFETY: head <= tail <= bytes, since bytes >= SHORTEST. A prefetch never faults.
+        unsafe {
+            copy_nonoverlapping(from, to, head);
+            for at in (head..tail).step_by(LINE) {
+                let soon = at.wrapping_add(ahead);
+                let wanted = match soon.checked_sub(bytes) {
+                    Some(beyond) => next.wrapping_add(beyond),
+                    None => from.add(soon),
+                };
+                _mm_prefetch(wanted.cast(), _MM_HINT_T1);
+                copy_line(from.add(at), to.add(at));
+            }
+            copy_nonoverlapping(from.add(tail), to.add(tail), bytes - tail);
+        }
+    }
+
+    #[target_feature(enable = "avx512f")]
+    pub(super) unsafe fn copy_avx512(from: *const u8, to: *mut u8, bytes: usize, next: *const u8) {
+        // SAFETY: `by_lines` passes whole lines inside both ranges, aligned in `to`.
+        unsafe {
+            by_lines((from, to, bytes, next), |from, to| {
+                _mm512_stream_si512(to.cast(), _mm512_loadu_si512(from.cast()));
+            });
+        }
+    }
+
+    #[target_feature(enable = "avx")]
+    pub(super) unsafe fn copy_avx(from: *const u8, to: *mut u8, bytes: usize, next: *const u8) {
+        // SAFETY: as in `copy_avx512`.
+        unsafe {
+            by_lines((from, to, bytes, next), |from, to| {
+                _mm256_stream_si256(to.cast(), _mm256_loadu_si256(from.cast()));
+                _mm256_stream_si256(to.add(32).cast(), _mm256_loadu_si256(from.add(32).cast()));
+            });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn copies_exactly_the_range_at_every_alignment() {
+        let from: Vec<u8> = (0..9000).map(|i| (i % 251 + 1) as u8).collect();
+        for start in 0..64 {
+            for bytes in [0, 1, 511, 512, 513, 4096, 8191] {
+                let mut to = vec![0; from.len()];
+                // SAFETY: both ranges lie in their vectors.
+                unsafe {
+                    super::copy(from[3..].as_ptr(), to[start..].as_mut_ptr(), bytes, from.as_ptr());
+                }
+                super::fence();
+                assert_eq!(to[start..start + bytes], from[3..3 + bytes]);
+                assert!(to[..start].iter().chain(&to[start + bytes..]).all(|&byte| byte == 0));
+            }
+        }
+    }
+}

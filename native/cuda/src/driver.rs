@@ -1,0 +1,146 @@
+//! Starts the NVIDIA driver, lists its devices, and turns its statuses into errors.
+
+use std::ffi::{CStr, c_void};
+use std::{env, ptr};
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use firesteel_core::{Error, Result};
+use libloading::Library;
+use once_cell::sync::OnceCell;
+
+use crate::library::{Search, file_of};
+
+/// Calls a driver function and checks its status.
+macro_rules! cu {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::driver::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+    };
+}
+pub(crate) use cu;
+
+pub(crate) fn check(call: &'static str, status: CUresult) -> Result<()> {
+    if status == CUresult::CUDA_SUCCESS {
+        return Ok(());
+    }
+    let mut name = ptr::null();
+    // SAFETY: the driver leaves the pointer null or points it at a static C string.
+    let detail = unsafe {
+        let _ = sys::cuGetErrorName(status, &raw mut name);
+        if name.is_null() {
+            "unknown".into()
+        } else {
+            CStr::from_ptr(name).to_string_lossy().into()
+        }
+    };
+    let error = Error::Cuda { call: call.trim_end_matches("_v2"), code: status as i32, detail };
+    if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+        return Err(Error::OutOfMemory(error.to_string()));
+    }
+    Err(error)
+}
+
+/// The started driver. It has at least one device.
+pub(crate) struct Driver {
+    pub(crate) file: String,
+    /// The newest CUDA that it supports.
+    pub(crate) version: (u32, u32),
+    pub(crate) devices: Vec<DeviceInfo>,
+    _library: Library,
+}
+
+pub(crate) struct DeviceInfo {
+    pub(crate) handle: sys::CUdevice,
+    pub(crate) name: String,
+    pub(crate) capability: (u32, u32),
+    pub(crate) memory: usize,
+}
+
+impl Driver {
+    /// The process's driver. Only success is remembered, so a mended setting takes effect.
+    pub(crate) fn get(search: &Search) -> Result<&'static Self> {
+        static DRIVER: OnceCell<Driver> = OnceCell::new();
+        DRIVER.get_or_try_init(|| Self::start(search))
+    }
+
+    fn start(search: &Search) -> Result<Self> {
+        // Once this is open, cudarc finds it by name wherever it lies.
+        let library = search.open(&["libcuda.so.1".into()], None).map_err(|tried| {
+            Error::Unavailable(format!(
+                "no NVIDIA driver: {tried}. On a machine with an NVIDIA GPU, install driver 525 \
+                 or newer; start a container with the GPU attached (docker run --gpus all)"
+            ))
+        })?;
+        // SAFETY: the symbol is used only as an address.
+        let init = unsafe { library.get::<*const c_void>("cuInit") };
+        let file = file_of(*init.map_err(|_| {
+            Error::Unavailable("libcuda.so.1 is no NVIDIA driver: it lacks cuInit".into())
+        })?);
+
+        let mut number = 0;
+        // SAFETY: the pointer is to a live integer.
+        unsafe { cu!(cuDriverGetVersion(&raw mut number)) }
+            .map_err(|cause| explain(&file, cause))?;
+        let version @ (major, minor) = (number as u32 / 1000, number as u32 % 1000 / 10);
+        if major < 12 {
+            return Err(Error::Unavailable(format!(
+                "the driver {file} supports only CUDA {major}.{minor}, and Firesteel needs 12 or \
+                 13. Install NVIDIA driver 525 or newer"
+            )));
+        }
+        let devices = list_devices().map_err(|cause| explain(&file, cause))?;
+        Ok(Self { file, version, devices, _library: library })
+    }
+
+    /// The CUDA major versions whose libraries can run here, best first.
+    pub(crate) fn usable_majors(&self) -> &'static [u32] {
+        // CUDA 13 dropped the GPUs before Turing.
+        let all_recent = self.devices.iter().all(|device| device.capability >= (7, 5));
+        if self.version.0 >= 13 && all_recent { &[13, 12] } else { &[12] }
+    }
+}
+
+fn list_devices() -> Result<Vec<DeviceInfo>> {
+    let mut count = 0;
+    // SAFETY: the pointer is to a live integer.
+    unsafe {
+        cu!(cuInit(0))?;
+        cu!(cuDeviceGetCount(&raw mut count))?;
+    }
+    if count == 0 {
+        check("cuDeviceGetCount", CUresult::CUDA_ERROR_NO_DEVICE)?;
+    }
+    (0..count).map(describe_device).collect()
+}
+
+fn describe_device(ordinal: i32) -> Result<DeviceInfo> {
+    let (mut handle, mut memory, mut major, mut minor, mut name) = (0, 0, 0, 0, [0u8; 256]);
+    // SAFETY: each pointer is to a live local, and the name's last byte is left zero.
+    unsafe {
+        cu!(cuDeviceGet(&raw mut handle, ordinal))?;
+        cu!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, handle))?;
+        cu!(cuDeviceTotalMem_v2(&raw mut memory, handle))?;
+        for (value, attribute) in [
+            (&raw mut major, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+            (&raw mut minor, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+        ] {
+            cu!(cuDeviceGetAttribute(value, attribute, handle))?;
+        }
+    }
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
+    Ok(DeviceInfo { handle, name, capability: (major as u32, minor as u32), memory })
+}
+
+/// Says why a driver that loaded gives no devices, and what to do.
+fn explain(file: &str, cause: Error) -> Error {
+    let is = |status: CUresult| matches!(cause, Error::Cuda { code, .. } if code == status as i32);
+    let advice = if is(CUresult::CUDA_ERROR_STUB_LIBRARY) {
+        "This is the toolkit's stub, not the driver: take its folder off LD_LIBRARY_PATH".into()
+    } else if is(CUresult::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH) {
+        "The library and the kernel module differ, as after an upgrade: reboot".into()
+    } else if let Ok(visible) = env::var("CUDA_VISIBLE_DEVICES") {
+        format!("CUDA_VISIBLE_DEVICES is \"{visible}\": unset it, or name a GPU in it")
+    } else {
+        "Check that nvidia-smi lists a GPU for this user".into()
+    };
+    Error::Unavailable(format!("the driver {file} offers no GPU: {cause}. {advice}"))
+}

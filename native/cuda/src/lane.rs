@@ -1,0 +1,238 @@
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{self, Ordering};
+use std::time::{Duration, Instant};
+use std::{ptr, slice};
+
+use cudarc::driver::sys::{CUDA_MEMCPY2D, CUmemorytype};
+use firesteel_core::Result;
+use firesteel_core::device::{
+    DeviceProduct, Lane, Lines, MARKERS, Multiplies, Queue, SLOTS, Scores,
+};
+
+use crate::cublas::Handle;
+use crate::device::Shared;
+use crate::driver::cu;
+use crate::resources::{DeviceMemory, Entered, Event, PageLocked, Stream};
+
+/// How long to watch for a kernel's results before asking the driver, which also learns of faults.
+const LONGEST_WATCH: Duration = Duration::from_micros(100);
+
+/// Three streams, a cuBLAS handle, and page-locked staging slots.
+pub struct CudaLane {
+    // Made on first use, and declared first so that it is dropped before its stream.
+    blas: Option<Handle>,
+    streams: [Stream; 3],
+    markers: Vec<Event>,
+    staging: PageLocked,
+    slot_bytes: usize,
+    slots: Vec<Slot>,
+    workspace: Option<Arc<DeviceMemory>>,
+    device: Arc<Shared>,
+}
+
+struct Slot {
+    copied: Event,
+    state: SlotState,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum SlotState {
+    Idle,
+    /// In use until `copied` is reached.
+    Copying,
+    /// Perhaps in use, with no event to say until when: only `finish` frees it.
+    Unknown,
+}
+
+impl CudaLane {
+    pub(crate) fn new(device: Arc<Shared>, slot_bytes: usize) -> Result<Self> {
+        assert!(slot_bytes.is_multiple_of(8), "slots must be aligned for any element");
+        let context = &device.context;
+        let slot = |_| Ok(Slot { copied: Event::new(context)?, state: SlotState::Idle });
+        Ok(Self {
+            blas: None,
+            streams: [Stream::new(context)?, Stream::new(context)?, Stream::new(context)?],
+            markers: (0..MARKERS).map(|_| Event::new(context)).collect::<Result<_>>()?,
+            staging: PageLocked::new(context, SLOTS * slot_bytes)?,
+            slot_bytes,
+            slots: (0..SLOTS).map(slot).collect::<Result<_>>()?,
+            workspace: None,
+            device,
+        })
+    }
+
+    fn enter(&self) -> Result<Entered> {
+        self.device.context.enter()
+    }
+
+    fn stream(&self, queue: Queue) -> &Stream {
+        &self.streams[queue as usize]
+    }
+
+    fn workspace(&self) -> &DeviceMemory {
+        self.workspace.as_ref().expect("the lane has begun")
+    }
+
+    fn slot_start(&self, slot: usize) -> *mut u8 {
+        self.staging.raw().cast::<u8>().wrapping_add(slot * self.slot_bytes)
+    }
+
+    /// Hands the first `bytes` of an idle slot to the device.
+    fn lend(&mut self, slot: usize, bytes: usize) -> *mut u8 {
+        assert!(self.slots[slot].state == SlotState::Idle, "slot {slot} is in use");
+        assert!(bytes <= self.slot_bytes, "{bytes} bytes overrun a slot of {}", self.slot_bytes);
+        self.slots[slot].state = SlotState::Unknown;
+        self.slot_start(slot)
+    }
+
+    fn lent_until_now(&mut self, slot: usize, queue: Queue, entered: &Entered) -> Result<()> {
+        self.slots[slot].copied.record(self.stream(queue), entered)?;
+        self.slots[slot].state = SlotState::Copying;
+        Ok(())
+    }
+}
+
+impl Lane for CudaLane {
+    type Memory = DeviceMemory;
+
+    fn begin(&mut self, workspace: Arc<DeviceMemory>) {
+        assert!(self.workspace.is_none(), "the lane's last call has not finished");
+        self.workspace = Some(workspace);
+    }
+
+    fn slot(&mut self, slot: usize) -> Result<Option<&mut [u8]>> {
+        let Slot { copied, state } = &self.slots[slot];
+        if *state == SlotState::Copying && copied.is_reached(&self.enter()?)? {
+            self.slots[slot].state = SlotState::Idle;
+        }
+        let is_idle = self.slots[slot].state == SlotState::Idle;
+        // SAFETY: the slot is initialised memory of the lane's, and the device is not using it.
+        Ok(is_idle
+            .then(|| unsafe { slice::from_raw_parts_mut(self.slot_start(slot), self.slot_bytes) }))
+    }
+
+    fn upload(&mut self, slot: usize, to: Lines) -> Result<()> {
+        let entered = self.enter()?;
+        let target = self.workspace().address(to.offset, (to.count - 1) * to.pitch + to.width);
+        let source = self.lend(slot, to.count * to.width).cast();
+        let stream = self.stream(Queue::Upload).raw();
+        // SAFETY: both ranges were checked just above, and the lane keeps both alive until it has
+        // waited for its streams.
+        unsafe {
+            if to.count == 1 {
+                cu!(cuMemcpyHtoDAsync_v2(target, source, to.width, stream))?;
+            } else {
+                cu!(cuMemcpy2DAsync_v2(&pitched_upload(source, target, to), stream))?;
+            }
+        }
+        self.lent_until_now(slot, Queue::Upload, &entered)
+    }
+
+    fn download(&mut self, from: Range<usize>, slot: usize) -> Result<()> {
+        let entered = self.enter()?;
+        let source = self.workspace().address(from.start, from.len());
+        let target = self.lend(slot, from.len()).cast();
+        let stream = self.stream(Queue::Download).raw();
+        // SAFETY: as in `upload`.
+        unsafe { cu!(cuMemcpyDtoHAsync_v2(target, source, from.len(), stream)) }?;
+        self.lent_until_now(slot, Queue::Download, &entered)
+    }
+
+    fn mark(&mut self, queue: Queue, marker: usize) -> Result<()> {
+        self.markers[marker].record(self.stream(queue), &self.enter()?)
+    }
+
+    fn follow(&mut self, queue: Queue, marker: usize) -> Result<()> {
+        self.stream(queue).follow(&self.markers[marker], &self.enter()?)
+    }
+
+    fn reached(&mut self, marker: usize) -> Result<bool> {
+        self.markers[marker].is_reached(&self.enter()?)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        let entered = self.enter()?;
+        // Wait for every stream, even after one has failed.
+        let outcomes = self.streams.each_ref().map(|stream| stream.synchronize(&entered));
+        outcomes.into_iter().collect::<Result<()>>()?;
+        self.slots.iter_mut().for_each(|slot| slot.state = SlotState::Idle);
+        self.workspace = None;
+        Ok(())
+    }
+}
+
+impl Multiplies for CudaLane {
+    fn multiply(&mut self, product: &DeviceProduct) -> Result<()> {
+        let entered = self.enter()?;
+        let blas = match self.blas.take() {
+            Some(blas) => blas,
+            None => Handle::new(
+                self.device.cublas()?,
+                &self.device.context,
+                self.stream(Queue::Compute),
+            )?,
+        };
+        let workspace = self.workspace.as_ref().expect("the lane has begun");
+        self.blas.insert(blas).multiply(product, workspace, &entered)
+    }
+}
+
+impl Scores for CudaLane {
+    fn score(&mut self, slot: usize, rows: usize, features: usize, intercept: f64) -> Result<()> {
+        /// No probability is negative.
+        const PENDING: f64 = -1.0;
+
+        let entered = self.enter()?;
+        let inputs = features + rows * features;
+        let block = self.lend(slot, (inputs + rows) * size_of::<f64>()).cast::<f64>();
+        let (kernels, stream) = (self.device.logistic_kernels()?, self.stream(Queue::Compute));
+        let results = (inputs..inputs + rows).map(|index| block.wrapping_add(index));
+        // SAFETY: `lend` checked the size. The slot stays lent until every row's result is there,
+        // and a result is the last thing in the slot that its block touches.
+        unsafe {
+            results.clone().for_each(|result| result.write_volatile(PENDING));
+            kernels.score_rows(stream, block, (rows, features), intercept, &entered)?;
+            // Results arrive some microseconds before the stream reports the kernel's end.
+            let launched = Instant::now();
+            let mut pending = results.peekable();
+            while pending.peek().is_some() && launched.elapsed() < LONGEST_WATCH {
+                while pending.next_if(|result| result.read_volatile() != PENDING).is_some() {}
+            }
+            if pending.peek().is_some() {
+                stream.synchronize(&entered)?;
+            }
+        }
+        atomic::fence(Ordering::Acquire);
+        self.slots[slot].state = SlotState::Idle;
+        Ok(())
+    }
+}
+
+impl Drop for CudaLane {
+    fn drop(&mut self) {
+        // Copies in flight use memory that is about to be freed. After a failure, none still runs.
+        let _ = self.finish();
+    }
+}
+
+fn pitched_upload(source: *const std::ffi::c_void, target: u64, lines: Lines) -> CUDA_MEMCPY2D {
+    CUDA_MEMCPY2D {
+        srcXInBytes: 0,
+        srcY: 0,
+        srcMemoryType: CUmemorytype::CU_MEMORYTYPE_HOST,
+        srcHost: source,
+        srcDevice: 0,
+        srcArray: ptr::null_mut(),
+        srcPitch: lines.width,
+        dstXInBytes: 0,
+        dstY: 0,
+        dstMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+        dstHost: ptr::null_mut(),
+        dstDevice: target,
+        dstArray: ptr::null_mut(),
+        dstPitch: lines.pitch,
+        WidthInBytes: lines.width,
+        Height: lines.count,
+    }
+}

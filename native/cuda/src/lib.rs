@@ -1,0 +1,18 @@
+//! CUDA devices behind the traits of [`firesteel_core::device`].
+//!
+//! Nothing here links against CUDA. Each library is found and loaded when it is first needed.
+
+mod cublas;
+mod device;
+mod driver;
+mod kernels;
+mod lane;
+mod library;
+mod nvrtc;
+mod platform;
+mod resources;
+
+pub use device::CudaDevice;
+pub use lane::CudaLane;
+pub use platform::Cuda;
+pub use resources::DeviceMemory;

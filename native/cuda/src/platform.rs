@@ -1,0 +1,55 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use firesteel_core::Result;
+use firesteel_core::device::Platform;
+
+use crate::CudaDevice;
+use crate::cublas::Cublas;
+use crate::driver::Driver;
+use crate::library::Search;
+use crate::nvrtc::Nvrtc;
+
+/// NVIDIA GPUs.
+pub struct Cuda(Arc<Search>);
+
+impl Cuda {
+    /// Loads nothing yet. Libraries will be looked for in `folders` before the usual places.
+    pub fn new(folders: &[PathBuf]) -> Self {
+        Self(Arc::new(Search::new(folders)))
+    }
+}
+
+impl Platform for Cuda {
+    type Device = CudaDevice;
+
+    fn device_count(&self) -> Result<usize> {
+        Ok(Driver::get(&self.0)?.devices.len())
+    }
+
+    fn open(&self, ordinal: usize) -> Result<CudaDevice> {
+        CudaDevice::open(Arc::clone(&self.0), Driver::get(&self.0)?, ordinal)
+    }
+
+    fn describe(&self) -> String {
+        let driver = match Driver::get(&self.0) {
+            Ok(driver) => driver,
+            Err(reason) => return format!("GPU: none, because {reason}.\n"),
+        };
+        let mut report =
+            format!("Driver: CUDA {}.{}, {}\n", driver.version.0, driver.version.1, driver.file);
+        let cublas = Cublas::get(&self.0, driver).map(Cublas::describe);
+        let nvrtc = Nvrtc::get(&self.0, driver.usable_majors()).map(Nvrtc::describe);
+        for (name, found) in [("cuBLAS", cublas), ("NVRTC", nvrtc)] {
+            report += &format!("{name}: {}\n", found.unwrap_or_else(|reason| format!("{reason}.")));
+        }
+        for (ordinal, device) in driver.devices.iter().enumerate() {
+            let ((major, minor), mebibytes) = (device.capability, device.memory >> 20);
+            let name = &device.name;
+            report += &format!(
+                "GPU {ordinal}: {name}, compute capability {major}.{minor}, {mebibytes} MiB\n"
+            );
+        }
+        report
+    }
+}

@@ -1,0 +1,198 @@
+//! Owners of driver objects. Each keeps its context alive.
+//!
+//! cudarc's safe types track every use with events and report a failed free on some later call.
+//! These do neither: a free can fail only on a broken context, which the next call reports itself.
+
+use std::ffi::{CStr, c_void};
+use std::marker::PhantomData;
+use std::ptr;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUresult};
+use firesteel_core::Result;
+
+use crate::driver::{check, cu};
+
+/// A device's primary context, which other CUDA users in the process share.
+pub(crate) struct Context {
+    device: sys::CUdevice,
+    raw: sys::CUcontext,
+}
+
+// SAFETY: the driver's objects may be used from any thread.
+unsafe impl Send for Context {}
+// SAFETY: as above; its calls are thread-safe.
+unsafe impl Sync for Context {}
+
+/// While this lives, the context is the thread's current one. The earlier one then returns.
+pub(crate) struct Entered(PhantomData<*const ()>);
+
+impl Context {
+    pub(crate) fn retain(device: sys::CUdevice) -> Result<Arc<Self>> {
+        let mut raw = ptr::null_mut();
+        // SAFETY: the pointer is to a live local.
+        unsafe { cu!(cuDevicePrimaryCtxRetain(&raw mut raw, device)) }?;
+        Ok(Arc::new(Self { device, raw }))
+    }
+
+    pub(crate) fn enter(&self) -> Result<Entered> {
+        // SAFETY: we hold a reference on the context.
+        unsafe { cu!(cuCtxPushCurrent_v2(self.raw)) }?;
+        Ok(Entered(PhantomData))
+    }
+
+    /// Runs a destructor inside the context.
+    pub(crate) fn destroy<R>(&self, destructor: impl FnOnce() -> R) {
+        if let Ok(_entered) = self.enter() {
+            destructor();
+        }
+    }
+}
+
+impl Drop for Entered {
+    fn drop(&mut self) {
+        let mut popped = ptr::null_mut();
+        // SAFETY: this undoes the push in `enter`, on the same thread.
+        let _ = unsafe { sys::cuCtxPopCurrent_v2(&raw mut popped) };
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: this undoes the retain, and everything made in the context is gone.
+        let _ = unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+    }
+}
+
+/// A driver object, with the function that frees it.
+pub(crate) struct Owned<H: Copy> {
+    raw: H,
+    free: unsafe fn(H) -> CUresult,
+    context: Arc<Context>,
+}
+
+// SAFETY: the driver's objects may be used from any thread.
+unsafe impl<H: Copy> Send for Owned<H> {}
+// SAFETY: as above; its calls are thread-safe.
+unsafe impl<H: Copy> Sync for Owned<H> {}
+
+impl<H: Copy + Default> Owned<H> {
+    fn create(
+        context: &Arc<Context>,
+        create: impl FnOnce(*mut H) -> Result<()>,
+        free: unsafe fn(H) -> CUresult,
+    ) -> Result<Self> {
+        let _entered = context.enter()?;
+        let mut raw = H::default();
+        create(&raw mut raw)?;
+        Ok(Self { raw, free, context: Arc::clone(context) })
+    }
+
+    pub(crate) fn raw(&self) -> H {
+        self.raw
+    }
+}
+
+impl<H: Copy> Drop for Owned<H> {
+    fn drop(&mut self) {
+        // SAFETY: `free` is this object's destructor, and runs once.
+        self.context.destroy(|| unsafe { (self.free)(self.raw) });
+    }
+}
+
+pub(crate) type Stream = Owned<sys::CUstream>;
+pub(crate) type Event = Owned<sys::CUevent>;
+pub(crate) type Module = Owned<sys::CUmodule>;
+pub(crate) type PageLocked = Owned<*mut c_void>;
+
+impl Stream {
+    pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // SAFETY: `create` passes a live local.
+        let create = |raw| unsafe { cu!(cuStreamCreate(raw, flags)) };
+        Self::create(context, create, sys::cuStreamDestroy_v2)
+    }
+
+    pub(crate) fn synchronize(&self, _: &Entered) -> Result<()> {
+        // SAFETY: the stream is alive.
+        unsafe { cu!(cuStreamSynchronize(self.raw)) }
+    }
+
+    pub(crate) fn follow(&self, event: &Event, _: &Entered) -> Result<()> {
+        // SAFETY: both are alive.
+        unsafe { cu!(cuStreamWaitEvent(self.raw, event.raw, 0)) }
+    }
+}
+
+impl Event {
+    pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
+        let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        // SAFETY: `create` passes a live local.
+        let create = |raw| unsafe { cu!(cuEventCreate(raw, flags)) };
+        Self::create(context, create, sys::cuEventDestroy_v2)
+    }
+
+    pub(crate) fn record(&self, stream: &Stream, _: &Entered) -> Result<()> {
+        // SAFETY: both are alive.
+        unsafe { cu!(cuEventRecord(self.raw, stream.raw)) }
+    }
+
+    pub(crate) fn is_reached(&self, _: &Entered) -> Result<bool> {
+        // SAFETY: the event is alive.
+        match unsafe { sys::cuEventQuery(self.raw) } {
+            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            status => check("cuEventQuery", status).map(|()| true),
+        }
+    }
+}
+
+impl Module {
+    /// Loads what NVRTC compiled.
+    pub(crate) fn new(context: &Arc<Context>, cubin: &[u8]) -> Result<Self> {
+        // SAFETY: `create` passes a live local, and the image is a whole cubin.
+        let create = |raw| unsafe { cu!(cuModuleLoadData(raw, cubin.as_ptr().cast())) };
+        Self::create(context, create, sys::cuModuleUnload)
+    }
+
+    /// A kernel, which is valid while the module lives.
+    pub(crate) fn function(&self, name: &CStr, _: &Entered) -> Result<sys::CUfunction> {
+        let mut function = ptr::null_mut();
+        // SAFETY: the pointer is to a live local, and the module is alive.
+        unsafe { cu!(cuModuleGetFunction(&raw mut function, self.raw, name.as_ptr())) }?;
+        Ok(function)
+    }
+}
+
+impl PageLocked {
+    /// Zeroed host memory that kernels can use at the same address. It is not write-combined,
+    /// because results are read back from it.
+    pub(crate) fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
+        // SAFETY: `create` passes a live local.
+        let create =
+            |raw| unsafe { cu!(cuMemHostAlloc(raw, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP)) };
+        let memory = Self::create(context, create, sys::cuMemFreeHost)?;
+        // SAFETY: the allocation has this many bytes.
+        unsafe { memory.raw.cast::<u8>().write_bytes(0, bytes) };
+        Ok(memory)
+    }
+}
+
+/// Memory on a device.
+pub struct DeviceMemory {
+    allocation: Owned<sys::CUdeviceptr>,
+    bytes: usize,
+}
+
+impl DeviceMemory {
+    pub(crate) fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
+        // SAFETY: `create` passes a live local.
+        let create = |raw| unsafe { cu!(cuMemAlloc_v2(raw, bytes)) };
+        Ok(Self { allocation: Owned::create(context, create, sys::cuMemFree_v2)?, bytes })
+    }
+
+    /// The address of `bytes` bytes at `offset`, which must lie inside the allocation.
+    pub(crate) fn address(&self, offset: usize, bytes: usize) -> sys::CUdeviceptr {
+        assert!(offset + bytes <= self.bytes, "{offset} + {bytes} overruns {} bytes", self.bytes);
+        self.allocation.raw + offset as u64
+    }
+}

@@ -1,0 +1,11 @@
+//! The native side of Firesteel's Java classes: one module for each class, and what they share.
+
+mod arrays;
+mod collector;
+mod entry;
+mod jvm;
+mod logistic_regression_native;
+mod native_blas;
+mod native_context;
+mod native_library;
+mod pins;

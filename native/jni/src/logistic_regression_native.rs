@@ -1,0 +1,100 @@
+//! `org.apache.spark.mllib.classification.LogisticRegressionNative`
+//!
+//! These are found by name rather than registered, because programs may declare the class
+//! themselves.
+
+use firesteel_core::logistic::{check_point, count_rows, scores};
+use firesteel_core::{Access, HostArray, NativeArray};
+use firesteel_runtime::score_point;
+use jni::EnvUnowned;
+use jni::objects::{JDoubleArray, JObject};
+use jni::sys::{JNIEnv, jarray, jdouble};
+
+use crate::arrays::{self, Arrays};
+use crate::collector;
+use crate::entry::enter;
+use crate::native_context;
+use crate::pins::Pin;
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_org_apache_spark_mllib_classification_LogisticRegressionNative_predictPoint<
+    'local,
+>(
+    env: EnvUnowned<'local>,
+    _: JObject<'local>,
+    data: JDoubleArray<'local>,
+    weights: JDoubleArray<'local>,
+    intercept: jdouble,
+) -> jdouble {
+    let (raw_env, raw_data, raw_weights) = (env.as_raw(), data.as_raw(), weights.as_raw());
+    // SAFETY: these are this call's own arguments.
+    let directly = || unsafe { score_directly(raw_env, raw_data, raw_weights, intercept) };
+    directly().unwrap_or_else(|| {
+        enter(env, |env| {
+            let arrays = Arrays::new(env);
+            let (data, weights) = (arrays.get("data", &data)?, arrays.get("weights", &weights)?);
+            check_point(data.length(), weights.length())?;
+            let context = native_context::shared(env)?;
+            // The first call rounds as the later ones will.
+            if let Some(probability) = directly() {
+                return Ok(probability);
+            }
+            let mut result = [0.0];
+            context.run(&scores(&data, &weights, intercept, &NativeArray::new(&mut result))?)?;
+            Ok(result[0])
+        })
+    })
+}
+
+/// The usual case in six JNI calls and nothing that can panic, since the whole call must not take
+/// longer than a Java loop. `None` leaves anything else, errors too, to the general path.
+///
+/// # Safety
+/// `env` is this thread's, and each array is null or a live `double[]`.
+#[inline]
+unsafe fn score_directly(
+    env: *mut JNIEnv,
+    data: jarray,
+    weights: jarray,
+    intercept: f64,
+) -> Option<f64> {
+    let context = native_context::shared_if_built()?;
+    if data.is_null() || weights.is_null() {
+        return None;
+    }
+    // SAFETY: the caller's promise. The lengths are read before the first pin, and the pins are
+    // dropped in reverse order.
+    unsafe {
+        let features = arrays::length(env, data);
+        if !context.scores_point_directly(features) || arrays::length(env, weights) != features {
+            return None;
+        }
+        collector::briefly(features, || {
+            let data = Pin::new(env, data, Access::Read).ok()?;
+            let weights = Pin::new(env, weights, Access::Read).ok()?;
+            Some(score_point(data.cells(features), weights.cells(features), intercept))
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_org_apache_spark_mllib_classification_LogisticRegressionNative_predictPoints<
+    'local,
+>(
+    env: EnvUnowned<'local>,
+    _: JObject<'local>,
+    rows: JDoubleArray<'local>,
+    weights: JDoubleArray<'local>,
+    intercept: jdouble,
+) -> JDoubleArray<'local> {
+    enter(env, |env| {
+        let arrays = Arrays::new(env);
+        let (rows, weights) =
+            (arrays.get("rowMajorRows", &rows)?, arrays.get("weights", &weights)?);
+        let count = count_rows(rows.length(), weights.length())?;
+        let context = native_context::shared(env)?;
+        let result = JDoubleArray::new(env, count)?;
+        context.run(&scores(&rows, &weights, intercept, &arrays.get("result", &result)?)?)?;
+        Ok(result)
+    })
+}

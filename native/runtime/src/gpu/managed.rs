@@ -1,0 +1,152 @@
+//! One device's pools of lanes and workspaces.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use firesteel_core::device::{Device, Lane, Platform, SLOTS};
+use firesteel_core::{Error, Extent, Precision, Result};
+use once_cell::sync::OnceCell;
+
+use super::tiling::Tiling;
+use crate::pool::{Loan, Pool};
+
+/// Calls that run on a device at once. More could only share the same link.
+const LANES: usize = 4;
+/// Smaller windows spend more of their time starting and joining threads.
+const LARGEST_SLOT: usize = 8 << 20;
+const PAGE: usize = 4096;
+/// The page-locked memory of one GPU.
+pub(super) const MOST_STAGING: usize = LANES * SLOTS * LARGEST_SLOT;
+/// Enough to hide every copy behind the arithmetic; more would sit idle between calls.
+const LARGEST_WORKSPACE: usize = 2 << 30;
+
+/// One entry of a context's device list. The device starts on its first call.
+pub(super) struct ManagedDevice<D: Device> {
+    ordinal: usize,
+    memory_limit: Option<usize>,
+    slot_bytes: usize,
+    started: OnceCell<Started<D>>,
+    calls: AtomicU64,
+}
+
+struct Started<D: Device> {
+    lanes: Pool<D::Lane>,
+    workspaces: Pool<Arc<D::Memory>>,
+    device: D,
+}
+
+/// A lane on loan to one call, with the workspace that the call reserved.
+pub(super) struct BorrowedLane<'a, D: Device> {
+    pub(super) lane: Loan<'a, D::Lane>,
+    pub(super) slot_bytes: usize,
+    /// Cleared by a call that has itself waited for all its work.
+    pub(super) needs_finish: bool,
+    workspace: Option<Loan<'a, Arc<D::Memory>>>,
+    started: &'a Started<D>,
+}
+
+impl<D: Device> ManagedDevice<D> {
+    pub(super) fn new(ordinal: usize, memory_limit: Option<usize>, staging_limit: usize) -> Self {
+        let slot_bytes = staging_limit / (LANES * SLOTS) / PAGE * PAGE;
+        Self {
+            ordinal,
+            memory_limit,
+            slot_bytes,
+            started: OnceCell::new(),
+            calls: AtomicU64::new(0),
+        }
+    }
+
+    pub(super) fn ordinal(&self) -> usize {
+        self.ordinal
+    }
+
+    pub(super) fn slot_bytes(&self) -> usize {
+        self.slot_bytes
+    }
+
+    pub(super) fn calls(&self) -> u64 {
+        self.calls.load(Relaxed)
+    }
+
+    pub(super) fn page_locked_bytes(&self) -> usize {
+        self.started.get().map_or(0, |started| started.lanes.held() * SLOTS * self.slot_bytes)
+    }
+
+    pub(super) fn workspace_bytes(&self) -> usize {
+        self.started.get().map_or(0, |started| started.workspaces.held())
+    }
+
+    /// Waits for a lane.
+    pub(super) fn borrow_lane(
+        &self,
+        platform: &impl Platform<Device = D>,
+    ) -> Result<BorrowedLane<'_, D>> {
+        let slot_bytes = self.slot_bytes;
+        if slot_bytes == 0 {
+            return Err(Error::OutOfMemory(format!(
+                "hostMemoryLimit leaves no room for staging: allow {} bytes for each device",
+                2 * LANES * SLOTS * PAGE
+            )));
+        }
+        let started = self.started.get_or_try_init(|| {
+            let device = platform.open(self.ordinal)?;
+            let limit = match self.memory_limit {
+                Some(limit) => limit,
+                None => device.free_memory()? / 10 * 9,
+            };
+            Ok(Started {
+                lanes: Pool::new(LANES, LANES),
+                workspaces: Pool::new(limit, limit),
+                device,
+            })
+        })?;
+        let lane = started.lanes.take(1, |_| started.device.open_lane(slot_bytes))?;
+        self.calls.fetch_add(1, Relaxed);
+        Ok(BorrowedLane { lane, slot_bytes, needs_finish: true, workspace: None, started })
+    }
+}
+
+impl<D: Device> BorrowedLane<'_, D> {
+    /// Tiles a product to fit the limit, and waits for the memory that those tiles need.
+    pub(super) fn reserve_workspace(
+        &mut self,
+        extent: Extent,
+        precision: Precision,
+    ) -> Result<Tiling> {
+        let Started { workspaces, device, .. } = self.started;
+        let limit = workspaces.limit();
+        let mut capacity = limit.min(LARGEST_WORKSPACE);
+        let mut shortage = None;
+        while let Some(tiling) = Tiling::choose(extent, precision, capacity) {
+            match workspaces.take(tiling.bytes(), |bytes| device.allocate(bytes).map(Arc::new)) {
+                Ok(workspace) => {
+                    self.lane.begin(Arc::clone(&workspace));
+                    self.workspace = Some(workspace);
+                    return Ok(tiling);
+                }
+                // Someone else has the memory that the limit promised. Smaller tiles may fit.
+                Err(error @ Error::OutOfMemory(_)) => {
+                    (capacity, shortage) = (tiling.bytes() / 2, Some(error));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Err(shortage.unwrap_or_else(|| {
+            Error::OutOfMemory(format!(
+                "deviceMemoryLimit is {limit} bytes, too little for even the smallest tile of a \
+                 product"
+            ))
+        }))
+    }
+}
+
+impl<D: Device> Drop for BorrowedLane<'_, D> {
+    /// After an error or a panic, work may still be queued on memory that is about to be lent on.
+    fn drop(&mut self) {
+        if self.needs_finish && self.lane.finish().is_err() {
+            self.lane.discard();
+        }
+    }
+}

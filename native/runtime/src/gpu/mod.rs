@@ -1,0 +1,155 @@
+//! A context's GPU side: which devices take a call, and how it is fed to them.
+
+mod managed;
+mod pipeline;
+mod plan;
+mod score;
+mod tiling;
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use firesteel_core::device::Platform;
+use firesteel_core::{Element, Error, Extent, Product, Result, Tile, require};
+use firesteel_cpu::Crew;
+use once_cell::sync::OnceCell;
+
+use self::managed::ManagedDevice;
+use self::pipeline::Pipeline;
+use crate::{Settings, Stats};
+
+/// From this much work on (1024 cubed), one product is spread over all the devices.
+const SPREAD_FLOPS: f64 = (1u64 << 31) as f64;
+
+/// Why a call failed on the GPU, and whether the CPU can still take it over.
+pub(crate) struct Failure {
+    pub(crate) error: Error,
+    pub(crate) output_touched: bool,
+}
+
+/// The devices that a context may use, found when first needed.
+pub(crate) struct Gpus<P: Platform> {
+    platform: P,
+    listed: Option<Vec<usize>>,
+    memory_limit: Option<usize>,
+    staging_limit: usize,
+    devices: OnceCell<Vec<ManagedDevice<P::Device>>>,
+    turn: AtomicUsize,
+}
+
+impl<P: Platform> Gpus<P> {
+    pub(crate) fn new(platform: P, settings: &Settings, staging_limit: usize) -> Self {
+        Self {
+            platform,
+            listed: settings.devices.clone(),
+            memory_limit: settings.device_memory_limit,
+            staging_limit,
+            devices: OnceCell::new(),
+            turn: AtomicUsize::new(0),
+        }
+    }
+
+    /// Looks for the devices now.
+    pub(crate) fn find(&self) -> Result<()> {
+        self.devices().map(drop)
+    }
+
+    pub(crate) fn were_found(&self) -> bool {
+        self.devices.get().is_some()
+    }
+
+    fn devices(&self) -> Result<&[ManagedDevice<P::Device>]> {
+        let devices = self.devices.get_or_try_init(|| {
+            let count = self.platform.device_count()?;
+            let ordinals = self.listed.clone().unwrap_or_else(|| (0..count).collect());
+            let manage = |&ordinal: &usize| {
+                require!(
+                    ordinal < count,
+                    "devices names GPU {ordinal}, but the only GPUs are 0 to {}",
+                    count - 1
+                );
+                let listings = ordinals.iter().filter(|&&other| other == ordinal).count();
+                let staging =
+                    (self.staging_limit / ordinals.len()).min(managed::MOST_STAGING / listings);
+                Ok(ManagedDevice::new(ordinal, self.memory_limit, staging))
+            };
+            ordinals.iter().map(manage).collect()
+        });
+        devices.map(Vec::as_slice)
+    }
+
+    /// Computes a product that has at least one term.
+    pub(crate) fn multiply<T: Element>(
+        &self,
+        crew: &Crew,
+        product: &Product<'_, T>,
+    ) -> std::result::Result<(), Failure> {
+        let mut output_touched = false;
+        self.try_multiply(crew, *product, &mut output_touched)
+            .map_err(|error| Failure { error, output_touched })
+    }
+
+    fn try_multiply<T: Element>(
+        &self,
+        crew: &Crew,
+        product: Product<'_, T>,
+        output_touched: &mut bool,
+    ) -> Result<()> {
+        let devices = self.devices()?;
+        let extent = product.extent();
+        let can_be_shared = extent.batch.max(extent.m).max(extent.n) >= devices.len();
+        let chosen = if extent.flops() >= SPREAD_FLOPS && can_be_shared {
+            devices
+        } else {
+            std::slice::from_ref(&devices[self.turn.fetch_add(1, Relaxed) % devices.len()])
+        };
+        if let [device] = chosen
+            && score::suits(&product, device.slot_bytes())
+        {
+            return score::score(&mut device.borrow_lane(&self.platform)?, crew, &product);
+        }
+
+        // The plans keep B on the device and stream A past it, so B should be the smaller.
+        let product = if extent.m < extent.n { product.transposed() } else { product };
+        // Every call borrows in the devices' order, so none can wait for another in a circle.
+        let mut pipelines = Vec::with_capacity(chosen.len());
+        for (index, device) in chosen.iter().enumerate() {
+            let part = product.part(&share(product.extent(), index, chosen.len()));
+            let mut lane = device.borrow_lane(&self.platform)?;
+            let tiling = lane.reserve_workspace(part.extent(), T::PRECISION)?;
+            pipelines.push(Pipeline::new(lane, part, tiling));
+        }
+        pipeline::drive(&mut pipelines, crew, output_touched)
+    }
+
+    /// The counters that belong to the GPU side.
+    pub(crate) fn stats(&self) -> Stats {
+        let devices = self.devices.get().map_or(&[][..], Vec::as_slice);
+        Stats {
+            page_locked_bytes: devices.iter().map(ManagedDevice::page_locked_bytes).sum(),
+            device_bytes: devices.iter().map(ManagedDevice::workspace_bytes).sum(),
+            device_calls: devices.iter().map(ManagedDevice::calls).collect(),
+            ..Stats::default()
+        }
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        let mut report = self.platform.describe();
+        if let Ok(devices) = self.devices() {
+            let ordinals: Vec<_> =
+                devices.iter().map(|device| device.ordinal().to_string()).collect();
+            report += &format!("Devices in use: {}\n", ordinals.join(", "));
+        }
+        report
+    }
+}
+
+/// One of `count` nearly equal parts of a batch, or else of the rows.
+fn share(extent: Extent, index: usize, count: usize) -> Tile {
+    let part = |total: usize| total * index / count..total * (index + 1) / count;
+    if extent.batch >= count {
+        Tile { batch: part(extent.batch), ..extent.whole() }
+    } else {
+        Tile { rows: part(extent.m), ..extent.whole() }
+    }
+}

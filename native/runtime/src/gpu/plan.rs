@@ -1,0 +1,104 @@
+//! Turns a tiling into stages: what to upload, multiply and download, and where it lies.
+
+use std::ops::Range;
+
+use firesteel_core::device::DeviceProduct;
+use firesteel_core::{Element, Operand, Output, Product, Strided, Tile, ranges};
+
+use super::tiling::Tiling;
+
+/// One tile's work.
+///
+/// A stage may overwrite the memory of the one [`Tiling::in_flight`] before it.
+pub(super) struct Stage<'a, T> {
+    /// Whether it also overwrites memory that all earlier stages use.
+    pub(super) starts_afresh: bool,
+    /// What is left to upload, the next one last.
+    pub(super) uploads: Vec<Upload<'a, T>>,
+    pub(super) product: DeviceProduct,
+    pub(super) download: Option<Download<'a, T>>,
+}
+
+/// Rows of `from` that go to the device `pitch` apart.
+pub(super) struct Upload<'a, T> {
+    pub(super) from: Operand<'a, T>,
+    pub(super) offset: usize,
+    pub(super) pitch: usize,
+    /// How many elements have gone.
+    pub(super) sent: usize,
+}
+
+/// Rows of `to` that lie packed on the device.
+#[derive(Clone, Copy)]
+pub(super) struct Download<'a, T> {
+    pub(super) offset: usize,
+    pub(super) to: Output<'a, T>,
+}
+
+impl<'a, T: Element> Upload<'a, T> {
+    fn new(from: Operand<'a, T>, to: Strided) -> Self {
+        let (from, to) =
+            if to.col_stride == 1 { (from, to) } else { (from.transposed(), to.transposed()) };
+        Self { from: from.distinct(), offset: to.offset, pitch: to.row_stride as usize, sent: 0 }
+    }
+}
+
+/// The stages, in order. They are made on demand, since a tiny limit can mean millions.
+pub(super) fn stages<'a, T: Element>(
+    product: Product<'a, T>,
+    tiling: Tiling,
+) -> impl Iterator<Item = Stage<'a, T>> {
+    let (layout, k) = (tiling.layout(), tiling.extent.k);
+    let mut finished_panels = 0;
+    tiles(tiling).enumerate().map(move |(index, tile)| {
+        let part = product.part(&tile);
+        let is_first_panel = tile.rows.start == 0;
+
+        let a = part.a().view().packed_at(layout.a.offset(index), 0);
+        let b = if tiling.keeps_b {
+            let block = product.b().view().slice(&tile.batch, &(0..k), &tile.cols);
+            block.packed_at(layout.b.offset(0), 0).slice(&(0..1), &tile.depth, &(0..block.cols))
+        } else {
+            part.b().view().packed_at(layout.b.offset(index), 0)
+        };
+        let c_ring = if is_first_panel && tiling.head_rows > 0 { layout.head } else { layout.c };
+        let c = part.c().view().packed_at(c_ring.offset(finished_panels), 0);
+
+        let mut uploads = vec![Upload::new(part.a(), a)];
+        if is_first_panel || !tiling.keeps_b {
+            uploads.push(Upload::new(part.b(), b));
+        }
+        let ends_panel = tile.depth.end == k;
+        finished_panels += usize::from(ends_panel);
+        let accumulate = tile.depth.start > 0;
+        Stage {
+            starts_afresh: tiling.keeps_b && is_first_panel && !accumulate,
+            uploads,
+            product: DeviceProduct {
+                precision: T::PRECISION,
+                alpha: product.alpha.to_f64(),
+                accumulate,
+                a,
+                b,
+                c,
+            },
+            download: ends_panel.then(|| Download { offset: c.offset, to: part.c().by_lines() }),
+        }
+    })
+}
+
+fn tiles(tiling: Tiling) -> impl Iterator<Item = Tile> {
+    let Tiling { extent, step, head_rows, head_depth, .. } = tiling;
+    let head = (head_rows > 0).then_some((0..head_rows, head_depth));
+    let panels =
+        head.into_iter().chain(ranges(head_rows..extent.m, step.m).map(move |rows| (rows, step.k)));
+    let blocks = ranges(0..extent.batch, step.batch)
+        .flat_map(move |batch| ranges(0..extent.n, step.n).map(move |cols| (batch.clone(), cols)));
+
+    blocks.flat_map(move |(batch, cols)| {
+        panels.clone().flat_map(move |(rows, depth_step): (Range<usize>, usize)| {
+            let panel = Tile { batch: batch.clone(), rows, cols: cols.clone(), depth: 0..0 };
+            ranges(0..extent.k, depth_step).map(move |depth| Tile { depth, ..panel.clone() })
+        })
+    })
+}

@@ -1,0 +1,197 @@
+//! Chooses the tiles of a product, and where they lie in device memory.
+
+use firesteel_core::{Extent, Precision};
+
+/// The size of a typical tile: one staging window.
+const TILE_BYTES: usize = 8 << 20;
+/// A smaller tile costs more in calls than it gains in overlap.
+const SMALLEST_TILE_BYTES: usize = 1 << 20;
+/// With fewer rows, or fewer terms, than these, cuBLAS falls well below its full speed.
+const FULL_SPEED_ROWS: usize = 512;
+const FULL_SPEED_DEPTH: usize = 1024;
+/// cuBLAS's own tiles divide this.
+const ROW_MULTIPLE: usize = 128;
+const MOST_COLS: usize = 16384;
+/// A taller head would hold the first downloads back; a shorter one leaves the GPU waiting for B.
+/// An `f64` product is bound by the link and an `f32` one by the GPU, hence bytes, not rows.
+const HEAD_COLUMN_BYTES: usize = 16 << 10;
+/// Stages between the oldest unfinished one and the newest, with and without memory to spare.
+pub(super) const MOST_IN_FLIGHT: usize = 8;
+const FEWEST_IN_FLIGHT: usize = 3;
+/// cuBLAS's fastest kernels need operands aligned to this.
+const ALIGNMENT: usize = 256;
+
+/// How a product is cut up.
+///
+/// C is computed one block of columns at a time, and within that one panel of rows at a time.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tiling {
+    pub(super) extent: Extent,
+    pub(super) precision: Precision,
+    /// The size of an ordinary tile.
+    pub(super) step: Extent,
+    /// Whether a block of B stays on the device for all panels, or comes again with each.
+    pub(super) keeps_b: bool,
+    /// The rows of a first, tall panel, or 0. It is multiplied by B slab by slab as B arrives, so
+    /// the GPU does not sit idle during that upload.
+    pub(super) head_rows: usize,
+    pub(super) head_depth: usize,
+    pub(super) in_flight: usize,
+}
+
+/// Equal buffers in the workspace that are used in turn. It counts in elements.
+#[derive(Clone, Copy)]
+pub(super) struct Ring {
+    start: usize,
+    size: usize,
+    count: usize,
+}
+
+impl Ring {
+    pub(super) fn offset(&self, turn: usize) -> usize {
+        self.start + turn % self.count * self.size
+    }
+
+    fn end(&self) -> usize {
+        self.start + self.count * self.size
+    }
+}
+
+/// Where each operand's tiles go.
+pub(super) struct Layout {
+    pub(super) a: Ring,
+    pub(super) b: Ring,
+    pub(super) c: Ring,
+    pub(super) head: Ring,
+}
+
+impl Tiling {
+    /// The fastest tiling that fits in `capacity` bytes, if any does.
+    pub(super) fn choose(extent: Extent, precision: Precision, capacity: usize) -> Option<Self> {
+        let mut tiling = Self::for_speed(extent, precision);
+        while tiling.bytes() > capacity {
+            tiling = tiling.smaller()?;
+        }
+        Some(tiling)
+    }
+
+    fn for_speed(extent: Extent, precision: Precision) -> Self {
+        let Extent { batch, m, n, k } = extent;
+        let tile = TILE_BYTES / precision.bytes();
+        let mut tiling = Self {
+            extent,
+            precision,
+            step: extent,
+            keeps_b: false,
+            head_rows: 0,
+            head_depth: FULL_SPEED_DEPTH,
+            in_flight: MOST_IN_FLIGHT,
+        };
+        let largest = (m * k).max(k * n).max(m * n);
+        // Cuts `count` things of this size into four or more tiles, unless that makes them tiny.
+        let for_overlap = |count: usize, size: usize| {
+            count.div_ceil(4).max(SMALLEST_TILE_BYTES / precision.bytes() / size)
+        };
+        if batch > 1 && largest <= tile {
+            tiling.step.batch = (tile / largest).min(for_overlap(batch, largest)).min(batch);
+            return tiling;
+        }
+
+        let cols = n.div_ceil(n.div_ceil(MOST_COLS));
+        let width = cols.max(k);
+        let rows = (tile / width).max(FULL_SPEED_ROWS).min(for_overlap(m, width));
+        // Where sums are long and C is small, tiles of whole rows overlap just as well.
+        let rows = if k >= 16 * m && m * cols <= tile {
+            m
+        } else {
+            rows.next_multiple_of(ROW_MULTIPLE).min(m)
+        };
+        tiling.keeps_b = rows < m;
+        let depth = if tiling.keeps_b {
+            4 * tile / rows
+        } else {
+            (tile / rows.max(cols)).min(for_overlap(k, rows.max(cols)))
+        };
+        let depth = depth.max(FULL_SPEED_DEPTH).next_multiple_of(ROW_MULTIPLE).min(k);
+        tiling.step = Extent { batch: 1, m: rows, n: cols, k: depth };
+        if tiling.keeps_b && k >= 2 * FULL_SPEED_DEPTH && k * cols >= 2 * tile {
+            tiling.head_rows = (HEAD_COLUMN_BYTES / precision.bytes()).min(m / 2) / rows * rows;
+        }
+        tiling
+    }
+
+    /// Gives up whatever costs the least speed.
+    fn smaller(mut self) -> Option<Self> {
+        let (layout, step) = (self.layout(), &mut self.step);
+        let kept_b_dominates = self.keeps_b && 3 * layout.b.size > layout.head.end();
+        if step.batch > 1 {
+            step.batch /= 2;
+        } else if kept_b_dominates && step.n > FULL_SPEED_ROWS {
+            step.n = step.n.div_ceil(2);
+        } else if self.in_flight > FEWEST_IN_FLIGHT {
+            self.in_flight = FEWEST_IN_FLIGHT;
+        } else if self.head_rows > 0 {
+            self.head_rows = 0;
+        } else if kept_b_dominates {
+            self.keeps_b = false;
+        } else {
+            let longest = [&mut step.m, &mut step.n, &mut step.k].into_iter().max()?;
+            *longest = (*longest > 1).then(|| longest.div_ceil(2))?;
+        }
+        Some(self)
+    }
+
+    /// The workspace that this tiling needs.
+    pub(super) fn bytes(&self) -> usize {
+        self.layout().head.end() * self.precision.bytes()
+    }
+
+    pub(super) fn layout(&self) -> Layout {
+        let Extent { batch, m, n, k } = self.step;
+        let head_stages =
+            if self.head_rows > 0 { self.extent.k.div_ceil(self.head_depth) } else { 0 };
+        let count = self.in_flight.min(self.extent.tile_count(&self.step) + head_stages);
+        let ring = |start, size: usize, count| Ring {
+            start,
+            size: size.next_multiple_of(ALIGNMENT / self.precision.bytes()),
+            count,
+        };
+        let a = ring(0, (batch * m * k).max(self.head_rows * self.head_depth), count);
+        let b = if self.keeps_b {
+            ring(a.end(), self.extent.k * n, 1)
+        } else {
+            ring(a.end(), batch * k * n, count)
+        };
+        let c = ring(b.end(), batch * m * n, count);
+        Layout { a, b, c, head: ring(c.end(), self.head_rows * n, 1) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_product_fits_any_capacity_that_holds_nine_buffers() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..50_000 {
+            let mut size = |bits: f64| (bits * random.f64()).exp2() as usize;
+            let extent = Extent { batch: size(8.0), m: size(18.0), n: size(18.0), k: size(18.0) };
+            let capacity = 3 * FEWEST_IN_FLIGHT * ALIGNMENT * size(20.0);
+            let tiling = Tiling::choose(extent, Precision::Double, capacity).unwrap();
+            assert!(tiling.bytes() <= capacity && tiling.head_rows < extent.m, "{tiling:?}");
+        }
+    }
+
+    #[test]
+    fn a_large_square_product_uploads_each_operand_once() {
+        let extent = Extent { batch: 1, m: 8192, n: 8192, k: 8192 };
+        for precision in [Precision::Single, Precision::Double] {
+            let tiling = Tiling::choose(extent, precision, 2 << 30).unwrap();
+            assert!(
+                tiling.keeps_b && tiling.step.n == extent.n && tiling.head_rows > 0,
+                "{tiling:?}"
+            );
+        }
+    }
+}

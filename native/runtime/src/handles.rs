@@ -1,0 +1,78 @@
+use std::sync::Arc;
+
+use firesteel_core::{Error, Result};
+use parking_lot::RwLock;
+
+/// Objects that Java refers to by number. A stale or invented number is an error, never a pointer.
+pub struct HandleTable<T> {
+    kind: &'static str,
+    entries: RwLock<Vec<Entry<T>>>,
+}
+
+struct Entry<T> {
+    /// Counts the objects that have lived here. It starts at 1, so no handle is 0.
+    generation: u32,
+    object: Option<Arc<T>>,
+}
+
+impl<T> HandleTable<T> {
+    /// An empty table. `kind` names its objects in errors.
+    pub const fn new(kind: &'static str) -> Self {
+        Self { kind, entries: RwLock::new(Vec::new()) }
+    }
+
+    /// Stores an object and returns its handle.
+    pub fn insert(&self, object: Arc<T>) -> u64 {
+        let mut entries = self.entries.write();
+        let is_vacant = |entry: &Entry<T>| entry.object.is_none() && entry.generation < u32::MAX;
+        let index = entries.iter().position(is_vacant).unwrap_or_else(|| {
+            entries.push(Entry { generation: 0, object: None });
+            entries.len() - 1
+        });
+        let generation = entries[index].generation + 1;
+        entries[index] = Entry { generation, object: Some(object) };
+        u64::from(generation) << 32 | index as u64
+    }
+
+    /// The object, which stays alive for the caller even if it is removed meanwhile.
+    pub fn get(&self, handle: u64) -> Result<Arc<T>> {
+        let (generation, index) = split(handle);
+        let entries = self.entries.read();
+        let entry = entries.get(index).filter(|entry| entry.generation == generation);
+        entry.and_then(|entry| entry.object.clone()).ok_or(Error::Closed(self.kind))
+    }
+
+    /// Takes the object out, if it is still there. The caller drops it, outside the lock.
+    pub fn remove(&self, handle: u64) -> Option<Arc<T>> {
+        let (generation, index) = split(handle);
+        self.entries
+            .write()
+            .get_mut(index)
+            .filter(|entry| entry.generation == generation)?
+            .object
+            .take()
+    }
+}
+
+fn split(handle: u64) -> (u32, usize) {
+    ((handle >> 32) as u32, handle as u32 as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stale_handle_never_reaches_the_next_occupant() {
+        let table = HandleTable::new("thing");
+        let first = table.insert(Arc::new("first"));
+        assert_eq!(table.remove(first).as_deref(), Some(&"first"));
+        let second = table.insert(Arc::new("second"));
+
+        for bad in [first, 0, u64::MAX] {
+            assert_eq!(table.get(bad), Err(Error::Closed("thing")));
+            assert_eq!(table.remove(bad), None);
+        }
+        assert_eq!(*table.get(second).unwrap(), "second");
+    }
+}

@@ -1,0 +1,189 @@
+//! A context's settings: where each comes from, and what it may be.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::{env, thread};
+
+use firesteel_core::{Error, Result};
+
+use crate::host_memory;
+
+const MOST_THREADS: usize = 1024;
+const MOST_DEVICES: usize = 64;
+
+/// Where calls run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    /// Wherever each call is faster.
+    Auto,
+    /// On a GPU or not at all.
+    Gpu,
+    /// On the CPU, without loading CUDA.
+    Cpu,
+}
+
+/// A context's settings, checked. docs/configuration.md describes them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// `backend`
+    pub backend: Backend,
+    /// `devices`; `None` is all of them.
+    pub devices: Option<Vec<usize>>,
+    /// `threads`
+    pub threads: usize,
+    /// `deviceMemoryLimit`; `None` is most of what is free.
+    pub device_memory_limit: Option<usize>,
+    /// `hostMemoryLimit`
+    pub host_memory_limit: usize,
+    /// `cudaLibraryPath`
+    pub cuda_library_path: Vec<PathBuf>,
+}
+
+/// Looks a name up in one place where settings are kept.
+type Lookup<'a> = &'a mut dyn FnMut(&str) -> Result<Option<String>>;
+
+impl Settings {
+    /// Takes each setting from the builder's pairs, else a property, else the environment.
+    pub fn resolve(builder: &[(String, String)], property: Lookup<'_>) -> Result<Self> {
+        Self::read(Sources { builder, property, variable: &|name| env::var(name).ok() })
+    }
+
+    fn read(mut sources: Sources<'_>) -> Result<Self> {
+        let size = "a positive number of bytes, which may end in k, m, g or t";
+        let threads = format!("a number from 1 to {MOST_THREADS}");
+        let devices = format!("1 to {MOST_DEVICES} GPU numbers, such as 0,1");
+        let cores = || thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
+        let folders = |text: &str| Some(env::split_paths(text).collect());
+        Ok(Self {
+            backend: sources
+                .get("backend", "auto, gpu or cpu", parse_backend)?
+                .unwrap_or(Backend::Auto),
+            devices: sources.get("devices", &devices, parse_devices)?,
+            threads: sources.get("threads", &threads, parse_threads)?.unwrap_or_else(cores),
+            device_memory_limit: sources.get("deviceMemoryLimit", size, parse_size)?,
+            host_memory_limit: sources
+                .get("hostMemoryLimit", size, parse_size)?
+                .unwrap_or_else(|| host_memory::total() / 4),
+            cuda_library_path: sources
+                .get("cudaLibraryPath", "folders", folders)?
+                .unwrap_or_default(),
+        })
+    }
+}
+
+struct Sources<'a> {
+    builder: &'a [(String, String)],
+    property: Lookup<'a>,
+    variable: &'a dyn Fn(&str) -> Option<String>,
+}
+
+impl Sources<'_> {
+    fn get<T>(
+        &mut self,
+        name: &str,
+        expected: &str,
+        parse: fn(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let Some((source, text)) = self.find(name)? else { return Ok(None) };
+        let invalid =
+            || Error::InvalidArgument(format!("{source} is \"{text}\", but must be {expected}"));
+        parse(text.trim()).map(Some).ok_or_else(invalid)
+    }
+
+    /// The name under which a setting was found, and its text. Blank counts as unset.
+    fn find(&mut self, name: &str) -> Result<Option<(String, String)>> {
+        if let Some(pair) = self.builder.iter().find(|(key, _)| key == name) {
+            return Ok(Some(pair.clone()));
+        }
+        let is_set = |text: &String| !text.trim().is_empty();
+        for key in [format!("spark.firesteel.{name}"), format!("firesteel.{name}")] {
+            if let Some(text) = (self.property)(&key)?.filter(is_set) {
+                return Ok(Some((key, text)));
+            }
+        }
+        let mut key = String::from("FIRESTEEL_");
+        for letter in name.chars() {
+            key.extend(letter.is_uppercase().then_some('_'));
+            key.push(letter.to_ascii_uppercase());
+        }
+        Ok((self.variable)(&key).filter(is_set).map(|text| (key, text)))
+    }
+}
+
+fn parse_backend(text: &str) -> Option<Backend> {
+    match text.to_ascii_lowercase().as_str() {
+        "auto" => Some(Backend::Auto),
+        "gpu" => Some(Backend::Gpu),
+        "cpu" => Some(Backend::Cpu),
+        _ => None,
+    }
+}
+
+fn parse_devices(text: &str) -> Option<Vec<usize>> {
+    let ordinals: Option<Vec<_>> = text.split(',').map(|part| part.trim().parse().ok()).collect();
+    ordinals.filter(|ordinals| ordinals.len() <= MOST_DEVICES)
+}
+
+fn parse_threads(text: &str) -> Option<usize> {
+    text.parse().ok().filter(|threads| (1..=MOST_THREADS).contains(threads))
+}
+
+fn parse_size(text: &str) -> Option<usize> {
+    let (digits, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let shift = match unit.trim().to_ascii_lowercase().as_str() {
+        "" | "b" => 0,
+        "k" | "kb" | "kib" => 10,
+        "m" | "mb" | "mib" => 20,
+        "g" | "gb" | "gib" => 30,
+        "t" | "tb" | "tib" => 40,
+        _ => return None,
+    };
+    digits.parse::<usize>().ok()?.checked_mul(1 << shift).filter(|&bytes| bytes > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Reads settings from one list that stands for the builder, properties and variables alike.
+    fn read(pairs: &[(&str, &str)]) -> Result<Settings> {
+        let builder: Vec<_> = pairs.iter().map(|&(key, text)| (key.into(), text.into())).collect();
+        let find = |name: &str| pairs.iter().find(|pair| pair.0 == name).map(|pair| pair.1.into());
+        Settings::read(Sources {
+            builder: &builder,
+            property: &mut |name| Ok(find(name)),
+            variable: &find,
+        })
+    }
+
+    #[test]
+    fn each_source_beats_the_ones_after_it() {
+        let sources = [
+            ("hostMemoryLimit", "1"),
+            ("spark.firesteel.hostMemoryLimit", "2k"),
+            ("firesteel.hostMemoryLimit", " 3 MiB "),
+            ("FIRESTEEL_HOST_MEMORY_LIMIT", "4G"),
+        ];
+        for (first, bytes) in [1, 2 << 10, 3 << 20, 4 << 30].into_iter().enumerate() {
+            assert_eq!(read(&sources[first..]).unwrap().host_memory_limit, bytes);
+        }
+    }
+
+    #[test]
+    fn a_bad_value_is_refused_under_the_name_it_was_given() {
+        for (key, text) in [
+            ("firesteel.backend", "cuda"),
+            ("firesteel.threads", "0"),
+            ("FIRESTEEL_THREADS", "1025"),
+            ("firesteel.devices", "0,,1"),
+            ("firesteel.devices", "-1"),
+            ("firesteel.deviceMemoryLimit", "1.5g"),
+            ("firesteel.deviceMemoryLimit", "0"),
+            ("firesteel.deviceMemoryLimit", "99999999999t"),
+        ] {
+            let message = read(&[(key, text)]).unwrap_err().to_string();
+            assert!(message.starts_with(&format!("{key} is \"{text}\", but must be")), "{message}");
+        }
+    }
+}

@@ -1,0 +1,298 @@
+//! Host-backed devices, on which the real scheduling code runs without a GPU.
+//!
+//! Queued work runs late, and in a random order among the queues, and fresh memory is NaN. So a
+//! missing dependency or a buffer that is reused too early gives a wrong result.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
+use firesteel_core::device::{
+    Device, DeviceProduct, Lane, Lines, MARKERS, Multiplies, Platform, Queue, SLOTS, Scores,
+};
+use firesteel_core::logistic::sigmoid;
+use firesteel_core::{Element, Error, Precision, Result};
+use parking_lot::Mutex;
+
+/// Some GPUs, and what has happened on them.
+#[derive(Clone)]
+pub(super) struct Machine(Arc<State>);
+
+pub(super) struct State {
+    devices: usize,
+    /// The memory of all of them together.
+    capacity: usize,
+    pub(super) allocated: AtomicUsize,
+    pub(super) most_allocated: AtomicUsize,
+    /// Allocations and lanes made.
+    pub(super) creations: AtomicUsize,
+    pub(super) uploaded_bytes: AtomicUsize,
+    pub(super) operations: AtomicUsize,
+    /// The number of the operation that fails.
+    pub(super) failure_at: AtomicUsize,
+}
+
+impl std::ops::Deref for Machine {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.0
+    }
+}
+
+impl Machine {
+    pub(super) fn new(devices: usize, capacity: usize) -> Self {
+        let [allocated, most_allocated, creations, uploaded_bytes, operations] = Default::default();
+        let failure_at = AtomicUsize::new(usize::MAX);
+        Self(Arc::new(State {
+            devices,
+            capacity,
+            allocated,
+            most_allocated,
+            creations,
+            uploaded_bytes,
+            operations,
+            failure_at,
+        }))
+    }
+
+    fn operate(&self, call: &'static str) -> Result<()> {
+        let fails = self.operations.fetch_add(1, SeqCst) == self.failure_at.load(SeqCst);
+        if fails { Err(Error::Cuda { call, code: 999, detail: "injected".into() }) } else { Ok(()) }
+    }
+}
+
+impl Platform for Machine {
+    type Device = Self;
+
+    fn device_count(&self) -> Result<usize> {
+        Ok(self.devices)
+    }
+
+    fn open(&self, _: usize) -> Result<Self> {
+        self.operate("open").map(|()| self.clone())
+    }
+
+    fn describe(&self) -> String {
+        "simulated\n".into()
+    }
+}
+
+pub(super) struct Memory {
+    words: Mutex<Vec<u64>>,
+    bytes: usize,
+    machine: Machine,
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.machine.allocated.fetch_sub(self.bytes, SeqCst);
+    }
+}
+
+/// Aligned for either precision, and NaN in both.
+fn poisoned(bytes: usize) -> Vec<u64> {
+    vec![u64::MAX; bytes.div_ceil(8)]
+}
+
+impl Device for Machine {
+    type Memory = Memory;
+    type Lane = SimulatedLane;
+
+    fn free_memory(&self) -> Result<usize> {
+        Ok(self.capacity - self.allocated.load(SeqCst))
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Memory> {
+        self.operate("allocate")?;
+        let grow = |held: usize| Some(held + bytes).filter(|&total| total <= self.capacity);
+        let held = self.allocated.fetch_update(SeqCst, SeqCst, grow);
+        let held = held.map_err(|_| Error::OutOfMemory("the device is full".into()))?;
+        self.most_allocated.fetch_max(held + bytes, SeqCst);
+        self.creations.fetch_add(1, SeqCst);
+        Ok(Memory { words: Mutex::new(poisoned(bytes)), bytes, machine: self.clone() })
+    }
+
+    fn open_lane(&self, slot_bytes: usize) -> Result<SimulatedLane> {
+        self.operate("open_lane")?;
+        Ok(SimulatedLane {
+            random: fastrand::Rng::with_seed(self.creations.fetch_add(1, SeqCst) as u64),
+            machine: self.clone(),
+            slots: vec![poisoned(slot_bytes); SLOTS],
+            is_busy: [false; SLOTS],
+            queues: Default::default(),
+            eagerness: [4; 3],
+            done: [0; 3],
+            markers: [Position { queue: 0, after: 0 }; MARKERS],
+            workspace: None,
+        })
+    }
+}
+
+/// The point in a queue after some number of its steps.
+#[derive(Clone, Copy)]
+struct Position {
+    queue: usize,
+    after: usize,
+}
+
+enum Step {
+    Upload(usize, Lines),
+    Download(Range<usize>, usize),
+    Multiply(DeviceProduct),
+    Follow(Position),
+}
+
+pub(super) struct SimulatedLane {
+    machine: Machine,
+    random: fastrand::Rng,
+    slots: Vec<Vec<u64>>,
+    is_busy: [bool; SLOTS],
+    queues: [VecDeque<Step>; 3],
+    /// Each queue advances on one poll in this many. It changes with each call.
+    eagerness: [u8; 3],
+    done: [usize; 3],
+    markers: [Position; MARKERS],
+    workspace: Option<Arc<Memory>>,
+}
+
+impl SimulatedLane {
+    fn is_reached(&self, position: Position) -> bool {
+        self.done[position.queue] >= position.after
+    }
+
+    fn push(&mut self, call: &'static str, queue: Queue, step: Step) -> Result<()> {
+        self.machine.operate(call)?;
+        if let Step::Upload(slot, _) | Step::Download(_, slot) = step {
+            assert!(!std::mem::replace(&mut self.is_busy[slot], true), "slot {slot} is in use");
+        }
+        self.queues[queue as usize].push_back(step);
+        Ok(())
+    }
+
+    fn advance(&mut self) {
+        for queue in 0..3 {
+            let is_ready = match self.queues[queue].front() {
+                Some(Step::Follow(position)) => self.is_reached(*position),
+                step => step.is_some(),
+            };
+            if is_ready && self.random.u8(0..self.eagerness[queue]) == 0 {
+                let step = self.queues[queue].pop_front().unwrap();
+                self.execute(step);
+                self.done[queue] += 1;
+            }
+        }
+    }
+
+    fn execute(&mut self, step: Step) {
+        let workspace = self.workspace.as_ref().unwrap();
+        let mut words = workspace.words.lock();
+        let memory = &mut bytemuck::cast_slice_mut::<_, u8>(&mut words)[..workspace.bytes];
+        match step {
+            Step::Upload(slot, Lines { offset, width, count, pitch }) => {
+                let staged = &bytemuck::cast_slice(&self.slots[slot])[..width * count];
+                for (line, bytes) in staged.chunks(width).enumerate() {
+                    memory[offset + line * pitch..][..width].copy_from_slice(bytes);
+                }
+                self.machine.uploaded_bytes.fetch_add(staged.len(), SeqCst);
+                self.is_busy[slot] = false;
+            }
+            Step::Download(from, slot) => {
+                bytemuck::cast_slice_mut(&mut self.slots[slot])[..from.len()]
+                    .copy_from_slice(&memory[from]);
+                self.is_busy[slot] = false;
+            }
+            Step::Multiply(product) if product.precision == Precision::Single => {
+                multiply::<f32>(&product, bytemuck::cast_slice_mut(&mut words));
+            }
+            Step::Multiply(product) => {
+                multiply::<f64>(&product, bytemuck::cast_slice_mut(&mut words));
+            }
+            Step::Follow(_) => {}
+        }
+    }
+}
+
+fn multiply<T: Element>(product: &DeviceProduct, memory: &mut [T]) {
+    let DeviceProduct { alpha, accumulate, a, b, c, .. } = *product;
+    assert!([a, b, c].iter().all(|view| view.row_stride == 1 || view.col_stride == 1));
+    for (member, sums) in (0..c.batch)
+        .map(|member| (member, super::naive(memory, a, memory, b, member)))
+        .collect::<Vec<_>>()
+    {
+        for (place, sum) in sums.into_iter().enumerate() {
+            let element = &mut memory[c.index(member, place / c.cols, place % c.cols)];
+            *element = T::from_f64(alpha * sum + if accumulate { element.to_f64() } else { 0.0 });
+        }
+    }
+}
+
+impl Lane for SimulatedLane {
+    type Memory = Memory;
+
+    fn begin(&mut self, workspace: Arc<Memory>) {
+        workspace.words.lock().fill(u64::MAX);
+        assert!(self.workspace.replace(workspace).is_none());
+        self.eagerness = [(); 3].map(|()| [1, 3, 40][self.random.usize(0..3)]);
+    }
+
+    fn slot(&mut self, slot: usize) -> Result<Option<&mut [u8]>> {
+        self.advance();
+        Ok((!self.is_busy[slot]).then(|| bytemuck::cast_slice_mut(&mut self.slots[slot])))
+    }
+
+    fn upload(&mut self, slot: usize, to: Lines) -> Result<()> {
+        self.push("upload", Queue::Upload, Step::Upload(slot, to))
+    }
+
+    fn download(&mut self, from: Range<usize>, slot: usize) -> Result<()> {
+        self.push("download", Queue::Download, Step::Download(from, slot))
+    }
+
+    fn mark(&mut self, queue: Queue, marker: usize) -> Result<()> {
+        let queue = queue as usize;
+        self.markers[marker] =
+            Position { queue, after: self.done[queue] + self.queues[queue].len() };
+        self.machine.operate("mark")
+    }
+
+    fn follow(&mut self, queue: Queue, marker: usize) -> Result<()> {
+        self.push("follow", queue, Step::Follow(self.markers[marker]))
+    }
+
+    fn reached(&mut self, marker: usize) -> Result<bool> {
+        self.advance();
+        Ok(self.is_reached(self.markers[marker]))
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.machine.operate("finish")?;
+        while self.queues.iter().any(|queue| !queue.is_empty()) {
+            self.advance();
+        }
+        self.workspace = None;
+        Ok(())
+    }
+}
+
+impl Multiplies for SimulatedLane {
+    fn multiply(&mut self, product: &DeviceProduct) -> Result<()> {
+        self.push("multiply", Queue::Compute, Step::Multiply(*product))
+    }
+}
+
+impl Scores for SimulatedLane {
+    fn score(&mut self, slot: usize, rows: usize, features: usize, intercept: f64) -> Result<()> {
+        self.machine.operate("score")?;
+        let (weights, rest) =
+            bytemuck::cast_slice_mut::<_, f64>(&mut self.slots[slot]).split_at_mut(features);
+        let (data, probabilities) = rest.split_at_mut(rows * features);
+        for (row, probability) in data.chunks(features).zip(probabilities) {
+            *probability =
+                sigmoid(row.iter().zip(&*weights).fold(intercept, |sum, (x, w)| sum + x * w));
+        }
+        Ok(())
+    }
+}
