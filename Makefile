@@ -1,0 +1,57 @@
+GRADLE ?= gradle/run --console=plain
+JAVA ?= $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
+PYTHON ?= python3
+# Which benchmarks `make bench` runs; empty is all. See docs/performance.md.
+BENCH ?=
+
+VENV := .tools/venv
+C_SOURCES := $(wildcard native/cuda/kernels/*.cu java/bench/src/main/c/*.c tests/src/test/c/*.c)
+
+.PHONY: jar demo test test-jar bench bench-jar kernels lint-scripts format clean
+
+jar:
+	$(GRADLE) :core:jar
+
+demo: jar
+	$(JAVA) -Xmx2g -cp build/firesteel.jar examples/Demo.java
+
+test:
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- --deny warnings
+	cargo test --locked
+	$(GRADLE) check
+
+test-jar:
+	$(GRADLE) :tests:standaloneJar
+
+bench: bench-jar
+	$(JAVA) -Xmx12g -Dpython=$(PYTHON) -jar build/firesteel-bench.jar $(BENCH)
+
+bench-jar:
+	$(GRADLE) :bench:standaloneJar
+
+# The two targets below need Python, to fetch their tools from PyPI.
+
+kernels: $(VENV)/installed
+	FIRESTEEL_CUDA_LIBRARY_PATH=$$(echo $(abspath $(VENV))/lib/python3*/site-packages/nvidia/cu13/lib) \
+	  cargo test --locked --lib -- --ignored kernels::
+
+lint-scripts: $(VENV)/installed
+	$(VENV)/bin/ruff check java/bench
+	$(VENV)/bin/ruff format --check java/bench
+	$(VENV)/bin/mypy --config-file java/bench/mypy.ini java/bench/src/main/python
+	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
+	$(VENV)/bin/shellcheck .ci/run gradle/run
+
+$(VENV)/installed: .ci/requirements.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --requirement $<
+	touch $@
+
+format:
+	cargo fmt
+	$(GRADLE) format
+
+clean:
+	cargo clean
+	rm -rf build java/*/build tests/build examples/build

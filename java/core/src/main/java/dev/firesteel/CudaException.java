@@ -1,0 +1,15 @@
+package dev.firesteel;
+
+/** A call into the CUDA driver or a CUDA library failed. */
+public final class CudaException extends FiresteelException {
+  private static final long serialVersionUID = 1L;
+
+  /**
+   * Creates the exception.
+   *
+   * @param message the call, its status code and the code's name
+   */
+  public CudaException(String message) {
+    super(message);
+  }
+}

@@ -1,0 +1,103 @@
+package dev.firesteel.internal;
+
+/**
+ * The natives behind {@link dev.firesteel.Blas}. They check their own arguments. A matrix is "by
+ * rows" if it is row-major once any transpose is applied.
+ */
+public final class NativeBlas {
+  private NativeBlas() {}
+
+  public static native double[] multiply(long context, int m, int n, int k, double[] a, double[] b);
+
+  public static native float[] multiply(long context, int m, int n, int k, float[] a, float[] b);
+
+  public static native void gemm(
+      long context,
+      int batch,
+      int m,
+      int n,
+      int k,
+      double alpha,
+      boolean aByRows,
+      double[] a,
+      int aOffset,
+      int lda,
+      int aStride,
+      boolean bByRows,
+      double[] b,
+      int bOffset,
+      int ldb,
+      int bStride,
+      double beta,
+      boolean cByRows,
+      double[] c,
+      int cOffset,
+      int ldc,
+      int cStride);
+
+  public static native void gemm(
+      long context,
+      int batch,
+      int m,
+      int n,
+      int k,
+      float alpha,
+      boolean aByRows,
+      float[] a,
+      int aOffset,
+      int lda,
+      int aStride,
+      boolean bByRows,
+      float[] b,
+      int bOffset,
+      int ldb,
+      int bStride,
+      float beta,
+      boolean cByRows,
+      float[] c,
+      int cOffset,
+      int ldc,
+      int cStride);
+
+  public static native void gemv(
+      long context,
+      boolean rowMajor,
+      boolean transpose,
+      int m,
+      int n,
+      double alpha,
+      double[] a,
+      int aOffset,
+      int lda,
+      double[] x,
+      int xOffset,
+      int incx,
+      double beta,
+      double[] y,
+      int yOffset,
+      int incy);
+
+  public static native void gemv(
+      long context,
+      boolean rowMajor,
+      boolean transpose,
+      int m,
+      int n,
+      float alpha,
+      float[] a,
+      int aOffset,
+      int lda,
+      float[] x,
+      int xOffset,
+      int incx,
+      float beta,
+      float[] y,
+      int yOffset,
+      int incy);
+
+  public static native double dot(
+      long context, int n, double[] x, int xOffset, int incx, double[] y, int yOffset, int incy);
+
+  public static native float dot(
+      long context, int n, float[] x, int xOffset, int incx, float[] y, int yOffset, int incy);
+}

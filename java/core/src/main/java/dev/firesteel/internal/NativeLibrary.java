@@ -1,0 +1,104 @@
+package dev.firesteel.internal;
+
+import dev.firesteel.NativeLibraryException;
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/** Unpacks the native library from the jar and loads it. */
+public final class NativeLibrary {
+  /** The width of each bucket of {@link #pinHistogram}. */
+  public static final int PIN_BUCKET_MICROS = 50;
+
+  private static volatile boolean loaded;
+
+  private NativeLibrary() {}
+
+  /** Loads the library unless it is loaded. After a failure, the next call tries again. */
+  public static void load() {
+    if (!loaded) {
+      loadOnce();
+    }
+  }
+
+  /** Counts this process's pins of Java arrays by duration. Single points' are left out. */
+  public static native long[] pinHistogram();
+
+  private static native void register(Class<?> context, Class<?> blas);
+
+  private static synchronized void loadOnce() {
+    if (loaded) {
+      return;
+    }
+    String resource = "/dev/firesteel/native/" + platform() + "/libfiresteel.so";
+    if (NativeLibrary.class.getResource(resource) == null) {
+      throw new NativeLibraryException(
+          "this jar has no native library for "
+              + platform()
+              + ". Firesteel runs on Linux; to"
+              + " build it for this processor, run `make jar` in its source tree on this machine");
+    }
+    StringBuilder failures = new StringBuilder();
+    for (String folder : folders()) {
+      try {
+        loadThrough(resource, Path.of(folder));
+        register(NativeContext.class, NativeBlas.class);
+        loaded = true;
+        return;
+      } catch (IOException | InvalidPathException | UnsatisfiedLinkError | SecurityException e) {
+        failures.append("\n  ").append(folder).append(": ").append(e);
+      }
+    }
+    throw new NativeLibraryException(
+        "the native library could not be loaded from any folder. Set firesteel.tmpdir to one that"
+            + " is writable and not mounted noexec. Tried:"
+            + failures);
+  }
+
+  /**
+   * Each load gets a file of its own, so JVMs never race for one and each class loader has its own
+   * library, as the JVM requires. Linux keeps a loaded file alive after it is deleted.
+   */
+  private static void loadThrough(String resource, Path folder) throws IOException {
+    Path file = Files.createTempFile(folder.toAbsolutePath(), "libfiresteel-", ".so");
+    try {
+      try (InputStream in = NativeLibrary.class.getResourceAsStream(resource);
+          OutputStream out = Files.newOutputStream(file)) {
+        in.transferTo(out);
+      }
+      System.load(file.toString());
+    } finally {
+      File leftover = file.toFile();
+      if (!leftover.delete()) {
+        leftover.deleteOnExit();
+      }
+    }
+  }
+
+  private static List<String> folders() {
+    return Stream.of(
+            System.getProperty("spark.firesteel.tmpdir"),
+            System.getProperty("firesteel.tmpdir"),
+            System.getenv("FIRESTEEL_TMPDIR"),
+            System.getProperty("java.io.tmpdir"),
+            System.getProperty("user.home"),
+            System.getProperty("user.dir"),
+            "/dev/shm")
+        .filter(folder -> folder != null && !folder.isBlank())
+        .distinct()
+        .collect(Collectors.toList());
+  }
+
+  private static String platform() {
+    String system = System.getProperty("os.name").toLowerCase(Locale.ROOT).replace(' ', '_');
+    return system + "-" + System.getProperty("os.arch").replace("amd64", "x86_64");
+  }
+}
