@@ -1,0 +1,26 @@
+package dev.firesteel.tests;
+
+import static dev.firesteel.tests.Checks.assertContains;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class ExamplesTest {
+  @Test
+  void theDemoMatchesSparkOnRealRows(@TempDir Path data)
+      throws IOException, ClassNotFoundException {
+    for (String file : new String[] {"breast_cancer.csv", "breast_cancer_model.properties"}) {
+      Resources.copy("data/" + file, data.resolve(file));
+    }
+    String output = new ChildJvm().run(Class.forName("Demo"), data.toString(), "700");
+    assertContains(output, "Scored 569 breast-cancer rows", "561 match", "Checked the product");
+  }
+
+  @Test
+  void theQuickStartPrintsWhatItSays() throws ClassNotFoundException {
+    assertContains(
+        new ChildJvm().run(Class.forName("QuickStart")), "[19.0, 22.0, 43.0, 50.0]\n0.5\n");
+  }
+}

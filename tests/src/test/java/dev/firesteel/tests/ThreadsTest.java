@@ -1,0 +1,97 @@
+package dev.firesteel.tests;
+
+import static dev.firesteel.tests.Checks.assertContains;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import dev.firesteel.Blas;
+import dev.firesteel.ComputeContext;
+import java.util.Arrays;
+import java.util.Random;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Semaphore;
+import java.util.function.IntConsumer;
+import org.apache.spark.mllib.classification.LogisticRegressionNative;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
+@Timeout(600)
+class ThreadsTest {
+  /** Runs {@code work} on this many new threads at once, and passes on any failure. */
+  static void inParallel(int threads, IntConsumer work) {
+    CompletableFuture<?>[] all = new CompletableFuture<?>[threads];
+    for (int thread = 0; thread < threads; thread++) {
+      int index = thread;
+      all[thread] =
+          CompletableFuture.runAsync(() -> work.accept(index), task -> new Thread(task).start());
+    }
+    CompletableFuture.allOf(all).join();
+  }
+
+  @Test
+  void sixteenThreadsGetExactResults() {
+    Blas blas = ComputeContext.shared().blas();
+    LogisticRegressionNative scorer = new LogisticRegressionNative();
+    inParallel(
+        16,
+        thread -> {
+          Random random = new Random(thread);
+          Gemm.random(random, 480, 470, 460, 1).verify(blas, Precision.F64);
+          for (int call = 0; call < 100; call++) {
+            Gemm.random(
+                    random,
+                    GemmTest.size(random, 200),
+                    GemmTest.size(random, 200),
+                    GemmTest.size(random, 200),
+                    1)
+                .verify(blas, Precision.values()[call % 2]);
+            assertEquals(
+                0.5,
+                scorer.predictPoint(new double[] {thread}, new double[] {call}, -thread * call));
+          }
+        });
+  }
+
+  @Test
+  void closingLetsRunningCallsFinishAndRefusesTheRest() {
+    ComputeContext context = ComputeContext.builder().build();
+    Semaphore running = new Semaphore(0);
+    inParallel(
+        5,
+        thread -> {
+          if (thread == 0) {
+            running.acquireUninterruptibly(4);
+            context.close();
+            return;
+          }
+          Gemm gemm = Gemm.packed(450, 450, 450);
+          double[] expected = gemm.expected();
+          assertThrows(
+              IllegalStateException.class,
+              () -> {
+                while (true) {
+                  Arrays.fill(gemm.c.array, Double.NaN);
+                  running.release();
+                  gemm.run(context.blas(), Precision.F64);
+                  assertArrayEquals(expected, gemm.c.array, 0);
+                }
+              });
+        });
+  }
+
+  @Test
+  void aSmallStackIsEnough() {
+    String output = new ChildJvm().options("-Xss256k").run(Probe.class, "score", "small", "large");
+    assertContains(output, "score: 0.5", "small: right", "large: right");
+  }
+
+  @Test
+  void collectionsGoOnBesideProductsAndNoneIsForced() {
+    String output =
+        new ChildJvm().options("-XX:+UseG1GC", "-Xmx160m", "-Xlog:gc").run(BesideAnAllocator.class);
+    assertContains(output, "Pause Young", "survived");
+    assertFalse(output.contains("System.gc()"), output);
+  }
+}
