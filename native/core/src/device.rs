@@ -31,7 +31,7 @@ pub trait Device: Send + Sync {
     /// An allocation, freed on drop.
     type Memory: Send + Sync;
     /// See [`Lane`].
-    type Lane: Lane<Memory = Self::Memory> + Multiplies + Scores;
+    type Lane: Lane<Memory = Self::Memory> + Multiplies + DotsRows;
 
     /// The bytes that nobody has allocated.
     fn free_memory(&self) -> Result<usize>;
@@ -122,9 +122,9 @@ pub trait Multiplies {
     fn multiply(&mut self, product: &DeviceProduct) -> Result<()>;
 }
 
-/// Logistic scoring of a few rows, straight from staging memory.
-pub trait Scores {
-    /// Scores, and waits. The slot holds the weights, then the rows, then room for the
-    /// probabilities, all `f64`.
-    fn score(&mut self, slot: usize, rows: usize, features: usize, intercept: f64) -> Result<()>;
+/// A few rows times a vector, straight from staging memory.
+pub trait DotsRows {
+    /// Computes the sums, and waits for them. The slot holds the vector, then the rows, then room
+    /// for the sums, all `f64`.
+    fn row_dots(&mut self, slot: usize, rows: usize, width: usize) -> Result<()>;
 }

@@ -48,23 +48,28 @@ impl Strided {
     }
 
     /// From the lowest index to one past the highest. Wide enough that no shape overflows it.
+    #[inline]
     pub fn span(&self) -> Range<i128> {
         let offset = self.offset as i128;
         if self.is_empty() {
             return offset..offset;
         }
-        let reach = |count: usize, stride: isize| (count as i128 - 1) * stride as i128;
-        let reaches = [
-            reach(self.batch, self.batch_stride),
-            reach(self.rows, self.row_stride),
-            reach(self.cols, self.col_stride),
+        let mut span = offset..offset + 1;
+        let axes = [
+            (self.batch, self.batch_stride),
+            (self.rows, self.row_stride),
+            (self.cols, self.col_stride),
         ];
-        let back: i128 = reaches.iter().map(|&r| r.min(0)).sum();
-        let forward: i128 = reaches.iter().map(|&r| r.max(0)).sum();
-        offset + back..offset + forward + 1
+        for (count, stride) in axes {
+            // 64 bits times 64 never wrap, and a check here would show in small calls.
+            let reach = ((count - 1) as i128).wrapping_mul(stride as i128);
+            *(if stride < 0 { &mut span.start } else { &mut span.end }) += reach;
+        }
+        span
     }
 
     /// Whether every element lies in an array of this length.
+    #[inline]
     pub fn fits(&self, array_len: usize) -> bool {
         let span = self.span();
         span.start >= 0 && span.end <= array_len as i128

@@ -7,7 +7,7 @@ use once_cell::sync::OnceCell;
 use crate::CudaLane;
 use crate::cublas::Cublas;
 use crate::driver::{DeviceInfo, Driver, cu};
-use crate::kernels::LogisticKernels;
+use crate::kernels::RowDotsKernel;
 use crate::library::Search;
 use crate::nvrtc::Nvrtc;
 use crate::resources::{Context, DeviceMemory};
@@ -21,7 +21,7 @@ pub(crate) struct Shared {
     search: Arc<Search>,
     driver: &'static Driver,
     info: &'static DeviceInfo,
-    logistic: OnceCell<LogisticKernels>,
+    row_dots: OnceCell<RowDotsKernel>,
 }
 
 impl CudaDevice {
@@ -32,7 +32,7 @@ impl CudaDevice {
     ) -> Result<Self> {
         let info = &driver.devices[ordinal];
         let context = Context::retain(info.handle)?;
-        Ok(Self(Arc::new(Shared { context, search, driver, info, logistic: OnceCell::new() })))
+        Ok(Self(Arc::new(Shared { context, search, driver, info, row_dots: OnceCell::new() })))
     }
 }
 
@@ -41,10 +41,10 @@ impl Shared {
         Cublas::get(&self.search, self.driver)
     }
 
-    pub(crate) fn logistic_kernels(&self) -> Result<&LogisticKernels> {
-        self.logistic.get_or_try_init(|| {
+    pub(crate) fn row_dots_kernel(&self) -> Result<&RowDotsKernel> {
+        self.row_dots.get_or_try_init(|| {
             let nvrtc = Nvrtc::get(&self.search, self.driver.usable_majors())?;
-            LogisticKernels::load(nvrtc, &self.context, self.info.capability)
+            RowDotsKernel::load(nvrtc, &self.context, self.info.capability)
         })
     }
 }

@@ -11,57 +11,49 @@ use crate::driver::cu;
 use crate::nvrtc::Nvrtc;
 use crate::resources::{Context, Entered, Module, Stream};
 
-/// The kernels of `logistic.cu`, loaded on one device.
-pub(crate) struct LogisticKernels {
-    score_rows: sys::CUfunction,
+/// The kernel of `row_dots.cu`, loaded on one device.
+pub(crate) struct RowDotsKernel {
+    function: sys::CUfunction,
     _module: Module,
 }
 
 // SAFETY: a loaded function may be launched from any thread.
-unsafe impl Send for LogisticKernels {}
+unsafe impl Send for RowDotsKernel {}
 // SAFETY: as above; a launch does not change it.
-unsafe impl Sync for LogisticKernels {}
+unsafe impl Sync for RowDotsKernel {}
 
-impl LogisticKernels {
+impl RowDotsKernel {
     pub(crate) fn load(
         nvrtc: &Nvrtc,
         context: &Arc<Context>,
         capability: (u32, u32),
     ) -> Result<Self> {
         let cubin =
-            nvrtc.compile("logistic.cu", include_str!("../kernels/logistic.cu"), capability)?;
+            nvrtc.compile("row_dots.cu", include_str!("../kernels/row_dots.cu"), capability)?;
         let module = Module::new(context, &cubin)?;
-        Ok(Self { score_rows: module.function(c"score_rows", &context.enter()?)?, _module: module })
+        Ok(Self { function: module.function(c"row_dots", &context.enter()?)?, _module: module })
     }
 
-    /// Queues the scoring of `rows` rows.
-    ///
     /// # Safety
-    /// Until the kernel ends, `block` must be mapped memory that holds the weights, the rows and
-    /// room for the probabilities.
-    pub(crate) unsafe fn score_rows(
+    /// Until every sum is written, `vector` must start mapped memory that holds the vector, the
+    /// rows and room for the sums.
+    pub(crate) unsafe fn launch(
         &self,
         stream: &Stream,
-        block: *mut f64,
-        (rows, features): (usize, usize),
-        intercept: f64,
+        vector: *mut f64,
+        rows: usize,
+        width: usize,
         _: &Entered,
     ) -> Result<()> {
-        let blocks = u32::try_from(rows).expect("a slot holds fewer rows than a grid");
-        let threads = features.next_multiple_of(32).clamp(32, 1024) as u32;
-        let (data, probabilities) =
-            (block.wrapping_add(features), block.wrapping_add(features * (rows + 1)));
-        let mut arguments = [
-            argument(&block),
-            argument(&data),
-            argument(&probabilities),
-            argument(&features),
-            argument(&intercept),
-        ];
+        let (data, sums) = (vector.wrapping_add(width), vector.wrapping_add(width * (rows + 1)));
+        let [blocks, width] =
+            [rows, width].map(|size| u32::try_from(size).expect("a slot is small"));
+        let threads = width.next_multiple_of(32).clamp(32, 1024);
+        let mut arguments = [argument(&vector), argument(&data), argument(&sums), argument(&width)];
         // SAFETY: the arguments are the kernel's, in order; the memory is the caller's promise.
         unsafe {
             cu!(cuLaunchKernel(
-                self.score_rows,
+                self.function,
                 blocks,
                 1,
                 1,
@@ -71,7 +63,7 @@ impl LogisticKernels {
                 0,
                 stream.raw(),
                 arguments.as_mut_ptr(),
-                ptr::null_mut(),
+                ptr::null_mut()
             ))
         }
     }

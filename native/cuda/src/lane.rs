@@ -7,7 +7,7 @@ use std::{ptr, slice};
 use cudarc::driver::sys::{CUDA_MEMCPY2D, CUmemorytype};
 use firesteel_core::Result;
 use firesteel_core::device::{
-    DeviceProduct, Lane, Lines, MARKERS, Multiplies, Queue, SLOTS, Scores,
+    DeviceProduct, DotsRows, Lane, Lines, MARKERS, Multiplies, Queue, SLOTS,
 };
 
 use crate::cublas::Handle;
@@ -178,21 +178,21 @@ impl Multiplies for CudaLane {
     }
 }
 
-impl Scores for CudaLane {
-    fn score(&mut self, slot: usize, rows: usize, features: usize, intercept: f64) -> Result<()> {
-        /// No probability is negative.
-        const PENDING: f64 = -1.0;
+impl DotsRows for CudaLane {
+    fn row_dots(&mut self, slot: usize, rows: usize, width: usize) -> Result<()> {
+        /// An odd NaN. A sum that happens to equal it only makes us wait for the driver.
+        const PENDING: u64 = 0x7FF5_A5A5_5A5A_A5A5;
 
         let entered = self.enter()?;
-        let inputs = features + rows * features;
-        let block = self.lend(slot, (inputs + rows) * size_of::<f64>()).cast::<f64>();
-        let (kernels, stream) = (self.device.logistic_kernels()?, self.stream(Queue::Compute));
+        let inputs = width + rows * width;
+        let block = self.lend(slot, (inputs + rows) * size_of::<f64>()).cast::<u64>();
+        let (kernel, stream) = (self.device.row_dots_kernel()?, self.stream(Queue::Compute));
         let results = (inputs..inputs + rows).map(|index| block.wrapping_add(index));
         // SAFETY: `lend` checked the size. The slot stays lent until every row's result is there,
         // and a result is the last thing in the slot that its block touches.
         unsafe {
             results.clone().for_each(|result| result.write_volatile(PENDING));
-            kernels.score_rows(stream, block, (rows, features), intercept, &entered)?;
+            kernel.launch(stream, block.cast(), rows, width, &entered)?;
             // Results arrive some microseconds before the stream reports the kernel's end.
             let launched = Instant::now();
             let mut pending = results.peekable();

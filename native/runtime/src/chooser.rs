@@ -19,10 +19,10 @@ const STAGING_BYTES_PER_NANO: (f64, f64) = (5.0, 35.0);
 const SAVINGS_TO_START_NANOS: f64 = 10e6;
 /// A side is timed only while it is expected to be within this factor of the other.
 const CLOSE: f64 = 4.0;
-/// Calls in a row on one side, of which the fastest counts: the first finds everything cold.
-const TRIAL_CALLS: u32 = 4;
-/// Calls between trials of the losing side, in case the load has changed.
-const RETRIAL_PERIOD: u32 = 256;
+/// A side is judged by the median of this many calls, its latest.
+const SAMPLES: usize = 5;
+/// The losing side gets that many calls in a row once in this many, in case the load has changed.
+const RETRIAL_PERIOD: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
@@ -47,15 +47,16 @@ struct State {
 
 #[derive(Default)]
 struct Record {
-    calls: u32,
+    calls: usize,
     sides: [Timing; 2],
 }
 
+/// Measured times, each over the model's.
 #[derive(Clone, Copy, Default)]
 struct Timing {
-    samples: u32,
-    /// Measured time over the model's.
-    ratio: f64,
+    count: usize,
+    latest: [f64; SAMPLES],
+    lowest: Option<f64>,
 }
 
 /// A decision, to be [reported on](Chooser::record) once the call has succeeded.
@@ -97,37 +98,57 @@ impl Chooser {
 
     pub(crate) fn record(&self, choice: &Choice, took: Duration) {
         let mut state = self.state.lock();
-        let timing =
-            &mut state.records.entry(choice.shape).or_default().sides[choice.side as usize];
-        let ratio = took.as_nanos() as f64 / choice.modelled_nanos;
-        if timing.samples == 0 || ratio < timing.ratio {
-            timing.ratio = ratio;
-        } else if timing.samples >= TRIAL_CALLS {
-            // Noise only ever slows a call, so bad news is believed slowly.
-            timing.ratio += (ratio.min(2.0 * timing.ratio) - timing.ratio) / 8.0;
-        }
-        timing.samples = timing.samples.saturating_add(1);
+        let record = state.records.entry(choice.shape).or_default();
+        record.sides[choice.side as usize].add(took.as_nanos() as f64 / choice.modelled_nanos);
+    }
+}
+
+impl Timing {
+    fn add(&mut self, ratio: f64) {
+        self.latest[self.count % SAMPLES] = ratio;
+        self.count += 1;
+        self.lowest = Some(self.lowest.unwrap_or(ratio).min(ratio));
+    }
+
+    fn is_known(&self) -> bool {
+        self.count >= SAMPLES
+    }
+
+    /// What to expect, and what to hope for. Until there are enough samples, the model stands.
+    fn typical_and_lowest(mut self) -> (f64, f64) {
+        self.latest.sort_unstable_by(f64::total_cmp);
+        let lowest = self.lowest.filter(|_| self.is_known());
+        lowest.map_or((1.0, 1.0), |lowest| (self.latest[SAMPLES / 2], lowest))
     }
 }
 
 impl Record {
     fn pick(&mut self, modelled: [f64; 2]) -> Side {
-        self.calls = self.calls.wrapping_add(1);
-        let is_known = |side: Side| self.sides[side as usize].samples >= TRIAL_CALLS;
-        let expected = |side: Side| {
-            modelled[side as usize]
-                * if is_known(side) { self.sides[side as usize].ratio } else { 1.0 }
-        };
-        let (best, other) = if expected(Side::Cpu) <= expected(Side::Gpu) {
-            (Side::Cpu, Side::Gpu)
-        } else {
-            (Side::Gpu, Side::Cpu)
-        };
-        let is_due =
-            !is_known(other) || self.calls % RETRIAL_PERIOD >= RETRIAL_PERIOD - TRIAL_CALLS;
-        let is_close = expected(other) < CLOSE * expected(best);
-        if is_known(best) && is_due && is_close { other } else { best }
+        self.calls += 1;
+        let [cpu, gpu] = [Side::Cpu, Side::Gpu].map(|side| {
+            let (timing, nanos) = (self.sides[side as usize], modelled[side as usize]);
+            let (typical, lowest) = timing.typical_and_lowest();
+            Prospect {
+                side,
+                is_known: timing.is_known(),
+                typical: typical * nanos,
+                lowest: lowest * nanos,
+            }
+        });
+        let (best, other) = if cpu.typical <= gpu.typical { (cpu, gpu) } else { (gpu, cpu) };
+        let is_due = !other.is_known || self.calls % RETRIAL_PERIOD >= RETRIAL_PERIOD - SAMPLES;
+        // Judged at its best, so that one bad spell does not rule a side out for good.
+        let is_close = other.lowest < CLOSE * best.typical;
+        if best.is_known && is_due && is_close { other.side } else { best.side }
     }
+}
+
+/// How long a call would take on one side.
+struct Prospect {
+    side: Side,
+    is_known: bool,
+    typical: f64,
+    lowest: f64,
 }
 
 #[cfg(test)]
@@ -160,7 +181,16 @@ mod tests {
     #[test]
     fn measurements_overrule_the_model_both_ways() {
         let chooser = Chooser::new(16);
-        assert!(gpu_calls(&chooser, 4096, 200_000, 900_000) <= 4, "a GPU that is weak at f64");
-        assert!(gpu_calls(&chooser, 200, 400, 60) >= 196, "a CPU that is slower than modelled");
+        assert!(gpu_calls(&chooser, 4096, 200_000, 900_000) <= 5, "a GPU that is weak at f64");
+        assert!(gpu_calls(&chooser, 200, 400, 60) >= 195, "a CPU that is slower than modelled");
+    }
+
+    #[test]
+    fn a_side_gets_its_calls_back_after_a_bad_spell() {
+        let chooser = Chooser::new(16);
+        gpu_calls(&chooser, 1024, 1500, 700);
+        assert!(gpu_calls(&chooser, 1024, 1500, 50_000) < 10);
+        gpu_calls(&chooser, 1024, 1500, 700);
+        assert!(gpu_calls(&chooser, 1024, 1500, 700) >= 195);
     }
 }

@@ -3,7 +3,7 @@
 mod managed;
 mod pipeline;
 mod plan;
-mod score;
+mod row_dots;
 mod tiling;
 
 use std::sync::atomic::AtomicUsize;
@@ -104,9 +104,9 @@ impl<P: Platform> Gpus<P> {
             std::slice::from_ref(&devices[self.turn.fetch_add(1, Relaxed) % devices.len()])
         };
         if let [device] = chosen
-            && score::suits(&product, device.slot_bytes())
+            && row_dots::suits(&product, device.slot_bytes())
         {
-            return score::score(&mut device.borrow_lane(&self.platform)?, crew, &product);
+            return row_dots::multiply(&mut device.borrow_lane(&self.platform)?, crew, &product);
         }
 
         // The plans keep B on the device and stream A past it, so B should be the smaller.

@@ -10,9 +10,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use firesteel_core::device::{
-    Device, DeviceProduct, Lane, Lines, MARKERS, Multiplies, Platform, Queue, SLOTS, Scores,
+    Device, DeviceProduct, DotsRows, Lane, Lines, MARKERS, Multiplies, Platform, Queue, SLOTS,
 };
-use firesteel_core::logistic::sigmoid;
 use firesteel_core::{Element, Error, Precision, Result};
 use parking_lot::Mutex;
 
@@ -283,15 +282,14 @@ impl Multiplies for SimulatedLane {
     }
 }
 
-impl Scores for SimulatedLane {
-    fn score(&mut self, slot: usize, rows: usize, features: usize, intercept: f64) -> Result<()> {
-        self.machine.operate("score")?;
-        let (weights, rest) =
-            bytemuck::cast_slice_mut::<_, f64>(&mut self.slots[slot]).split_at_mut(features);
-        let (data, probabilities) = rest.split_at_mut(rows * features);
-        for (row, probability) in data.chunks(features).zip(probabilities) {
-            *probability =
-                sigmoid(row.iter().zip(&*weights).fold(intercept, |sum, (x, w)| sum + x * w));
+impl DotsRows for SimulatedLane {
+    fn row_dots(&mut self, slot: usize, rows: usize, width: usize) -> Result<()> {
+        self.machine.operate("row_dots")?;
+        let (vector, rest) =
+            bytemuck::cast_slice_mut::<_, f64>(&mut self.slots[slot]).split_at_mut(width);
+        let (data, sums) = rest.split_at_mut(rows * width);
+        for (row, sum) in data.chunks(width).zip(sums) {
+            *sum = row.iter().zip(&*vector).map(|(x, y)| x * y).sum();
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ final class AutoGemmBenchmark {
   private static final int[] SIZES = {
     8, 16, 32, 64, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096, 8192
   };
-  private static final int ROUNDS = 9;
+  private static final int ROUNDS = 21;
   private static final double ROUND_SECONDS = 0.01;
   private static final double WARM_UP_SECONDS = 0.1;
 

@@ -1,6 +1,6 @@
 //! Scores a few rows in one launch, with no copies to or from device memory.
 
-use firesteel_core::device::{Device, Lane, Scores};
+use firesteel_core::device::{Device, DotsRows, Lane};
 use firesteel_core::{Element, Error, Extent, Finish, Precision, Product, Result};
 use firesteel_cpu::{Crew, Packing, gather, scatter};
 
@@ -9,7 +9,7 @@ use super::managed::BorrowedLane;
 /// Beyond this, the copy engines beat a kernel that reads across the bus.
 const MOST_BYTES: usize = 256 << 10;
 
-/// Whether [`score`] can take the product.
+/// Whether [`multiply`] should take the product. Only scoring does, so that BLAS needs no NVRTC.
 pub(super) fn suits<T: Element>(product: &Product<'_, T>, slot_bytes: usize) -> bool {
     let extent = product.extent();
     matches!(product.finish, Finish::Logistic { .. })
@@ -18,22 +18,21 @@ pub(super) fn suits<T: Element>(product: &Product<'_, T>, slot_bytes: usize) -> 
         && extent.elements() * 8.0 <= MOST_BYTES.min(slot_bytes) as f64
 }
 
-pub(super) fn score<T: Element, D: Device>(
+pub(super) fn multiply<T: Element, D: Device>(
     borrowed: &mut BorrowedLane<'_, D>,
     crew: &Crew,
     product: &Product<'_, T>,
 ) -> Result<()> {
-    let Finish::Logistic { intercept } = product.finish else { unreachable!("see `suits`") };
     let Extent { m: rows, k: features, .. } = product.extent();
     let whole = Packing::Padded(0);
 
     let (weights, data) = first_slot(&mut *borrowed.lane)?.split_at_mut(features);
     gather(crew, product.b(), &whole, weights)?;
     gather(crew, product.a(), &whole, data)?;
-    borrowed.lane.score(0, rows, features, intercept.to_f64())?;
+    borrowed.lane.row_dots(0, rows, features)?;
     borrowed.needs_finish = false;
-    let probabilities = &first_slot(&mut *borrowed.lane)?[features * (rows + 1)..];
-    scatter(crew, probabilities, &whole, Finish::Replace, product.c())
+    let sums = &first_slot(&mut *borrowed.lane)?[features * (rows + 1)..];
+    scatter(crew, sums, &whole, product.finish, product.c())
 }
 
 fn first_slot<T: Element>(lane: &mut impl Lane) -> Result<&mut [T]> {
