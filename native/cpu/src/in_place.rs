@@ -4,11 +4,11 @@
 
 use std::cell::Cell;
 
-use firesteel_core::{Access, Element, Extent, Finish, Product, Result, Strided};
+use firesteel_core::{Access, Element, Extent, Finish, Precision, Product, Result, Strided};
 
 use crate::Crew;
 use crate::crew::Team;
-use crate::kernel::{Raw, RawProduct, single_thread_nanos, task_size};
+use crate::raw::{Raw, RawProduct, single_thread_nanos};
 
 /// The work under one pin, for a thread that gets no help.
 pub(crate) const PIN_NANOS: f64 = 3e6;
@@ -128,4 +128,25 @@ fn splits_best_by_depth<T>(Extent { batch, m, n, k }: Extent, product: &RawProdu
     let sums_cross_lines = (n == 1 && !product.a.view.runs_along_rows())
         || (m == 1 && product.b.view.runs_along_rows());
     batch == 1 && m * n <= PARTIAL_ELEMENTS && (k >= 8 * m.max(n) || sums_cross_lines)
+}
+
+/// Cuts C into at most about `tasks` tiles, none of which splits a sum.
+///
+/// `vector_side_is_n` says that C runs along its rows. faer's kernels are vectorised that way, in
+/// blocks that 384 bytes are a multiple of, and four or eight deep the other way.
+fn task_size(extent: Extent, precision: Precision, vector_side_is_n: bool, tasks: usize) -> Extent {
+    if tasks <= extent.batch {
+        return Extent { batch: extent.batch.div_ceil(tasks.max(1)), ..extent };
+    }
+    let block = 384 / precision.bytes();
+    let (long, short) = if vector_side_is_n { (extent.n, extent.m) } else { (extent.m, extent.n) };
+    let tiles = tasks.div_ceil(extent.batch);
+    let area = (long * short).div_ceil(tiles);
+    // One tile's share of the vector side is packed, and should stay in a level-2 cache.
+    let widest = if short > 8 { 3 * block } else { usize::MAX };
+    let along = area.isqrt().max(area / short).next_multiple_of(block).min(widest).min(long);
+    let cuts = tiles.div_ceil(long.div_ceil(along));
+    let across = short.div_ceil(cuts).next_multiple_of(8).min(short);
+    let (m, n) = if vector_side_is_n { (across, along) } else { (along, across) };
+    Extent { batch: 1, m, n, k: extent.k }
 }

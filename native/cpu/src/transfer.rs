@@ -6,7 +6,7 @@ use std::ptr;
 
 use firesteel_core::{Access, Element, Finish, Operand, Output, Result, Strided, ranges};
 
-use crate::kernel::Base;
+use crate::raw::Base;
 use crate::{Crew, stream};
 
 /// The bytes moved under one pin: about 2 ms for a thread that gets no help.

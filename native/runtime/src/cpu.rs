@@ -26,7 +26,7 @@ impl Cpu {
     }
 
     pub(crate) fn multiply<T: Element>(&self, product: &Product<'_, T>) -> Result<()> {
-        match Blocking::choose(product.extent(), T::PRECISION, self.scratch.limit()) {
+        match Blocking::choose(product, self.scratch.limit()) {
             Some(blocking) => {
                 let mut scratch = self.scratch.take(blocking.scratch_bytes(), Scratch::new)?;
                 blocking.multiply(&self.crew, product, scratch.elements())

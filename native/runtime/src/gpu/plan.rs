@@ -1,9 +1,7 @@
 //! Turns a tiling into stages: what to upload, multiply and download, and where it lies.
 
-use std::ops::Range;
-
 use firesteel_core::device::DeviceProduct;
-use firesteel_core::{Element, Operand, Output, Product, Strided, Tile, ranges};
+use firesteel_core::{Element, Operand, Output, Product, Strided};
 
 use super::tiling::Tiling;
 
@@ -50,7 +48,7 @@ pub(super) fn stages<'a, T: Element>(
 ) -> impl Iterator<Item = Stage<'a, T>> {
     let (layout, k) = (tiling.layout(), tiling.extent.k);
     let mut finished_panels = 0;
-    tiles(tiling).enumerate().map(move |(index, tile)| {
+    tiling.tiles().enumerate().map(move |(index, tile)| {
         let part = product.part(&tile);
         let is_first_panel = tile.rows.start == 0;
 
@@ -84,21 +82,5 @@ pub(super) fn stages<'a, T: Element>(
             },
             download: ends_panel.then(|| Download { offset: c.offset, to: part.c().by_lines() }),
         }
-    })
-}
-
-fn tiles(tiling: Tiling) -> impl Iterator<Item = Tile> {
-    let Tiling { extent, step, head_rows, head_depth, .. } = tiling;
-    let head = (head_rows > 0).then_some((0..head_rows, head_depth));
-    let panels =
-        head.into_iter().chain(ranges(head_rows..extent.m, step.m).map(move |rows| (rows, step.k)));
-    let blocks = ranges(0..extent.batch, step.batch)
-        .flat_map(move |batch| ranges(0..extent.n, step.n).map(move |cols| (batch.clone(), cols)));
-
-    blocks.flat_map(move |(batch, cols)| {
-        panels.clone().flat_map(move |(rows, depth_step): (Range<usize>, usize)| {
-            let panel = Tile { batch: batch.clone(), rows, cols: cols.clone(), depth: 0..0 };
-            ranges(0..extent.k, depth_step).map(move |depth| Tile { depth, ..panel.clone() })
-        })
     })
 }

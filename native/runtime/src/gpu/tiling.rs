@@ -1,6 +1,9 @@
 //! Chooses the tiles of a product, and where they lie in device memory.
 
-use firesteel_core::{Extent, Precision};
+use std::iter;
+use std::ops::Range;
+
+use firesteel_core::{Extent, Precision, Tile, ranges};
 
 /// The size of a typical tile: one staging window.
 const TILE_BYTES: usize = 8 << 20;
@@ -14,7 +17,12 @@ const ROW_MULTIPLE: usize = 128;
 const MOST_COLS: usize = 16384;
 /// A taller head would hold the first downloads back; a shorter one leaves the GPU waiting for B.
 /// An `f64` product is bound by the link and an `f32` one by the GPU, hence bytes, not rows.
-const HEAD_COLUMN_BYTES: usize = 16 << 10;
+/// The 33 makes whole waves of tiles on Hopper's 132 multiprocessors.
+const HEAD_COLUMN_BYTES: usize = 33 * 512;
+/// The head's first slab is this thin, so that the GPU starts early. Each is that much deeper than
+/// the last, because every slab costs a pass over the head's sums.
+const SLAB_GROWTH: usize = 192;
+const DEEPEST_SLAB: usize = 2048;
 /// Stages between the oldest unfinished one and the newest, with and without memory to spare.
 pub(super) const MOST_IN_FLIGHT: usize = 8;
 const FEWEST_IN_FLIGHT: usize = 3;
@@ -35,7 +43,6 @@ pub(super) struct Tiling {
     /// The rows of a first, tall panel, or 0. It is multiplied by B slab by slab as B arrives, so
     /// the GPU does not sit idle during that upload.
     pub(super) head_rows: usize,
-    pub(super) head_depth: usize,
     pub(super) in_flight: usize,
 }
 
@@ -84,7 +91,6 @@ impl Tiling {
             step: extent,
             keeps_b: false,
             head_rows: 0,
-            head_depth: FULL_SPEED_DEPTH,
             in_flight: MOST_IN_FLIGHT,
         };
         let largest = (m * k).max(k * n).max(m * n);
@@ -115,7 +121,9 @@ impl Tiling {
         let depth = depth.max(FULL_SPEED_DEPTH).next_multiple_of(ROW_MULTIPLE).min(k);
         tiling.step = Extent { batch: 1, m: rows, n: cols, k: depth };
         if tiling.keeps_b && k >= 2 * FULL_SPEED_DEPTH && k * cols >= 2 * tile {
-            tiling.head_rows = (HEAD_COLUMN_BYTES / precision.bytes()).min(m / 2) / rows * rows;
+            tiling.head_rows = (HEAD_COLUMN_BYTES / precision.bytes()).min(m * 9 / 16)
+                / ROW_MULTIPLE
+                * ROW_MULTIPLE;
         }
         tiling
     }
@@ -141,6 +149,40 @@ impl Tiling {
         Some(self)
     }
 
+    /// The tiles, in the order of their stages.
+    pub(super) fn tiles(self) -> impl Iterator<Item = Tile> {
+        let Self { extent, step, .. } = self;
+        let blocks = ranges(0..extent.batch, step.batch).flat_map(move |batch| {
+            ranges(0..extent.n, step.n).map(move |cols| (batch.clone(), cols))
+        });
+        blocks.flat_map(move |(batch, cols)| {
+            self.panels().flat_map(move |rows| {
+                let slabs = self.slabs(rows.end <= self.head_rows);
+                let panel = Tile { batch: batch.clone(), rows, cols: cols.clone(), depth: 0..0 };
+                slabs.map(move |depth| Tile { depth, ..panel.clone() })
+            })
+        })
+    }
+
+    /// A product that has a head also has a short last panel, since nothing hides its download.
+    fn panels(self) -> impl Iterator<Item = Range<usize>> {
+        let (head, m) = (self.head_rows, self.extent.m);
+        let tail = if head > 0 { m - ROW_MULTIPLE.min(self.step.m) } else { m };
+        let panels =
+            iter::once(0..head).chain(ranges(head..tail, self.step.m)).chain(iter::once(tail..m));
+        panels.filter(|rows| !rows.is_empty())
+    }
+
+    fn slabs(self, of_head: bool) -> impl Iterator<Item = Range<usize>> {
+        let k = self.extent.k;
+        let after = move |last: &Range<usize>| {
+            let depth =
+                if of_head { DEEPEST_SLAB.min(last.len() + SLAB_GROWTH) } else { self.step.k };
+            (last.end < k).then(|| last.end..k.min(last.end + depth))
+        };
+        iter::successors(after(&(0..0)), after)
+    }
+
     /// The workspace that this tiling needs.
     pub(super) fn bytes(&self) -> usize {
         self.layout().head.end() * self.precision.bytes()
@@ -148,15 +190,13 @@ impl Tiling {
 
     pub(super) fn layout(&self) -> Layout {
         let Extent { batch, m, n, k } = self.step;
-        let head_stages =
-            if self.head_rows > 0 { self.extent.k.div_ceil(self.head_depth) } else { 0 };
-        let count = self.in_flight.min(self.extent.tile_count(&self.step) + head_stages);
+        let count = self.tiles().take(self.in_flight).count();
         let ring = |start, size: usize, count| Ring {
             start,
             size: size.next_multiple_of(ALIGNMENT / self.precision.bytes()),
             count,
         };
-        let a = ring(0, (batch * m * k).max(self.head_rows * self.head_depth), count);
+        let a = ring(0, (batch * m * k).max(self.head_rows * DEEPEST_SLAB), count);
         let b = if self.keeps_b {
             ring(a.end(), self.extent.k * n, 1)
         } else {

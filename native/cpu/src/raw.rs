@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 
+use faer::linalg::matmul::dot::inner_prod;
 use faer::linalg::matmul::matmul;
 use faer::traits::ComplexField;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, Conj, MatMut, MatRef, Par};
 use firesteel_core::{Element, Extent, Precision, Strided, Tile};
 
 /// A cautious estimate of how long one thread takes over a product.
@@ -111,40 +112,20 @@ impl<T: Element> RawProduct<T> {
                 (base.at(view.index(member, 0, 0)).cast::<F>(), view.rows, view.cols, strides)
             });
             // SAFETY: each view fits its memory; the rest is the promise of `multiply`'s caller.
-            let (a, b, c) = unsafe {
+            let (a, b, mut c) = unsafe {
                 let read = |(start, rows, cols, (down, across)): (*mut F, _, _, _)| {
                     MatRef::from_raw_parts(start.cast_const(), rows, cols, down, across)
                 };
                 let (start, rows, cols, (down, across)) = c;
                 (read(a), read(b), MatMut::from_raw_parts_mut(start, rows, cols, down, across))
             };
-            matmul(c, accum, a, b, alpha, Par::Seq);
+            if c.shape() == (1, 1) {
+                // `matmul` would treat this as k columns of one element.
+                let sum = alpha * inner_prod(a.row(0), Conj::No, b.col(0), Conj::No);
+                c[(0, 0)] = if accumulate { c[(0, 0)] + sum } else { sum };
+            } else {
+                matmul(c, accum, a, b, alpha, Par::Seq);
+            }
         }
     }
-}
-
-/// Cuts C into at most about `tasks` tiles, none of which splits a sum.
-///
-/// `vector_side_is_n` says that C runs along its rows. faer's kernels are vectorised that way, in
-/// blocks that 384 bytes are a multiple of, and four or eight deep the other way.
-pub(crate) fn task_size(
-    extent: Extent,
-    precision: Precision,
-    vector_side_is_n: bool,
-    tasks: usize,
-) -> Extent {
-    if tasks <= extent.batch {
-        return Extent { batch: extent.batch.div_ceil(tasks.max(1)), ..extent };
-    }
-    let block = 384 / precision.bytes();
-    let (long, short) = if vector_side_is_n { (extent.n, extent.m) } else { (extent.m, extent.n) };
-    let tiles = tasks.div_ceil(extent.batch);
-    let area = (long * short).div_ceil(tiles);
-    // One tile's share of the vector side is packed, and should stay in a level-2 cache.
-    let widest = if short > 8 { 3 * block } else { usize::MAX };
-    let along = area.isqrt().max(area / short).next_multiple_of(block).min(widest).min(long);
-    let cuts = tiles.div_ceil(long.div_ceil(along));
-    let across = short.div_ceil(cuts).next_multiple_of(8).min(short);
-    let (m, n) = if vector_side_is_n { (across, along) } else { (along, across) };
-    Extent { batch: 1, m, n, k: extent.k }
 }
