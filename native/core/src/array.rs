@@ -119,9 +119,9 @@ fn describe(view: Strided) -> String {
     let Strided { batch, rows, cols, .. } = view;
     let step = view.row_stride.abs().max(view.col_stride.abs());
     let one = if cols == 1 {
-        format!("a column of {rows} with step {}", view.row_stride)
+        format!("a vector of {rows} with increment {}", view.row_stride)
     } else if rows == 1 {
-        format!("a row of {cols} with step {}", view.col_stride)
+        format!("a vector of {cols} with increment {}", view.col_stride)
     } else {
         format!("a {rows} x {cols} matrix with leading dimension {step}")
     };

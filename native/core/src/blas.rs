@@ -7,8 +7,10 @@ use crate::{Element, Finish, HostArray, Operand, Product, Result, Strided, requi
 pub struct Matrix<'a, T> {
     /// Holds the elements.
     pub array: &'a dyn HostArray<T>,
-    /// Whether the matrix, after any transpose, is stored row by row.
+    /// Whether the matrix is stored row by row.
     pub row_major: bool,
+    /// Whether the operation uses its transpose.
+    pub transposed: bool,
     /// The index of the first element.
     pub offset: i32,
     /// The step between stored rows or columns.
@@ -57,6 +59,8 @@ fn offset(name: &str, value: i32) -> Result<usize> {
 impl<'a, T: Element> Matrix<'a, T> {
     fn check(self, name: &'static str, [batch, rows, cols]: [usize; 3]) -> Result<Operand<'a, T>> {
         let Self { leading, stride, .. } = self;
+        // Check, and report, the matrix as it is stored.
+        let (rows, cols) = if self.transposed { (cols, rows) } else { (rows, cols) };
         let (lines, line) = if self.row_major { (rows, cols) } else { (cols, rows) };
         require!(
             i64::from(leading) >= line.max(1) as i64,
@@ -67,7 +71,9 @@ impl<'a, T: Element> Matrix<'a, T> {
         require!(stride >= 0, "{name}Stride is {stride}, but must not be negative");
         let one = Strided::row_major(offset(name, self.offset)?, lines, line, leading as usize);
         let view = Strided { batch, batch_stride: stride as isize, ..one };
-        Operand::new(name, self.array, if self.row_major { view } else { view.transposed() })
+        let stored =
+            Operand::new(name, self.array, if self.row_major { view } else { view.transposed() })?;
+        Ok(if self.transposed { stored.transposed() } else { stored })
     }
 }
 
@@ -100,15 +106,14 @@ pub fn gemm<'a, T: Element>(
 /// y = alpha op(A) x + beta y, where A, before any transpose, is m x n.
 pub fn gemv<'a, T: Element>(
     (m, n): (i32, i32),
-    transpose: bool,
     alpha: T,
     a: Matrix<'a, T>,
     x: Vector<'a, T>,
     beta: T,
     y: Vector<'a, T>,
 ) -> Result<Product<'a, T>> {
-    let stored = a.check("a", [1, size("m", m)?, size("n", n)?])?;
-    let a = if transpose { stored.transposed() } else { stored };
+    let (m, n) = (size("m", m)?, size("n", n)?);
+    let a = a.check("a", if a.transposed { [1, n, m] } else { [1, m, n] })?;
     let (x, y) = (x.check("x", a.view().cols)?, y.check("y", a.view().rows)?);
     // Reference gemv leaves y alone when A is empty, where gemm would scale it.
     let beta = if a.view().is_empty() { T::ONE } else { beta };

@@ -64,7 +64,7 @@ impl<'a, T: Element> Product<'a, T> {
         assert_eq!((right.batch, right.cols), (out.batch, out.cols));
         if let Some(index) = overlap::repeated_index(out)? {
             return Err(Error::InvalidArgument(format!(
-                "the output matrices overlap at {}[{index}]; their stride is {}",
+                "the output matrices overlap at {0}[{index}]; {0}Stride is {1}",
                 c.name, out.batch_stride
             )));
         }

@@ -1,6 +1,6 @@
 //! Helper threads for work that is too short to wait for.
 //!
-//! A staging window lasts about 200 µs and runs under a pin. So, unlike in a general pool, the
+//! A shared window lasts about 200 µs, and runs under a pin. So, unlike in a general pool, the
 //! caller takes no lock, works on its own job, and never waits behind another caller's; and
 //! helpers stay awake between windows.
 

@@ -60,10 +60,12 @@ impl<T: Element> Step<T> {
     unsafe fn share(self, team: &Team<'_>, tasks: usize, extent: Extent, product: RawProduct<T>) {
         // SAFETY: the caller's promise. Tasks get disjoint tiles of C.
         unsafe {
-            if tasks <= 1 {
+            // faer is several times slower into a vector with gaps than into a partial sum.
+            let has_gaps = product.c.view.by_lines().col_stride != 1;
+            if (tasks > 1 || has_gaps) && splits_best_by_depth(extent, &product) {
+                self.share_by_depth(team, tasks.max(1), extent, product);
+            } else if tasks <= 1 {
                 self.add_to(product.c, |accumulate| product.multiply(accumulate));
-            } else if splits_best_by_depth(extent, &product) {
-                self.share_by_depth(team, tasks, extent, product);
             } else {
                 let size = task_size(extent, T::PRECISION, product.c.view.runs_along_rows(), tasks);
                 team.run(extent.tile_count(&size), &|task| {

@@ -51,7 +51,7 @@ impl Cublas {
             let library = search.open_versioned("libcublas", driver.usable_majors(), "libcublasLt");
             library.and_then(Functions::resolve).map(Self).map_err(|cause| {
                 Error::Unavailable(format!(
-                    "no cuBLAS: {cause}. Install the CUDA toolkit, or conda's libcublas or pip's \
+                    "cuBLAS is missing: {cause}. Install the CUDA toolkit, or conda's libcublas or pip's \
                      nvidia-cublas, and name its folder in firesteel.cudaLibraryPath"
                 ))
             })

@@ -1,19 +1,65 @@
 //! Starts the NVIDIA driver, lists its devices, and turns its statuses into errors.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::{env, ptr};
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use cudarc::driver::sys::{
+    self, CUDA_MEMCPY2D, CUcontext, CUdevice, CUdevice_attribute as Attribute, CUdeviceptr,
+    CUevent, CUfunction, CUmodule, CUresult, CUstream,
+};
 use firesteel_core::{Error, Result};
-use libloading::Library;
 use once_cell::sync::OnceCell;
 
-use crate::library::{Search, file_of};
+use crate::library::{Search, file_of, function_table};
+
+function_table!(Functions: sys -> CUresult {
+    cuInit(c_uint);
+    cuDriverGetVersion(*mut c_int);
+    cuGetErrorName(CUresult, *mut *const c_char);
+    cuDeviceGetCount(*mut c_int);
+    cuDeviceGet(*mut CUdevice, c_int);
+    cuDeviceGetName(*mut c_char, c_int, CUdevice);
+    cuDeviceGetAttribute(*mut c_int, Attribute, CUdevice);
+    cuDeviceTotalMem_v2(*mut usize, CUdevice);
+    cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice);
+    cuDevicePrimaryCtxRelease_v2(CUdevice);
+    cuCtxPushCurrent_v2(CUcontext);
+    cuCtxPopCurrent_v2(*mut CUcontext);
+    cuMemGetInfo_v2(*mut usize, *mut usize);
+    cuMemAlloc_v2(*mut CUdeviceptr, usize);
+    cuMemFree_v2(CUdeviceptr);
+    cuMemHostAlloc(*mut *mut c_void, usize, c_uint);
+    cuMemFreeHost(*mut c_void);
+    cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
+    cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
+    cuMemcpy2DAsync_v2(*const CUDA_MEMCPY2D, CUstream);
+    cuStreamCreate(*mut CUstream, c_uint);
+    cuStreamDestroy_v2(CUstream);
+    cuStreamSynchronize(CUstream);
+    cuStreamWaitEvent(CUstream, CUevent, c_uint);
+    cuEventCreate(*mut CUevent, c_uint);
+    cuEventDestroy_v2(CUevent);
+    cuEventRecord(CUevent, CUstream);
+    cuEventQuery(CUevent);
+    cuModuleLoadData(*mut CUmodule, *const c_void);
+    cuModuleUnload(CUmodule);
+    cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
+    cuLaunchKernel(
+        CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream,
+        *mut *mut c_void, *mut *mut c_void,
+    );
+});
+
+static FUNCTIONS: OnceCell<Functions> = OnceCell::new();
+
+pub(crate) fn functions() -> &'static Functions {
+    FUNCTIONS.get().expect("the driver is loaded before it is used")
+}
 
 /// Calls a driver function and checks its status.
 macro_rules! cu {
     ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::driver::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+        $crate::driver::check(stringify!($function), ($crate::driver::functions().$function)($($argument),*))
     };
 }
 pub(crate) use cu;
@@ -25,7 +71,7 @@ pub(crate) fn check(call: &'static str, status: CUresult) -> Result<()> {
     let mut name = ptr::null();
     // SAFETY: the driver leaves the pointer null or points it at a static C string.
     let detail = unsafe {
-        let _ = sys::cuGetErrorName(status, &raw mut name);
+        let _ = (functions().cuGetErrorName)(status, &raw mut name);
         if name.is_null() {
             "unknown".into()
         } else {
@@ -45,36 +91,31 @@ pub(crate) struct Driver {
     /// The newest CUDA that it supports.
     pub(crate) version: (u32, u32),
     pub(crate) devices: Vec<DeviceInfo>,
-    _library: Library,
 }
 
 pub(crate) struct DeviceInfo {
-    pub(crate) handle: sys::CUdevice,
+    pub(crate) handle: CUdevice,
     pub(crate) name: String,
     pub(crate) capability: (u32, u32),
     pub(crate) memory: usize,
 }
 
 impl Driver {
-    /// The process's driver. Only success is remembered, so a mended setting takes effect.
+    /// The process's driver. A failure to start is not remembered.
     pub(crate) fn get(search: &Search) -> Result<&'static Self> {
         static DRIVER: OnceCell<Driver> = OnceCell::new();
         DRIVER.get_or_try_init(|| Self::start(search))
     }
 
     fn start(search: &Search) -> Result<Self> {
-        // Once this is open, cudarc finds it by name wherever it lies.
-        let library = search.open(&["libcuda.so.1".into()], None).map_err(|tried| {
+        let load = || search.open(&["libcuda.so.1".into()], None).and_then(Functions::resolve);
+        let functions = FUNCTIONS.get_or_try_init(load).map_err(|tried| {
             Error::Unavailable(format!(
                 "no NVIDIA driver: {tried}. On a machine with an NVIDIA GPU, install driver 525 \
                  or newer; start a container with the GPU attached (docker run --gpus all)"
             ))
         })?;
-        // SAFETY: the symbol is used only as an address.
-        let init = unsafe { library.get::<*const c_void>("cuInit") };
-        let file = file_of(*init.map_err(|_| {
-            Error::Unavailable("libcuda.so.1 is no NVIDIA driver: it lacks cuInit".into())
-        })?);
+        let file = file_of(functions.cuInit as *const c_void);
 
         let mut number = 0;
         // SAFETY: the pointer is to a live integer.
@@ -88,7 +129,7 @@ impl Driver {
             )));
         }
         let devices = list_devices().map_err(|cause| explain(&file, cause))?;
-        Ok(Self { file, version, devices, _library: library })
+        Ok(Self { file, version, devices })
     }
 
     /// The CUDA major versions whose libraries can run here, best first.
@@ -106,7 +147,7 @@ fn list_devices() -> Result<Vec<DeviceInfo>> {
         cu!(cuInit(0))?;
         cu!(cuDeviceGetCount(&raw mut count))?;
     }
-    if count == 0 {
+    if count <= 0 {
         check("cuDeviceGetCount", CUresult::CUDA_ERROR_NO_DEVICE)?;
     }
     (0..count).map(describe_device).collect()

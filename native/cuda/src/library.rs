@@ -131,8 +131,8 @@ pub(crate) fn file_of(function: *const c_void) -> String {
 macro_rules! function_table {
     ($table:ident: $sys:ident -> $status:ty { $($name:ident($($argument:ty),* $(,)?);)* }) => {
         #[allow(non_snake_case)]
-        struct $table {
-            $($name: unsafe extern "C" fn($($argument),*) -> $status,)*
+        pub(crate) struct $table {
+            $(pub(crate) $name: unsafe extern "C" fn($($argument),*) -> $status,)*
             _library: libloading::Library,
         }
 

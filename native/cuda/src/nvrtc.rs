@@ -44,7 +44,7 @@ impl Nvrtc {
             let library = search.open_versioned("libnvrtc", majors, "libnvrtc-builtins");
             library.and_then(Functions::resolve).map(Self).map_err(|cause| {
                 Error::Unavailable(format!(
-                    "no NVRTC: {cause}. Install the CUDA toolkit, or conda's cuda-nvrtc or pip's \
+                    "NVRTC is missing: {cause}. Install the CUDA toolkit, or conda's cuda-nvrtc or pip's \
                      nvidia-cuda-nvrtc, and name its folder in firesteel.cudaLibraryPath"
                 ))
             })

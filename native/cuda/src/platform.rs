@@ -41,7 +41,10 @@ impl Platform for Cuda {
         let cublas = Cublas::get(&self.0, driver).map(Cublas::describe);
         let nvrtc = Nvrtc::get(&self.0, driver.usable_majors()).map(Nvrtc::describe);
         for (name, found) in [("cuBLAS", cublas), ("NVRTC", nvrtc)] {
-            report += &format!("{name}: {}\n", found.unwrap_or_else(|reason| format!("{reason}.")));
+            report += &match found {
+                Ok(library) => format!("{name}: {library}\n"),
+                Err(reason) => format!("{reason}.\n"),
+            };
         }
         for (ordinal, device) in driver.devices.iter().enumerate() {
             let ((major, minor), mebibytes) = (device.capability, device.memory >> 20);

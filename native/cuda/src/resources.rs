@@ -11,7 +11,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::{self, CUresult};
 use firesteel_core::Result;
 
-use crate::driver::{check, cu};
+use crate::driver::{check, cu, functions};
 
 /// A device's primary context, which other CUDA users in the process share.
 pub(crate) struct Context {
@@ -53,21 +53,21 @@ impl Drop for Entered {
     fn drop(&mut self) {
         let mut popped = ptr::null_mut();
         // SAFETY: this undoes the push in `enter`, on the same thread.
-        let _ = unsafe { sys::cuCtxPopCurrent_v2(&raw mut popped) };
+        let _ = unsafe { (functions().cuCtxPopCurrent_v2)(&raw mut popped) };
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: this undoes the retain, and everything made in the context is gone.
-        let _ = unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+        let _ = unsafe { (functions().cuDevicePrimaryCtxRelease_v2)(self.device) };
     }
 }
 
 /// A driver object, with the function that frees it.
 pub(crate) struct Owned<H: Copy> {
     raw: H,
-    free: unsafe fn(H) -> CUresult,
+    free: unsafe extern "C" fn(H) -> CUresult,
     context: Arc<Context>,
 }
 
@@ -80,7 +80,7 @@ impl<H: Copy + Default> Owned<H> {
     fn create(
         context: &Arc<Context>,
         create: impl FnOnce(*mut H) -> Result<()>,
-        free: unsafe fn(H) -> CUresult,
+        free: unsafe extern "C" fn(H) -> CUresult,
     ) -> Result<Self> {
         let _entered = context.enter()?;
         let mut raw = H::default();
@@ -110,7 +110,7 @@ impl Stream {
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: `create` passes a live local.
         let create = |raw| unsafe { cu!(cuStreamCreate(raw, flags)) };
-        Self::create(context, create, sys::cuStreamDestroy_v2)
+        Self::create(context, create, functions().cuStreamDestroy_v2)
     }
 
     pub(crate) fn synchronize(&self, _: &Entered) -> Result<()> {
@@ -129,7 +129,7 @@ impl Event {
         let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
         // SAFETY: `create` passes a live local.
         let create = |raw| unsafe { cu!(cuEventCreate(raw, flags)) };
-        Self::create(context, create, sys::cuEventDestroy_v2)
+        Self::create(context, create, functions().cuEventDestroy_v2)
     }
 
     pub(crate) fn record(&self, stream: &Stream, _: &Entered) -> Result<()> {
@@ -139,7 +139,7 @@ impl Event {
 
     pub(crate) fn is_reached(&self, _: &Entered) -> Result<bool> {
         // SAFETY: the event is alive.
-        match unsafe { sys::cuEventQuery(self.raw) } {
+        match unsafe { (functions().cuEventQuery)(self.raw) } {
             CUresult::CUDA_ERROR_NOT_READY => Ok(false),
             status => check("cuEventQuery", status).map(|()| true),
         }
@@ -151,7 +151,7 @@ impl Module {
     pub(crate) fn new(context: &Arc<Context>, cubin: &[u8]) -> Result<Self> {
         // SAFETY: `create` passes a live local, and the image is a whole cubin.
         let create = |raw| unsafe { cu!(cuModuleLoadData(raw, cubin.as_ptr().cast())) };
-        Self::create(context, create, sys::cuModuleUnload)
+        Self::create(context, create, functions().cuModuleUnload)
     }
 
     /// A kernel, which is valid while the module lives.
@@ -170,7 +170,7 @@ impl PageLocked {
         // SAFETY: `create` passes a live local.
         let create =
             |raw| unsafe { cu!(cuMemHostAlloc(raw, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP)) };
-        let memory = Self::create(context, create, sys::cuMemFreeHost)?;
+        let memory = Self::create(context, create, functions().cuMemFreeHost)?;
         // SAFETY: the allocation has this many bytes.
         unsafe { memory.raw.cast::<u8>().write_bytes(0, bytes) };
         Ok(memory)
@@ -187,7 +187,7 @@ impl DeviceMemory {
     pub(crate) fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
         // SAFETY: `create` passes a live local.
         let create = |raw| unsafe { cu!(cuMemAlloc_v2(raw, bytes)) };
-        Ok(Self { allocation: Owned::create(context, create, sys::cuMemFree_v2)?, bytes })
+        Ok(Self { allocation: Owned::create(context, create, functions().cuMemFree_v2)?, bytes })
     }
 
     /// The address of `bytes` bytes at `offset`, which must lie inside the allocation.

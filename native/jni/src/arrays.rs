@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 
-use firesteel_core::{Access, Element, Error, HostArray, Result};
-use jni::Env;
+use firesteel_core::{Access, Element, Error, HostArray, Precision, Result};
 use jni::objects::{JPrimitiveArray, TypeArray};
 use jni::sys::{JNIEnv, jarray};
 
+use crate::jvm::{Jvm, call};
 use crate::pins::{self, Pin};
 
 /// `float` or `double`.
@@ -26,23 +26,35 @@ impl JavaElement for f64 {
 
 /// The arrays of one native call.
 pub(crate) struct Arrays<'env> {
-    env: *mut JNIEnv,
+    jvm: Jvm<'env>,
     is_pinning: Cell<bool>,
-    _env: PhantomData<&'env ()>,
 }
 
 /// A non-null array argument.
 pub(crate) struct JavaArray<'a, T> {
     arrays: &'a Arrays<'a>,
-    raw: jarray,
+    pub(crate) raw: jarray,
     length: usize,
     identity: usize,
     _elements: PhantomData<T>,
 }
 
 impl<'env> Arrays<'env> {
-    pub(crate) fn new(env: &Env<'env>) -> Self {
-        Self { env: env.get_raw(), is_pinning: Cell::new(false), _env: PhantomData }
+    pub(crate) fn new(jvm: Jvm<'env>) -> Self {
+        Self { jvm, is_pinning: Cell::new(false) }
+    }
+
+    /// Allocates a result, or leaves the JVM's `OutOfMemoryError` pending.
+    pub(crate) fn create<T: JavaElement>(&self, length: usize) -> Result<JavaArray<'_, T>> {
+        let size = i32::try_from(length).expect("the length was checked");
+        // SAFETY: the size is not negative.
+        let raw = unsafe {
+            match T::PRECISION {
+                Precision::Single => call!(self.jvm, NewFloatArray(size))?,
+                Precision::Double => call!(self.jvm, NewDoubleArray(size))?,
+            }
+        };
+        Ok(JavaArray { arrays: self, raw, length, identity: raw.addr(), _elements: PhantomData })
     }
 
     /// Wraps an argument. Do this for all of them before pinning any.
@@ -56,7 +68,7 @@ impl<'env> Arrays<'env> {
             return Err(Error::Null(name));
         }
         // SAFETY: the environment is this thread's, and the array is live.
-        let length = unsafe { length(self.env, raw) };
+        let length = unsafe { length(self.jvm.env(), raw) };
         Ok(JavaArray { arrays: self, raw, length, identity: raw.addr(), _elements: PhantomData })
     }
 
@@ -70,10 +82,10 @@ impl<'env> Arrays<'env> {
             self.get(second.0, second.1)?,
             self.get(output.0, output.1)?,
         ];
-        let [inputs @ .., output] = &mut all;
+        let ([inputs @ .., output], env) = (&mut all, self.jvm.env());
         for input in inputs {
             // SAFETY: the environment is this thread's, and both arrays are live.
-            if unsafe { ((**self.env).v1_1.IsSameObject)(self.env, input.raw, output.raw) } {
+            if unsafe { ((**env).v1_1.IsSameObject)(env, input.raw, output.raw) } {
                 input.identity = output.identity;
             }
         }
@@ -101,7 +113,7 @@ impl<T> HostArray<T> for JavaArray<'_, T> {
     fn pin(&self, access: Access, visit: &mut dyn FnMut(&[Cell<T>])) -> Result<()> {
         // SAFETY: the environment is this thread's, and the array is live. `visit` comes from
         // crates that cannot reach JNI, and its own pins end before it returns.
-        let pin = || unsafe { Pin::new(self.arrays.env, self.raw, access) };
+        let pin = || unsafe { Pin::new(self.arrays.jvm.env(), self.raw, access) };
         // SAFETY: `Arrays::get` took the type and the length from this array.
         let mut visit = |pin: &Pin| visit(unsafe { pin.cells(self.length) });
         if self.arrays.is_pinning.replace(true) {

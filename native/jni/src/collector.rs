@@ -9,13 +9,13 @@
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{ptr, thread};
 
-use jni::objects::JByteArray;
-use jni::refs::Weak;
-use jni::{Env, JavaVM};
+use jni::sys::jweak;
 use parking_lot::Mutex;
+
+use crate::jvm::{Jvm, call};
 
 /// Pinning or releasing that takes this long may have waited for a collection.
 pub(crate) const STALL: Duration = Duration::from_micros(200);
@@ -30,9 +30,12 @@ static CANARY: Mutex<Option<Canary>> = Mutex::new(None);
 
 /// An object that any collection removes. It tells a collection from a lost time slice.
 struct Canary {
-    object: Weak<JByteArray<'static>>,
+    object: jweak,
     born: Instant,
 }
+
+// SAFETY: a weak global reference is valid on every thread.
+unsafe impl Send for Canary {}
 
 /// Holds a pin back while another thread makes way.
 #[inline]
@@ -45,22 +48,32 @@ pub(crate) fn wait_for_turn() {
 /// Makes way, if there has been a collection.
 #[cold]
 pub(crate) fn after_stall() {
-    let check = |env: &mut Env<'_>| {
+    Jvm::on_the_side(|jvm| {
+        // SAFETY: a canary's reference is deleted only after it has left the lock.
+        let is_gone =
+            |canary: &Canary| unsafe { call!(jvm, IsSameObject(canary.object, ptr::null_mut())) };
         let pause = match &*CANARY.lock() {
-            Some(canary) if !canary.object.is_garbage_collected(env)? => return Ok(()),
+            Some(canary) if !is_gone(canary)? => return Ok(()),
             Some(canary) if canary.born.elapsed() < 2 * LONG_MOMENT => LONG_MOMENT,
             _ => MOMENT,
         };
         MAKING_WAY.fetch_add(1, Relaxed);
         thread::sleep(pause);
-        let object = JByteArray::new(env, 0).and_then(|object| env.new_weak_ref(object));
-        // On a full heap there is no new canary, and every stall counts as a collection.
-        env.exception_clear();
-        *CANARY.lock() = object.ok().map(|object| Canary { object, born: Instant::now() });
+        // On a full heap the old canary stays, and every stall counts as a collection.
+        let renewed = renew_canary(jvm);
         MAKING_WAY.fetch_sub(1, Relaxed);
-        Ok::<_, jni::errors::Error>(())
-    };
-    let _ = JavaVM::singleton().and_then(|jvm| jvm.with_local_frame(1, check));
+        renewed
+    });
+}
+
+fn renew_canary(jvm: Jvm<'_>) -> firesteel_core::Result<()> {
+    // SAFETY: the array is live when it is referred to, and the old reference is now ours alone.
+    unsafe {
+        let array = call!(jvm, NewByteArray(0))?;
+        let canary = Canary { object: call!(jvm, NewWeakGlobalRef(array))?, born: Instant::now() };
+        let old = CANARY.lock().replace(canary);
+        old.map_or(Ok(()), |old| call!(jvm, DeleteWeakGlobalRef(old.object)))
+    }
 }
 
 /// A thread's view of the clock between pins that last microseconds.

@@ -1,35 +1,29 @@
 //! The wrapper round every entry point, which turns errors and panics into Java exceptions.
 
 use std::any::Any;
+use std::ffi::CStr;
 
-use firesteel_core::Error;
+use firesteel_core::{Error, Result};
 use jni::errors::ErrorPolicy;
-use jni::strings::{JNIStr, JNIString};
-use jni::{Env, EnvUnowned, jni_str};
+use jni::{Env, EnvUnowned};
 
-/// An error from Firesteel or from JNI, on its way to Java.
-pub(crate) struct Thrown(pub(crate) Error);
-
-pub(crate) type JavaResult<T> = Result<T, Thrown>;
-
-impl From<Error> for Thrown {
-    fn from(error: Error) -> Self {
-        Self(error)
-    }
-}
-
-impl From<jni::errors::Error> for Thrown {
-    fn from(error: jni::errors::Error) -> Self {
-        Self(Error::Internal(format!("a JNI call failed: {error}")))
-    }
-}
+use crate::jvm::Jvm;
 
 /// Runs the body of a native method. If it fails, Java sees an exception and ignores the result.
 pub(crate) fn enter<'local, T: Default + 'local>(
     mut env: EnvUnowned<'local>,
-    body: impl FnOnce(&mut Env<'local>) -> JavaResult<T>,
+    body: impl FnOnce(Jvm<'local>) -> Result<T>,
 ) -> T {
-    env.with_env(body).resolve::<Throw>()
+    env.with_env(|env| body(Jvm::new(env)).map_err(Thrown)).resolve::<Throw>()
+}
+
+/// An error on its way to Java.
+struct Thrown(Error);
+
+impl From<jni::errors::Error> for Thrown {
+    fn from(error: jni::errors::Error) -> Self {
+        Self(Error::Internal(format!("a JNI call failed: {error:?}")))
+    }
 }
 
 struct Throw;
@@ -58,27 +52,19 @@ impl<T: Default> ErrorPolicy<T, Thrown> for Throw {
     }
 }
 
-fn exception_class(error: &Error) -> &'static JNIStr {
-    match error {
-        Error::Null(_) => jni_str!("java/lang/NullPointerException"),
-        Error::InvalidArgument(_) => jni_str!("java/lang/IllegalArgumentException"),
-        Error::Closed(_) | Error::Unavailable(_) => jni_str!("java/lang/IllegalStateException"),
-        Error::Cuda { .. } => jni_str!("dev/firesteel/CudaException"),
-        Error::OutOfMemory(_) => jni_str!("dev/firesteel/MemoryExhaustedException"),
-        Error::Internal(_) => jni_str!("dev/firesteel/InternalException"),
-    }
+fn throw(env: &Env<'_>, error: &Error) {
+    // A program that loaded this library by itself has none of our exception classes.
+    Jvm::new(env)
+        .throw([exception_class(error), c"java/lang/RuntimeException"], &error.to_string());
 }
 
-fn throw(env: &mut Env<'_>, error: &Error) {
-    // The JVM's own exception, such as an OutOfMemoryError, is the cause and says more.
-    if env.exception_check() {
-        return;
+fn exception_class(error: &Error) -> &'static CStr {
+    match error {
+        Error::Null(_) => c"java/lang/NullPointerException",
+        Error::InvalidArgument(_) => c"java/lang/IllegalArgumentException",
+        Error::Closed(_) | Error::Unavailable(_) => c"java/lang/IllegalStateException",
+        Error::Cuda { .. } => c"dev/firesteel/CudaException",
+        Error::OutOfMemory(_) => c"dev/firesteel/MemoryExhaustedException",
+        Error::Internal(_) => c"dev/firesteel/InternalException",
     }
-    // A program that loaded this library by itself has none of our exception classes.
-    let class = env.find_class(exception_class(error)).or_else(|_| {
-        env.exception_clear();
-        env.find_class(jni_str!("java/lang/RuntimeException"))
-    });
-    // `throw_new` reports the exception that it leaves pending as its error.
-    let _ = class.and_then(|class| env.throw_new(class, JNIString::new(error.to_string())));
 }

@@ -1,53 +1,166 @@
-//! What Firesteel asks of the JDK. None of it needs our own Java classes.
+//! What Firesteel asks of the JVM. None of it needs our own Java classes.
+//!
+//! These are raw JNI calls. When a call throws, the jni crate examines the exception by calling
+//! more Java, which loses an `OutOfMemoryError` and, near the end of the stack, recurses until the
+//! process dies. Here an exception simply stays pending.
+
+use std::ffi::CStr;
+use std::marker::PhantomData;
+use std::ptr;
 
 use firesteel_core::{Error, Result};
 use firesteel_runtime::Severity;
-use jni::objects::JString;
-use jni::{Env, JavaVM, jni_sig, jni_str};
+use jni::strings::{JNIStr, JNIString};
+use jni::sys::{JNIEnv, jclass, jobject, jvalue};
+use jni::{Env, JavaVM};
 
-use crate::entry::Thrown;
+/// Calls a JNI function, and fails if that left an exception pending.
+macro_rules! call {
+    ($jvm:expr, $function:ident($($argument:expr),*)) => {{
+        let env = $jvm.env();
+        let value = ((**env).v1_2.$function)(env $(, $argument)*);
+        $jvm.check(stringify!($function)).map(|()| value)
+    }};
+}
+pub(crate) use call;
 
-/// `System.getProperty(name)`
-pub(crate) fn system_property(env: &mut Env<'_>, name: &str) -> Result<Option<String>> {
-    let property = env.with_local_frame(4, |env| {
-        let name = env.new_string(name)?;
-        let signature = jni_sig!("(Ljava/lang/String;)Ljava/lang/String;");
-        let system = jni_str!("java/lang/System");
-        let value =
-            env.call_static_method(system, jni_str!("getProperty"), signature, &[(&name).into()])?;
-        let value = env.cast_local::<JString<'_>>(value.l()?)?;
-        Ok((!value.is_null()).then(|| value.try_to_string(env)).transpose()?)
-    });
-    property.map_err(|Thrown(error)| -> Error { error })
+/// This thread's access to the JVM during a native method. Use it only with nothing pinned.
+#[derive(Clone, Copy)]
+pub(crate) struct Jvm<'call>(*mut JNIEnv, PhantomData<&'call ()>);
+
+impl<'call> Jvm<'call> {
+    pub(crate) fn new(env: &Env<'call>) -> Self {
+        Self(env.get_raw(), PhantomData)
+    }
+
+    /// Runs a side task from deep inside a native method. Its failure must not fail the call.
+    pub(crate) fn on_the_side(task: impl FnOnce(Jvm<'_>) -> Result<()>) {
+        let run = |env: &mut Env<'_>| {
+            let jvm = Jvm::new(env);
+            if jvm.with_frame(|| task(jvm)).is_err() {
+                jvm.clear_exception();
+            }
+            Ok::<_, jni::errors::Error>(())
+        };
+        let _ = JavaVM::singleton().and_then(|vm| vm.with_top_local_frame(run));
+    }
+
+    pub(crate) fn env(self) -> *mut JNIEnv {
+        self.0
+    }
+
+    pub(crate) fn check(self, function: &str) -> Result<()> {
+        // SAFETY: the environment is this thread's.
+        let threw = unsafe { ((**self.0).v1_2.ExceptionCheck)(self.0) };
+        if threw { Err(Error::Internal(format!("{function} threw"))) } else { Ok(()) }
+    }
+
+    fn clear_exception(self) {
+        // SAFETY: the environment is this thread's.
+        unsafe { ((**self.0).v1_2.ExceptionClear)(self.0) }
+    }
+
+    /// Frees the references that `body` makes. It must not return one.
+    fn with_frame<R>(self, body: impl FnOnce() -> Result<R>) -> Result<R> {
+        // SAFETY: the frame that is pushed is popped, which is allowed with an exception pending.
+        unsafe {
+            call!(self, PushLocalFrame(16))?;
+            let outcome = body();
+            ((**self.0).v1_2.PopLocalFrame)(self.0, ptr::null_mut());
+            outcome
+        }
+    }
+
+    /// Throws the first of `classes` that exists. An exception that is already pending, such as
+    /// an `OutOfMemoryError`, is the cause and stays.
+    pub(crate) fn throw(self, classes: [&CStr; 2], message: &str) {
+        if self.check("").is_err() {
+            return;
+        }
+        let class = self.class(classes[0]).or_else(|_| {
+            self.clear_exception();
+            self.class(classes[1])
+        });
+        let message = JNIString::new(message);
+        // SAFETY: the class is a throwable, and the message is modified UTF-8.
+        let _ = class.and_then(|class| unsafe { call!(self, ThrowNew(class, message.as_ptr())) });
+    }
+
+    fn class(self, name: &CStr) -> Result<jclass> {
+        // SAFETY: the name is terminated.
+        unsafe { call!(self, FindClass(name.as_ptr())) }
+    }
+
+    pub(crate) fn new_string(self, text: &str) -> Result<jobject> {
+        let text = JNIString::new(text);
+        // SAFETY: the text is modified UTF-8.
+        unsafe { call!(self, NewStringUTF(text.as_ptr())) }
+    }
+
+    /// # Safety
+    /// `string` is null or a live `String`.
+    pub(crate) unsafe fn read_string(self, string: jobject) -> Result<Option<String>> {
+        if string.is_null() {
+            return Ok(None);
+        }
+        // SAFETY: the caller's promise. The characters are copied before they are released.
+        unsafe {
+            let characters = call!(self, GetStringUTFChars(string, ptr::null_mut()))?;
+            let text = JNIStr::from_ptr(characters).to_string();
+            call!(self, ReleaseStringUTFChars(string, characters)).map(|()| Some(text))
+        }
+    }
+
+    pub(crate) fn new_long_array(self, values: &[u64]) -> Result<jobject> {
+        let length = values.len() as i32;
+        // SAFETY: the array has as many elements as are copied, of the same size.
+        unsafe {
+            let array = call!(self, NewLongArray(length))?;
+            call!(self, SetLongArrayRegion(array, 0, length, values.as_ptr().cast()))
+                .map(|()| array)
+        }
+    }
+
+    /// `System.getProperty(name)`
+    pub(crate) fn system_property(self, name: &str) -> Result<Option<String>> {
+        let signature = c"(Ljava/lang/String;)Ljava/lang/String;";
+        // SAFETY: the method takes and returns a string.
+        self.with_frame(|| unsafe {
+            self.read_string(self.call_system(c"getProperty", signature, name)?)
+        })
+    }
+
+    /// # Safety
+    /// That static method of `System` takes one string and returns an object.
+    unsafe fn call_system(self, name: &CStr, signature: &CStr, argument: &str) -> Result<jobject> {
+        let (system, argument) =
+            (self.class(c"java/lang/System")?, jvalue { l: self.new_string(argument)? });
+        // SAFETY: the caller's promise.
+        unsafe {
+            let method = call!(self, GetStaticMethodID(system, name.as_ptr(), signature.as_ptr()))?;
+            call!(self, CallStaticObjectMethodA(system, method, &raw const argument))
+        }
+    }
 }
 
 /// Writes to the `System.Logger` named `dev.firesteel`.
 pub(crate) fn log(severity: Severity, message: &str) {
-    let write = |env: &mut Env<'_>| {
-        let outcome = write_log(env, severity, message);
-        // A broken logger is no reason to fail a product.
-        env.exception_clear();
-        outcome
-    };
-    let _ = JavaVM::singleton().and_then(|jvm| jvm.with_local_frame(8, write));
-}
-
-fn write_log(env: &mut Env<'_>, severity: Severity, message: &str) -> jni::errors::Result<()> {
     let level = match severity {
-        Severity::Debug => jni_str!("DEBUG"),
-        Severity::Warning => jni_str!("WARNING"),
+        Severity::Debug => c"DEBUG",
+        Severity::Warning => c"WARNING",
     };
-    let levels = jni_str!("java/lang/System$Logger$Level");
-    let level =
-        env.get_static_field(levels, level, jni_sig!("Ljava/lang/System$Logger$Level;"))?.l()?;
-    let (name, message) = (env.new_string("dev.firesteel")?, env.new_string(message)?);
-    let logger = env.call_static_method(
-        jni_str!("java/lang/System"),
-        jni_str!("getLogger"),
-        jni_sig!("(Ljava/lang/String;)Ljava/lang/System$Logger;"),
-        &[(&name).into()],
-    )?;
-    let signature = jni_sig!("(Ljava/lang/System$Logger$Level;Ljava/lang/String;)V");
-    env.call_method(logger.l()?, jni_str!("log"), signature, &[(&level).into(), (&message).into()])
-        .map(drop)
+    let get_logger = c"(Ljava/lang/String;)Ljava/lang/System$Logger;";
+    let level_type = c"Ljava/lang/System$Logger$Level;";
+    let log = c"(Ljava/lang/System$Logger$Level;Ljava/lang/String;)V";
+    // SAFETY: each member is used as its signature says.
+    Jvm::on_the_side(|jvm| unsafe {
+        let logger = jvm.call_system(c"getLogger", get_logger, "dev.firesteel")?;
+        let levels = jvm.class(c"java/lang/System$Logger$Level")?;
+        let level = call!(jvm, GetStaticFieldID(levels, level.as_ptr(), level_type.as_ptr()))?;
+        let level = call!(jvm, GetStaticObjectField(levels, level))?;
+        let arguments = [jvalue { l: level }, jvalue { l: jvm.new_string(message)? }];
+        let loggers = jvm.class(c"java/lang/System$Logger")?;
+        let method = call!(jvm, GetMethodID(loggers, c"log".as_ptr(), log.as_ptr()))?;
+        call!(jvm, CallVoidMethodA(logger, method, arguments.as_ptr()))
+    });
 }

@@ -30,11 +30,11 @@ extern "system" fn Java_org_apache_spark_mllib_classification_LogisticRegression
     // SAFETY: these are this call's own arguments.
     let directly = || unsafe { score_directly(raw_env, raw_data, raw_weights, intercept) };
     directly().unwrap_or_else(|| {
-        enter(env, |env| {
-            let arrays = Arrays::new(env);
+        enter(env, |jvm| {
+            let arrays = Arrays::new(jvm);
             let (data, weights) = (arrays.get("data", &data)?, arrays.get("weights", &weights)?);
             check_point(data.length(), weights.length())?;
-            let context = native_context::shared(env)?;
+            let context = native_context::shared(jvm)?;
             // The first call rounds as the later ones will.
             if let Some(probability) = directly() {
                 return Ok(probability);
@@ -86,15 +86,15 @@ extern "system" fn Java_org_apache_spark_mllib_classification_LogisticRegression
     rows: JDoubleArray<'local>,
     weights: JDoubleArray<'local>,
     intercept: jdouble,
-) -> JDoubleArray<'local> {
-    enter(env, |env| {
-        let arrays = Arrays::new(env);
+) -> jarray {
+    enter(env, |jvm| {
+        let arrays = Arrays::new(jvm);
         let (rows, weights) =
             (arrays.get("rowMajorRows", &rows)?, arrays.get("weights", &weights)?);
         let count = count_rows(rows.length(), weights.length())?;
-        let context = native_context::shared(env)?;
-        let result = JDoubleArray::new(env, count)?;
-        context.run(&scores(&rows, &weights, intercept, &arrays.get("result", &result)?)?)?;
-        Ok(result)
+        let context = native_context::shared(jvm)?;
+        let result = arrays.create(count)?;
+        context.run(&scores(&rows, &weights, intercept, &result)?)?;
+        Ok(result.raw)
     })
 }

@@ -1,39 +1,67 @@
 //! `dev.firesteel.internal.NativeContext`
 
+use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use firesteel_core::Result;
 use firesteel_runtime::{Context, HandleTable, Settings};
-use jni::objects::{JClass, JLongArray, JObjectArray, JString};
-use jni::sys::jlong;
-use jni::{Env, EnvUnowned};
-use once_cell::sync::OnceCell;
+use jni::EnvUnowned;
+use jni::objects::{JClass, JObjectArray, JString};
+use jni::sys::{jlong, jobject};
+use parking_lot::Mutex;
 
 use crate::entry::enter;
-use crate::jvm;
-use crate::native_library::{Method, new_long_array};
+use crate::jvm::{self, Jvm, call};
+use crate::native_library::Method;
 
 static CONTEXTS: HandleTable<Context> = HandleTable::new("ComputeContext");
 
-/// The process-wide context. It lives here, not in Java, for programs without our classes.
-static SHARED: OnceCell<Arc<Context>> = OnceCell::new();
+/// The process-wide context's handle. It lives here, not in Java, for programs without our classes.
+static SHARED_HANDLE: Mutex<Option<u64>> = Mutex::new(None);
+/// That context, or null, for calls too short for a lock. The table keeps it alive.
+static SHARED: AtomicPtr<Context> = AtomicPtr::new(ptr::null_mut());
 
 pub(crate) fn get(handle: jlong) -> Result<Arc<Context>> {
     CONTEXTS.get(handle as u64)
 }
 
 #[inline]
-pub(crate) fn shared_if_built() -> Option<&'static Arc<Context>> {
-    SHARED.get()
+pub(crate) fn shared_if_built() -> Option<&'static Context> {
+    // SAFETY: only `close_shared` frees it, and no call is running then.
+    unsafe { SHARED.load(Acquire).as_ref() }
+}
+
+pub(crate) fn shared(jvm: Jvm<'_>) -> Result<&'static Context> {
+    loop {
+        if let Some(context) = shared_if_built() {
+            return Ok(context);
+        }
+        shared_handle(jvm)?;
+    }
 }
 
 /// A failure is not remembered, so a mended setting takes effect.
-pub(crate) fn shared(env: &mut Env<'_>) -> Result<&'static Arc<Context>> {
-    SHARED.get_or_try_init(|| build(env, &[]))
+fn shared_handle(jvm: Jvm<'_>) -> Result<u64> {
+    let mut handle = SHARED_HANDLE.lock();
+    if let Some(handle) = *handle {
+        return Ok(handle);
+    }
+    let context = build(jvm, &[])?;
+    SHARED.store(Arc::as_ptr(&context).cast_mut(), Release);
+    Ok(*handle.insert(CONTEXTS.insert(context)))
 }
 
-fn build(env: &mut Env<'_>, chosen: &[(String, String)]) -> Result<Arc<Context>> {
-    let settings = Settings::resolve(chosen, &mut |name| jvm::system_property(env, name))?;
+/// # Safety
+/// No native method may be running.
+pub(crate) unsafe fn close_shared() {
+    SHARED.store(ptr::null_mut(), Release);
+    SHARED_HANDLE.lock().take().and_then(|handle| CONTEXTS.remove(handle));
+}
+
+fn build(jvm: Jvm<'_>, chosen: &[(String, String)]) -> Result<Arc<Context>> {
+    let settings = Settings::resolve(chosen, &mut |name| jvm.system_property(name))?;
     Context::new(settings, jvm::log).map(Arc::new)
 }
 
@@ -53,23 +81,27 @@ extern "system" fn open<'local>(
     names: JObjectArray<'local, JString<'local>>,
     values: JObjectArray<'local, JString<'local>>,
 ) -> jlong {
-    enter(env, |env| {
-        let mut chosen = Vec::new();
-        for index in 0..names.len(env)? {
-            let (name, value) = (names.get_element(env, index)?, values.get_element(env, index)?);
-            chosen.push((name.try_to_string(env)?, value.try_to_string(env)?));
-        }
-        Ok(CONTEXTS.insert(build(env, &chosen)?) as jlong)
+    enter(env, |jvm| {
+        // SAFETY: the builder passes two arrays of strings.
+        let read = |array: jobject| unsafe {
+            let element = |index| jvm.read_string(call!(jvm, GetObjectArrayElement(array, index))?);
+            (0..call!(jvm, GetArrayLength(array))?).map(element).collect::<Result<Vec<_>>>()
+        };
+        let pairs = read(names.as_raw())?.into_iter().zip(read(values.as_raw())?);
+        let chosen: Vec<_> = pairs.filter_map(|(name, value)| name.zip(value)).collect();
+        Ok(CONTEXTS.insert(build(jvm, &chosen)?) as jlong)
     })
 }
 
 extern "system" fn open_shared<'local>(env: EnvUnowned<'local>, _: JClass<'local>) -> jlong {
-    enter(env, |env| Ok(CONTEXTS.insert(Arc::clone(shared(env)?)) as jlong))
+    enter(env, |jvm| Ok(shared_handle(jvm)? as jlong))
 }
 
 extern "system" fn close<'local>(env: EnvUnowned<'local>, _: JClass<'local>, handle: jlong) {
     enter(env, |_| {
-        CONTEXTS.remove(handle as u64);
+        if *SHARED_HANDLE.lock() != Some(handle as u64) {
+            CONTEXTS.remove(handle as u64);
+        }
         Ok(())
     });
 }
@@ -78,8 +110,8 @@ extern "system" fn describe<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
     handle: jlong,
-) -> JString<'local> {
-    enter(env, |env| Ok(env.new_string(get(handle)?.describe())?))
+) -> jobject {
+    enter(env, |jvm| jvm.new_string(&get(handle)?.describe()))
 }
 
 /// In the order that `dev.firesteel.Stats` reads them.
@@ -87,13 +119,12 @@ extern "system" fn stats<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
     handle: jlong,
-) -> JLongArray<'local> {
-    enter(env, |env| {
+) -> jobject {
+    enter(env, |jvm| {
         let stats = get(handle)?.stats();
         let bytes = [stats.host_bytes, stats.page_locked_bytes, stats.device_bytes]
             .map(|bytes| bytes as u64);
-        new_long_array(
-            env,
+        jvm.new_long_array(
             &[&[stats.cpu_calls, stats.fallbacks][..], &bytes, &stats.device_calls].concat(),
         )
     })

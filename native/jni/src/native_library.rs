@@ -2,11 +2,14 @@
 
 use std::ffi::c_void;
 
-use jni::objects::{JClass, JLongArray};
+use firesteel_core::Result;
+use jni::EnvUnowned;
+use jni::objects::JClass;
 use jni::strings::JNIString;
-use jni::{Env, EnvUnowned, NativeMethod};
+use jni::sys::{JNINativeMethod, jobject};
 
-use crate::entry::{JavaResult, enter};
+use crate::entry::enter;
+use crate::jvm::{Jvm, call};
 use crate::{native_blas, native_context, pins};
 
 /// A native method's name and signature, and the function that implements it.
@@ -21,39 +24,44 @@ extern "system" fn Java_dev_firesteel_internal_NativeLibrary_register<'local>(
     context: JClass<'local>,
     blas: JClass<'local>,
 ) {
-    enter(env, |env| {
-        register(env, &library, &[("pinHistogram", "()[J".into(), pin_histogram as _)])?;
-        register(env, &context, &native_context::methods())?;
-        register(env, &blas, &native_blas::methods::<f32>())?;
-        register(env, &blas, &native_blas::methods::<f64>())
+    enter(env, |jvm| {
+        let own = [
+            ("pinHistogram", "()[J".into(), pin_histogram as _),
+            ("panic", "()V".into(), panic as _),
+        ];
+        register(jvm, &library, &own)?;
+        register(jvm, &context, &native_context::methods())?;
+        register(jvm, &blas, &native_blas::methods::<f32>())?;
+        register(jvm, &blas, &native_blas::methods::<f64>())
     });
 }
 
-fn register(env: &mut Env<'_>, class: &JClass<'_>, methods: &[Method]) -> JavaResult<()> {
+/// The JVM calls this once the library's class loader has been collected, as on a redeployment.
+#[unsafe(no_mangle)]
+extern "system" fn JNI_OnUnload(_: *mut jni::sys::JavaVM, _: *mut c_void) {
+    // SAFETY: the classes whose methods use the shared context went with their loader.
+    let _ = std::panic::catch_unwind(|| unsafe { native_context::close_shared() });
+}
+
+fn register(jvm: Jvm<'_>, class: &JClass<'_>, methods: &[Method]) -> Result<()> {
     for (name, signature, function) in methods {
         let (name, signature) = (JNIString::new(name), JNIString::new(signature));
+        let method = JNINativeMethod {
+            name: name.as_ptr().cast_mut(),
+            signature: signature.as_ptr().cast_mut(),
+            fnPtr: *function as *mut c_void,
+        };
         // SAFETY: each table pairs a function with the signature of its parameters, and the JVM
         // refuses a signature that the class does not declare.
-        unsafe {
-            let method = NativeMethod::from_raw_parts(&name, &signature, *function as *mut c_void);
-            env.register_native_methods(class, &[method])?;
-        }
+        unsafe { call!(jvm, RegisterNatives(class.as_raw(), &raw const method, 1)) }?;
     }
     Ok(())
 }
 
-pub(crate) fn new_long_array<'local>(
-    env: &mut Env<'local>,
-    values: &[u64],
-) -> JavaResult<JLongArray<'local>> {
-    let array = JLongArray::new(env, values.len())?;
-    array.set_region(env, 0, &values.iter().map(|&value| value as i64).collect::<Vec<_>>())?;
-    Ok(array)
+extern "system" fn pin_histogram<'local>(env: EnvUnowned<'local>, _: JClass<'local>) -> jobject {
+    enter(env, |jvm| jvm.new_long_array(&pins::histogram()))
 }
 
-extern "system" fn pin_histogram<'local>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-) -> JLongArray<'local> {
-    enter(env, |env| new_long_array(env, &pins::histogram()))
+extern "system" fn panic<'local>(env: EnvUnowned<'local>, _: JClass<'local>) {
+    enter::<()>(env, |_| panic!("on request"));
 }

@@ -15,7 +15,7 @@ const GPU_LATENCY_NANOS: f64 = 30e3;
 const GPU_FLOPS_PER_NANO: f64 = 30e3;
 /// Staging speed: for each thread, and the link's ceiling.
 const STAGING_BYTES_PER_NANO: (f64, f64) = (5.0, 35.0);
-/// Starting CUDA takes about a second, which a program of a few small products should not pay.
+/// Starting CUDA takes hundreds of milliseconds, too much for a few small products.
 const SAVINGS_TO_START_NANOS: f64 = 10e6;
 /// A side is timed only while it is expected to be within this factor of the other.
 const CLOSE: f64 = 4.0;

@@ -13,7 +13,7 @@ use crate::pool::{Loan, Pool};
 
 /// Calls that run on a device at once. More could only share the same link.
 const LANES: usize = 4;
-/// Smaller windows spend more of their time starting and joining threads.
+/// Smaller windows spend more of their time waiting for their last task.
 const LARGEST_SLOT: usize = 8 << 20;
 const PAGE: usize = 4096;
 /// The page-locked memory of one GPU.

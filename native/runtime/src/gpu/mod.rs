@@ -6,8 +6,8 @@ mod plan;
 mod row_dots;
 mod tiling;
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use firesteel_core::device::Platform;
 use firesteel_core::{Element, Error, Extent, Product, Result, Tile, require};
@@ -35,6 +35,8 @@ pub(crate) struct Gpus<P: Platform> {
     staging_limit: usize,
     devices: OnceCell<Vec<ManagedDevice<P::Device>>>,
     turn: AtomicUsize,
+    /// Set once our own kernels have proved unavailable. Their work then goes through the tiles.
+    lacks_kernels: AtomicBool,
 }
 
 impl<P: Platform> Gpus<P> {
@@ -46,6 +48,7 @@ impl<P: Platform> Gpus<P> {
             staging_limit,
             devices: OnceCell::new(),
             turn: AtomicUsize::new(0),
+            lacks_kernels: AtomicBool::new(false),
         }
     }
 
@@ -105,8 +108,12 @@ impl<P: Platform> Gpus<P> {
         };
         if let [device] = chosen
             && row_dots::suits(&product, device.slot_bytes())
+            && !self.lacks_kernels.load(Relaxed)
         {
-            return row_dots::multiply(&mut device.borrow_lane(&self.platform)?, crew, &product);
+            match row_dots::multiply(&mut device.borrow_lane(&self.platform)?, crew, &product) {
+                Err(Error::Unavailable(_)) => self.lacks_kernels.store(true, Relaxed),
+                outcome => return outcome,
+            }
         }
 
         // The plans keep B on the device and stream A past it, so B should be the smaller.

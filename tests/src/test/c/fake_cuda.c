@@ -1,7 +1,7 @@
 // Stands in for libcuda or libcublas: one GPU that can be listed but never used.
 //
 // FAKE_CUDA_VERSION is the driver's version, such as 12040. FAKE_CUDA_INIT is cuInit's status, and
-// FAKE_CUDA_RETAIN that of starting the device. Whatever would come after that is missing.
+// FAKE_CUDA_RETAIN that of starting the device. Whatever comes after that fails.
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,7 +19,6 @@ int cuDeviceGet(int* device) { return answer(device, 0); }
 int cuDeviceGetAttribute(int* value) { return answer(value, 8); }
 int cuDeviceGetName(char* name, int size) { return snprintf(name, size, "Fake GPU") < 0; }
 int cuDevicePrimaryCtxRetain(void) { return setting("FAKE_CUDA_RETAIN"); }
-int cuDevicePrimaryCtxRelease_v2(void) { return 0; }
 
 int cuDeviceTotalMem_v2(size_t* bytes) {
   *bytes = 1 << 30;
@@ -32,6 +31,30 @@ int cuGetErrorName(__attribute__((unused)) int status, const char** name) {
 }
 
 int cublasGetProperty(__attribute__((unused)) int property, int* value) { return answer(value, 7); }
+
+int cuDevicePrimaryCtxRelease_v2(void) { return 1; }
+int cuCtxPushCurrent_v2(void) { return 1; }
+int cuCtxPopCurrent_v2(void) { return 1; }
+int cuMemGetInfo_v2(void) { return 1; }
+int cuMemAlloc_v2(void) { return 1; }
+int cuMemFree_v2(void) { return 1; }
+int cuMemHostAlloc(void) { return 1; }
+int cuMemFreeHost(void) { return 1; }
+int cuMemcpyHtoDAsync_v2(void) { return 1; }
+int cuMemcpyDtoHAsync_v2(void) { return 1; }
+int cuMemcpy2DAsync_v2(void) { return 1; }
+int cuStreamCreate(void) { return 1; }
+int cuStreamDestroy_v2(void) { return 1; }
+int cuStreamSynchronize(void) { return 1; }
+int cuStreamWaitEvent(void) { return 1; }
+int cuEventCreate(void) { return 1; }
+int cuEventDestroy_v2(void) { return 1; }
+int cuEventRecord(void) { return 1; }
+int cuEventQuery(void) { return 1; }
+int cuModuleLoadData(void) { return 1; }
+int cuModuleUnload(void) { return 1; }
+int cuModuleGetFunction(void) { return 1; }
+int cuLaunchKernel(void) { return 1; }
 int cublasCreate_v2(void) { return 1; }
 int cublasDestroy_v2(void) { return 1; }
 int cublasSetStream_v2(void) { return 1; }

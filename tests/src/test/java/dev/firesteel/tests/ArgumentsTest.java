@@ -47,7 +47,9 @@ class ArgumentsTest {
         bad("k is -1", g -> g.k = -1),
         bad("batchCount is -1", g -> g.batch = -1),
         bad("lda is 3, but must be at least 4", g -> g.a.ld = 3),
-        bad("ldb is 3, but must be at least 4", g -> g.transposeB = Transpose.YES),
+        bad(
+            "ldb is 3, but must be at least 4 for a 3 x 4 matrix stored by rows",
+            g -> g.transposeB = Transpose.YES),
         bad("ldc is -3, but must be at least 3", g -> g.c.ld = -3),
         bad("aOffset is -1", g -> g.a.offset = -1),
         bad(
@@ -72,7 +74,7 @@ class ArgumentsTest {
               g.a.stride = -1;
             }),
         bad(
-            "the output matrices overlap at c[0]",
+            "the output matrices overlap at c[0]; cStride is 0",
             g -> {
               g.batch = 2;
               g.a.stride = g.b.stride = g.c.stride = 0;
@@ -119,7 +121,9 @@ class ArgumentsTest {
   void badDots() {
     double[] three = new double[3];
     double[] four = new double[4];
-    assertRefused("x has length 3", () -> blas.dot(4, three, 0, 1, four, 0, 1));
+    assertRefused(
+        "x has length 3, but a vector of 4 with increment 1",
+        () -> blas.dot(4, three, 0, 1, four, 0, 1));
     assertRefused("y has length 4", () -> blas.dot(3, three, 0, 1, four, 0, -2));
     assertRefused("y has length 4", () -> blas.dot(3, three, 0, 1, four, 0, MIN_VALUE));
     assertRefused("x has length 3", () -> blas.dot(0, three, 4, 1, four, 0, 1));

@@ -7,7 +7,6 @@ import static org.junit.jupiter.api.Assumptions.assumeFalse;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -21,7 +20,7 @@ class CudaDiscoveryTest {
 
   @BeforeEach
   void installTheFakeDriver() throws IOException {
-    Files.createSymbolicLink(folder.resolve("libcuda.so"), install("libcuda.so.1"));
+    install("libcuda.so.1");
   }
 
   private Path install(String file) throws IOException {
@@ -37,7 +36,8 @@ class CudaDiscoveryTest {
   }
 
   private void assumeNoRealCublas12() {
-    assumeTrue(withDriver(12_040).info().contains("no cuBLAS"), "a real cuBLAS 12 would be found");
+    assumeTrue(
+        withDriver(12_040).info().contains("cuBLAS is missing"), "a real cuBLAS 12 would be found");
   }
 
   @Test
@@ -102,7 +102,11 @@ class CudaDiscoveryTest {
     assumeNoRealCublas12();
     install(file);
     assertContains(
-        withDriver(12_040).info(), "no cuBLAS", file + " is there", reason, "cudaLibraryPath");
+        withDriver(12_040).info(),
+        "cuBLAS is missing",
+        file + " is there",
+        reason,
+        "cudaLibraryPath");
   }
 
   @Test
@@ -140,14 +144,11 @@ class CudaDiscoveryTest {
     assertEquals(1, output.lines().filter(line -> line.contains("WARNING")).count(), output);
   }
 
-  /** cudarc panics when it first needs a function that the driver lacks. */
+  /** A toolkit's stubs folder has a libcuda.so. This one lacks every function. */
   @Test
-  void aPanicBecomesAnException() {
-    assertContains(
-        withDriver(13_000).backend("gpu").run(Probe.class, "small", "score", "describe"),
-        "small: dev.firesteel.InternalException: native code panicked",
-        "score: dev.firesteel.InternalException",
-        "describe: Firesteel");
+  void anUnversionedLibcudaIsIgnored() throws IOException {
+    Resources.copy(Resources.LIBRARY, folder.resolve("libcuda.so"));
+    assertContains(withDriver(13_000).info(), "GPU 0: Fake GPU");
   }
 
   @Test

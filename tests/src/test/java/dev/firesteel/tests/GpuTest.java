@@ -12,7 +12,10 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.MemoryExhaustedException;
 import dev.firesteel.Stats;
 import dev.firesteel.Transpose;
+import java.io.IOException;
+import java.nio.file.Path;
 import java.util.Random;
+import org.junit.jupiter.api.io.TempDir;
 
 /** What only a real GPU can show. The Rust tests run the same scheduling on simulated devices. */
 class GpuTest {
@@ -139,6 +142,17 @@ class GpuTest {
     assertContains(
         new ChildJvm().backend("gpu").run(Probe.class, "score", "libraries"),
         "libraries: [cuda, nvrtc]");
+  }
+
+  @NeedsGpu
+  void scoringNeedsNoNvrtc(@TempDir Path folder) throws IOException {
+    Resources.copy("fake_cuda.so", folder.resolve("libnvrtc.so.13"));
+    Resources.copy("fake_cuda.so", folder.resolve("libnvrtc.so.12"));
+    ChildJvm jvm = new ChildJvm().backend("gpu").options("-Dfiresteel.cudaLibraryPath=" + folder);
+    assertContains(
+        jvm.run(Probe.class, "score", "score", "describe"),
+        "score: 0.5\nscore: 0.5",
+        "NVRTC is missing");
   }
 
   @NeedsGpu

@@ -7,9 +7,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.IOException;
-import java.lang.reflect.Method;
-import java.net.URL;
-import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collections;
@@ -110,19 +107,9 @@ class LoadingTest {
   }
 
   @Test
-  void twoClassLoadersBothWorkAndMayBeCollected() throws Exception {
-    URL[] path = {ChildJvm.JAR.toUri().toURL(), Resources.origin(Probe.class).toUri().toURL()};
-    for (int round = 0; round < 2; round++) {
-      try (URLClassLoader first = new URLClassLoader(path, ClassLoader.getPlatformClassLoader());
-          URLClassLoader second = new URLClassLoader(path, ClassLoader.getPlatformClassLoader())) {
-        for (ClassLoader loader : new ClassLoader[] {first, second, first}) {
-          Method take = loader.loadClass(Probe.class.getName()).getMethod("take", String.class);
-          assertEquals("right", take.invoke(null, "large"));
-          assertEquals(0.5, take.invoke(null, "score"));
-        }
-      }
-      System.gc();
-    }
+  void twoClassLoadersBothWorkAndTakeTheirThreadsWithThem() {
+    String output = new ChildJvm().options("-Dfiresteel.threads=4").run(TwoLoaders.class);
+    assertContains(output, "right 0.5\nright 0.5\nright 0.5\n6 helpers\n0 helpers");
   }
 
   @Test

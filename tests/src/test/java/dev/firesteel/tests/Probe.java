@@ -17,7 +17,7 @@ public final class Probe {
     for (String step : steps) {
       try {
         System.out.println(step + ": " + take(step));
-      } catch (RuntimeException e) {
+      } catch (RuntimeException | OutOfMemoryError e) {
         System.out.println(step + ": " + e);
       }
     }
@@ -31,6 +31,10 @@ public final class Probe {
         return multiplyOnes(4);
       case "large":
         return multiplyOnes(1500);
+      case "huge":
+        return ComputeContext.shared()
+            .blas()
+            .multiply(9999, 9999, 1, new float[9999], new float[9999]);
       case "describe":
         return ComputeContext.shared().describe();
       case "stats":

@@ -90,8 +90,12 @@ class ThreadsTest {
   @Test
   void collectionsGoOnBesideProductsAndNoneIsForced() {
     String output =
-        new ChildJvm().options("-XX:+UseG1GC", "-Xmx160m", "-Xlog:gc").run(BesideAnAllocator.class);
-    assertContains(output, "Pause Young", "survived");
+        new ChildJvm()
+            .options("-XX:+UseG1GC", "-Xmx160m", "-Xlog:gc")
+            // With no concurrent cycles, only full collections free the large arrays.
+            .options("-XX:-G1UseAdaptiveIHOP", "-XX:InitiatingHeapOccupancyPercent=100")
+            .run(BesideAnAllocator.class);
+    assertContains(output, "Pause Young", "Pause Full", "survived");
     assertFalse(output.contains("System.gc()"), output);
   }
 }

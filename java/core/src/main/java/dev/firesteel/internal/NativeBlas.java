@@ -1,9 +1,6 @@
 package dev.firesteel.internal;
 
-/**
- * The natives behind {@link dev.firesteel.Blas}. They check their own arguments. A matrix is "by
- * rows" if it is row-major once any transpose is applied.
- */
+/** The natives behind {@link dev.firesteel.Blas}. They check their own arguments. */
 public final class NativeBlas {
   private NativeBlas() {}
 
@@ -13,23 +10,23 @@ public final class NativeBlas {
 
   public static native void gemm(
       long context,
+      boolean rowMajor,
       int batch,
       int m,
       int n,
       int k,
       double alpha,
-      boolean aByRows,
+      boolean transposeA,
       double[] a,
       int aOffset,
       int lda,
       int aStride,
-      boolean bByRows,
+      boolean transposeB,
       double[] b,
       int bOffset,
       int ldb,
       int bStride,
       double beta,
-      boolean cByRows,
       double[] c,
       int cOffset,
       int ldc,
@@ -37,23 +34,23 @@ public final class NativeBlas {
 
   public static native void gemm(
       long context,
+      boolean rowMajor,
       int batch,
       int m,
       int n,
       int k,
       float alpha,
-      boolean aByRows,
+      boolean transposeA,
       float[] a,
       int aOffset,
       int lda,
       int aStride,
-      boolean bByRows,
+      boolean transposeB,
       float[] b,
       int bOffset,
       int ldb,
       int bStride,
       float beta,
-      boolean cByRows,
       float[] c,
       int cOffset,
       int ldc,

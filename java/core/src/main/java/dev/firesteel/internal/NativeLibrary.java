@@ -32,6 +32,9 @@ public final class NativeLibrary {
   /** Counts this process's pins of Java arrays by duration. Single points' are left out. */
   public static native long[] pinHistogram();
 
+  /** Panics in native code, for the test that this becomes an exception. */
+  public static native void panic();
+
   private static native void register(Class<?> context, Class<?> blas);
 
   private static synchronized void loadOnce() {

@@ -1,0 +1,34 @@
+package dev.firesteel.tests;
+
+import static dev.firesteel.tests.Checks.assertContains;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import dev.firesteel.Blas;
+import dev.firesteel.ComputeContext;
+import dev.firesteel.InternalException;
+import dev.firesteel.internal.NativeLibrary;
+import org.junit.jupiter.api.Test;
+
+/** Failures that would end the JVM if nothing caught them. */
+class SurvivalTest {
+  @Test
+  void aPanicBecomesAnException() {
+    Blas blas = ComputeContext.shared().blas();
+    Exception e = assertThrows(InternalException.class, NativeLibrary::panic);
+    assertEquals("native code panicked: on request", e.getMessage());
+    Gemm.packed(2, 3, 4).verify(blas, Precision.F64);
+  }
+
+  @Test
+  void aResultTooLargeForTheHeapIsTheJvmsOwnError() {
+    String output =
+        new ChildJvm().options("-Xmx64m", "-Xcheck:jni").run(Probe.class, "huge", "small");
+    assertContains(output, "huge: java.lang.OutOfMemoryError: Java heap space\nsmall: right");
+  }
+
+  @Test
+  void callsAtTheEndOfTheStackThrowOrWork() {
+    assertContains(new ChildJvm().run(StackEnd.class), "refused\nreturned\nreturned");
+  }
+}
