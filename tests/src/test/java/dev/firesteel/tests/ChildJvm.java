@@ -20,6 +20,9 @@ final class ChildJvm {
   private int expectedStatus;
 
   ChildJvm() {
+    if (Runtime.version().feature() >= 24) {
+      options("--enable-native-access=ALL-UNNAMED");
+    }
     for (String name : System.getProperties().stringPropertyNames()) {
       if (name.startsWith("firesteel.")) {
         options("-D" + name + "=" + System.getProperty(name));
