@@ -121,17 +121,16 @@ impl Strided {
         if self.runs_along_rows() { self } else { self.transposed() }
     }
 
-    /// Where a copy lies that starts at `offset`, runs the same way, and has `padding` after each
-    /// line.
+    /// Where a copy without gaps lies that starts at `offset` and runs the same way.
     #[must_use]
-    pub fn packed_at(self, offset: usize, padding: usize) -> Self {
+    pub fn packed_at(self, offset: usize) -> Self {
         let lines = self.by_lines();
-        let pitch = lines.cols + padding;
-        let batch_stride = if self.batch_stride == 0 { 0 } else { (lines.rows * pitch) as isize };
+        let batch_stride =
+            if self.batch_stride == 0 { 0 } else { (lines.rows * lines.cols) as isize };
         let packed = Self {
             batch: self.batch,
             batch_stride,
-            ..Self::row_major(offset, lines.rows, lines.cols, pitch)
+            ..Self::row_major(offset, lines.rows, lines.cols, lines.cols)
         };
         if self.runs_along_rows() { packed } else { packed.transposed() }
     }
@@ -188,7 +187,7 @@ pub(crate) mod tests {
     #[test]
     fn a_packed_batch_coalesces_to_one_row() {
         let view = Strided { batch: 3, batch_stride: 100, ..Strided::row_major(7, 4, 5, 9) };
-        let row = view.packed_at(0, 0).coalesced();
+        let row = view.packed_at(0).coalesced();
         assert_eq!((row.batch, row.rows, row.cols, row.col_stride), (1, 1, 60, 1));
     }
 }

@@ -52,15 +52,15 @@ pub(super) fn stages<'a, T: Element>(
         let part = product.part(&tile);
         let is_first_panel = tile.rows.start == 0;
 
-        let a = part.a().view().packed_at(layout.a.offset(index), 0);
+        let a = part.a().view().packed_at(layout.a.offset(index));
         let b = if tiling.keeps_b {
             let block = product.b().view().slice(&tile.batch, &(0..k), &tile.cols);
-            block.packed_at(layout.b.offset(0), 0).slice(&(0..1), &tile.depth, &(0..block.cols))
+            block.packed_at(layout.b.offset(0)).slice(&(0..1), &tile.depth, &(0..block.cols))
         } else {
-            part.b().view().packed_at(layout.b.offset(index), 0)
+            part.b().view().packed_at(layout.b.offset(index))
         };
         let c_ring = if is_first_panel && tiling.head_rows > 0 { layout.head } else { layout.c };
-        let c = part.c().view().packed_at(c_ring.offset(finished_panels), 0);
+        let c = part.c().view().packed_at(c_ring.offset(finished_panels));
 
         let mut uploads = vec![Upload::new(part.a(), a)];
         if is_first_panel || !tiling.keeps_b {
