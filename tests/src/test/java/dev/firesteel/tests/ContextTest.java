@@ -119,14 +119,7 @@ class ContextTest {
             .build()) {
       for (int call = 0; call < 2000; call++) {
         Gemm gemm =
-            call % 200 == 0
-                ? Gemm.random(random, 500, 450, 550, 1)
-                : Gemm.random(
-                    random,
-                    GemmTest.size(random, 120),
-                    GemmTest.size(random, 120),
-                    GemmTest.size(random, 120),
-                    1);
+            call % 200 == 0 ? Gemm.random(random, 500, 450, 550, 1) : Gemm.upTo(random, 120, 1);
         gemm.verify(context.blas(), Precision.F64);
         assertTrue(context.stats().hostBytes() <= limit && context.stats().deviceBytes() <= limit);
       }

@@ -66,6 +66,16 @@ final class Gemm {
     return gemm.fill(random, random.nextInt(3) * 4);
   }
 
+  /** As {@link #random}, with random sides too. */
+  static Gemm upTo(Random random, int most, int batch) {
+    return random(random, size(random, most), size(random, most), size(random, most), batch);
+  }
+
+  /** From 1 to {@code most}, with small sizes as likely as large ones. */
+  static int size(Random random, int most) {
+    return (int) Math.pow(most + 1, random.nextDouble());
+  }
+
   /** Makes the arrays, with up to {@code slack} unused places in each gap. */
   Gemm fill(Random random, int slack) {
     boolean rowMajor = layout == Layout.ROW_MAJOR;

@@ -50,8 +50,7 @@ class GemmTest {
   void randomShapesStridesAndOffsets(Precision precision) {
     Random random = new Random(2);
     for (int trial = 0; trial < 400; trial++) {
-      Gemm.random(random, size(random, 400), size(random, 400), size(random, 400), 1)
-          .verify(blas, precision);
+      Gemm.upTo(random, 400, 1).verify(blas, precision);
     }
   }
 
@@ -62,7 +61,11 @@ class GemmTest {
     for (int trial = 0; trial < 300; trial++) {
       Gemm gemm =
           Gemm.random(
-              random, size(random, 50), size(random, 50), size(random, 50), size(random, 60) - 1);
+              random,
+              Gemm.size(random, 50),
+              Gemm.size(random, 50),
+              Gemm.size(random, 50),
+              Gemm.size(random, 60) - 1);
       gemm.a.stride *= random.nextInt(4) == 0 ? 0 : 1;
       gemm.b.stride *= random.nextInt(4) == 0 ? 0 : 1;
       gemm.verify(blas, precision);
@@ -156,10 +159,5 @@ class GemmTest {
     Arrays.setAll(gemm.b.array, i -> i / 512 == i % 512 ? 1 : 0);
     gemm.run(blas, precision);
     assertEquals(0, Arrays.stream(gemm.c.array).filter(value -> value != fine).count());
-  }
-
-  /** From 1 to {@code most}, with small sizes as likely as large ones. */
-  static int size(Random random, int most) {
-    return (int) Math.pow(most + 1, random.nextDouble());
   }
 }

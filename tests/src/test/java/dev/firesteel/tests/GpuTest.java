@@ -91,13 +91,7 @@ class GpuTest {
           thread -> {
             Random random = new Random(thread);
             for (int call = 0; call < 30; call++) {
-              Gemm.random(
-                      random,
-                      GemmTest.size(random, 300),
-                      GemmTest.size(random, 300),
-                      GemmTest.size(random, 300),
-                      1 + call % 3)
-                  .verify(context.blas(), Precision.F64);
+              Gemm.upTo(random, 300, 1 + call % 3).verify(context.blas(), Precision.F64);
               assertTrue(context.stats().deviceBytes() <= 200_000);
             }
           });

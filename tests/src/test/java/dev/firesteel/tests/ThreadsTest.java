@@ -40,13 +40,7 @@ class ThreadsTest {
           Random random = new Random(thread);
           Gemm.random(random, 480, 470, 460, 1).verify(blas, Precision.F64);
           for (int call = 0; call < 100; call++) {
-            Gemm.random(
-                    random,
-                    GemmTest.size(random, 200),
-                    GemmTest.size(random, 200),
-                    GemmTest.size(random, 200),
-                    1)
-                .verify(blas, Precision.values()[call % 2]);
+            Gemm.upTo(random, 200, 1).verify(blas, Precision.values()[call % 2]);
             assertEquals(
                 0.5,
                 scorer.predictPoint(new double[] {thread}, new double[] {call}, -thread * call));

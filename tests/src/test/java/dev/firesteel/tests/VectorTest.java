@@ -42,7 +42,7 @@ class VectorTest {
   @EnumSource
   void gemvEqualsALoop(Precision precision) {
     for (int trial = 0; trial < 400; trial++) {
-      verifyGemv(precision, GemmTest.size(random, 700), GemmTest.size(random, 700));
+      verifyGemv(precision, Gemm.size(random, 700), Gemm.size(random, 700));
     }
     for (int trial = 0; trial < 3; trial++) {
       verifyGemv(precision, 2100, 1900);
@@ -142,7 +142,7 @@ class VectorTest {
   @Test
   void dotEqualsALoop() {
     for (int trial = 0; trial < 304; trial++) {
-      int n = trial < 300 ? GemmTest.size(random, 50_000) : 1_100_001;
+      int n = trial < 300 ? Gemm.size(random, 50_000) : 1_100_001;
       Vector x = new Vector(n);
       Vector y = new Vector(n);
       double expected = 0;
