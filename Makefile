@@ -5,7 +5,7 @@ PYTHON ?= python3
 BENCH ?=
 
 VENV := .tools/venv
-C_SOURCES := $(wildcard native/cuda/kernels/*.cu java/bench/src/main/c/*.c tests/src/test/c/*.c)
+C_SOURCES := $(wildcard native/cuda/kernels/*.cu* java/bench/src/main/c/*.c tests/src/test/c/*.c)
 
 .PHONY: jar demo test test-jar bench bench-jar kernels lint-scripts format clean
 

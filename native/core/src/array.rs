@@ -26,6 +26,9 @@ pub trait HostArray<T> {
     /// Calls `visit` once with all the elements. They are cells because one array may be both an
     /// input and the output.
     fn pin(&self, access: Access, visit: &mut dyn FnMut(&[Cell<T>])) -> Result<()>;
+
+    /// Fills `to` with the elements from `start` on, on this thread and with no pin.
+    fn read(&self, start: usize, to: &mut [T]) -> Result<()>;
 }
 
 /// A Rust slice as a [`HostArray`].
@@ -38,7 +41,7 @@ impl<'a, T> NativeArray<'a, T> {
     }
 }
 
-impl<T> HostArray<T> for NativeArray<'_, T> {
+impl<T: Copy> HostArray<T> for NativeArray<'_, T> {
     fn length(&self) -> usize {
         self.0.len()
     }
@@ -49,6 +52,12 @@ impl<T> HostArray<T> for NativeArray<'_, T> {
 
     fn pin(&self, _: Access, visit: &mut dyn FnMut(&[Cell<T>])) -> Result<()> {
         visit(self.0);
+        Ok(())
+    }
+
+    fn read(&self, start: usize, to: &mut [T]) -> Result<()> {
+        let from = &self.0[start..][..to.len()];
+        to.iter_mut().zip(from).for_each(|(to, from)| *to = from.get());
         Ok(())
     }
 }

@@ -4,12 +4,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::logistic_pass::Shape;
+use crate::rows::{ChunkLayout, Kind};
 use crate::{Precision, Result, Strided};
 
 /// The staging slots in a lane.
 pub const SLOTS: usize = 6;
 /// The markers in a lane.
 pub const MARKERS: usize = 9;
+/// The most chunks in one call of [`SumsLogistic::add_logistic`].
+pub const MOST_CHUNKS: usize = 256;
 
 /// Finds devices.
 pub trait Platform: Send + Sync {
@@ -31,7 +35,9 @@ pub trait Device: Send + Sync {
     /// An allocation, freed on drop.
     type Memory: Send + Sync;
     /// See [`Lane`].
-    type Lane: Lane<Memory = Self::Memory> + Multiplies + DotsRows;
+    type Lane: Lane<Memory = Self::Memory> + Multiplies + DotsRows + SumsLogistic;
+    /// See [`Feeder`].
+    type Feeder: Feeder<Memory = Self::Memory>;
 
     /// The bytes that nobody has allocated.
     fn free_memory(&self) -> Result<usize>;
@@ -41,6 +47,24 @@ pub trait Device: Send + Sync {
 
     /// Makes a lane with [`SLOTS`] staging slots of this size.
     fn open_lane(&self, slot_bytes: usize) -> Result<Self::Lane>;
+
+    /// Makes a feeder with a buffer of this size.
+    fn open_feeder(&self, bytes: usize) -> Result<Self::Feeder>;
+
+    /// Fails if Firesteel's own kernels cannot run here.
+    fn check_kernels(&self) -> Result<()>;
+}
+
+/// One page-locked buffer, through which one of many loading threads writes to a device.
+pub trait Feeder: Send {
+    /// The device's allocations.
+    type Memory;
+
+    /// The buffer, aligned for any element.
+    fn buffer(&mut self) -> &mut [u8];
+
+    /// Copies the start of the buffer to these bytes of an allocation, and waits for that.
+    fn send(&mut self, memory: &Self::Memory, to: Range<usize>) -> Result<()>;
 }
 
 /// One of a lane's queues. Each runs its work in order, and independently of the others.
@@ -127,4 +151,61 @@ pub trait DotsRows {
     /// Computes the sums, and waits for them. The slot holds the vector, then the rows, then room
     /// for the sums, all `f64`.
     fn row_dots(&mut self, slot: usize, rows: usize, width: usize) -> Result<()>;
+}
+
+/// A chunk of rows on a device.
+pub struct PlacedChunk<'a, M> {
+    /// How to read it.
+    pub layout: ChunkLayout,
+    /// The allocation that holds it, or `None` for the lane's workspace.
+    pub memory: Option<&'a Arc<M>>,
+    /// Where it starts, a multiple of 256.
+    pub offset: usize,
+}
+
+/// What decides which kernels sum some rows, and in which order they add.
+#[derive(Clone, Copy, Debug)]
+pub struct LogisticTask {
+    /// The model's size.
+    pub shape: Shape,
+    /// That of all the chunks.
+    pub kind: Kind,
+    /// That of all the chunks.
+    pub precision: Precision,
+    /// The scratch memory to stay under, if the model's size allows.
+    pub budget: usize,
+}
+
+/// A task, and the offsets of its arrays in a lane's workspace.
+#[derive(Clone, Copy, Debug)]
+pub struct LogisticPass {
+    /// What to sum.
+    pub task: LogisticTask,
+    /// The coefficients. For sparse rows, each feature's are followed by its scale: what the terms
+    /// of its gradient may be multiplied by and still be summed in 64-bit integers.
+    pub model: usize,
+    /// The intercepts.
+    pub intercepts: usize,
+    /// The device's own partial sums.
+    pub scratch: usize,
+    /// Where the total goes.
+    pub sums: usize,
+}
+
+/// The loss and gradient of logistic regression. Equal calls give equal bits.
+pub trait SumsLogistic: Lane {
+    /// The bytes of scratch memory that a task needs.
+    fn logistic_scratch(&self, task: &LogisticTask) -> usize;
+
+    /// Queues the adding of chunks to the partial sums, which the first call starts afresh. The
+    /// lane keeps their memory alive until [`finish`](Lane::finish).
+    fn add_logistic(
+        &mut self,
+        pass: &LogisticPass,
+        chunks: &[PlacedChunk<'_, Self::Memory>],
+        is_first: bool,
+    ) -> Result<()>;
+
+    /// Queues the totalling of the partial sums.
+    fn total_logistic(&mut self, pass: &LogisticPass) -> Result<()>;
 }

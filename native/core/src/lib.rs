@@ -8,13 +8,17 @@ mod element;
 mod error;
 mod extent;
 pub mod logistic;
+pub mod logistic_pass;
+mod moments;
 mod overlap;
 mod product;
+pub mod rows;
 mod strided;
 
 pub use array::{Access, HostArray, NativeArray, Operand, Output};
 pub use element::{Element, Precision};
 pub use error::{Error, Result};
 pub use extent::{Extent, Tile, ranges};
+pub use moments::Moments;
 pub use product::{Finish, Product};
 pub use strided::Strided;

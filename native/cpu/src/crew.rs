@@ -127,6 +127,21 @@ impl Crew {
         self.helpers.len() + 1
     }
 
+    /// Runs `task` for each index below `count`, on at most `threads` threads.
+    pub fn map<R: Send>(
+        &self,
+        threads: usize,
+        count: usize,
+        task: impl Fn(usize) -> R + Sync,
+    ) -> Vec<R> {
+        let results: Vec<_> = (0..count).map(|_| Mutex::new(None)).collect();
+        self.team(threads.min(count)).run(count, &|index| {
+            let result = task(index);
+            *results[index].lock() = Some(result);
+        });
+        results.into_iter().map(|result| result.into_inner().expect("every task ran")).collect()
+    }
+
     /// Starts what is missing of a team of this size. Call it before pinning.
     pub(crate) fn team(&self, threads: usize) -> Team<'_> {
         let helpers = threads.saturating_sub(1).min(self.helpers.len());

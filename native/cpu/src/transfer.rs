@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::ptr;
 
 use firesteel_core::{Access, Element, Finish, Operand, Output, Result, Strided, ranges};
+use parking_lot::Mutex;
 
 use crate::raw::Base;
 use crate::{Crew, stream};
@@ -30,6 +31,19 @@ pub enum Packing {
     Window(Range<usize>),
     /// All of them, with this many unused elements after each row.
     Padded(usize),
+}
+
+/// Copies native memory to the start of a staging buffer.
+pub fn copy_bytes(crew: &Crew, from: &[u8], to: &mut [u8]) {
+    let parts: Vec<_> = to[..from.len()].chunks_mut(TASK_BYTES).map(Mutex::new).collect();
+    let team = crew.team((from.len() / BYTES_PER_THREAD).min(MOST_THREADS));
+    team.run(parts.len(), &|index| {
+        let mut to = parts[index].lock();
+        let from = &from[index * TASK_BYTES..][..to.len()];
+        // SAFETY: the two slices are equally long, and one is borrowed exclusively.
+        unsafe { stream::copy(from.as_ptr(), to.as_mut_ptr(), to.len(), from.as_ptr_range().end) };
+        stream::fence();
+    });
 }
 
 /// Copies elements of `from` into a buffer.

@@ -1,16 +1,18 @@
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use firesteel_core::Result;
 use firesteel_core::device::Device;
 use once_cell::sync::OnceCell;
 
-use crate::CudaLane;
 use crate::cublas::Cublas;
 use crate::driver::{DeviceInfo, Driver, cu};
-use crate::kernels::RowDotsKernel;
+use crate::kernel_cache::KernelCache;
+use crate::kernels::{File, Kernel, Modules, Program};
 use crate::library::Search;
 use crate::nvrtc::Nvrtc;
 use crate::resources::{Context, DeviceMemory};
+use crate::{CudaFeeder, CudaLane};
 
 /// A started GPU.
 pub struct CudaDevice(Arc<Shared>);
@@ -19,39 +21,56 @@ pub struct CudaDevice(Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) context: Arc<Context>,
     search: Arc<Search>,
+    cache: Arc<KernelCache>,
     driver: &'static Driver,
     info: &'static DeviceInfo,
-    row_dots: OnceCell<RowDotsKernel>,
+    modules: Modules,
+    /// Kept at hand, because its calls are too short for a look-up.
+    row_dots: OnceCell<Kernel>,
 }
 
 impl CudaDevice {
     pub(crate) fn open(
         search: Arc<Search>,
+        cache: Arc<KernelCache>,
         driver: &'static Driver,
         ordinal: usize,
     ) -> Result<Self> {
         let info = &driver.devices[ordinal];
         let context = Context::retain(info.handle)?;
-        Ok(Self(Arc::new(Shared { context, search, driver, info, row_dots: OnceCell::new() })))
+        let (modules, row_dots) = Default::default();
+        Ok(Self(Arc::new(Shared { context, search, cache, driver, info, modules, row_dots })))
     }
 }
 
 impl Shared {
+    pub(crate) fn multiprocessors(&self) -> usize {
+        self.info.multiprocessors
+    }
+
     pub(crate) fn cublas(&self) -> Result<&'static Cublas> {
         Cublas::get(&self.search, self.driver)
     }
 
-    pub(crate) fn row_dots_kernel(&self) -> Result<&RowDotsKernel> {
-        self.row_dots.get_or_try_init(|| {
+    pub(crate) fn kernel(&self, program: &Program, name: &CStr) -> Result<Kernel> {
+        self.modules.kernel(&self.context, program, name, || {
             let nvrtc = Nvrtc::get(&self.search, self.driver.usable_majors())?;
-            RowDotsKernel::load(nvrtc, &self.context, self.info.capability)
+            let ((file, source), capability) = (program.source(), self.info.capability);
+            let (firesteel, compiler) = (env!("CARGO_PKG_VERSION"), nvrtc.describe());
+            let key = format!("{firesteel}\n{compiler}\n{capability:?}\n{source}");
+            self.cache.get(&key, || nvrtc.compile(file, &source, capability))
         })
+    }
+
+    pub(crate) fn row_dots_kernel(&self) -> Result<&Kernel> {
+        self.row_dots.get_or_try_init(|| self.kernel(&File::RowDots.into(), c"row_dots"))
     }
 }
 
 impl Device for CudaDevice {
     type Memory = DeviceMemory;
     type Lane = CudaLane;
+    type Feeder = CudaFeeder;
 
     fn free_memory(&self) -> Result<usize> {
         let _entered = self.0.context.enter()?;
@@ -66,5 +85,13 @@ impl Device for CudaDevice {
 
     fn open_lane(&self, slot_bytes: usize) -> Result<CudaLane> {
         CudaLane::new(Arc::clone(&self.0), slot_bytes)
+    }
+
+    fn open_feeder(&self, bytes: usize) -> Result<CudaFeeder> {
+        CudaFeeder::new(&self.0.context, bytes)
+    }
+
+    fn check_kernels(&self) -> Result<()> {
+        self.0.kernel(&File::Totals.into(), c"sum_columns").map(drop)
     }
 }

@@ -1,6 +1,6 @@
 //! Starts the NVIDIA driver, lists its devices, and turns its statuses into errors.
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uchar, c_uint, c_void};
 use std::{env, ptr};
 
 use cudarc::driver::sys::{
@@ -33,6 +33,7 @@ function_table!(Functions: sys -> CUresult {
     cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
     cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
     cuMemcpy2DAsync_v2(*const CUDA_MEMCPY2D, CUstream);
+    cuMemsetD8Async(CUdeviceptr, c_uchar, usize, CUstream);
     cuStreamCreate(*mut CUstream, c_uint);
     cuStreamDestroy_v2(CUstream);
     cuStreamSynchronize(CUstream);
@@ -97,6 +98,7 @@ pub(crate) struct DeviceInfo {
     pub(crate) handle: CUdevice,
     pub(crate) name: String,
     pub(crate) capability: (u32, u32),
+    pub(crate) multiprocessors: usize,
     pub(crate) memory: usize,
 }
 
@@ -155,6 +157,7 @@ fn list_devices() -> Result<Vec<DeviceInfo>> {
 
 fn describe_device(ordinal: i32) -> Result<DeviceInfo> {
     let (mut handle, mut memory, mut major, mut minor, mut name) = (0, 0, 0, 0, [0u8; 256]);
+    let mut multiprocessors = 0;
     // SAFETY: each pointer is to a live local, and the name's last byte is left zero.
     unsafe {
         cu!(cuDeviceGet(&raw mut handle, ordinal))?;
@@ -163,12 +166,14 @@ fn describe_device(ordinal: i32) -> Result<DeviceInfo> {
         for (value, attribute) in [
             (&raw mut major, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
             (&raw mut minor, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+            (&raw mut multiprocessors, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
         ] {
             cu!(cuDeviceGetAttribute(value, attribute, handle))?;
         }
     }
     let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
-    Ok(DeviceInfo { handle, name, capability: (major as u32, minor as u32), memory })
+    let (capability, multiprocessors) = ((major as u32, minor as u32), multiprocessors as usize);
+    Ok(DeviceInfo { handle, name, capability, multiprocessors, memory })
 }
 
 /// Says why a driver that loaded gives no devices, and what to do.

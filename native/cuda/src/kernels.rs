@@ -1,56 +1,123 @@
-//! The kernels that ship with Firesteel: their sources and their launches.
+//! Compiles the kernels that ship with Firesteel, keeps them loaded, and launches them.
 
-use std::ffi::c_void;
+use std::collections::HashMap;
+use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::Arc;
 
 use cudarc::driver::sys;
-use firesteel_core::Result;
+use firesteel_core::{Precision, Result};
+use parking_lot::Mutex;
 
 use crate::driver::cu;
-use crate::nvrtc::Nvrtc;
 use crate::resources::{Context, Entered, Module, Stream};
 
-/// The kernel of `row_dots.cu`, loaded on one device.
-pub(crate) struct RowDotsKernel {
+/// A file in `kernels/`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum File {
+    RowDots,
+    Totals,
+    LogisticFused(Precision),
+    LogisticDense(Precision),
+    LogisticSparse(Precision),
+}
+
+/// A file, and the macros that specialise it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Program {
+    pub(crate) file: File,
+    pub(crate) macros: Vec<(&'static str, usize)>,
+}
+
+impl From<File> for Program {
+    fn from(file: File) -> Self {
+        Self { file, macros: Vec::new() }
+    }
+}
+
+impl Program {
+    /// The file's name, and the whole text to compile.
+    pub(crate) fn source(&self) -> (&'static str, String) {
+        macro_rules! embedded {
+            ($name:literal) => {
+                ($name, include_str!(concat!("../kernels/", $name)))
+            };
+        }
+        let ((name, text), values) = match self.file {
+            File::RowDots => (embedded!("row_dots.cu"), None),
+            File::Totals => (embedded!("totals.cu"), None),
+            File::LogisticFused(values) => (embedded!("logistic_fused.cu"), Some(values)),
+            File::LogisticDense(values) => (embedded!("logistic_dense.cu"), Some(values)),
+            File::LogisticSparse(values) => (embedded!("logistic_sparse.cu"), Some(values)),
+        };
+        let mut source: String =
+            self.macros.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
+        if let Some(values) = values {
+            let element = if values == Precision::Single { "float" } else { "double" };
+            source += &format!("using VALUE = {element};\n{}", embedded!("chunks.cuh").1);
+        }
+        (name, source + "#line 1\n" + text)
+    }
+}
+
+/// The programs that are loaded on one device.
+#[derive(Default)]
+pub(crate) struct Modules(Mutex<HashMap<Program, Arc<Module>>>);
+
+impl Modules {
+    /// A kernel, whose program is compiled and loaded if this is its first use.
+    pub(crate) fn kernel(
+        &self,
+        context: &Arc<Context>,
+        program: &Program,
+        name: &CStr,
+        compile: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<Kernel> {
+        let mut modules = self.0.lock();
+        let module = match modules.get(program) {
+            Some(module) => Arc::clone(module),
+            None => {
+                let module = Arc::new(Module::new(context, &compile()?)?);
+                Arc::clone(modules.entry(program.clone()).or_insert(module))
+            }
+        };
+        Ok(Kernel { function: module.function(name, &context.enter()?)?, _module: module })
+    }
+}
+
+/// A loaded kernel.
+pub(crate) struct Kernel {
     function: sys::CUfunction,
-    _module: Module,
+    _module: Arc<Module>,
 }
 
 // SAFETY: a loaded function may be launched from any thread.
-unsafe impl Send for RowDotsKernel {}
+unsafe impl Send for Kernel {}
 // SAFETY: as above; a launch does not change it.
-unsafe impl Sync for RowDotsKernel {}
+unsafe impl Sync for Kernel {}
 
-impl RowDotsKernel {
-    pub(crate) fn load(
-        nvrtc: &Nvrtc,
-        context: &Arc<Context>,
-        capability: (u32, u32),
-    ) -> Result<Self> {
-        let cubin =
-            nvrtc.compile("row_dots.cu", include_str!("../kernels/row_dots.cu"), capability)?;
-        let module = Module::new(context, &cubin)?;
-        Ok(Self { function: module.function(c"row_dots", &context.enter()?)?, _module: module })
-    }
+/// Lists a launch's arguments, each of which must be a variable.
+macro_rules! arguments {
+    ($($value:ident),*) => {
+        &mut [$((&raw const $value).cast_mut().cast::<std::ffi::c_void>()),*]
+    };
+}
+pub(crate) use arguments;
 
+impl Kernel {
     /// # Safety
-    /// Until every sum is written, `vector` must start mapped memory that holds the vector, the
-    /// rows and room for the sums.
+    /// The arguments are the kernel's, in order, and the memory that it will touch stays alive
+    /// until it has run.
     pub(crate) unsafe fn launch(
         &self,
         stream: &Stream,
-        vector: *mut f64,
-        rows: usize,
-        width: usize,
+        (blocks, threads): (usize, usize),
+        arguments: &mut [*mut c_void],
         _: &Entered,
     ) -> Result<()> {
-        let (data, sums) = (vector.wrapping_add(width), vector.wrapping_add(width * (rows + 1)));
-        let [blocks, width] =
-            [rows, width].map(|size| u32::try_from(size).expect("a slot is small"));
-        let threads = width.next_multiple_of(32).clamp(32, 1024);
-        let mut arguments = [argument(&vector), argument(&data), argument(&sums), argument(&width)];
-        // SAFETY: the arguments are the kernel's, in order; the memory is the caller's promise.
+        let (blocks, threads, stream) = (narrow(blocks), narrow(threads), stream.raw());
+        let (arguments, extra) = (arguments.as_mut_ptr(), ptr::null_mut());
+        // SAFETY: the caller's promise.
         unsafe {
             cu!(cuLaunchKernel(
                 self.function,
@@ -61,24 +128,32 @@ impl RowDotsKernel {
                 1,
                 1,
                 0,
-                stream.raw(),
-                arguments.as_mut_ptr(),
-                ptr::null_mut()
+                stream,
+                arguments,
+                extra
             ))
         }
     }
 }
 
-fn argument<T>(value: &T) -> *mut c_void {
-    ptr::from_ref(value).cast_mut().cast()
+/// A count as kernels take it.
+pub(crate) fn narrow(count: usize) -> u32 {
+    count.try_into().expect("a kernel's counts fit 32 bits")
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashSet;
     use std::{env, fs};
+
+    use firesteel_core::device::LogisticTask;
+    use firesteel_core::logistic_pass::Shape;
+    use firesteel_core::rows::Kind;
 
     use super::*;
     use crate::library::Search;
+    use crate::logistic::Plan;
+    use crate::nvrtc::Nvrtc;
 
     fn nvrtc() -> &'static Nvrtc {
         let named = env::var_os("FIRESTEEL_CUDA_LIBRARY_PATH").unwrap_or_default();
@@ -88,16 +163,28 @@ mod tests {
     #[test]
     #[ignore = "needs NVRTC: make kernels"]
     fn every_kernel_compiles() {
-        let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels")).unwrap();
-        let paths: Vec<_> = files.map(|entry| entry.unwrap().path()).collect();
-        assert!(!paths.is_empty());
-        for path in paths {
-            let source = fs::read_to_string(&path).unwrap();
-            for capability in [(7, 5), (9, 0), (12, 0)] {
-                let cubin = nvrtc().compile(&path.to_string_lossy(), &source, capability).unwrap();
-                assert!(cubin.starts_with(b"\x7fELF"), "{path:?} for {capability:?}");
+        let mut programs = vec![Program::from(File::RowDots), Program::from(File::Totals)];
+        let dense = [(1, 1), (30, 1), (256, 1), (3001, 1), (8192, 1), (8193, 1), (5, 100)];
+        let shapes = dense.map(|shape| (Kind::Dense, shape));
+        for (kind, (width, sets)) in shapes.into_iter().chain([(Kind::Sparse, (9, 3))]) {
+            for precision in [Precision::Single, Precision::Double] {
+                let task =
+                    LogisticTask { shape: Shape { width, sets }, kind, precision, budget: 0 };
+                programs.push(Plan::new(&task, 1).program(10));
             }
         }
+        let mut names = HashSet::from(["chunks.cuh".to_owned()]);
+        for program in programs {
+            let (name, source) = program.source();
+            for capability in [(7, 5), (9, 0), (12, 0)] {
+                let cubin = nvrtc().compile(name, &source, capability).unwrap();
+                assert!(cubin.starts_with(b"\x7fELF"), "{program:?} for {capability:?}");
+            }
+            names.insert(name.into());
+        }
+        let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels")).unwrap();
+        let files = files.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        assert_eq!(names, files.collect());
     }
 
     #[test]

@@ -7,12 +7,15 @@ use std::{ptr, slice};
 use cudarc::driver::sys::{CUDA_MEMCPY2D, CUmemorytype};
 use firesteel_core::Result;
 use firesteel_core::device::{
-    DeviceProduct, DotsRows, Lane, Lines, MARKERS, Multiplies, Queue, SLOTS,
+    DeviceProduct, DotsRows, Lane, Lines, LogisticPass, LogisticTask, MARKERS, Multiplies,
+    PlacedChunk, Queue, SLOTS, SumsLogistic,
 };
 
 use crate::cublas::Handle;
 use crate::device::Shared;
 use crate::driver::cu;
+use crate::kernels::{arguments, narrow};
+use crate::logistic::{Launcher, Plan};
 use crate::resources::{DeviceMemory, Entered, Event, PageLocked, Stream};
 
 /// How long to watch for a kernel's results before asking the driver, which also learns of faults.
@@ -28,6 +31,8 @@ pub struct CudaLane {
     slot_bytes: usize,
     slots: Vec<Slot>,
     workspace: Option<Arc<DeviceMemory>>,
+    /// Other memory that queued kernels read.
+    in_use: Vec<Arc<DeviceMemory>>,
     device: Arc<Shared>,
 }
 
@@ -58,6 +63,7 @@ impl CudaLane {
             slot_bytes,
             slots: (0..SLOTS).map(slot).collect::<Result<_>>()?,
             workspace: None,
+            in_use: Vec::new(),
             device,
         })
     }
@@ -72,6 +78,10 @@ impl CudaLane {
 
     fn workspace(&self) -> &DeviceMemory {
         self.workspace.as_ref().expect("the lane has begun")
+    }
+
+    fn launcher<'a>(&'a self, pass: &'a LogisticPass) -> Result<Launcher<'a>> {
+        Launcher::new(&self.device, self.stream(Queue::Compute), self.workspace(), pass)
     }
 
     fn slot_start(&self, slot: usize) -> *mut u8 {
@@ -158,6 +168,7 @@ impl Lane for CudaLane {
         outcomes.into_iter().collect::<Result<()>>()?;
         self.slots.iter_mut().for_each(|slot| slot.state = SlotState::Idle);
         self.workspace = None;
+        self.in_use.clear();
         Ok(())
     }
 }
@@ -188,11 +199,13 @@ impl DotsRows for CudaLane {
         let block = self.lend(slot, (inputs + rows) * size_of::<f64>()).cast::<u64>();
         let (kernel, stream) = (self.device.row_dots_kernel()?, self.stream(Queue::Compute));
         let results = (inputs..inputs + rows).map(|index| block.wrapping_add(index));
+        let (data, sums) = (block.wrapping_add(width), block.wrapping_add(inputs));
+        let (grid, width) = ((rows, width.next_multiple_of(32).clamp(32, 1024)), narrow(width));
         // SAFETY: `lend` checked the size. The slot stays lent until every row's result is there,
         // and a result is the last thing in the slot that its block touches.
         unsafe {
             results.clone().for_each(|result| result.write_volatile(PENDING));
-            kernel.launch(stream, block.cast(), rows, width, &entered)?;
+            kernel.launch(stream, grid, arguments![block, data, sums, width], &entered)?;
             // Results arrive some microseconds before the stream reports the kernel's end.
             let launched = Instant::now();
             let mut pending = results.peekable();
@@ -206,6 +219,30 @@ impl DotsRows for CudaLane {
         atomic::fence(Ordering::Acquire);
         self.slots[slot].state = SlotState::Idle;
         Ok(())
+    }
+}
+
+impl SumsLogistic for CudaLane {
+    fn logistic_scratch(&self, task: &LogisticTask) -> usize {
+        Plan::new(task, self.device.multiprocessors()).scratch_bytes()
+    }
+
+    fn add_logistic(
+        &mut self,
+        pass: &LogisticPass,
+        chunks: &[PlacedChunk<'_, DeviceMemory>],
+        is_first: bool,
+    ) -> Result<()> {
+        for memory in chunks.iter().filter_map(|chunk| chunk.memory) {
+            if self.in_use.last().is_none_or(|last| !Arc::ptr_eq(last, memory)) {
+                self.in_use.push(Arc::clone(memory));
+            }
+        }
+        self.launcher(pass)?.add(chunks, is_first)
+    }
+
+    fn total_logistic(&mut self, pass: &LogisticPass) -> Result<()> {
+        self.launcher(pass)?.total()
     }
 }
 

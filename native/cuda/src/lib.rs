@@ -5,14 +5,18 @@
 mod cublas;
 mod device;
 mod driver;
+mod feeder;
+mod kernel_cache;
 mod kernels;
 mod lane;
 mod library;
+mod logistic;
 mod nvrtc;
 mod platform;
 mod resources;
 
 pub use device::CudaDevice;
+pub use feeder::CudaFeeder;
 pub use lane::CudaLane;
 pub use platform::Cuda;
 pub use resources::DeviceMemory;

@@ -7,16 +7,21 @@ use firesteel_core::device::Platform;
 use crate::CudaDevice;
 use crate::cublas::Cublas;
 use crate::driver::Driver;
+use crate::kernel_cache::KernelCache;
 use crate::library::Search;
 use crate::nvrtc::Nvrtc;
 
 /// NVIDIA GPUs.
-pub struct Cuda(Arc<Search>);
+pub struct Cuda {
+    search: Arc<Search>,
+    cache: Arc<KernelCache>,
+}
 
 impl Cuda {
-    /// Loads nothing yet. Libraries will be looked for in `folders` before the usual places.
-    pub fn new(folders: &[PathBuf]) -> Self {
-        Self(Arc::new(Search::new(folders)))
+    /// Loads nothing yet. Libraries will be looked for in `folders` before the usual places,
+    /// and compiled kernels kept in `cache`.
+    pub fn new(folders: &[PathBuf], cache: Option<PathBuf>) -> Self {
+        Self { search: Arc::new(Search::new(folders)), cache: Arc::new(KernelCache(cache)) }
     }
 }
 
@@ -24,22 +29,27 @@ impl Platform for Cuda {
     type Device = CudaDevice;
 
     fn device_count(&self) -> Result<usize> {
-        Ok(Driver::get(&self.0)?.devices.len())
+        Ok(Driver::get(&self.search)?.devices.len())
     }
 
     fn open(&self, ordinal: usize) -> Result<CudaDevice> {
-        CudaDevice::open(Arc::clone(&self.0), Driver::get(&self.0)?, ordinal)
+        CudaDevice::open(
+            Arc::clone(&self.search),
+            Arc::clone(&self.cache),
+            Driver::get(&self.search)?,
+            ordinal,
+        )
     }
 
     fn describe(&self) -> String {
-        let driver = match Driver::get(&self.0) {
+        let driver = match Driver::get(&self.search) {
             Ok(driver) => driver,
             Err(reason) => return format!("GPU: none, because {reason}.\n"),
         };
         let mut report =
             format!("Driver: CUDA {}.{}, {}\n", driver.version.0, driver.version.1, driver.file);
-        let cublas = Cublas::get(&self.0, driver).map(Cublas::describe);
-        let nvrtc = Nvrtc::get(&self.0, driver.usable_majors()).map(Nvrtc::describe);
+        let cublas = Cublas::get(&self.search, driver).map(Cublas::describe);
+        let nvrtc = Nvrtc::get(&self.search, driver.usable_majors()).map(Nvrtc::describe);
         for (name, found) in [("cuBLAS", cublas), ("NVRTC", nvrtc)] {
             report += &match found {
                 Ok(library) => format!("{name}: {library}\n"),

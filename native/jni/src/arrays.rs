@@ -10,8 +10,29 @@ use jni::sys::{JNIEnv, jarray};
 use crate::jvm::{Jvm, call};
 use crate::pins::{self, Pin};
 
+/// An element whose arrays can be copied out of the heap with no pin.
+pub(crate) trait Primitive: TypeArray + Copy + Default {
+    /// # Safety
+    /// `array` is a live array of this type, and nothing is pinned.
+    unsafe fn read(jvm: Jvm<'_>, array: jarray, start: i32, to: &mut [Self]) -> Result<()>;
+}
+
+macro_rules! primitives {
+    ($($element:ty: $function:ident),*) => {$(
+        impl Primitive for $element {
+            unsafe fn read(jvm: Jvm<'_>, array: jarray, start: i32, to: &mut [Self]) -> Result<()> {
+                // SAFETY: the caller's promise. The JVM checks the range, and writes within `to`.
+                unsafe { call!(jvm, $function(array, start, to.len() as i32, to.as_mut_ptr())) }
+            }
+        }
+    )*};
+}
+primitives!(
+    i32: GetIntArrayRegion, i64: GetLongArrayRegion, f32: GetFloatArrayRegion, f64: GetDoubleArrayRegion
+);
+
 /// `float` or `double`.
-pub(crate) trait JavaElement: Element + TypeArray {
+pub(crate) trait JavaElement: Element + Primitive {
     /// The type's letter in a method's signature.
     const LETTER: &str;
 }
@@ -58,18 +79,29 @@ impl<'env> Arrays<'env> {
     }
 
     /// Wraps an argument. Do this for all of them before pinning any.
-    pub(crate) fn get<'a, T: JavaElement>(
+    pub(crate) fn get<'a, T: TypeArray>(
         &'a self,
         name: &'static str,
         array: &'a JPrimitiveArray<'_, T>,
     ) -> Result<JavaArray<'a, T>> {
-        let raw = array.as_raw();
-        if raw.is_null() {
-            return Err(Error::Null(name));
-        }
+        self.optional(array).ok_or(Error::Null(name))
+    }
+
+    /// Wraps an argument that may be null.
+    pub(crate) fn optional<'a, T: TypeArray>(
+        &'a self,
+        array: &'a JPrimitiveArray<'_, T>,
+    ) -> Option<JavaArray<'a, T>> {
+        // SAFETY: the array is of this type, and is borrowed for as long as the wrapper lives.
+        unsafe { self.wrap(array.as_raw()) }
+    }
+
+    /// # Safety
+    /// `raw` is null, or an array of `T` that stays live while the wrapper is used.
+    pub(crate) unsafe fn wrap<T>(&self, raw: jarray) -> Option<JavaArray<'_, T>> {
         // SAFETY: the environment is this thread's, and the array is live.
-        let length = unsafe { length(self.jvm.env(), raw) };
-        Ok(JavaArray { arrays: self, raw, length, identity: raw.addr(), _elements: PhantomData })
+        let length = (!raw.is_null()).then(|| unsafe { length(self.jvm.env(), raw) })?;
+        Some(JavaArray { arrays: self, raw, length, identity: raw.addr(), _elements: PhantomData })
     }
 
     /// Wraps two inputs and an output, noting where an input is the output's array.
@@ -101,7 +133,20 @@ pub(crate) unsafe fn length(env: *mut JNIEnv, array: jarray) -> usize {
     unsafe { ((**env).v1_1.GetArrayLength)(env, array) as usize }
 }
 
-impl<T> HostArray<T> for JavaArray<'_, T> {
+impl<T: Primitive> JavaArray<'_, T> {
+    pub(crate) fn to_vec(&self) -> Result<Vec<T>> {
+        let mut elements = vec![T::default(); self.length];
+        self.read(0, &mut elements).map(|()| elements)
+    }
+}
+
+impl<T: Primitive> HostArray<T> for JavaArray<'_, T> {
+    fn read(&self, start: usize, to: &mut [T]) -> Result<()> {
+        assert!(start + to.len() <= self.length && !self.arrays.is_pinning.get());
+        // SAFETY: the array is live and of this type, and nothing is pinned.
+        unsafe { T::read(self.arrays.jvm, self.raw, start as i32, to) }
+    }
+
     fn length(&self) -> usize {
         self.length
     }
@@ -114,7 +159,7 @@ impl<T> HostArray<T> for JavaArray<'_, T> {
         // SAFETY: the environment is this thread's, and the array is live. `visit` comes from
         // crates that cannot reach JNI, and its own pins end before it returns.
         let pin = || unsafe { Pin::new(self.arrays.jvm.env(), self.raw, access) };
-        // SAFETY: `Arrays::get` took the type and the length from this array.
+        // SAFETY: `Arrays::wrap` took the type and the length from this array.
         let mut visit = |pin: &Pin| visit(unsafe { pin.cells(self.length) });
         if self.arrays.is_pinning.replace(true) {
             return pin().map(|pin| visit(&pin));

@@ -1,4 +1,4 @@
-//! What Firesteel asks of the JVM. None of it needs our own Java classes.
+//! What Firesteel asks of the JVM. It all works without our own Java classes too.
 //!
 //! These are raw JNI calls. When a call throws, the jni crate examines the exception by calling
 //! more Java, which loses an `OutOfMemoryError` and, near the end of the stack, recurses until the
@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use std::ptr;
 
 use firesteel_core::{Error, Result};
-use firesteel_runtime::Severity;
+use firesteel_runtime::{Host, Severity};
 use jni::strings::{JNIStr, JNIString};
 use jni::sys::{JNIEnv, jclass, jobject, jvalue};
 use jni::{Env, JavaVM};
@@ -61,7 +61,7 @@ impl<'call> Jvm<'call> {
     }
 
     /// Frees the references that `body` makes. It must not return one.
-    fn with_frame<R>(self, body: impl FnOnce() -> Result<R>) -> Result<R> {
+    pub(crate) fn with_frame<R>(self, body: impl FnOnce() -> Result<R>) -> Result<R> {
         // SAFETY: the frame that is pushed is popped, which is allowed with an exception pending.
         unsafe {
             call!(self, PushLocalFrame(16))?;
@@ -121,25 +121,65 @@ impl<'call> Jvm<'call> {
         }
     }
 
-    /// `System.getProperty(name)`
-    pub(crate) fn system_property(self, name: &str) -> Result<Option<String>> {
-        let signature = c"(Ljava/lang/String;)Ljava/lang/String;";
-        // SAFETY: the method takes and returns a string.
-        self.with_frame(|| unsafe {
-            self.read_string(self.call_system(c"getProperty", signature, name)?)
-        })
+    pub(crate) fn new_double_array(self, values: &[f64]) -> Result<jobject> {
+        let length = i32::try_from(values.len()).map_err(|_| {
+            Error::InvalidArgument(format!("{} numbers do not fit in an array", values.len()))
+        })?;
+        // SAFETY: the array has as many elements as are copied.
+        unsafe {
+            let array = call!(self, NewDoubleArray(length))?;
+            call!(self, SetDoubleArrayRegion(array, 0, length, values.as_ptr())).map(|()| array)
+        }
+    }
+
+    fn system(self) -> Result<jclass> {
+        self.class(c"java/lang/System")
+    }
+
+    /// `dev.firesteel.internal.HostJvm`, unless the program loaded this library by itself.
+    fn host_class(self) -> Option<jclass> {
+        self.class(c"dev/firesteel/internal/HostJvm").inspect_err(|_| self.clear_exception()).ok()
     }
 
     /// # Safety
-    /// That static method of `System` takes one string and returns an object.
-    unsafe fn call_system(self, name: &CStr, signature: &CStr, argument: &str) -> Result<jobject> {
-        let (system, argument) =
-            (self.class(c"java/lang/System")?, jvalue { l: self.new_string(argument)? });
+    /// That static method takes one string and returns an object.
+    unsafe fn call_static(
+        self,
+        class: jclass,
+        name: &CStr,
+        signature: &CStr,
+        argument: &str,
+    ) -> Result<jobject> {
+        let argument = jvalue { l: self.new_string(argument)? };
         // SAFETY: the caller's promise.
         unsafe {
-            let method = call!(self, GetStaticMethodID(system, name.as_ptr(), signature.as_ptr()))?;
-            call!(self, CallStaticObjectMethodA(system, method, &raw const argument))
+            let method = call!(self, GetStaticMethodID(class, name.as_ptr(), signature.as_ptr()))?;
+            call!(self, CallStaticObjectMethodA(class, method, &raw const argument))
         }
+    }
+}
+
+impl Host for Jvm<'_> {
+    fn property(&self, name: &str) -> Result<Option<String>> {
+        let signature = c"(Ljava/lang/String;)Ljava/lang/String;";
+        self.with_frame(|| {
+            let class = self.host_class().map_or_else(|| self.system(), Ok)?;
+            // SAFETY: in both classes the method takes and returns a string.
+            unsafe { self.read_string(self.call_static(class, c"getProperty", signature, name)?) }
+        })
+    }
+
+    fn spare_memory(&self, total: usize) -> Result<usize> {
+        self.with_frame(|| {
+            let Some(class) = self.host_class() else { return Ok(total) };
+            let (name, total) = (c"spareMemory", jvalue { j: total as i64 });
+            // SAFETY: the method takes and returns a `long`.
+            unsafe {
+                let method =
+                    call!(self, GetStaticMethodID(class, name.as_ptr(), c"(J)J".as_ptr()))?;
+                Ok(call!(self, CallStaticLongMethodA(class, method, &raw const total))? as usize)
+            }
+        })
     }
 }
 
@@ -154,7 +194,7 @@ pub(crate) fn log(severity: Severity, message: &str) {
     let log = c"(Ljava/lang/System$Logger$Level;Ljava/lang/String;)V";
     // SAFETY: each member is used as its signature says.
     Jvm::on_the_side(|jvm| unsafe {
-        let logger = jvm.call_system(c"getLogger", get_logger, "dev.firesteel")?;
+        let logger = jvm.call_static(jvm.system()?, c"getLogger", get_logger, "dev.firesteel")?;
         let levels = jvm.class(c"java/lang/System$Logger$Level")?;
         let level = call!(jvm, GetStaticFieldID(levels, level.as_ptr(), level_type.as_ptr()))?;
         let level = call!(jvm, GetStaticObjectField(levels, level))?;

@@ -8,4 +8,6 @@ mod logistic_regression_native;
 mod native_blas;
 mod native_context;
 mod native_library;
+mod native_logistic;
+mod native_rows;
 mod pins;

@@ -15,10 +15,13 @@ use parking_lot::Mutex;
 use crate::entry::enter;
 use crate::jvm::{self, Jvm, call};
 use crate::native_library::Method;
+use crate::native_rows;
 
 static CONTEXTS: HandleTable<Context> = HandleTable::new("ComputeContext");
 
-/// The process-wide context's handle. It lives here, not in Java, for programs without our classes.
+/// The shared context, and those that Spark sessions with other settings asked for.
+static PROCESS_WIDE: Mutex<Vec<(Settings, u64)>> = Mutex::new(Vec::new());
+/// The shared context's handle. It lives here, not in Java, for programs without our classes.
 static SHARED_HANDLE: Mutex<Option<u64>> = Mutex::new(None);
 /// That context, or null, for calls too short for a lock. The table keeps it alive.
 static SHARED: AtomicPtr<Context> = AtomicPtr::new(ptr::null_mut());
@@ -48,26 +51,43 @@ fn shared_handle(jvm: Jvm<'_>) -> Result<u64> {
     if let Some(handle) = *handle {
         return Ok(handle);
     }
-    let context = build(jvm, &[])?;
-    SHARED.store(Arc::as_ptr(&context).cast_mut(), Release);
-    Ok(*handle.insert(CONTEXTS.insert(context)))
+    let shared = process_wide(Settings::resolve(&[], &jvm)?)?;
+    SHARED.store(Arc::as_ptr(&CONTEXTS.get(shared)?).cast_mut(), Release);
+    Ok(*handle.insert(shared))
+}
+
+/// The one context with these settings that is never closed.
+fn process_wide(settings: Settings) -> Result<u64> {
+    let mut all = PROCESS_WIDE.lock();
+    if let Some((_, handle)) = all.iter().find(|(theirs, _)| *theirs == settings) {
+        return Ok(*handle);
+    }
+    let handle = build(settings.clone())?;
+    all.push((settings, handle));
+    Ok(handle)
 }
 
 /// # Safety
 /// No native method may be running.
 pub(crate) unsafe fn close_shared() {
     SHARED.store(ptr::null_mut(), Release);
-    SHARED_HANDLE.lock().take().and_then(|handle| CONTEXTS.remove(handle));
+    *SHARED_HANDLE.lock() = None;
+    PROCESS_WIDE.lock().drain(..).for_each(|(_, handle)| remove(handle));
 }
 
-fn build(jvm: Jvm<'_>, chosen: &[(String, String)]) -> Result<Arc<Context>> {
-    let settings = Settings::resolve(chosen, &mut |name| jvm.system_property(name))?;
-    Context::new(settings, jvm::log).map(Arc::new)
+fn build(settings: Settings) -> Result<u64> {
+    Ok(CONTEXTS.insert(Arc::new(Context::new(settings, jvm::log)?)))
 }
 
-pub(crate) fn methods() -> [Method; 5] {
+fn remove(handle: u64) {
+    CONTEXTS.remove(handle).inspect(native_rows::close_all_of);
+}
+
+pub(crate) fn methods() -> [Method; 6] {
+    let settings = "([Ljava/lang/String;[Ljava/lang/String;)J";
     [
-        ("open", "([Ljava/lang/String;[Ljava/lang/String;)J".into(), open as _),
+        ("open", settings.into(), open as _),
+        ("openProcessWide", settings.into(), open_process_wide as _),
         ("openShared", "()J".into(), open_shared as _),
         ("close", "(J)V".into(), close as _),
         ("describe", "(J)Ljava/lang/String;".into(), describe as _),
@@ -75,22 +95,37 @@ pub(crate) fn methods() -> [Method; 5] {
     ]
 }
 
+type Strings<'local> = JObjectArray<'local, JString<'local>>;
+
+fn resolve(jvm: Jvm<'_>, names: &Strings<'_>, values: &Strings<'_>) -> Result<Settings> {
+    // SAFETY: our Java code passes two arrays of strings.
+    let read = |array: jobject| unsafe {
+        let element = |index| {
+            jvm.with_frame(|| jvm.read_string(call!(jvm, GetObjectArrayElement(array, index))?))
+        };
+        (0..call!(jvm, GetArrayLength(array))?).map(element).collect::<Result<Vec<_>>>()
+    };
+    let pairs = read(names.as_raw())?.into_iter().zip(read(values.as_raw())?);
+    let chosen: Vec<_> = pairs.filter_map(|(name, value)| name.zip(value)).collect();
+    Settings::resolve(&chosen, &jvm)
+}
+
 extern "system" fn open<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
-    names: JObjectArray<'local, JString<'local>>,
-    values: JObjectArray<'local, JString<'local>>,
+    names: Strings<'local>,
+    values: Strings<'local>,
 ) -> jlong {
-    enter(env, |jvm| {
-        // SAFETY: the builder passes two arrays of strings.
-        let read = |array: jobject| unsafe {
-            let element = |index| jvm.read_string(call!(jvm, GetObjectArrayElement(array, index))?);
-            (0..call!(jvm, GetArrayLength(array))?).map(element).collect::<Result<Vec<_>>>()
-        };
-        let pairs = read(names.as_raw())?.into_iter().zip(read(values.as_raw())?);
-        let chosen: Vec<_> = pairs.filter_map(|(name, value)| name.zip(value)).collect();
-        Ok(CONTEXTS.insert(build(jvm, &chosen)?) as jlong)
-    })
+    enter(env, |jvm| Ok(build(resolve(jvm, &names, &values)?)? as jlong))
+}
+
+extern "system" fn open_process_wide<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    names: Strings<'local>,
+    values: Strings<'local>,
+) -> jlong {
+    enter(env, |jvm| Ok(process_wide(resolve(jvm, &names, &values)?)? as jlong))
 }
 
 extern "system" fn open_shared<'local>(env: EnvUnowned<'local>, _: JClass<'local>) -> jlong {
@@ -99,8 +134,8 @@ extern "system" fn open_shared<'local>(env: EnvUnowned<'local>, _: JClass<'local
 
 extern "system" fn close<'local>(env: EnvUnowned<'local>, _: JClass<'local>, handle: jlong) {
     enter(env, |_| {
-        if *SHARED_HANDLE.lock() != Some(handle as u64) {
-            CONTEXTS.remove(handle as u64);
+        if PROCESS_WIDE.lock().iter().all(|(_, kept)| *kept != handle as u64) {
+            remove(handle as u64);
         }
         Ok(())
     });
@@ -122,8 +157,14 @@ extern "system" fn stats<'local>(
 ) -> jobject {
     enter(env, |jvm| {
         let stats = get(handle)?.stats();
-        let bytes = [stats.host_bytes, stats.page_locked_bytes, stats.device_bytes]
-            .map(|bytes| bytes as u64);
+        let bytes = [
+            stats.host_bytes,
+            stats.page_locked_bytes,
+            stats.device_bytes,
+            stats.resident_host_bytes,
+            stats.resident_device_bytes,
+        ]
+        .map(|bytes| bytes as u64);
         jvm.new_long_array(
             &[&[stats.cpu_calls, stats.fallbacks][..], &bytes, &stats.device_calls].concat(),
         )

@@ -10,7 +10,7 @@ use jni::sys::{JNINativeMethod, jobject};
 
 use crate::entry::enter;
 use crate::jvm::{Jvm, call};
-use crate::{native_blas, native_context, pins};
+use crate::{native_blas, native_context, native_logistic, native_rows, pins};
 
 /// A native method's name and signature, and the function that implements it.
 pub(crate) type Method = (&'static str, String, *const ());
@@ -23,6 +23,8 @@ extern "system" fn Java_dev_firesteel_internal_NativeLibrary_register<'local>(
     library: JClass<'local>,
     context: JClass<'local>,
     blas: JClass<'local>,
+    rows: JClass<'local>,
+    logistic: JClass<'local>,
 ) {
     enter(env, |jvm| {
         let own = [
@@ -31,6 +33,8 @@ extern "system" fn Java_dev_firesteel_internal_NativeLibrary_register<'local>(
         ];
         register(jvm, &library, &own)?;
         register(jvm, &context, &native_context::methods())?;
+        register(jvm, &rows, &native_rows::methods())?;
+        register(jvm, &logistic, &native_logistic::methods())?;
         register(jvm, &blas, &native_blas::methods::<f32>())?;
         register(jvm, &blas, &native_blas::methods::<f64>())
     });

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 
 use crate::chooser::{Chooser, Side};
 use crate::cpu::Cpu;
-use crate::gpu::{Failure, Gpus};
-use crate::{Backend, Settings};
+use crate::gpu::{Failure, Gpus, MOST_STAGING};
+use crate::{Backend, DeviceChoice, Settings};
 
 /// The widest point that one thread scores sooner than a call can be shared out.
 const DIRECT_FEATURES: usize = 32 << 10;
@@ -37,19 +37,23 @@ pub struct Stats {
     pub fallbacks: u64,
     /// Page-locked staging memory, over all devices.
     pub page_locked_bytes: usize,
-    /// All native host memory: staging and scratch.
+    /// All native host memory: staging, scratch and resident data.
     pub host_bytes: usize,
-    /// Workspace memory, over all devices.
+    /// Workspaces and slabs, over all devices.
     pub device_bytes: usize,
+    /// The part of the host memory that holds resident data.
+    pub resident_host_bytes: usize,
+    /// The part of the device memory that holds resident data.
+    pub resident_device_bytes: usize,
     /// Calls that each device took part in. Empty until the devices have been looked for.
     pub device_calls: Vec<u64>,
 }
 
-/// Runs products on the CPU or on GPUs, and owns what that takes. Any thread may use it.
+/// Runs work on the CPU or on GPUs, and owns what that takes. Any thread may use it.
 pub struct Context<P: Platform = Cuda> {
-    settings: Settings,
-    cpu: Cpu,
-    gpus: Gpus<P>,
+    pub(crate) settings: Settings,
+    pub(crate) cpu: Cpu,
+    pub(crate) gpus: Gpus<P>,
     chooser: Chooser,
     /// Set under `auto` once the GPU has proved absent or broken.
     cpu_only: AtomicBool,
@@ -62,15 +66,22 @@ pub struct Context<P: Platform = Cuda> {
 impl Context {
     /// A context on this machine's NVIDIA GPUs, if it has any.
     pub fn new(settings: Settings, log: Log) -> Result<Self> {
-        Self::on(Cuda::new(&settings.cuda_library_path), settings, log)
+        Self::on(
+            Cuda::new(&settings.cuda_library_path, settings.kernel_cache.clone()),
+            settings,
+            log,
+        )
     }
 }
 
 impl<P: Platform> Context<P> {
     pub(crate) fn on(platform: P, settings: Settings, log: Log) -> Result<Self> {
         // Fixed shares, so that idle staging memory can never keep a CPU product waiting.
-        let staging_limit =
-            if settings.backend == Backend::Cpu { 0 } else { settings.host_memory_limit / 2 };
+        let limit = settings.host_memory_limit;
+        let staging_limit = match settings.backend {
+            Backend::Cpu => 0,
+            _ => (limit / 16).clamp(MOST_STAGING, 8 * MOST_STAGING).min(limit / 2),
+        };
         let gpus = Gpus::new(platform, &settings, staging_limit);
         // Otherwise the driver stays unloaded until a call is worth it.
         match settings.backend {
@@ -87,7 +98,7 @@ impl<P: Platform> Context<P> {
             Backend::Auto | Backend::Cpu => {}
         }
         Ok(Self {
-            cpu: Cpu::new(settings.threads, (settings.host_memory_limit - staging_limit) & !7),
+            cpu: Cpu::new(settings.threads, (limit - staging_limit) & !7),
             gpus,
             chooser: Chooser::new(settings.threads),
             cpu_only: AtomicBool::new(settings.backend == Backend::Cpu),
@@ -97,6 +108,11 @@ impl<P: Platform> Context<P> {
             settings,
             log,
         })
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// Computes a product.
@@ -136,8 +152,40 @@ impl<P: Platform> Context<P> {
     }
 
     fn run_on_cpu<T: Element>(&self, product: &Product<'_, T>) -> Result<()> {
-        self.cpu_calls.fetch_add(1, Relaxed);
+        self.count_cpu_call();
         self.cpu.multiply(product)
+    }
+
+    pub(crate) fn count_cpu_call(&self) {
+        self.cpu_calls.fetch_add(1, Relaxed);
+    }
+
+    /// The entry of the device list that is to keep some rows, or `None` for the CPU.
+    pub(crate) fn device_for_rows(&self, choice: DeviceChoice) -> Result<Option<usize>> {
+        if self.cpu_only.load(Relaxed) {
+            return Ok(None);
+        }
+        match self.gpus.prepare(choice) {
+            Ok(index) => Ok(Some(index)),
+            Err(error @ Error::InvalidArgument(_)) => Err(error),
+            Err(error) if self.settings.backend == Backend::Gpu => Err(error),
+            Err(error) => {
+                self.report_first_fallback(&error);
+                self.fallbacks.fetch_add(self.gpus.were_found().into(), Relaxed);
+                Ok(None)
+            }
+        }
+    }
+
+    fn report_first_fallback(&self, error: &Error) {
+        let is_first = {
+            let mut first = self.first_fallback.lock();
+            first.is_none().then(|| *first = Some(error.clone())).is_some()
+        };
+        if is_first {
+            let severity = if self.gpus.were_found() { Severity::Warning } else { Severity::Debug };
+            (self.log)(severity, &format!("Firesteel is using the CPU: {error}"));
+        }
     }
 
     fn fall_back<T: Element>(&self, failure: Failure, product: &Product<'_, T>) -> Result<()> {
@@ -146,19 +194,11 @@ impl<P: Platform> Context<P> {
         if !matches!(error, Error::OutOfMemory(_)) {
             self.cpu_only.store(true, Relaxed);
         }
-        let had_devices = self.gpus.were_found();
-        let is_first = {
-            let mut first = self.first_fallback.lock();
-            first.is_none().then(|| *first = Some(error.clone())).is_some()
-        };
-        if is_first {
-            let severity = if had_devices { Severity::Warning } else { Severity::Debug };
-            (self.log)(severity, &format!("Firesteel is using the CPU: {error}"));
-        }
+        self.report_first_fallback(&error);
         if output_touched {
             return Err(error);
         }
-        self.fallbacks.fetch_add(had_devices.into(), Relaxed);
+        self.fallbacks.fetch_add(self.gpus.were_found().into(), Relaxed);
         self.run_on_cpu(product)
     }
 
@@ -168,7 +208,8 @@ impl<P: Platform> Context<P> {
         Stats {
             cpu_calls: self.cpu_calls.load(Relaxed),
             fallbacks: self.fallbacks.load(Relaxed),
-            host_bytes: gpu.page_locked_bytes + self.cpu.scratch_bytes(),
+            host_bytes: gpu.page_locked_bytes + self.cpu.held_bytes(),
+            resident_host_bytes: self.cpu.resident_bytes(),
             ..gpu
         }
     }

@@ -5,12 +5,12 @@ use firesteel_core::{Element, Product, Result};
 use firesteel_cpu::{Blocking, Crew, Scratch, dot, multiply_in_place};
 use std::cell::Cell;
 
-use crate::pool::Pool;
+use crate::pool::{Pool, Reservation};
 
 /// Scratch memory kept for later calls: two of the largest blocks.
 const MOST_IDLE_SCRATCH: usize = 256 << 20;
 
-/// The threads and the scratch memory that a context's calls share.
+/// The threads and the host memory that a context's calls share.
 pub(crate) struct Cpu {
     pub(crate) crew: Crew,
     scratch: Pool<Scratch>,
@@ -21,17 +21,34 @@ impl Cpu {
         Self { crew: Crew::new(threads), scratch: Pool::new(scratch_limit, MOST_IDLE_SCRATCH) }
     }
 
-    pub(crate) fn scratch_bytes(&self) -> usize {
+    /// Scratch memory and resident data.
+    pub(crate) fn held_bytes(&self) -> usize {
         self.scratch.held()
     }
 
+    pub(crate) fn resident_bytes(&self) -> usize {
+        self.scratch.reserved()
+    }
+
+    /// Makes room for resident data. It needs no headroom, as a product can do without scratch.
+    pub(crate) fn reserve(&self, bytes: usize) -> Option<Reservation> {
+        self.scratch.reserve(bytes..=bytes, 0)
+    }
+
     pub(crate) fn multiply<T: Element>(&self, product: &Product<'_, T>) -> Result<()> {
-        match Blocking::choose(product, self.scratch.limit()) {
-            Some(blocking) => {
-                let mut scratch = self.scratch.take(blocking.scratch_bytes(), Scratch::new)?;
-                blocking.multiply(&self.crew, product, scratch.elements())
+        loop {
+            let lendable = self.scratch.lendable();
+            let Some(blocking) = Blocking::choose(product, lendable & !7) else {
+                return multiply_in_place(&self.crew, product);
+            };
+            match self.scratch.take(blocking.scratch_bytes(), Scratch::new) {
+                Ok(mut scratch) => {
+                    return blocking.multiply(&self.crew, product, scratch.elements());
+                }
+                // Resident data took the room meanwhile.
+                Err(_) if self.scratch.lendable() < lendable => {}
+                Err(error) => return Err(error),
             }
-            None => multiply_in_place(&self.crew, product),
         }
     }
 }

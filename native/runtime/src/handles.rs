@@ -52,6 +52,15 @@ impl<T> HandleTable<T> {
             .object
             .take()
     }
+
+    /// Takes out every object that meets a condition.
+    pub fn remove_all(&self, condition: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
+        let mut entries = self.entries.write();
+        entries
+            .iter_mut()
+            .filter_map(|entry| entry.object.take_if(|object| condition(object)))
+            .collect()
+    }
 }
 
 fn split(handle: u64) -> (u32, usize) {

@@ -8,6 +8,7 @@ mod gpu;
 mod handles;
 mod host_memory;
 mod pool;
+mod rows;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -15,4 +16,5 @@ mod tests;
 pub use context::{Context, Log, Severity, Stats};
 pub use cpu::score_point;
 pub use handles::HandleTable;
-pub use settings::{Backend, Settings};
+pub use rows::{Batch, DeviceChoice, Partition, Residence, RowOptions, RowWriter, SparseIndex};
+pub use settings::{Backend, Host, Settings};

@@ -1,14 +1,20 @@
-//! Reusable resources under a limit: lanes, device workspaces, scratch memory.
+//! Reusable resources under a limit: lanes, device workspaces, scratch memory. Resident data shares
+//! the limit through reservations.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, RangeInclusive};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
-use firesteel_core::Result;
+use firesteel_core::{Error, Result};
 use parking_lot::{Condvar, Mutex};
 
-/// Lends resources whose sizes, lent and idle together, never pass a limit.
+/// Lends resources whose sizes, lent, idle and reserved together, never pass a limit.
 pub(crate) struct Pool<R> {
     limit: usize,
     most_idle: usize,
+    /// Grows only under the lock.
+    reserved: Arc<AtomicUsize>,
     state: Mutex<State<R>>,
     changed: Condvar,
 }
@@ -29,6 +35,24 @@ pub(crate) struct Loan<'a, R> {
     resource: Option<R>,
 }
 
+/// A part of a pool's limit that is held until dropped. Nobody waits for it.
+pub(crate) struct Reservation {
+    size: usize,
+    reserved: Arc<AtomicUsize>,
+}
+
+impl Reservation {
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.reserved.fetch_sub(self.size, SeqCst);
+    }
+}
+
 impl<R> State<R> {
     fn idle_size(&self) -> usize {
         self.idle.iter().map(|(size, _)| size).sum()
@@ -39,17 +63,50 @@ impl<R> Pool<R> {
     /// A pool that frees what is returned beyond `most_idle`.
     pub(crate) fn new(limit: usize, most_idle: usize) -> Self {
         let state = State { idle: Vec::new(), lent: 0, next_ticket: 0, serving: 0 };
-        Self { limit, most_idle, state: Mutex::new(state), changed: Condvar::new() }
+        Self {
+            limit,
+            most_idle,
+            reserved: Arc::default(),
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+        }
     }
 
     pub(crate) fn limit(&self) -> usize {
         self.limit
     }
 
-    /// The size of all resources, lent or idle.
+    pub(crate) fn reserved(&self) -> usize {
+        self.reserved.load(SeqCst)
+    }
+
+    /// The largest loan that reservations leave room for.
+    pub(crate) fn lendable(&self) -> usize {
+        self.limit - self.reserved()
+    }
+
+    /// Reserves as much as it can of a range of sizes, and leaves `headroom` for loans.
+    pub(crate) fn reserve(
+        &self,
+        sizes: RangeInclusive<usize>,
+        headroom: usize,
+    ) -> Option<Reservation> {
+        let mut state = self.state.lock();
+        let size = self.lendable().saturating_sub(headroom.max(state.lent)).min(*sizes.end());
+        if size < *sizes.start() {
+            return None;
+        }
+        while state.idle_size() > self.lendable() - state.lent - size {
+            state.idle.remove(0);
+        }
+        self.reserved.fetch_add(size, SeqCst);
+        Some(Reservation { size, reserved: Arc::clone(&self.reserved) })
+    }
+
+    /// The size of all resources and reservations.
     pub(crate) fn held(&self) -> usize {
         let state = self.state.lock();
-        state.lent + state.idle_size()
+        state.lent + state.idle_size() + self.reserved()
     }
 
     /// Borrows a resource of at least `size`, waiting while others' loans leave no room.
@@ -58,15 +115,21 @@ impl<R> Pool<R> {
         size: usize,
         create: impl FnOnce(usize) -> Result<R>,
     ) -> Result<Loan<'_, R>> {
-        assert!(size <= self.limit, "{size} can never fit under {}", self.limit);
         let mut state = self.state.lock();
         let ticket = state.next_ticket;
         state.next_ticket += 1;
         self.changed.wait_while(&mut state, |state| {
-            state.serving != ticket || size > self.limit - state.lent
+            state.serving != ticket || (state.lent > 0 && size > self.lendable() - state.lent)
         });
         state.serving += 1;
         self.changed.notify_all();
+        if size > self.lendable() {
+            return Err(Error::OutOfMemory(format!(
+                "{size} bytes are needed, and resident data leaves {} of {}",
+                self.lendable(),
+                self.limit
+            )));
+        }
 
         let fitting = state.idle.iter().enumerate().rev().filter(|(_, idle)| idle.0 >= size);
         if let Some((index, _)) = fitting.min_by_key(|(_, idle)| idle.0) {
@@ -80,7 +143,7 @@ impl<R> Pool<R> {
         state.idle.clear();
         let size = size
             .next_multiple_of(size.next_power_of_two().div_ceil(8))
-            .min(self.limit - state.lent);
+            .min(self.lendable() - state.lent);
         state.lent += size;
         drop(state);
         let mut loan = Loan { pool: self, size, resource: None };
@@ -124,8 +187,6 @@ impl<R> Drop for Loan<'_, R> {
 
 #[cfg(test)]
 mod tests {
-    use firesteel_core::Error;
-
     use super::*;
 
     #[test]
@@ -136,6 +197,17 @@ mod tests {
         assert_eq!(*pool.take(30, fail).unwrap(), 40);
         assert!(pool.take(90, fail).is_err());
         assert_eq!(pool.held(), 0);
+    }
+
+    #[test]
+    fn reservations_push_out_what_is_idle_and_make_no_borrower_wait() {
+        let pool = Pool::new(100, 100);
+        drop(pool.take(64, Ok).unwrap());
+        let reservation = pool.reserve(10..=95, 20).unwrap();
+        assert_eq!((reservation.size(), pool.held()), (80, 80));
+        assert!(pool.reserve(1..=1, 20).is_none() && pool.take(21, Ok).is_err());
+        drop(reservation);
+        assert_eq!(*pool.take(100, Ok).unwrap(), 100);
     }
 
     #[test]

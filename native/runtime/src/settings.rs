@@ -37,18 +37,27 @@ pub struct Settings {
     pub host_memory_limit: usize,
     /// `cudaLibraryPath`
     pub cuda_library_path: Vec<PathBuf>,
+    /// `kernelCache`; `None` is off.
+    pub kernel_cache: Option<PathBuf>,
 }
 
-/// Looks a name up in one place where settings are kept.
-type Lookup<'a> = &'a mut dyn FnMut(&str) -> Result<Option<String>>;
+/// The JVM that a context lives in.
+pub trait Host {
+    /// The value of a property, such as `firesteel.backend`.
+    fn property(&self, name: &str) -> Result<Option<String>>;
+
+    /// How much of the machine's or the container's memory native code can take, beside the heap,
+    /// without having the process killed.
+    fn spare_memory(&self, total: usize) -> Result<usize>;
+}
 
 impl Settings {
     /// Takes each setting from the builder's pairs, else a property, else the environment.
-    pub fn resolve(builder: &[(String, String)], property: Lookup<'_>) -> Result<Self> {
-        Self::read(Sources { builder, property, variable: &|name| env::var(name).ok() })
+    pub fn resolve(builder: &[(String, String)], host: &dyn Host) -> Result<Self> {
+        Self::read(Sources { builder, host, variable: &|name| env::var(name).ok() })
     }
 
-    fn read(mut sources: Sources<'_>) -> Result<Self> {
+    fn read(sources: Sources<'_>) -> Result<Self> {
         let size = "a positive number of bytes, which may end in k, m, g or t";
         let threads = format!("a number from 1 to {MOST_THREADS}");
         let devices = format!("1 to {MOST_DEVICES} GPU numbers, such as 0,1");
@@ -61,25 +70,32 @@ impl Settings {
             devices: sources.get("devices", &devices, parse_devices)?,
             threads: sources.get("threads", &threads, parse_threads)?.unwrap_or_else(cores),
             device_memory_limit: sources.get("deviceMemoryLimit", size, parse_size)?,
-            host_memory_limit: sources
-                .get("hostMemoryLimit", size, parse_size)?
-                .unwrap_or_else(|| host_memory::total() / 4),
+            host_memory_limit: match sources.get("hostMemoryLimit", size, parse_size)? {
+                Some(limit) => limit,
+                None => {
+                    let total = host_memory::total();
+                    sources.host.spare_memory(total)?.min(total / 4)
+                }
+            },
             cuda_library_path: sources
                 .get("cudaLibraryPath", "folders", folders)?
                 .unwrap_or_default(),
+            kernel_cache: sources
+                .get("kernelCache", "a folder, or off", parse_cache)?
+                .unwrap_or_else(|| sources.usual_cache()),
         })
     }
 }
 
 struct Sources<'a> {
     builder: &'a [(String, String)],
-    property: Lookup<'a>,
+    host: &'a dyn Host,
     variable: &'a dyn Fn(&str) -> Option<String>,
 }
 
 impl Sources<'_> {
     fn get<T>(
-        &mut self,
+        &self,
         name: &str,
         expected: &str,
         parse: fn(&str) -> Option<T>,
@@ -90,14 +106,22 @@ impl Sources<'_> {
         parse(text.trim()).map(Some).ok_or_else(invalid)
     }
 
+    /// The user's own cache folder. One that others can write to could feed the GPU their code.
+    fn usual_cache(&self) -> Option<PathBuf> {
+        let folder =
+            |name| (self.variable)(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let caches = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")))?;
+        Some(caches.join("firesteel"))
+    }
+
     /// The name under which a setting was found, and its text. Blank counts as unset.
-    fn find(&mut self, name: &str) -> Result<Option<(String, String)>> {
+    fn find(&self, name: &str) -> Result<Option<(String, String)>> {
         if let Some(pair) = self.builder.iter().find(|(key, _)| key == name) {
             return Ok(Some(pair.clone()));
         }
         let is_set = |text: &String| !text.trim().is_empty();
         for key in [format!("spark.firesteel.{name}"), format!("firesteel.{name}")] {
-            if let Some(text) = (self.property)(&key)?.filter(is_set) {
+            if let Some(text) = self.host.property(&key)?.filter(is_set) {
                 return Ok(Some((key, text)));
             }
         }
@@ -117,6 +141,10 @@ fn parse_backend(text: &str) -> Option<Backend> {
         "cpu" => Some(Backend::Cpu),
         _ => None,
     }
+}
+
+fn parse_cache(text: &str) -> Option<Option<PathBuf>> {
+    Some((text != "off").then(|| text.into()))
 }
 
 fn parse_devices(text: &str) -> Option<Vec<usize>> {
@@ -150,11 +178,28 @@ mod tests {
     fn read(pairs: &[(&str, &str)]) -> Result<Settings> {
         let builder: Vec<_> = pairs.iter().map(|&(key, text)| (key.into(), text.into())).collect();
         let find = |name: &str| pairs.iter().find(|pair| pair.0 == name).map(|pair| pair.1.into());
-        Settings::read(Sources {
-            builder: &builder,
-            property: &mut |name| Ok(find(name)),
-            variable: &find,
-        })
+        Settings::read(Sources { builder: &builder, host: &Properties(&find), variable: &find })
+    }
+
+    struct Properties<'a>(&'a dyn Fn(&str) -> Option<String>);
+
+    impl Host for Properties<'_> {
+        fn property(&self, name: &str) -> Result<Option<String>> {
+            Ok(self.0(name))
+        }
+
+        fn spare_memory(&self, _: usize) -> Result<usize> {
+            Ok(1000)
+        }
+    }
+
+    #[test]
+    fn defaults_follow_the_host() {
+        assert_eq!(read(&[]).unwrap().host_memory_limit, 1000);
+        let cache = |pairs| read(pairs).unwrap().kernel_cache;
+        assert_eq!(cache(&[("HOME", "/h")]), Some("/h/.cache/firesteel".into()));
+        assert_eq!(cache(&[("HOME", "/h"), ("XDG_CACHE_HOME", "/x")]), Some("/x/firesteel".into()));
+        assert_eq!(cache(&[("HOME", "/h"), ("firesteel.kernelCache", "off")]), None);
     }
 
     #[test]

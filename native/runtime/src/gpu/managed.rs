@@ -1,4 +1,4 @@
-//! One device's pools of lanes and workspaces.
+//! One device's lanes, feeders and memory.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -8,6 +8,7 @@ use firesteel_core::device::{Device, Lane, Platform, SLOTS};
 use firesteel_core::{Error, Extent, Precision, Result};
 use once_cell::sync::OnceCell;
 
+use super::allocator::Allocator;
 use super::tiling::Tiling;
 use crate::pool::{Loan, Pool};
 
@@ -16,8 +17,12 @@ const LANES: usize = 4;
 /// Smaller windows spend more of their time waiting for their last task.
 const LARGEST_SLOT: usize = 8 << 20;
 const PAGE: usize = 4096;
+/// Threads that load rows onto a device at once. Each takes a quarter of a slot.
+const FEEDERS: usize = 16;
+/// A device's page-locked memory, in slots.
+const STAGING_SLOTS: usize = LANES * SLOTS + FEEDERS / 4;
 /// The page-locked memory of one GPU.
-pub(super) const MOST_STAGING: usize = LANES * SLOTS * LARGEST_SLOT;
+pub(crate) const MOST_STAGING: usize = STAGING_SLOTS * LARGEST_SLOT;
 /// Enough to hide every copy behind the arithmetic; more would sit idle between calls.
 const LARGEST_WORKSPACE: usize = 2 << 30;
 
@@ -30,25 +35,29 @@ pub(super) struct ManagedDevice<D: Device> {
     calls: AtomicU64,
 }
 
-struct Started<D: Device> {
+pub(crate) struct Started<D: Device> {
     lanes: Pool<D::Lane>,
-    workspaces: Pool<Arc<D::Memory>>,
-    device: D,
+    pub(super) feeders: Pool<D::Feeder>,
+    pub(super) feeder_bytes: usize,
+    /// Under the device's limit, from which the allocator's slabs are reserved.
+    pub(super) workspaces: Pool<Arc<D::Memory>>,
+    pub(super) allocator: Allocator<D::Memory>,
+    pub(super) device: D,
 }
 
 /// A lane on loan to one call, with the workspace that the call reserved.
-pub(super) struct BorrowedLane<'a, D: Device> {
+pub(crate) struct BorrowedLane<'a, D: Device> {
     pub(super) lane: Loan<'a, D::Lane>,
     pub(super) slot_bytes: usize,
     /// Cleared by a call that has itself waited for all its work.
     pub(super) needs_finish: bool,
     workspace: Option<Loan<'a, Arc<D::Memory>>>,
-    started: &'a Started<D>,
+    pub(super) started: &'a Started<D>,
 }
 
 impl<D: Device> ManagedDevice<D> {
     pub(super) fn new(ordinal: usize, memory_limit: Option<usize>, staging_limit: usize) -> Self {
-        let slot_bytes = staging_limit / (LANES * SLOTS) / PAGE * PAGE;
+        let slot_bytes = staging_limit / STAGING_SLOTS / PAGE * PAGE;
         Self {
             ordinal,
             memory_limit,
@@ -71,26 +80,29 @@ impl<D: Device> ManagedDevice<D> {
     }
 
     pub(super) fn page_locked_bytes(&self) -> usize {
-        self.started.get().map_or(0, |started| started.lanes.held() * SLOTS * self.slot_bytes)
+        self.started.get().map_or(0, |started| {
+            started.lanes.held() * SLOTS * self.slot_bytes
+                + started.feeders.held() * started.feeder_bytes
+        })
     }
 
-    pub(super) fn workspace_bytes(&self) -> usize {
+    pub(super) fn held_bytes(&self) -> usize {
         self.started.get().map_or(0, |started| started.workspaces.held())
     }
 
-    /// Waits for a lane.
-    pub(super) fn borrow_lane(
-        &self,
-        platform: &impl Platform<Device = D>,
-    ) -> Result<BorrowedLane<'_, D>> {
+    pub(super) fn resident_bytes(&self) -> usize {
+        self.started.get().map_or(0, |started| started.allocator.used())
+    }
+
+    pub(super) fn start(&self, platform: &impl Platform<Device = D>) -> Result<&Started<D>> {
         let slot_bytes = self.slot_bytes;
         if slot_bytes == 0 {
             return Err(Error::OutOfMemory(format!(
                 "hostMemoryLimit leaves no room for staging: allow {} bytes for each device",
-                2 * LANES * SLOTS * PAGE
+                2 * STAGING_SLOTS * PAGE
             )));
         }
-        let started = self.started.get_or_try_init(|| {
+        self.started.get_or_try_init(|| {
             let device = platform.open(self.ordinal)?;
             let limit = match self.memory_limit {
                 Some(limit) => limit,
@@ -98,10 +110,21 @@ impl<D: Device> ManagedDevice<D> {
             };
             Ok(Started {
                 lanes: Pool::new(LANES, LANES),
+                feeders: Pool::new(FEEDERS, FEEDERS),
+                feeder_bytes: slot_bytes / 4,
                 workspaces: Pool::new(limit, limit),
+                allocator: Allocator::new(),
                 device,
             })
-        })?;
+        })
+    }
+
+    /// Waits for a lane.
+    pub(super) fn borrow_lane(
+        &self,
+        platform: &impl Platform<Device = D>,
+    ) -> Result<BorrowedLane<'_, D>> {
+        let (started, slot_bytes) = (self.start(platform)?, self.slot_bytes);
         let lane = started.lanes.take(1, |_| started.device.open_lane(slot_bytes))?;
         self.calls.fetch_add(1, Relaxed);
         Ok(BorrowedLane { lane, slot_bytes, needs_finish: true, workspace: None, started })
@@ -109,23 +132,33 @@ impl<D: Device> ManagedDevice<D> {
 }
 
 impl<D: Device> BorrowedLane<'_, D> {
+    /// Waits for a workspace.
+    pub(super) fn reserve_bytes(&mut self, bytes: usize) -> Result<()> {
+        let Started { workspaces, device, .. } = self.started;
+        let workspace = workspaces.take(bytes, |bytes| device.allocate(bytes).map(Arc::new));
+        let workspace = workspace.map_err(|error| match error {
+            Error::OutOfMemory(cause) => {
+                Error::OutOfMemory(format!("no workspace under deviceMemoryLimit: {cause}"))
+            }
+            other => other,
+        })?;
+        self.lane.begin(Arc::clone(&workspace));
+        self.workspace = Some(workspace);
+        Ok(())
+    }
+
     /// Tiles a product to fit the limit, and waits for the memory that those tiles need.
     pub(super) fn reserve_workspace(
         &mut self,
         extent: Extent,
         precision: Precision,
     ) -> Result<Tiling> {
-        let Started { workspaces, device, .. } = self.started;
-        let limit = workspaces.limit();
-        let mut capacity = limit.min(LARGEST_WORKSPACE);
+        let limit = self.started.workspaces.limit();
+        let mut capacity = self.started.workspaces.lendable().min(LARGEST_WORKSPACE);
         let mut shortage = None;
         while let Some(tiling) = Tiling::choose(extent, precision, capacity) {
-            match workspaces.take(tiling.bytes(), |bytes| device.allocate(bytes).map(Arc::new)) {
-                Ok(workspace) => {
-                    self.lane.begin(Arc::clone(&workspace));
-                    self.workspace = Some(workspace);
-                    return Ok(tiling);
-                }
+            match self.reserve_bytes(tiling.bytes()) {
+                Ok(()) => return Ok(tiling),
                 // Someone else has the memory that the limit promised. Smaller tiles may fit.
                 Err(error @ Error::OutOfMemory(_)) => {
                     (capacity, shortage) = (tiling.bytes() / 2, Some(error));

@@ -1,22 +1,29 @@
 //! A context's GPU side: which devices take a call, and how it is fed to them.
 
+mod allocator;
+mod copies;
+mod logistic;
 mod managed;
 mod pipeline;
 mod plan;
+mod resident;
 mod row_dots;
 mod tiling;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use firesteel_core::device::Platform;
+use firesteel_core::device::{Device, Platform};
 use firesteel_core::{Element, Error, Extent, Product, Result, Tile, require};
 use firesteel_cpu::Crew;
 use once_cell::sync::OnceCell;
 
-use self::managed::ManagedDevice;
+pub(crate) use self::allocator::Region;
+pub(crate) use self::logistic::sum_logistic;
+pub(crate) use self::managed::MOST_STAGING;
+use self::managed::{BorrowedLane, ManagedDevice, Started};
 use self::pipeline::Pipeline;
-use crate::{Settings, Stats};
+use crate::{DeviceChoice, Settings, Stats};
 
 /// From this much work on (1024 cubed), one product is spread over all the devices.
 const SPREAD_FLOPS: f64 = (1u64 << 31) as f64;
@@ -72,13 +79,38 @@ impl<P: Platform> Gpus<P> {
                     count - 1
                 );
                 let listings = ordinals.iter().filter(|&&other| other == ordinal).count();
-                let staging =
-                    (self.staging_limit / ordinals.len()).min(managed::MOST_STAGING / listings);
+                let staging = (self.staging_limit / ordinals.len()).min(MOST_STAGING / listings);
                 Ok(ManagedDevice::new(ordinal, self.memory_limit, staging))
             };
             ordinals.iter().map(manage).collect()
         });
         devices.map(Vec::as_slice)
+    }
+
+    /// The entry of the device list that is to keep some rows, started and able to sum them.
+    pub(crate) fn prepare(&self, choice: DeviceChoice) -> Result<usize> {
+        let devices = self.devices()?;
+        let index = match choice {
+            DeviceChoice::Next => self.turn.fetch_add(1, Relaxed) % devices.len(),
+            DeviceChoice::Turn(turn) => turn % devices.len(),
+            DeviceChoice::Ordinal(ordinal) => {
+                let ordinals: Vec<_> = devices.iter().map(ManagedDevice::ordinal).collect();
+                ordinals.iter().position(|&listed| listed == ordinal).ok_or_else(|| {
+                    Error::InvalidArgument(format!(
+                        "the rows were assigned GPU {ordinal}, but the devices in use are {ordinals:?}"
+                    ))
+                })?
+            }
+        };
+        self.started(index)?.device.check_kernels().map(|()| index)
+    }
+
+    pub(crate) fn started(&self, index: usize) -> Result<&Started<P::Device>> {
+        self.devices()?[index].start(&self.platform)
+    }
+
+    pub(crate) fn borrow_lane(&self, index: usize) -> Result<BorrowedLane<'_, P::Device>> {
+        self.devices()?[index].borrow_lane(&self.platform)
     }
 
     /// Computes a product that has at least one term.
@@ -134,7 +166,8 @@ impl<P: Platform> Gpus<P> {
         let devices = self.devices.get().map_or(&[][..], Vec::as_slice);
         Stats {
             page_locked_bytes: devices.iter().map(ManagedDevice::page_locked_bytes).sum(),
-            device_bytes: devices.iter().map(ManagedDevice::workspace_bytes).sum(),
+            device_bytes: devices.iter().map(ManagedDevice::held_bytes).sum(),
+            resident_device_bytes: devices.iter().map(ManagedDevice::resident_bytes).sum(),
             device_calls: devices.iter().map(ManagedDevice::calls).collect(),
             ..Stats::default()
         }

@@ -1,5 +1,6 @@
 //! Contexts on simulated devices.
 
+mod resident;
 mod scheduling;
 mod simulated;
 
@@ -9,7 +10,7 @@ use self::simulated::Machine;
 use crate::{Backend, Context, Settings};
 
 /// The host limit that gives each of one device's staging slots a single page.
-const ONE_PAGE_SLOTS: usize = 48 * 4096;
+const ONE_PAGE_SLOTS: usize = 56 * 4096;
 
 fn settings(backend: Backend) -> Settings {
     Settings {
@@ -19,6 +20,7 @@ fn settings(backend: Backend) -> Settings {
         device_memory_limit: None,
         host_memory_limit: 16 * ONE_PAGE_SLOTS,
         cuda_library_path: Vec::new(),
+        kernel_cache: None,
     }
 }
 

@@ -151,7 +151,8 @@ fn tiles_shrink_when_the_device_has_less_than_the_limit() {
     let case = Case::<f64>::new(&mut Rng::with_seed(7), extent(200, 200, 200));
     case.verify(&context(&Machine::new(1, 100_000), limited(PLENTY)));
     let (outcome, c) = case.run(&context(&Machine::new(1, 100), limited(PLENTY)));
-    assert_eq!(outcome, Err(Error::OutOfMemory("the device is full".into())));
+    let shortage = "no workspace under deviceMemoryLimit: the device is full";
+    assert_eq!(outcome, Err(Error::OutOfMemory(shortage.into())));
     assert!(c == case.arrays[2]);
 }
 

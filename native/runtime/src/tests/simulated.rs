@@ -10,8 +10,11 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use firesteel_core::device::{
-    Device, DeviceProduct, DotsRows, Lane, Lines, MARKERS, Multiplies, Platform, Queue, SLOTS,
+    Device, DeviceProduct, DotsRows, Feeder, Lane, Lines, LogisticPass, LogisticTask, MARKERS,
+    MOST_CHUNKS, Multiplies, PlacedChunk, Platform, Queue, SLOTS, SumsLogistic,
 };
+use firesteel_core::logistic_pass::{Point, Shape};
+use firesteel_core::rows::{Chunk, ChunkLayout, Kind};
 use firesteel_core::{Element, Error, Precision, Result};
 use parking_lot::Mutex;
 
@@ -99,6 +102,15 @@ fn poisoned(bytes: usize) -> Vec<u64> {
 impl Device for Machine {
     type Memory = Memory;
     type Lane = SimulatedLane;
+    type Feeder = SimulatedFeeder;
+
+    fn open_feeder(&self, bytes: usize) -> Result<SimulatedFeeder> {
+        self.operate("open_feeder").map(|()| SimulatedFeeder(poisoned(bytes)))
+    }
+
+    fn check_kernels(&self) -> Result<()> {
+        self.operate("check_kernels")
+    }
 
     fn free_memory(&self) -> Result<usize> {
         Ok(self.capacity - self.allocated.load(SeqCst))
@@ -130,6 +142,23 @@ impl Device for Machine {
     }
 }
 
+pub(super) struct SimulatedFeeder(Vec<u64>);
+
+impl Feeder for SimulatedFeeder {
+    type Memory = Memory;
+
+    fn buffer(&mut self) -> &mut [u8] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+
+    fn send(&mut self, memory: &Memory, to: Range<usize>) -> Result<()> {
+        memory.machine.operate("send")?;
+        memory.machine.uploaded_bytes.fetch_add(to.len(), SeqCst);
+        memory.words.lock()[to.start / 8..to.end / 8].copy_from_slice(&self.0[..to.len() / 8]);
+        Ok(())
+    }
+}
+
 /// The point in a queue after some number of its steps.
 #[derive(Clone, Copy)]
 struct Position {
@@ -142,6 +171,9 @@ enum Step {
     Download(Range<usize>, usize),
     Multiply(DeviceProduct),
     Follow(Position),
+    /// A pass, a chunk and where it is, and whether it is the first.
+    AddLogistic(LogisticPass, ChunkLayout, Arc<Memory>, usize, bool),
+    TotalLogistic(LogisticPass),
 }
 
 pub(super) struct SimulatedLane {
@@ -187,6 +219,12 @@ impl SimulatedLane {
 
     fn execute(&mut self, step: Step) {
         let workspace = self.workspace.as_ref().unwrap();
+        if let Step::AddLogistic(pass, layout, memory, offset, is_first) = &step {
+            let stored = memory.words.lock()[offset / 8..][..layout.bytes() / 8].to_vec();
+            let chunk = Chunk { layout: *layout, bytes: bytemuck::cast_slice(&stored) };
+            let mut words = workspace.words.lock();
+            return add_logistic(pass, chunk, *is_first, bytemuck::cast_slice_mut(&mut words));
+        }
         let mut words = workspace.words.lock();
         let memory = &mut bytemuck::cast_slice_mut::<_, u8>(&mut words)[..workspace.bytes];
         match step {
@@ -209,7 +247,10 @@ impl SimulatedLane {
             Step::Multiply(product) => {
                 multiply::<f64>(&product, bytemuck::cast_slice_mut(&mut words));
             }
-            Step::Follow(_) => {}
+            Step::TotalLogistic(LogisticPass { task, scratch, sums, .. }) => {
+                memory.copy_within(scratch..scratch + 8 * task.shape.sums(), sums);
+            }
+            Step::Follow(_) | Step::AddLogistic(..) => {}
         }
     }
 }
@@ -225,6 +266,46 @@ fn multiply<T: Element>(product: &DeviceProduct, memory: &mut [T]) {
             let element = &mut memory[c.index(member, place / c.cols, place % c.cols)];
             *element = T::from_f64(alpha * sum + if accumulate { element.to_f64() } else { 0.0 });
         }
+    }
+}
+
+fn add_logistic(pass: &LogisticPass, chunk: Chunk<'_>, is_first: bool, memory: &mut [f64]) {
+    let shape @ Shape { width, sets } = pass.task.shape;
+    let pitch = sets + usize::from(pass.task.kind == Kind::Sparse);
+    let features = memory[pass.model / 8..].chunks(pitch).take(width);
+    let coefficients: Vec<_> = features.flat_map(|feature| &feature[..sets]).copied().collect();
+    let intercepts = &memory[pass.intercepts / 8..][..sets].to_vec();
+    let point = Point { shape, coefficients: &coefficients, intercepts, centre: &[], bounds: &[] };
+    let sums = &mut memory[pass.scratch / 8..][..shape.sums()];
+    if is_first {
+        sums.fill(0.0);
+    }
+    firesteel_cpu::rows::add_logistic(chunk, &point, intercepts, sums);
+}
+
+impl SumsLogistic for SimulatedLane {
+    fn logistic_scratch(&self, task: &LogisticTask) -> usize {
+        8 * task.shape.sums()
+    }
+
+    fn add_logistic(
+        &mut self,
+        pass: &LogisticPass,
+        chunks: &[PlacedChunk<'_, Memory>],
+        is_first: bool,
+    ) -> Result<()> {
+        assert!(chunks.len() <= MOST_CHUNKS);
+        for (index, &PlacedChunk { layout, memory, offset }) in chunks.iter().enumerate() {
+            assert!(offset.is_multiple_of(256));
+            let memory = Arc::clone(memory.or(self.workspace.as_ref()).unwrap());
+            let step = Step::AddLogistic(*pass, layout, memory, offset, is_first && index == 0);
+            self.push("add_logistic", Queue::Compute, step)?;
+        }
+        Ok(())
+    }
+
+    fn total_logistic(&mut self, pass: &LogisticPass) -> Result<()> {
+        self.push("total_logistic", Queue::Compute, Step::TotalLogistic(*pass))
     }
 }
 

@@ -43,6 +43,7 @@ int cuMemFreeHost(void) { return 1; }
 int cuMemcpyHtoDAsync_v2(void) { return 1; }
 int cuMemcpyDtoHAsync_v2(void) { return 1; }
 int cuMemcpy2DAsync_v2(void) { return 1; }
+int cuMemsetD8Async(void) { return 1; }
 int cuStreamCreate(void) { return 1; }
 int cuStreamDestroy_v2(void) { return 1; }
 int cuStreamSynchronize(void) { return 1; }

@@ -1,0 +1,116 @@
+//! Rows on their way from a caller to a chunk, always in `f64`.
+
+use std::ops::Range;
+
+use super::Kind;
+
+/// Borrowed rows.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    /// The features in a row.
+    pub width: usize,
+    /// One for each row.
+    pub labels: &'a [f64],
+    /// One for each row.
+    pub weights: &'a [f64],
+    /// Row by row.
+    pub values: &'a [f64],
+    /// Where each sparse row starts, and where the last ends. Dense rows have none.
+    pub pointers: &'a [u32],
+    /// The column of each sparse value.
+    pub columns: &'a [u32],
+}
+
+impl Rows<'_> {
+    /// How many rows there are.
+    pub fn count(&self) -> usize {
+        self.labels.len()
+    }
+
+    /// Dense or sparse.
+    pub fn kind(&self) -> Kind {
+        if self.pointers.is_empty() { Kind::Dense } else { Kind::Sparse }
+    }
+
+    /// Where a row's values lie.
+    #[inline]
+    pub fn span(&self, row: usize) -> Range<usize> {
+        match self.kind() {
+            Kind::Dense => row * self.width..(row + 1) * self.width,
+            Kind::Sparse => self.pointers[row] as usize..self.pointers[row + 1] as usize,
+        }
+    }
+
+    /// Some of the rows, which must be dense.
+    #[must_use]
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        assert_eq!(self.kind(), Kind::Dense);
+        Self {
+            labels: &self.labels[rows.clone()],
+            weights: &self.weights[rows.clone()],
+            values: &self.values[rows.start * self.width..rows.end * self.width],
+            ..*self
+        }
+    }
+}
+
+/// Owned [`Rows`], with the same fields.
+#[allow(missing_docs)]
+#[derive(Default)]
+pub struct RowBuffer {
+    pub width: usize,
+    pub labels: Vec<f64>,
+    pub weights: Vec<f64>,
+    pub values: Vec<f64>,
+    pub pointers: Vec<u32>,
+    pub columns: Vec<u32>,
+}
+
+impl RowBuffer {
+    /// No rows.
+    pub fn new(width: usize, kind: Kind) -> Self {
+        let pointers = if kind == Kind::Sparse { vec![0] } else { Vec::new() };
+        Self { width, pointers, ..Self::default() }
+    }
+
+    /// All the rows.
+    pub fn rows(&self) -> Rows<'_> {
+        let Self { width, labels, weights, values, pointers, columns } = self;
+        Rows { width: *width, labels, weights, values, pointers, columns }
+    }
+
+    /// Removes the rows and keeps the memory.
+    pub fn clear(&mut self) {
+        self.labels.clear();
+        self.weights.clear();
+        self.values.clear();
+        self.pointers.truncate(1);
+        self.columns.clear();
+    }
+
+    /// Appends dense rows.
+    pub fn extend(&mut self, rows: Rows<'_>) {
+        self.labels.extend_from_slice(rows.labels);
+        self.weights.extend_from_slice(rows.weights);
+        self.values.extend_from_slice(rows.values);
+    }
+
+    /// Appends a sparse row, with its columns in order and the values of a repeated one summed.
+    pub fn push_sparse(&mut self, from: Rows<'_>, row: usize) {
+        let (columns, values) = (&from.columns[from.span(row)], &from.values[from.span(row)]);
+        if columns.is_sorted_by(|left, right| left < right) {
+            self.columns.extend_from_slice(columns);
+            self.values.extend_from_slice(values);
+        } else {
+            let mut entries: Vec<_> = columns.iter().zip(values).collect();
+            entries.sort_by_key(|entry| entry.0);
+            for repeats in entries.chunk_by(|left, right| left.0 == right.0) {
+                self.columns.push(*repeats[0].0);
+                self.values.push(repeats.iter().map(|entry| entry.1).sum());
+            }
+        }
+        self.labels.push(from.labels[row]);
+        self.weights.push(from.weights[row]);
+        self.pointers.push(self.values.len().try_into().expect("a chunk has under 2^32 values"));
+    }
+}

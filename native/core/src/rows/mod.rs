@@ -1,0 +1,7 @@
+//! Labelled rows: as they arrive, and as back ends keep them.
+
+mod buffer;
+mod chunk;
+
+pub use buffer::{RowBuffer, Rows};
+pub use chunk::{Chunk, ChunkLayout, Kind};

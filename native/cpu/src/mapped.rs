@@ -1,0 +1,72 @@
+//! Memory straight from the system.
+
+use std::io;
+use std::ops::{Deref, DerefMut};
+
+use firesteel_core::{Element, Error, Result};
+use memmap2::MmapMut;
+
+/// Native memory for a blocked product. It goes straight back to the system when dropped.
+pub struct Scratch(MmapMut);
+
+impl Scratch {
+    /// Maps `bytes` bytes, a multiple of 8.
+    pub fn new(bytes: usize) -> Result<Self> {
+        let mut map = map(bytes).map_err(|cause| {
+            Error::OutOfMemory(format!(
+                "mmap of {bytes} bytes of scratch memory failed: {cause}; \
+                 with a lower hostMemoryLimit the product needs less"
+            ))
+        })?;
+        // Fault the pages in now, rather than later under a pin.
+        map.iter_mut().step_by(4096).for_each(|byte| *byte = 1);
+        Ok(Self(map))
+    }
+
+    /// The memory, as elements.
+    pub fn elements<T: Element>(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+}
+
+/// Native memory for resident data. It goes straight back to the system when dropped.
+pub struct HostBlock(MmapMut);
+
+impl HostBlock {
+    /// What to map for `bytes`: a whole huge page if that wastes little, as it is faulted in once.
+    pub fn size_for(bytes: usize) -> usize {
+        let huge = bytes.next_multiple_of(2 << 20);
+        if huge - bytes <= bytes / 10 { huge } else { bytes.next_multiple_of(4096) }
+    }
+
+    /// Maps zeroed memory.
+    pub fn new(bytes: usize) -> Result<Self> {
+        map(bytes).map(Self).map_err(|cause| {
+            Error::OutOfMemory(format!(
+                "mmap of {bytes} bytes for rows failed under hostMemoryLimit: {cause}"
+            ))
+        })
+    }
+}
+
+impl Deref for HostBlock {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl DerefMut for HostBlock {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.0
+    }
+}
+
+fn map(bytes: usize) -> io::Result<MmapMut> {
+    let map = MmapMut::map_anon(bytes)?;
+    // Only advice: without huge pages the work is a little slower.
+    #[cfg(target_os = "linux")]
+    let _ = map.advise(memmap2::Advice::HugePage);
+    Ok(map)
+}

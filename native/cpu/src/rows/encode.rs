@@ -1,0 +1,43 @@
+//! Checks rows, and writes them as a chunk.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use firesteel_core::rows::{ChunkLayout, Kind, Rows};
+use firesteel_core::{Element, Precision};
+
+use super::vectorized;
+
+/// The position of the first value that is NaN, or larger in magnitude than `largest`.
+pub fn first_beyond(values: &[f64], largest: f64) -> Option<usize> {
+    let is_within = |value: &f64| value.abs() <= largest;
+    // A loop that cannot stop early is vectorized.
+    let all_are = vectorized!(values.iter().fold(true, |all, value| all & is_within(value)));
+    if all_are { None } else { values.iter().position(|value| !is_within(value)) }
+}
+
+/// Writes a chunk to memory that is aligned for `f64`. Dense rows are stored less `shift`.
+pub fn encode(rows: Rows<'_>, layout: ChunkLayout, shift: &[f64], chunk: &mut [u8]) {
+    let [labels, weights, pointers, values, columns] = layout.parts();
+    let stored_weights = if layout.is_weighted { rows.weights } else { &[] };
+    chunk[labels].copy_from_slice(cast_slice(rows.labels));
+    chunk[weights].copy_from_slice(cast_slice(stored_weights));
+    chunk[pointers].copy_from_slice(cast_slice(rows.pointers));
+    chunk[columns].copy_from_slice(cast_slice(rows.columns));
+    match layout.precision {
+        Precision::Single => encode_values::<f32>(rows, shift, cast_slice_mut(&mut chunk[values])),
+        Precision::Double => encode_values::<f64>(rows, shift, cast_slice_mut(&mut chunk[values])),
+    }
+}
+
+fn encode_values<T: Element>(rows: Rows<'_>, shift: &[f64], stored: &mut [T]) {
+    if rows.kind() == Kind::Sparse {
+        return stored.iter_mut().zip(rows.values).for_each(|(to, &from)| *to = T::from_f64(from));
+    }
+    assert_eq!(shift.len(), rows.width);
+    vectorized!(for (to, row) in
+        stored.chunks_exact_mut(rows.width).zip(rows.values.chunks_exact(rows.width))
+    {
+        for ((to, value), shift) in to.iter_mut().zip(row).zip(shift) {
+            *to = T::from_f64(value - shift);
+        }
+    });
+}

@@ -1,0 +1,90 @@
+//! Means and spreads in one pass.
+//!
+//! Values are summed as distances from one of their own kind, so a large offset costs no precision
+//! and a constant feature sums to exactly 0.
+
+use firesteel_core::Moments;
+use firesteel_core::rows::Rows;
+
+use super::vectorized;
+
+/// The moments of at least one dense row. Every weight is positive.
+pub fn dense_moments(rows: Rows<'_>) -> Moments {
+    // The heaviest row cannot lie many deviations from the mean.
+    let by_weight =
+        |left: &usize, right: &usize| rows.weights[*left].total_cmp(&rows.weights[*right]);
+    let heaviest = (0..rows.count()).max_by(by_weight).expect("there is a row");
+    let reference = &rows.values[rows.span(heaviest)];
+    let (mut sums, mut squares) = (vec![0.0; rows.width], vec![0.0; rows.width]);
+    vectorized!(for (row, &weight) in rows.values.chunks_exact(rows.width).zip(rows.weights) {
+        let totals = sums.iter_mut().zip(squares.iter_mut());
+        for ((sum, squares), (value, reference)) in totals.zip(row.iter().zip(reference)) {
+            let distance = value - reference;
+            *sum += weight * distance;
+            *squares += weight * distance * distance;
+        }
+    });
+    let weight = rows.weights.iter().sum();
+    for ((sum, squares), &reference) in sums.iter_mut().zip(&mut squares).zip(reference) {
+        (*sum, *squares) = Column { weight, reference, sum: *sum, squares: *squares }.moments();
+    }
+    Moments { weight, means: sums, squares }
+}
+
+/// Weighted sums over one feature's stored values.
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+struct Column {
+    weight: f64,
+    reference: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl Column {
+    fn moments(self) -> (f64, f64) {
+        let distance = if self.weight > 0.0 { self.sum / self.weight } else { 0.0 };
+        let squares = self.squares - self.sum * distance;
+        // Unlike `max`, this keeps the NaN of an overflow.
+        (self.reference + distance, if squares < 0.0 { 0.0 } else { squares })
+    }
+}
+
+/// Collects the moments of sparse rows, at a cost for each stored value only.
+#[derive(Default)]
+pub struct SparseMoments {
+    weight: f64,
+    columns: Vec<Column>,
+}
+
+impl SparseMoments {
+    /// The memory that each feature takes.
+    pub const BYTES_PER_FEATURE: usize = size_of::<Column>();
+
+    /// Takes in rows whose weights are positive and whose columns do not repeat.
+    pub fn add(&mut self, rows: Rows<'_>) {
+        self.columns.resize(rows.width, Column::default());
+        for (row, &weight) in rows.weights.iter().enumerate() {
+            self.weight += weight;
+            let span = rows.span(row);
+            for (&index, &value) in rows.columns[span.clone()].iter().zip(&rows.values[span]) {
+                let column = &mut self.columns[index as usize];
+                column.reference = if column.weight == 0.0 { value } else { column.reference };
+                let distance = value - column.reference;
+                column.weight += weight;
+                column.sum += weight * distance;
+                column.squares += weight * distance * distance;
+            }
+        }
+    }
+
+    /// The moments, with the zeros that were not stored.
+    pub fn finish(self) -> Moments {
+        let with_zeros = |column: &Column| {
+            let ((mean, squares), share) = (column.moments(), column.weight / self.weight);
+            (mean * share, squares + mean * mean * share * (self.weight - column.weight))
+        };
+        let (means, squares) = self.columns.iter().map(with_zeros).unzip();
+        Moments { weight: self.weight, means, squares }
+    }
+}

@@ -1,0 +1,34 @@
+// Turns partial sums into totals, in a fixed order.
+
+constexpr unsigned COLUMNS = 8;
+constexpr unsigned STRANDS = 128;
+
+// Sums the columns of a row-major matrix. A block of 1,024 threads takes COLUMNS of them.
+extern "C" __global__ void sum_columns(const double* __restrict__ partials, unsigned rows,
+                                       unsigned width, double* __restrict__ totals) {
+  __shared__ double sums[STRANDS * COLUMNS];
+  const unsigned column = blockIdx.x * COLUMNS + threadIdx.x % COLUMNS;
+  const unsigned strand = threadIdx.x / COLUMNS;
+  double sum = 0.0;
+  if (column < width) {
+#pragma unroll 4
+    for (size_t row = strand; row < rows; row += STRANDS) sum += partials[row * width + column];
+  }
+  sums[threadIdx.x] = sum;
+  for (unsigned half = STRANDS / 2; half > 0; half /= 2) {
+    __syncthreads();
+    if (strand < half) sums[threadIdx.x] += sums[threadIdx.x + half * COLUMNS];
+  }
+  if (strand == 0 && column < width) totals[column] = sums[threadIdx.x];
+}
+
+// Sums the copies of the integer gradient of logistic_sparse.cu, and undoes each feature's scale.
+extern "C" __global__ void unscale(const long long* __restrict__ gradients, unsigned copies,
+                                   unsigned count, unsigned sets, const double* __restrict__ model,
+                                   double* __restrict__ totals) {
+  const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= count) return;
+  long long sum = 0;
+  for (size_t copy = 0; copy < copies; copy++) sum += gradients[copy * count + index];
+  totals[index] = sum == 0 ? 0.0 : sum / model[size_t{index / sets} * (sets + 1) + sets];
+}

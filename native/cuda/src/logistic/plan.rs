@@ -1,0 +1,175 @@
+//! Which kernels take a task, in what grid, and with how much scratch memory.
+
+use firesteel_core::Precision;
+use firesteel_core::device::LogisticTask;
+use firesteel_core::logistic_pass::Shape;
+use firesteel_core::rows::Kind;
+
+use crate::kernels::{File, Program};
+
+pub(super) const WARP: usize = 32;
+/// The threads in a block, unless a row needs another number.
+pub(super) const BLOCK: usize = 256;
+/// The threads on a multiprocessor that leave each of them 128 registers.
+const DENSE_THREADS: usize = 512;
+/// Sparse rows wait on scattered loads, and need few registers.
+const SPARSE_THREADS: usize = 1024;
+/// The widest row that one block's registers hold.
+const WIDEST_FUSED: usize = 8192;
+/// A sparse gradient is copied until it has about this many elements.
+const SPREAD_ELEMENTS: usize = 1 << 18;
+
+/// How a task runs on a device.
+pub(crate) struct Plan {
+    shape: Shape,
+    precision: Precision,
+    /// The grid of the kernel that takes tiles of rows.
+    pub(super) blocks: usize,
+    pub(super) method: Method,
+}
+
+pub(super) enum Method {
+    Fused(Fused),
+    Dense(Dense),
+    Sparse {
+        /// Those of the integer gradient.
+        copies: usize,
+    },
+}
+
+/// The macros of `logistic_fused.cu`.
+pub(super) struct Fused {
+    vector: usize,
+    loads: usize,
+    rows: usize,
+    group: usize,
+    pub(super) block: usize,
+    threads: usize,
+}
+
+pub(super) struct Dense {
+    bands: usize,
+    /// Parts of the gradient, each of which is one warp's.
+    pub(super) patches: usize,
+    /// Shares of the rows, each with its own partial gradient.
+    pub(super) splits: usize,
+    /// The tiles whose residuals fit in scratch memory.
+    pub(super) tiles: usize,
+}
+
+impl Fused {
+    fn new(width: usize, precision: Precision) -> Self {
+        // Rows have no padding, so a vector must divide the width to stay aligned.
+        let vector = (16 / precision.bytes()).min(1 << width.trailing_zeros());
+        let vectors = width / vector;
+        let group = match vectors.div_ceil(tune_once("E", 8) / vector).max(vectors.min(2)) {
+            lanes @ ..=WARP => lanes.next_power_of_two(),
+            threads => threads.next_multiple_of(WARP).min(DENSE_THREADS),
+        };
+        let loads = vectors.div_ceil(group);
+        // A thread's rows take 64 registers, or half that beside a long share of the model.
+        let bytes = if loads * vector > 8 { 128 } else { tune_once("B", 256) };
+        let rows = 1 << (bytes / (loads * vector * precision.bytes())).clamp(1, 8).ilog2();
+        let threads = tune_once("T", DENSE_THREADS).max(group);
+        Self {
+            vector,
+            loads,
+            rows,
+            group,
+            block: if group > WARP { group } else { BLOCK },
+            threads,
+        }
+    }
+
+    /// The rows in a tile.
+    pub(super) fn height(&self) -> usize {
+        self.block / self.group * self.rows
+    }
+}
+
+fn tune_once(name: &str, default: usize) -> usize {
+    std::env::var(format!("TUNE_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}
+
+impl Plan {
+    pub(crate) fn new(task: &LogisticTask, multiprocessors: usize) -> Self {
+        let LogisticTask { shape: shape @ Shape { width, sets }, kind, precision, budget } = *task;
+        // How many things of this many elements to use, given half the budget.
+        let afford = |wanted: usize, elements: usize| wanted.min(budget / 16 / elements).max(1);
+        let warps = BLOCK / WARP;
+        let (blocks, method) = if kind == Kind::Sparse {
+            let blocks = multiprocessors * tune_once("S", SPARSE_THREADS) / BLOCK;
+            let copies = (SPREAD_ELEMENTS / shape.coefficients()).min(64);
+            let copies = afford(copies, shape.coefficients());
+            (afford(blocks, warps * (2 * sets + 1)), Method::Sparse { copies })
+        } else if sets == 1 && width <= WIDEST_FUSED {
+            let fused = Fused::new(width, precision);
+            let blocks = multiprocessors * (fused.threads / fused.block);
+            (afford(blocks, shape.sums()), Method::Fused(fused))
+        } else {
+            let blocks = multiprocessors * DENSE_THREADS / BLOCK;
+            let bands = sets.div_ceil(8).min(3);
+            let patches = (width / WARP + 1) * sets.div_ceil(8 * bands);
+            let splits = afford(blocks * warps / patches, 2 * shape.sums());
+            let tiles = afford(4 * blocks * warps, sets * WARP);
+            (afford(blocks, 2 * warps), Method::Dense(Dense { bands, patches, splits, tiles }))
+        };
+        Self { shape, precision, blocks, method }
+    }
+
+    /// Those of a grid of blocks of the usual size.
+    pub(super) fn warps(&self) -> usize {
+        self.blocks * BLOCK / WARP
+    }
+
+    /// The lengths of the arrays in scratch memory, in elements of 8 bytes: the partial gradients,
+    /// the other partial sums, and the margins.
+    pub(super) fn arrays(&self) -> [usize; 3] {
+        let (shape, sets) = (self.shape, self.shape.sets);
+        match &self.method {
+            Method::Fused(_) => [self.blocks * shape.sums(), 0, 0],
+            Method::Dense(dense) => {
+                [dense.splits * (shape.sums() - 1), self.warps(), dense.tiles * sets * WARP]
+            }
+            Method::Sparse { copies } => {
+                [copies * shape.coefficients(), self.warps() * (sets + 1), self.warps() * sets]
+            }
+        }
+    }
+
+    pub(crate) fn scratch_bytes(&self) -> usize {
+        8 * self.arrays().iter().sum::<usize>()
+    }
+
+    /// The lanes that share a sparse row, or that share its sets.
+    pub(super) fn sparse_group(&self, values_per_row: usize) -> usize {
+        let wanted =
+            if self.shape.sets == 1 { values_per_row.div_ceil(4) } else { self.shape.sets };
+        wanted.next_power_of_two().clamp(2, WARP)
+    }
+
+    pub(crate) fn program(&self, values_per_row: usize) -> Program {
+        let (file, block, threads, mut macros) = match &self.method {
+            &Method::Fused(Fused { vector, loads, rows, group, block, threads }) => {
+                let macros =
+                    [("VECTOR", vector), ("LOADS", loads), ("ROWS", rows), ("GROUP", group)];
+                (File::LogisticFused(self.precision), block, threads, macros.to_vec())
+            }
+            Method::Dense(dense) => {
+                let macros = vec![("BANDS", dense.bands)];
+                (File::LogisticDense(self.precision), BLOCK, DENSE_THREADS, macros)
+            }
+            Method::Sparse { .. } => {
+                let macros = vec![("GROUP", self.sparse_group(values_per_row))];
+                (
+                    File::LogisticSparse(self.precision),
+                    BLOCK,
+                    tune_once("S", SPARSE_THREADS),
+                    macros,
+                )
+            }
+        };
+        macros.extend([("BLOCK", block), ("BLOCKS_AT_ONCE", threads / block)]);
+        Program { file, macros }
+    }
+}

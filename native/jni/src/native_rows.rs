@@ -1,0 +1,200 @@
+//! `dev.firesteel.internal.NativeRows`
+
+use std::mem;
+use std::sync::Arc;
+
+use firesteel_core::{Error, HostArray, Precision, Result};
+use firesteel_ml::Summary;
+use firesteel_runtime::{
+    Batch, Context, DeviceChoice, HandleTable, Partition, RowOptions, RowWriter, SparseIndex,
+};
+use jni::EnvUnowned;
+use jni::objects::{JClass, JDoubleArray, JIntArray, JPrimitiveArray};
+use jni::sys::{jarray, jboolean, jint, jlong};
+use parking_lot::Mutex;
+
+use crate::arrays::{Arrays, JavaElement};
+use crate::entry::enter;
+use crate::native_context;
+use crate::native_library::Method;
+
+static ROWS: HandleTable<Rows> = HandleTable::new("TrainingSet");
+
+struct Rows {
+    state: Mutex<State>,
+    context: Arc<Context>,
+}
+
+enum State {
+    Writing(Box<RowWriter>),
+    Kept(Arc<Partition>),
+    /// Let go for want of memory, summed, or broken.
+    Gone,
+}
+
+/// Resident rows, which stay alive for the caller even if they are closed meanwhile.
+pub(crate) fn get(handle: jlong) -> Result<(Arc<Context>, Arc<Partition>)> {
+    let rows = ROWS.get(handle as u64)?;
+    match &*rows.state.lock() {
+        State::Kept(partition) => Ok((Arc::clone(&rows.context), Arc::clone(partition))),
+        _ => Err(Error::Closed("TrainingSet")),
+    }
+}
+
+pub(crate) fn close_all_of(context: &Arc<Context>) {
+    ROWS.remove_all(|rows| Arc::ptr_eq(&rows.context, context));
+}
+
+pub(crate) fn methods() -> [Method; 8] {
+    [
+        ("open", "(JIZIIIZ[D)J".into(), open as _),
+        ("add", "(J[F[I[I[F[FIJ)V".into(), add::<f32> as _),
+        ("add", "(J[D[I[I[D[DIJ)V".into(), add::<f64> as _),
+        ("finish", "(J)[D".into(), finish as _),
+        ("finishSums", "(J)[D".into(), finish_sums as _),
+        ("residence", "(J)[J".into(), residence as _),
+        ("close", "(J)V".into(), close as _),
+        ("mergeSummaries", "([D[D)[D".into(), merge_summaries as _),
+    ]
+}
+
+extern "system" fn open<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    context: jlong,
+    width: jint,
+    as_floats: jboolean,
+    threads: jint,
+    ordinal: jint,
+    turn: jint,
+    can_recompute: jboolean,
+    point: JDoubleArray<'local>,
+) -> jlong {
+    enter(env, |jvm| {
+        let context = native_context::get(context)?;
+        let options = RowOptions {
+            width: width.max(0) as usize,
+            storage: if as_floats { Precision::Single } else { Precision::Double },
+            threads: threads.max(1) as usize,
+            device: match (usize::try_from(ordinal), usize::try_from(turn)) {
+                (Ok(ordinal), _) => DeviceChoice::Ordinal(ordinal),
+                (_, Ok(turn)) => DeviceChoice::Turn(turn),
+                _ => DeviceChoice::Next,
+            },
+            can_recompute,
+        };
+        let writer = match Arrays::new(jvm).optional(&point) {
+            Some(point) => RowWriter::summing(&context, options, point.to_vec()?)?,
+            None => RowWriter::keeping(&context, options)?,
+        };
+        let state = Mutex::new(State::Writing(Box::new(writer)));
+        Ok(ROWS.insert(Arc::new(Rows { state, context })) as jlong)
+    })
+}
+
+extern "system" fn add<'local, T: JavaElement>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    handle: jlong,
+    values: JPrimitiveArray<'local, T>,
+    pointers: JIntArray<'local>,
+    columns: JIntArray<'local>,
+    labels: JPrimitiveArray<'local, T>,
+    weights: JPrimitiveArray<'local, T>,
+    count: jint,
+    first_number: jlong,
+) {
+    enter(env, |jvm| {
+        let (rows, arrays) = (ROWS.get(handle as u64)?, Arrays::new(jvm));
+        let index = arrays.optional(&pointers).zip(arrays.optional(&columns));
+        let weights = arrays.optional(&weights);
+        let batch = Batch {
+            values: &arrays.get("values", &values)?,
+            index: index.as_ref().map(|(pointers, columns)| SparseIndex { pointers, columns }),
+            labels: &arrays.get("labels", &labels)?,
+            weights: weights.as_ref().map(|weights| weights as &dyn HostArray<T>),
+            rows: count.max(0) as usize,
+        };
+        let mut state = rows.state.lock();
+        let State::Writing(writer) = &mut *state else { return Err(Error::Closed("builder")) };
+        let outcome = writer.add(&rows.context, &batch, first_number.max(0) as usize);
+        if writer.is_broken() {
+            *state = State::Gone;
+        }
+        outcome
+    });
+}
+
+fn take_writer(state: &mut State) -> Result<Box<RowWriter>> {
+    match mem::replace(state, State::Gone) {
+        State::Writing(writer) => Ok(writer),
+        other => {
+            *state = other;
+            Err(Error::Closed("builder"))
+        }
+    }
+}
+
+extern "system" fn finish<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    handle: jlong,
+) -> jarray {
+    enter(env, |jvm| {
+        let rows = ROWS.get(handle as u64)?;
+        let mut state = rows.state.lock();
+        let (summary, partition) = take_writer(&mut state)?.finish(&rows.context)?;
+        *state = partition.map_or(State::Gone, |partition| State::Kept(Arc::new(partition)));
+        jvm.new_double_array(&summary.encode())
+    })
+}
+
+extern "system" fn finish_sums<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    handle: jlong,
+) -> jarray {
+    enter(env, |jvm| {
+        let rows = ROWS.get(handle as u64)?;
+        let writer = take_writer(&mut rows.state.lock())?;
+        jvm.new_double_array(&writer.finish_sums(&rows.context)?)
+    })
+}
+
+extern "system" fn residence<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    handle: jlong,
+) -> jarray {
+    enter(env, |jvm| {
+        let Ok((_, partition)) = get(handle) else { return jvm.new_long_array(&[]) };
+        let place = partition.residence();
+        jvm.new_long_array(&[
+            place.is_on_gpu.into(),
+            place.device_bytes as u64,
+            place.host_bytes as u64,
+        ])
+    })
+}
+
+extern "system" fn close<'local>(env: EnvUnowned<'local>, _: JClass<'local>, handle: jlong) {
+    enter(env, |_| {
+        ROWS.remove(handle as u64);
+        Ok(())
+    });
+}
+
+extern "system" fn merge_summaries<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    earlier: JDoubleArray<'local>,
+    later: JDoubleArray<'local>,
+) -> jarray {
+    enter(env, |jvm| {
+        let arrays = Arrays::new(jvm);
+        let read = |array| Summary::decode(&arrays.get("summary", array)?.to_vec()?);
+        let mut summary = read(&earlier)?;
+        summary.merge(read(&later)?)?;
+        jvm.new_double_array(&summary.encode())
+    })
+}

@@ -1,0 +1,107 @@
+//! Finds how far to go along a direction of descent. Every trial costs a pass over the rows.
+
+use firesteel_core::Result;
+
+use crate::quasi_newton::{Iterate, Problem};
+use crate::vector::{add_scaled, difference, dot};
+
+/// The share of the promised decrease that a step must deliver.
+const DECREASE: f64 = 1e-4;
+/// The share of the slope that may remain after a step.
+const CURVATURE: f64 = 0.9;
+/// Values closer than this share differ by rounding alone, and only slopes tell them apart.
+const ROUNDING: f64 = 1e-14;
+const MOST_TRIALS: usize = 25;
+
+/// A step length, with the value and the slope there.
+#[derive(Clone, Copy)]
+struct Trial {
+    step: f64,
+    value: f64,
+    slope: f64,
+}
+
+/// Whether a step lowered a convex function enough. The slopes are along the whole step.
+fn has_fallen(from: &Iterate, to: &Iterate, start_slope: f64, end_slope: f64) -> bool {
+    let change = to.value - from.value;
+    if change.abs() <= ROUNDING * from.value.abs() {
+        return (start_slope + end_slope) / 2.0 <= DECREASE * start_slope;
+    }
+    change <= DECREASE * start_slope
+}
+
+/// Finds a step that meets the strong Wolfe conditions, or else the best that fell at all.
+pub(crate) fn smooth(
+    problem: &mut Problem<'_>,
+    from: &Iterate,
+    direction: &[f64],
+    mut step: f64,
+) -> Result<Option<Iterate>> {
+    let start = Trial { step: 0.0, value: from.value, slope: dot(&from.gradient, direction) };
+    let (mut short, mut long, mut best) = (start, None, None::<Iterate>);
+    for _ in 0..MOST_TRIALS {
+        let mut position = from.position.clone();
+        add_scaled(step, direction, &mut position);
+        let to = problem.visit(position)?;
+        let trial = Trial { step, value: to.value, slope: dot(&to.gradient, direction) };
+        let fell = has_fallen(from, &to, step * start.slope, step * trial.slope);
+        if fell && trial.slope.abs() <= -CURVATURE * start.slope {
+            return Ok(Some(to));
+        }
+        if fell && trial.slope < 0.0 {
+            short = trial;
+        } else {
+            long = Some(trial);
+        }
+        if fell && best.as_ref().is_none_or(|best| to.value < best.value) {
+            best = Some(to);
+        }
+        step = long.map_or(4.0 * step, |long| between(short, long));
+    }
+    Ok(best)
+}
+
+/// The minimum of the cubic through two trials, kept away from both.
+fn between(short: Trial, long: Trial) -> f64 {
+    let span = long.step - short.step;
+    let bend = short.slope + long.slope - 3.0 * (long.value - short.value) / span;
+    let root = (bend * bend - short.slope * long.slope).sqrt();
+    let share = 1.0 - (long.slope + root - bend) / (long.slope - short.slope + 2.0 * root);
+    short.step + span * if share.is_finite() { share.clamp(0.05, 0.9) } else { 0.1 }
+}
+
+/// Backtracks along a path on which a variable with an L1 penalty stops at 0.
+pub(crate) fn within_orthant(
+    problem: &mut Problem<'_>,
+    from: &Iterate,
+    steepest: &[f64],
+    direction: &[f64],
+    mut step: f64,
+) -> Result<Option<Iterate>> {
+    let mut trials = 0;
+    while trials < MOST_TRIALS && step > 0.0 {
+        let mut position = from.position.clone();
+        add_scaled(step, direction, &mut position);
+        for ((new, old), &penalty) in position.iter_mut().zip(&from.position).zip(problem.l1) {
+            if penalty > 0.0 && *new * old < 0.0 {
+                *new = 0.0;
+            }
+        }
+        let moved = difference(&position, &from.position);
+        let slope = dot(steepest, &moved);
+        // Stopping at 0 can turn a long step uphill, which takes no pass to see.
+        if slope < 0.0 {
+            let to = problem.visit(position)?;
+            let end_slope = slope + dot(&difference(&to.gradient, &from.gradient), &moved);
+            if has_fallen(from, &to, slope, end_slope) {
+                return Ok(Some(to));
+            }
+            let start = Trial { step: 0.0, value: from.value, slope };
+            step *= between(start, Trial { step: 1.0, value: to.value, slope: end_slope }).min(0.5);
+            trials += 1;
+        } else {
+            step /= 2.0;
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,200 @@
+//! A caller's arrays of rows: checked, and read a window at a time.
+
+use std::ops::Range;
+
+use firesteel_core::rows::{Kind, RowBuffer};
+use firesteel_core::{
+    Element, Error, HostArray, Operand, Precision, Result, Strided, ranges, require,
+};
+use firesteel_cpu::rows::first_beyond;
+use firesteel_cpu::{Crew, Packing, gather};
+
+/// From this many values on, a window is worth a pin and the helpers.
+const SHARED_VALUES: usize = 1 << 19;
+/// The values that a thread checks at once.
+const CHECKED_VALUES: usize = 1 << 16;
+
+/// Labelled rows in a caller's arrays.
+pub struct Batch<'a, T> {
+    /// Row by row.
+    pub values: &'a dyn HostArray<T>,
+    /// `None` for dense rows.
+    pub index: Option<SparseIndex<'a>>,
+    /// At least one for each row.
+    pub labels: &'a dyn HostArray<T>,
+    /// `None` is all ones.
+    pub weights: Option<&'a dyn HostArray<T>>,
+    /// How many rows there are. The arrays may be longer than they need.
+    pub rows: usize,
+}
+
+/// Where the values of compressed sparse rows belong.
+#[derive(Clone, Copy)]
+pub struct SparseIndex<'a> {
+    /// Where each row starts, and where the last ends.
+    pub pointers: &'a dyn HostArray<i32>,
+    /// The column of each value.
+    pub columns: &'a dyn HostArray<i32>,
+}
+
+/// Reads windows of batches, and refuses what no model can be fitted to.
+pub(super) struct Reader {
+    pub(super) window: RowBuffer,
+    /// The largest magnitude that can be stored, even after a shift.
+    largest: f64,
+    threads: usize,
+}
+
+impl<T: Element> Batch<'_, T> {
+    /// Checks the lengths and the row pointers, and cuts the rows into windows.
+    pub(super) fn windows(&self, width: usize, dense_rows: usize) -> Result<Vec<Range<usize>>> {
+        let (rows, values) = (self.rows, self.values.length());
+        let labels = self.labels.length().min(self.weights.map_or(usize::MAX, HostArray::length));
+        require!(rows <= labels, "{rows} rows have only {labels} labels or weights");
+        let Some(SparseIndex { pointers, columns }) = self.index else {
+            require!(rows * width <= values, "{rows} rows of {width} have only {values} values");
+            return Ok(ranges(0..rows, dense_rows).collect());
+        };
+        require!(rows < pointers.length(), "{rows} rows have only {} pointers", pointers.length());
+        let mut windows = Vec::new();
+        for stretch in ranges(0..rows, CHECKED_VALUES) {
+            let mut ends = vec![0; stretch.len() + 1];
+            pointers.read(stretch.start, &mut ends)?;
+            check_pointers(&ends, stretch.start, values.min(columns.length()))?;
+            let mut first = 0;
+            while first < stretch.len() {
+                let fits = |&end: &i32| (end - ends[first]) as usize <= CHECKED_VALUES;
+                let count = ends[first + 1..].partition_point(fits).max(1);
+                windows.push(stretch.start + first..stretch.start + first + count);
+                first += count;
+            }
+        }
+        Ok(windows)
+    }
+}
+
+fn check_pointers(ends: &[i32], first_row: usize, values: usize) -> Result<()> {
+    for (row, pair) in (first_row..).zip(ends.windows(2)) {
+        require!(
+            0 <= pair[0] && pair[0] <= pair[1] && pair[1] as usize <= values,
+            "rowPointers has row {row} from {} to {}, but must rise within the {values} values",
+            pair[0],
+            pair[1]
+        );
+    }
+    Ok(())
+}
+
+impl Reader {
+    pub(super) fn new(width: usize, storage: Precision, threads: usize) -> Self {
+        let largest = if storage == Precision::Single { f32::MAX.into() } else { f64::MAX } / 2.0;
+        Self { window: RowBuffer::new(width, Kind::Dense), largest, threads }
+    }
+
+    /// Copies some rows into the window, and checks the copy: the caller's arrays may change.
+    /// Messages number the batch's rows from `first_number`.
+    pub(super) fn read<T: Element>(
+        &mut self,
+        crew: &Crew,
+        batch: &Batch<'_, T>,
+        rows: Range<usize>,
+        first_number: usize,
+    ) -> Result<()> {
+        let window = &mut self.window;
+        let values = match batch.index {
+            None => {
+                window.pointers.clear();
+                window.columns.clear();
+                rows.start * window.width..rows.end * window.width
+            }
+            Some(index) => read_index(index, &rows, batch.values.length(), window)?,
+        };
+        read_widened(crew, batch.values, values, &mut window.values)?;
+        read_widened(crew, batch.labels, rows.clone(), &mut window.labels)?;
+        match batch.weights {
+            Some(weights) => read_widened(crew, weights, rows.clone(), &mut window.weights)?,
+            None => window.weights = vec![1.0; rows.len()],
+        }
+        self.check(crew, first_number + rows.start)
+    }
+
+    fn check(&self, crew: &Crew, first_number: usize) -> Result<()> {
+        let rows = self.window.rows();
+        for (number, (label, &weight)) in (first_number..).zip(rows.labels.iter().zip(rows.weights))
+        {
+            require!(label.is_finite(), "the label of row {number} is {label}");
+            require!(
+                (0.0..f64::INFINITY).contains(&weight),
+                "the weight of row {number} is {weight:?}, but must be finite and not negative"
+            );
+        }
+        let row_of = |position: usize| match rows.kind() {
+            Kind::Dense => position / rows.width,
+            Kind::Sparse => rows.pointers.partition_point(|&end| end as usize <= position) - 1,
+        };
+        if let Some(position) =
+            rows.columns.iter().position(|&column| column as usize >= rows.width)
+        {
+            return Err(Error::InvalidArgument(format!(
+                "row {} has column {}, but there are {} features",
+                first_number + row_of(position),
+                rows.columns[position] as i32,
+                rows.width
+            )));
+        }
+        let parts: Vec<_> = ranges(0..rows.values.len(), CHECKED_VALUES).collect();
+        let bad = crew.map(self.threads, parts.len(), |index| {
+            let part = parts[index].clone();
+            first_beyond(&rows.values[part.clone()], self.largest).map(|at| part.start + at)
+        });
+        let Some(position) = bad.into_iter().flatten().next() else { return Ok(()) };
+        let value = rows.values[position];
+        Err(Error::InvalidArgument(format!(
+            "feature {} of row {} is {value:?}{}",
+            rows.columns.get(position).map_or(position % rows.width, |&column| column as usize),
+            first_number + row_of(position),
+            if value.is_finite() { ", too large to store" } else { ", but must be finite" }
+        )))
+    }
+}
+
+/// Reads pointers, from 0, and columns. Returns where the rows' values lie.
+fn read_index(
+    index: SparseIndex<'_>,
+    rows: &Range<usize>,
+    values: usize,
+    window: &mut RowBuffer,
+) -> Result<Range<usize>> {
+    window.pointers.resize(rows.len() + 1, 0);
+    let ends = bytemuck::cast_slice_mut(&mut window.pointers);
+    index.pointers.read(rows.start, ends)?;
+    check_pointers(ends, rows.start, values.min(index.columns.length()))?;
+    let span = ends[0] as usize..ends[rows.len()] as usize;
+    window.pointers.iter_mut().for_each(|pointer| *pointer -= span.start as u32);
+    window.columns.resize(span.len(), 0);
+    index.columns.read(span.start, bytemuck::cast_slice_mut(&mut window.columns))?;
+    Ok(span)
+}
+
+fn read_widened<T: Element>(
+    crew: &Crew,
+    from: &dyn HostArray<T>,
+    range: Range<usize>,
+    to: &mut Vec<f64>,
+) -> Result<()> {
+    let read = |to: &mut [T]| {
+        if range.len() < SHARED_VALUES {
+            return from.read(range.start, to);
+        }
+        let line = Strided::row_major(range.start, 1, range.len(), range.len());
+        gather(crew, Operand::new("rows", from, line)?, &Packing::Padded(0), to)
+    };
+    to.resize(range.len(), 0.0);
+    if T::PRECISION == Precision::Double {
+        return read(bytemuck::cast_slice_mut(to));
+    }
+    let mut narrow = vec![T::ZERO; range.len()];
+    read(&mut narrow)?;
+    to.iter_mut().zip(narrow).for_each(|(to, value)| *to = value.to_f64());
+    Ok(())
+}

@@ -1,0 +1,14 @@
+//! Labelled rows that are read once and stay resident, and passes over them.
+
+mod batch;
+mod cpu_pass;
+mod partition;
+mod pass;
+mod store;
+mod writer;
+
+pub use batch::{Batch, SparseIndex};
+pub use partition::{Partition, Residence};
+pub(crate) use partition::{Place, StoredChunk};
+pub(crate) use pass::Run;
+pub use writer::{DeviceChoice, RowOptions, RowWriter};

@@ -1,0 +1,81 @@
+//! Resident rows.
+
+use std::ops::Deref;
+
+use firesteel_core::device::{Device, Platform};
+use firesteel_core::rows::{Chunk, ChunkLayout};
+use firesteel_cpu::HostBlock;
+use firesteel_cuda::Cuda;
+
+use crate::gpu::Region;
+use crate::pool::Reservation;
+
+pub(super) type MemoryOf<P> = <<P as Platform>::Device as Device>::Memory;
+
+/// Rows that stay resident until dropped, and are summed by the CPU or by one device.
+pub struct Partition<P: Platform = Cuda> {
+    pub(super) width: usize,
+    /// An entry of the context's device list, or `None` for the CPU.
+    pub(super) device: Option<usize>,
+    /// What dense rows are stored less: the means of the first chunk of them. A feature with a
+    /// large offset would otherwise lose its precision in every product, and in `f32`.
+    pub(super) shift: Vec<f64>,
+    /// Those of each [`Kind`](firesteel_core::rows::Kind).
+    pub(super) chunks: [Vec<StoredChunk<MemoryOf<P>>>; 2],
+}
+
+/// Where a partition is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Residence {
+    /// Whether a GPU sums it. Its host bytes then cross to that GPU in every pass.
+    pub is_on_gpu: bool,
+    /// Those in device memory.
+    pub device_bytes: usize,
+    /// Those in host memory.
+    pub host_bytes: usize,
+}
+
+pub(crate) struct StoredChunk<M> {
+    pub(crate) layout: ChunkLayout,
+    pub(crate) bytes: usize,
+    pub(crate) place: Place<M>,
+}
+
+pub(crate) enum Place<M> {
+    Host(ReservedBlock),
+    Device(Region<M>),
+}
+
+/// Host memory that counts against the limit.
+pub(crate) struct ReservedBlock {
+    pub(super) block: HostBlock,
+    pub(super) _reservation: Reservation,
+}
+
+impl Deref for ReservedBlock {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.block
+    }
+}
+
+impl<M> StoredChunk<M> {
+    pub(super) fn on_host(&self) -> Option<Chunk<'_>> {
+        let Place::Host(bytes) = &self.place else { return None };
+        Some(Chunk { layout: self.layout, bytes })
+    }
+}
+
+impl<P: Platform> Partition<P> {
+    /// Where the rows are.
+    pub fn residence(&self) -> Residence {
+        let bytes = |is_on_host: bool| {
+            let chunks = self.chunks.iter().flatten();
+            let there = chunks.filter(|chunk| chunk.on_host().is_some() == is_on_host);
+            there.map(|chunk| chunk.bytes).sum()
+        };
+        let is_on_gpu = self.device.is_some();
+        Residence { is_on_gpu, device_bytes: bytes(false), host_bytes: bytes(true) }
+    }
+}

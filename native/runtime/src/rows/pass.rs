@@ -1,0 +1,101 @@
+//! One pass of logistic regression over partitions, on whichever sides they are.
+
+use firesteel_core::device::Platform;
+use firesteel_core::logistic_pass::{Point, add};
+use firesteel_core::rows::Kind;
+use firesteel_core::{Result, require};
+
+use super::partition::MemoryOf;
+use super::writer::chunk_bytes;
+use super::{Partition, StoredChunk, cpu_pass};
+use crate::{Context, gpu};
+
+/// A thread helps to recentre this many sums.
+const SUMS_PER_THREAD: usize = 32 << 10;
+
+/// A partition's chunks of one kind. There is at least one.
+pub(crate) struct Run<'a, M> {
+    pub(crate) chunks: &'a [StoredChunk<M>],
+    /// Those for the chunks' shift.
+    pub(crate) intercepts: Vec<f64>,
+    shift: &'a [f64],
+    partition: usize,
+}
+
+/// Sparse rows are never shifted: that would fill them.
+pub(super) fn shift_of(kind: Kind, shift: &[f64]) -> &[f64] {
+    if kind == Kind::Dense { shift } else { &[] }
+}
+
+impl<P: Platform> Context<P> {
+    /// The sums of each partition, added in order. The bits are those of summing each in a call of
+    /// its own, so they do not depend on how partitions are spread over processes.
+    pub fn sum_logistic(
+        &self,
+        partitions: &[&Partition<P>],
+        point: &Point<'_>,
+        threads: usize,
+    ) -> Result<Vec<f64>> {
+        let (crew, count) = (&self.cpu.crew, point.shape.sums());
+        let threads = threads.clamp(1, crew.threads());
+        let runs = runs(partitions, point)?;
+        let mut sides: Vec<_> = runs.iter().map(|run| partitions[run.partition].device).collect();
+        sides.sort_unstable();
+        sides.dedup();
+        let runs_on = |side: usize| {
+            let is_there = |run: &&Run<'_, _>| partitions[run.partition].device == sides[side];
+            runs.iter().filter(is_there).collect::<Vec<_>>()
+        };
+
+        let by_side = crew.map(sides.len(), sides.len(), |side| match sides[side] {
+            Some(device) => {
+                gpu::sum_logistic(self.gpus.borrow_lane(device)?, crew, point, &runs_on(side))
+            }
+            None => {
+                self.count_cpu_call();
+                let chunk_bytes = chunk_bytes(&self.settings);
+                Ok(cpu_pass::sum_logistic(crew, threads, chunk_bytes, point, &runs_on(side)))
+            }
+        });
+        let by_side = by_side.into_iter().collect::<Result<Vec<_>>>()?;
+        let mut by_partition = vec![Vec::new(); partitions.len()];
+        for (side, sums) in by_side.iter().enumerate() {
+            for (run, sums) in runs_on(side).into_iter().zip(sums.chunks(count)) {
+                by_partition[run.partition].push((run.shift, sums));
+            }
+        }
+
+        let helpers = threads.min(partitions.len() * count / SUMS_PER_THREAD);
+        let recentred = crew.map(helpers, partitions.len(), |index| {
+            let mut total = vec![0.0; count];
+            for (shift, sums) in &by_partition[index] {
+                point.add_recentred(shift, sums, &mut total);
+            }
+            total
+        });
+        let mut total = vec![0.0; count];
+        recentred.iter().for_each(|sums| add(sums, &mut total));
+        Ok(total)
+    }
+}
+
+fn runs<'a, P: Platform>(
+    partitions: &[&'a Partition<P>],
+    point: &Point<'_>,
+) -> Result<Vec<Run<'a, MemoryOf<P>>>> {
+    let (mut runs, mut unshifted) = (Vec::new(), None);
+    for (index, partition) in partitions.iter().enumerate() {
+        let (width, expected) = (partition.width, point.shape.width);
+        require!(width == expected, "rows have {width} features, not {expected}");
+        for (kind, chunks) in Kind::ALL.into_iter().zip(&partition.chunks) {
+            let shift = shift_of(kind, &partition.shift);
+            let intercepts = match (chunks.is_empty(), kind) {
+                (true, _) => continue,
+                (_, Kind::Dense) => point.intercepts_for(shift),
+                _ => unshifted.get_or_insert_with(|| point.intercepts_for(shift)).clone(),
+            };
+            runs.push(Run { chunks, intercepts, shift, partition: index });
+        }
+    }
+    Ok(runs)
+}

@@ -1,0 +1,298 @@
+//! Cuts batches into chunks, summarises them, and keeps them or sums them as they pass.
+
+use std::mem;
+
+use firesteel_core::device::Platform;
+use firesteel_core::rows::{ChunkLayout, Kind, RowBuffer, Rows};
+use firesteel_core::{Element, Error, Precision, Result, ranges, require};
+use firesteel_cpu::rows::{SparseMoments, dense_moments, encode};
+use firesteel_cuda::Cuda;
+use firesteel_ml::Summary;
+
+use super::batch::Reader;
+use super::cpu_pass::Tally;
+use super::store::Store;
+use super::{Batch, Partition};
+use crate::{Backend, Context, Settings};
+
+/// One huge page. A thread reads, summarises and encodes this much while it is in the cache.
+const LARGEST_CHUNK: usize = 2 << 20;
+/// A row's label, weight and pointer.
+const ROW_BYTES: usize = 20;
+/// A chunk's last pointer, and its padding.
+const CHUNK_SLACK: usize = 144;
+/// More threads than this only queue for memory.
+const MOST_THREADS: usize = 16;
+
+/// Which GPU takes a partition.
+#[derive(Clone, Copy, Debug)]
+pub enum DeviceChoice {
+    /// The one with this CUDA ordinal.
+    Ordinal(usize),
+    /// This entry of the device list, counted round and round.
+    Turn(usize),
+    /// Whichever's turn it is.
+    Next,
+}
+
+/// How to take rows in.
+#[derive(Clone, Copy, Debug)]
+pub struct RowOptions {
+    /// The features in a row.
+    pub width: usize,
+    /// That of the stored values.
+    pub storage: Precision,
+    /// The most threads that work on a batch.
+    pub threads: usize,
+    /// Where the rows go if they go to a GPU.
+    pub device: DeviceChoice,
+    /// Whether the caller can supply the rows again. If they do not fit, they are then summarised
+    /// and let go.
+    pub can_recompute: bool,
+}
+
+/// What becomes of the chunks.
+enum Sink<P: Platform> {
+    Keep(Store<P>),
+    Discard,
+    Sum(Tally),
+}
+
+/// Takes batches of rows. Chunks do not depend on where batches end, so neither do the sums.
+pub struct RowWriter<P: Platform = Cuda> {
+    reader: Reader,
+    /// The rows of each kind that do not fill a chunk yet.
+    pending: [RowBuffer; 2],
+    chunker: Chunker<P>,
+    /// Set while a batch is partly taken in, and for good if that fails.
+    is_broken: bool,
+}
+
+struct Chunker<P: Platform> {
+    options: RowOptions,
+    chunk_bytes: usize,
+    summary: Summary,
+    sparse_moments: SparseMoments,
+    shift: Vec<f64>,
+    sink: Sink<P>,
+}
+
+impl<P: Platform> RowWriter<P> {
+    /// Starts a partition.
+    pub fn keeping(context: &Context<P>, options: RowOptions) -> Result<Self> {
+        Self::new(context, options, Sink::Keep(Store::new(options.width, options.device)))
+    }
+
+    /// Starts a pass of logistic regression, on the CPU, over rows that are not kept. Its sums are
+    /// those that a partition on the CPU would give.
+    pub fn summing(context: &Context<P>, options: RowOptions, point: Vec<f64>) -> Result<Self> {
+        let tally = Tally::new(point, options.width, chunk_bytes(&context.settings))?;
+        context.count_cpu_call();
+        Self::new(context, options, Sink::Sum(tally))
+    }
+
+    fn new(context: &Context<P>, mut options: RowOptions, sink: Sink<P>) -> Result<Self> {
+        let (width, limit) = (options.width, context.settings.host_memory_limit);
+        require!(width > 0, "rows have 0 features, but need at least 1");
+        let summary_bytes = 2 * width * SparseMoments::BYTES_PER_FEATURE;
+        if summary_bytes > limit {
+            return Err(Error::OutOfMemory(format!(
+                "summarising {width} features takes {summary_bytes} bytes, but hostMemoryLimit is \
+                 {limit} bytes"
+            )));
+        }
+        options.threads = options.threads.min(context.settings.threads).clamp(1, MOST_THREADS);
+        Ok(Self {
+            reader: Reader::new(width, options.storage, options.threads),
+            pending: Kind::ALL.map(|kind| RowBuffer::new(width, kind)),
+            chunker: Chunker {
+                options,
+                chunk_bytes: chunk_bytes(&context.settings),
+                summary: Summary::new(width),
+                sparse_moments: SparseMoments::default(),
+                shift: Vec::new(),
+                sink,
+            },
+            is_broken: false,
+        })
+    }
+
+    /// Takes a batch in. Bad input is refused before any of the batch is taken; after any other
+    /// error the writer [is broken](Self::is_broken). Messages number the rows from `first_number`.
+    pub fn add<T: Element>(
+        &mut self,
+        context: &Context<P>,
+        batch: &Batch<'_, T>,
+        first_number: usize,
+    ) -> Result<()> {
+        self.check_usable()?;
+        let (options, crew) = (self.chunker.options, &context.cpu.crew);
+        let windows = batch.windows(options.width, options.threads * self.chunker.dense_rows())?;
+        for window in windows.iter().filter(|_| windows.len() > 1) {
+            self.reader.read(crew, batch, window.clone(), first_number)?;
+        }
+        for window in windows {
+            self.reader.read(crew, batch, window, first_number)?;
+            self.is_broken = true;
+            self.take_window(context)?;
+        }
+        self.is_broken = false;
+        Ok(())
+    }
+
+    /// Whether a batch failed part-way. The writer is then good only for dropping.
+    pub fn is_broken(&self) -> bool {
+        self.is_broken
+    }
+
+    fn check_usable(&self) -> Result<()> {
+        if self.is_broken { Err(Error::Closed("builder")) } else { Ok(()) }
+    }
+
+    fn take_window(&mut self, context: &Context<P>) -> Result<()> {
+        let (rows, chunker) = (self.reader.window.rows(), &mut self.chunker);
+        let pending = &mut self.pending[rows.kind() as usize];
+        chunker.summary.count(rows.labels, rows.weights);
+        let mut start = 0;
+        // Rows of weight 0 count for nothing, so they are not kept.
+        for run in rows.weights.split(|&weight| weight == 0.0) {
+            let run = start..start + run.len();
+            start = run.end + 1;
+            match rows.kind() {
+                Kind::Dense => chunker.take_dense(context, rows.slice(run), pending)?,
+                Kind::Sparse => {
+                    run.into_iter()
+                        .try_for_each(|row| chunker.take_sparse(context, rows, row, pending))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn flush(mut self, context: &Context<P>) -> Result<Chunker<P>> {
+        self.check_usable()?;
+        for pending in &mut self.pending {
+            self.chunker.flush(context, pending)?;
+        }
+        Ok(self.chunker)
+    }
+
+    /// The summary, and the rows unless they were let go.
+    pub fn finish(self, context: &Context<P>) -> Result<(Summary, Option<Partition<P>>)> {
+        let Chunker { mut summary, sparse_moments, shift, sink, .. } = self.flush(context)?;
+        summary.moments.merge(sparse_moments.finish());
+        let Sink::Keep(store) = sink else { return Ok((summary, None)) };
+        Ok((summary, Some(Partition { shift, ..store.partition })))
+    }
+
+    /// The sums of a writer that was made by [`summing`](Self::summing).
+    pub fn finish_sums(self, context: &Context<P>) -> Result<Vec<f64>> {
+        match self.flush(context)? {
+            Chunker { sink: Sink::Sum(tally), shift, .. } => tally.finish(&shift),
+            _ => Err(Error::Internal("the writer was not summing".into())),
+        }
+    }
+}
+
+/// Smaller under a tiny limit, so that several chunks still fit.
+pub(super) fn chunk_bytes(settings: &Settings) -> usize {
+    let limit = settings.device_memory_limit.unwrap_or(usize::MAX).min(settings.host_memory_limit);
+    1 << (limit / 32).clamp(4096, LARGEST_CHUNK).ilog2()
+}
+
+impl<P: Platform> Chunker<P> {
+    /// The rows in a dense chunk: round enough for a GPU's tiles to divide it.
+    fn dense_rows(&self) -> usize {
+        let row_bytes = self.options.width * self.options.storage.bytes() + ROW_BYTES;
+        let rows = ((self.chunk_bytes - CHUNK_SLACK) / row_bytes).max(1);
+        rows - rows % (1 << rows.ilog2().saturating_sub(4))
+    }
+
+    fn take_dense(
+        &mut self,
+        context: &Context<P>,
+        rows: Rows<'_>,
+        pending: &mut RowBuffer,
+    ) -> Result<()> {
+        let height = self.dense_rows();
+        let topping = ((height - pending.labels.len()) % height).min(rows.count());
+        pending.extend(rows.slice(0..topping));
+        if pending.labels.len() == height {
+            self.flush(context, pending)?;
+        }
+        let whole = rows.slice(topping..rows.count() - (rows.count() - topping) % height);
+        let chunks: Vec<_> =
+            ranges(0..whole.count(), height).map(|part| whole.slice(part)).collect();
+        self.take_chunks(context, &chunks)?;
+        pending.extend(rows.slice(topping + whole.count()..rows.count()));
+        Ok(())
+    }
+
+    fn take_sparse(
+        &mut self,
+        context: &Context<P>,
+        rows: Rows<'_>,
+        row: usize,
+        pending: &mut RowBuffer,
+    ) -> Result<()> {
+        let values = pending.values.len() + rows.span(row).len();
+        let bytes =
+            values * (self.options.storage.bytes() + 4) + (pending.labels.len() + 1) * ROW_BYTES;
+        if bytes + CHUNK_SLACK > self.chunk_bytes {
+            self.flush(context, pending)?;
+        }
+        pending.push_sparse(rows, row);
+        Ok(())
+    }
+
+    fn flush(&mut self, context: &Context<P>, pending: &mut RowBuffer) -> Result<()> {
+        if !pending.labels.is_empty() {
+            self.take_chunks(context, &[pending.rows()])?;
+            pending.clear();
+        }
+        Ok(())
+    }
+
+    /// Takes chunks of one kind, each on its own thread.
+    fn take_chunks(&mut self, context: &Context<P>, chunks: &[Rows<'_>]) -> Result<()> {
+        let Some(&first) = chunks.first() else { return Ok(()) };
+        let RowOptions { storage, threads, can_recompute, .. } = self.options;
+        if first.kind() == Kind::Dense && self.shift.is_empty() {
+            self.shift = dense_moments(first).means;
+        }
+        let layouts: Vec<_> = chunks.iter().map(|&rows| ChunkLayout::of(rows, storage)).collect();
+        if let Sink::Sum(tally) = &mut self.sink {
+            let mut all = chunks.iter().zip(layouts);
+            return all.try_for_each(|(&rows, layout)| tally.add(rows, layout, &self.shift));
+        }
+
+        let crew = &context.cpu.crew;
+        if first.kind() == Kind::Dense {
+            let moments = crew.map(threads, chunks.len(), |index| dense_moments(chunks[index]));
+            moments.into_iter().for_each(|moments| self.summary.moments.merge(moments));
+        } else {
+            chunks.iter().for_each(|&rows| self.sparse_moments.add(rows));
+        }
+
+        let Sink::Keep(mut store) = mem::replace(&mut self.sink, Sink::Discard) else {
+            return Ok(());
+        };
+        let kept =
+            store.expect(context, layouts.iter().map(ChunkLayout::bytes).sum()).and_then(|()| {
+                let placed = crew.map(threads, chunks.len(), |index| {
+                    let write =
+                        |to: &mut [u8]| encode(chunks[index], layouts[index], &self.shift, to);
+                    store.place(context, layouts[index], &write)
+                });
+                placed.into_iter().try_for_each(|chunk| chunk.map(|chunk| store.push(chunk)))
+            });
+        match kept {
+            Ok(()) => self.sink = Sink::Keep(store),
+            // Rows that are let go are summed on the CPU, which `gpu` forbids.
+            Err(Error::OutOfMemory(_))
+                if can_recompute && context.settings.backend != Backend::Gpu => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+}

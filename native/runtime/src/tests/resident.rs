@@ -1,0 +1,228 @@
+//! Resident rows and passes over them, against a naive loop.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use firesteel_core::logistic_pass::{Point, Shape};
+use firesteel_core::{Error, NativeArray, Precision, Result};
+
+use super::simulated::Machine;
+use super::{context, settings};
+use crate::{
+    Backend, Batch, Context, DeviceChoice, Partition, RowOptions, RowWriter, Settings, SparseIndex,
+};
+
+const WIDTH: usize = 13;
+
+#[derive(Clone)]
+struct Row {
+    values: [f64; WIDTH],
+    label: usize,
+    weight: f64,
+}
+
+/// Rows that alternate, a batch at a time, between dense and sparse, and a model to sum them at.
+struct Data {
+    rows: Vec<Row>,
+    point: Vec<f64>,
+}
+
+impl Data {
+    fn new(seed: u64, rows: usize, sets: usize) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let row = |_| Row {
+            values: [(); WIDTH].map(|()| if random.bool() { random.f64() * 3.0 } else { 0.0 }),
+            label: random.usize(..sets.max(2)),
+            weight: random.u8(0..4).into(),
+        };
+        let rows = (0..rows).map(row).collect();
+        let numbers = (0..(WIDTH + 1) * sets + 2 * WIDTH).map(|_| random.f64() - 0.5);
+        Self { rows, point: [WIDTH as f64, sets as f64].into_iter().chain(numbers).collect() }
+    }
+
+    fn point(&self) -> Point<'_> {
+        Point::decode(&self.point).unwrap()
+    }
+
+    fn write(&self, context: &Context<Machine>, writer: &mut RowWriter<Machine>) -> Result<()> {
+        for (number, rows) in self.rows.chunks(700).enumerate() {
+            let is_sparse = number % 2 == 1;
+            let (mut values, mut columns, mut pointers) = (Vec::new(), Vec::new(), vec![0]);
+            for row in rows {
+                let stored = (0..).zip(row.values).filter(|entry| !is_sparse || entry.1 != 0.0);
+                stored.for_each(|(column, value)| _ = (columns.push(column), values.push(value)));
+                pointers.push(values.len() as i32);
+            }
+            let (mut labels, mut weights): (Vec<_>, Vec<_>) =
+                rows.iter().map(|row| (row.label as f64, row.weight)).unzip();
+            let (pointers, columns) =
+                (NativeArray::new(&mut pointers), NativeArray::new(&mut columns));
+            let batch = Batch {
+                values: &NativeArray::new(&mut values),
+                index: is_sparse.then_some(SparseIndex { pointers: &pointers, columns: &columns }),
+                labels: &NativeArray::new(&mut labels),
+                weights: Some(&NativeArray::new(&mut weights)),
+                rows: rows.len(),
+            };
+            writer.add(context, &batch, 0)?;
+        }
+        Ok(())
+    }
+
+    fn keep(
+        &self,
+        context: &Context<Machine>,
+        options: RowOptions,
+    ) -> Result<Option<Partition<Machine>>> {
+        let mut writer = RowWriter::keeping(context, options)?;
+        self.write(context, &mut writer)?;
+        Ok(writer.finish(context)?.1)
+    }
+
+    fn sums(&self, context: &Context<Machine>) -> Result<Vec<f64>> {
+        let partition = self.keep(context, OPTIONS)?.unwrap();
+        context.sum_logistic(&[&partition], &self.point(), 2)
+    }
+
+    fn assert_right(&self, sums: &[f64]) {
+        let Point { shape: Shape { sets, .. }, coefficients, intercepts, centre, .. } =
+            self.point();
+        let mut expected = vec![0.0; sums.len()];
+        for Row { values, label, weight } in &self.rows {
+            let x: Vec<_> = values.iter().zip(centre).map(|(x, c)| x - c).chain([1.0]).collect();
+            let model =
+                |j: usize, set: usize| coefficients.get(j * sets + set).unwrap_or(&intercepts[set]);
+            let odds = |set: usize| (0..=WIDTH).map(|j| x[j] * model(j, set)).sum::<f64>().exp();
+            // A binomial model's one set belongs to class 1, and class 0 has a margin of 0.
+            let pivot = usize::from(sets == 1);
+            let odds: Vec<_> = std::iter::repeat_n(1.0, pivot).chain((0..sets).map(odds)).collect();
+            let total: f64 = odds.iter().sum();
+            expected[sums.len() - 1] -= weight * (odds[*label] / total).ln();
+            for (index, sum) in expected[..sums.len() - 1].iter_mut().enumerate() {
+                let class = index % sets + pivot;
+                *sum +=
+                    weight * (odds[class] / total - f64::from(class == *label)) * x[index / sets];
+            }
+        }
+        for (actual, expected) in sums.iter().zip(expected) {
+            assert!((actual - expected).abs() < 1e-8, "{actual} is not {expected}");
+        }
+    }
+}
+
+const OPTIONS: RowOptions = RowOptions {
+    width: WIDTH,
+    storage: Precision::Double,
+    threads: 2,
+    device: DeviceChoice::Next,
+    can_recompute: false,
+};
+
+fn limited(backend: Backend, device_memory_limit: usize) -> Settings {
+    Settings { device_memory_limit: Some(device_memory_limit), ..settings(backend) }
+}
+
+#[test]
+fn every_back_end_sums_as_a_naive_loop_does_and_frees_the_rows() {
+    for (seed, rows, sets) in [(1, 1, 1), (2, 5000, 1), (3, 5000, 2), (4, 3000, 7)] {
+        for backend in [Backend::Cpu, Backend::Gpu, Backend::Auto] {
+            let (data, context) = (
+                Data::new(seed, rows, sets),
+                context(&Machine::new(1, 1 << 22), settings(backend)),
+            );
+            data.assert_right(&data.sums(&context).unwrap());
+            let stats = context.stats();
+            assert_eq!((stats.resident_host_bytes, stats.resident_device_bytes), (0, 0));
+            if rows > 1 {
+                assert_eq!(stats.cpu_calls, u64::from(backend == Backend::Cpu));
+            }
+        }
+    }
+}
+
+#[test]
+fn rows_that_fit_are_uploaded_once() {
+    let (machine, data) = (Machine::new(1, 1 << 22), Data::new(5, 5000, 1));
+    let context = context(&machine, settings(Backend::Gpu));
+    let partition = data.keep(&context, OPTIONS).unwrap().unwrap();
+    let bytes = partition.residence().device_bytes;
+    for _ in 0..10 {
+        context.sum_logistic(&[&partition], &data.point(), 1).unwrap();
+    }
+    assert!((bytes..bytes + 10_000).contains(&machine.uploaded_bytes.load(SeqCst)));
+}
+
+#[test]
+fn rows_beyond_the_device_stream_through_and_give_the_same_bits() {
+    let (machine, data) = (Machine::new(1, 1 << 30), Data::new(6, 3000, 3));
+    let context = context(&machine, limited(Backend::Gpu, 400_000));
+    let partitions = [(); 3].map(|()| data.keep(&context, OPTIONS).unwrap().unwrap());
+    let [first, second, third] = partitions.each_ref().map(Partition::residence);
+    assert!(first.host_bytes == 0 && second.host_bytes > 0 && second.device_bytes > 0);
+    assert!(third.device_bytes < third.host_bytes / 10);
+
+    let sums =
+        partitions.each_ref().map(|rows| context.sum_logistic(&[rows], &data.point(), 1).unwrap());
+    data.assert_right(&sums[0]);
+    assert!(sums[0] == sums[1] && sums[0] == sums[2]);
+    assert!(machine.most_allocated.load(SeqCst) <= 400_000);
+}
+
+#[test]
+fn rows_beyond_the_host_limit_are_refused_or_summed_as_they_pass() {
+    let (machine, data) = (Machine::new(0, 0), Data::new(7, 3000, 1));
+    let context =
+        context(&machine, Settings { host_memory_limit: 400_000, ..settings(Backend::Cpu) });
+    let kept = data.keep(&context, OPTIONS).unwrap().unwrap();
+    let Err(Error::OutOfMemory(message)) = data.keep(&context, OPTIONS) else { panic!("they fit") };
+    assert!(message.contains("hostMemoryLimit, which is 400000 bytes"), "{message}");
+    assert!(data.keep(&context, RowOptions { can_recompute: true, ..OPTIONS }).unwrap().is_none());
+
+    let mut writer = RowWriter::summing(&context, OPTIONS, data.point.clone()).unwrap();
+    data.write(&context, &mut writer).unwrap();
+    assert_eq!(writer.finish_sums(&context), context.sum_logistic(&[&kept], &data.point(), 2));
+}
+
+#[test]
+fn an_assigned_device_beats_the_turns_and_partitions_add_in_order() {
+    let (machine, data) = (Machine::new(3, 1 << 30), Data::new(8, 1500, 1));
+    let context =
+        context(&machine, Settings { devices: Some(vec![2, 0]), ..limited(Backend::Gpu, 1 << 21) });
+    let keep = |device| data.keep(&context, RowOptions { device, ..OPTIONS }).map(Option::unwrap);
+    let assigned = [(); 2].map(|()| keep(DeviceChoice::Ordinal(0)).unwrap());
+    let one = context.sum_logistic(&[&assigned[0]], &data.point(), 2).unwrap();
+    context.sum_logistic(&[&assigned[1]], &data.point(), 2).unwrap();
+    assert_eq!(context.stats().device_calls, [0, 2]);
+    assert!(matches!(keep(DeviceChoice::Ordinal(1)), Err(Error::InvalidArgument(_))));
+
+    let in_turn = [0, 1, 2].map(|turn| keep(DeviceChoice::Turn(turn)).unwrap());
+    let three = context.sum_logistic(&in_turn.each_ref(), &data.point(), 2).unwrap();
+    assert_eq!(context.stats().device_calls, [1, 3]);
+    assert_eq!(three, one.iter().map(|sum| sum + sum + sum).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_failure_anywhere_is_an_error_or_a_fallback_and_leaks_nothing() {
+    let data = Data::new(9, 1500, 1);
+    for backend in [Backend::Gpu, Backend::Auto] {
+        for failure_at in 0.. {
+            let machine = Machine::new(1, 1 << 30);
+            let context = context(&machine, limited(backend, 120_000));
+            machine.failure_at.store(failure_at, SeqCst);
+            match data.sums(&context) {
+                Ok(sums) => data.assert_right(&sums),
+                Err(error) => assert!(matches!(error, Error::Cuda { code: 999, .. }), "{error}"),
+            }
+            let has_failed = machine.operations.load(SeqCst) > failure_at;
+            machine.failure_at.store(usize::MAX, SeqCst);
+            let stats = context.stats();
+            assert_eq!((stats.resident_host_bytes, stats.resident_device_bytes), (0, 0));
+            data.assert_right(&data.sums(&context).unwrap());
+            drop(context);
+            assert_eq!(machine.allocated.load(SeqCst), 0);
+            if !has_failed {
+                assert!(failure_at > 50);
+                break;
+            }
+        }
+    }
+}
