@@ -22,10 +22,13 @@ test:
 	$(GRADLE) check
 
 test-jar:
-	$(GRADLE) :tests:standaloneJar
+	$(GRADLE) :tests:standaloneJar :tests:sparkSuiteJar
 
 bench: bench-jar
-	$(JAVA) -Xmx12g -Dpython=$(PYTHON) -jar build/firesteel-bench.jar $(BENCH)
+	$(GRADLE) :bench:sparkHome
+	SPARK_HOME=$(abspath build/spark) $(JAVA) -Xmx12g @gradle/spark.options -Dpython=$(PYTHON) \
+	  -cp '$(abspath build/firesteel-bench.jar):$(abspath build/spark/jars)/*' \
+	  dev.firesteel.bench.Benchmarks $(BENCH)
 
 bench-jar:
 	$(GRADLE) :bench:standaloneJar

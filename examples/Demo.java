@@ -2,6 +2,9 @@ import dev.firesteel.Blas;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.Layout;
 import dev.firesteel.Transpose;
+import dev.firesteel.ml.LogisticModel;
+import dev.firesteel.ml.LogisticTrainer;
+import dev.firesteel.ml.TrainingSet;
 import java.io.IOException;
 import java.io.Reader;
 import java.nio.file.Files;
@@ -12,7 +15,7 @@ import java.util.SplittableRandom;
 import org.apache.spark.mllib.classification.LogisticRegressionNative;
 
 /**
- * Scores real rows, multiplies two large matrices, and checks both results.
+ * Scores real rows, trains on them, multiplies two large matrices, and checks every result.
  *
  * <p>{@code java -cp build/firesteel.jar examples/Demo.java [DATA_FOLDER [MATRIX_SIZE]]}
  */
@@ -21,11 +24,11 @@ public final class Demo {
 
   public static void main(String[] args) throws IOException {
     System.out.println(ComputeContext.shared().describe());
-    score(Path.of(args.length > 0 ? args[0] : "tests/data"));
+    scoreAndTrain(Path.of(args.length > 0 ? args[0] : "tests/data"));
     multiply(args.length > 1 ? Integer.parseInt(args[1]) : 4096);
   }
 
-  private static void score(Path folder) throws IOException {
+  private static void scoreAndTrain(Path folder) throws IOException {
     Properties model = new Properties();
     try (Reader reader =
         Files.newBufferedReader(folder.resolve("breast_cancer_model.properties"))) {
@@ -61,6 +64,27 @@ public final class Demo {
         "Scored %d breast-cancer rows in %.2f ms; %d match their label. Checked against Java and"
             + " Spark.%n",
         lines.length, millis, right);
+    train(rows, Arrays.stream(lines).mapToDouble(line -> line[0]).toArray(), probabilities);
+  }
+
+  private static void train(double[] rows, double[] labels, double[] sparks) {
+    long start = System.nanoTime();
+    LogisticModel model;
+    try (TrainingSet set =
+        TrainingSet.builder(ComputeContext.shared(), rows.length / labels.length)
+            .add(rows, labels)
+            .build()) {
+      model = new LogisticTrainer().withRegParam(0.01).fit(set);
+    }
+    double millis = (System.nanoTime() - start) / 1e6;
+
+    double[] probabilities = model.probabilities(rows);
+    for (int row = 0; row < labels.length; row++) {
+      check("a trained probability", probabilities[2 * row + 1], sparks[row], 1e-4);
+    }
+    System.out.printf(
+        "Trained on them in %.1f ms and %d iterations. Checked against Spark's model.%n",
+        millis, model.objectiveHistory().length - 1);
   }
 
   private static void multiply(int n) {

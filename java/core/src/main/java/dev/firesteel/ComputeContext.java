@@ -1,8 +1,8 @@
 package dev.firesteel;
 
+import dev.firesteel.internal.Cleaners;
 import dev.firesteel.internal.NativeContext;
 import dev.firesteel.internal.NativeLibrary;
-import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
@@ -18,9 +18,11 @@ import java.util.stream.Collectors;
  * programs need only {@link #shared()}.
  */
 public final class ComputeContext implements AutoCloseable {
-  private static final Cleaner CLEANER = Cleaner.create();
-
   private static volatile ComputeContext shared;
+
+  static {
+    NativeContext.reveal(ComputeContext::handle);
+  }
 
   private final long handle;
   private final Runnable release;
@@ -28,7 +30,10 @@ public final class ComputeContext implements AutoCloseable {
 
   private ComputeContext(long handle, boolean isOwner) {
     this.handle = handle;
-    release = isOwner ? CLEANER.register(this, () -> NativeContext.close(handle))::clean : () -> {};
+    release =
+        isOwner
+            ? Cleaners.SHARED.register(this, () -> NativeContext.close(handle))::clean
+            : () -> {};
   }
 
   /**
@@ -98,9 +103,9 @@ public final class ComputeContext implements AutoCloseable {
   }
 
   /**
-   * Frees the context's threads and memory, once the calls now running have finished. Later calls
-   * throw {@link IllegalStateException}. Closing twice does nothing, and a context that is never
-   * closed is freed some time after it becomes unreachable.
+   * Frees the context's threads and memory, its training sets included, once the calls now running
+   * have finished. Later calls throw {@link IllegalStateException}. Closing twice does nothing, and
+   * a context that is never closed is freed some time after it becomes unreachable.
    */
   @Override
   public void close() {
@@ -113,9 +118,10 @@ public final class ComputeContext implements AutoCloseable {
   }
 
   /**
-   * Collects a context's settings; not thread-safe. One that is left unset comes from the system
-   * property {@code spark.firesteel.NAME}, else {@code firesteel.NAME}, else an environment
-   * variable such as {@code FIRESTEEL_DEVICE_MEMORY_LIMIT}, else its default.
+   * Collects a context's settings; not thread-safe. One that is left unset comes from {@code
+   * spark.firesteel.NAME} in Spark's configuration or the system properties, else the property
+   * {@code firesteel.NAME}, else an environment variable such as {@code
+   * FIRESTEEL_DEVICE_MEMORY_LIMIT}, else its default.
    */
   public static final class Builder {
     private final Map<String, String> settings = new LinkedHashMap<>();
@@ -164,8 +170,9 @@ public final class ComputeContext implements AutoCloseable {
     }
 
     /**
-     * Limits the memory held on each device. A larger product is computed in tiles. The default is
-     * 90% of what is free when the device is first used.
+     * Limits the memory held on each device. A larger product is computed in tiles, and training
+     * rows beyond it stay on the host and stream through. The default is 90% of what is free when
+     * the device is first used.
      *
      * @param bytes the limit for each entry of the device list
      * @return this builder
@@ -175,8 +182,9 @@ public final class ComputeContext implements AutoCloseable {
     }
 
     /**
-     * Limits the native host memory held for staging and scratch. The default is a quarter of the
-     * machine's memory, or of the container's limit.
+     * Limits the native host memory held for staging, scratch and training rows. The default is a
+     * quarter of the machine's memory or of the container's limit, or half of what the Java heap
+     * leaves if that is less.
      *
      * @param bytes the limit for the whole context
      * @return this builder

@@ -5,7 +5,7 @@ import java.util.Locale;
 
 /**
  * A snapshot of a context's counters. Calls with nothing to multiply, and single points scored on
- * the CPU, are not counted.
+ * the CPU, are not counted. Each pass of a fit over its rows is a call.
  */
 public final class Stats {
   private final long cpuCalls;
@@ -13,6 +13,8 @@ public final class Stats {
   private final long hostBytes;
   private final long pageLockedBytes;
   private final long deviceBytes;
+  private final long residentHostBytes;
+  private final long residentDeviceBytes;
   private final long[] deviceCalls;
 
   Stats(long[] counters) {
@@ -21,7 +23,9 @@ public final class Stats {
     hostBytes = counters[2];
     pageLockedBytes = counters[3];
     deviceBytes = counters[4];
-    deviceCalls = Arrays.copyOfRange(counters, 5, counters.length);
+    residentHostBytes = counters[5];
+    residentDeviceBytes = counters[6];
+    deviceCalls = Arrays.copyOfRange(counters, 7, counters.length);
   }
 
   /**
@@ -53,7 +57,7 @@ public final class Stats {
   }
 
   /**
-   * Measures the native host memory held for staging and scratch.
+   * Measures the native host memory held for staging, scratch and resident data.
    *
    * @return bytes, never more than the host memory limit
    */
@@ -79,17 +83,37 @@ public final class Stats {
     return deviceBytes;
   }
 
+  /**
+   * Measures the part of {@link #hostBytes} that holds resident data, such as training rows.
+   *
+   * @return bytes; 0 once all of that is closed
+   */
+  public long residentHostBytes() {
+    return residentHostBytes;
+  }
+
+  /**
+   * Measures the part of {@link #deviceBytes} that holds resident data, such as training rows.
+   *
+   * @return bytes, over all devices; 0 once all of that is closed
+   */
+  public long residentDeviceBytes() {
+    return residentDeviceBytes;
+  }
+
   @Override
   public String toString() {
     return String.format(
         Locale.ROOT,
         "Stats[cpuCalls=%d, deviceCalls=%s, fallbacks=%d, hostBytes=%d, pageLockedBytes=%d,"
-            + " deviceBytes=%d]",
+            + " deviceBytes=%d, residentHostBytes=%d, residentDeviceBytes=%d]",
         cpuCalls,
         Arrays.toString(deviceCalls),
         fallbacks,
         hostBytes,
         pageLockedBytes,
-        deviceBytes);
+        deviceBytes,
+        residentHostBytes,
+        residentDeviceBytes);
   }
 }

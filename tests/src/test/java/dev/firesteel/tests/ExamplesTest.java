@@ -15,7 +15,12 @@ class ExamplesTest {
       Resources.copy("data/" + file, data.resolve(file));
     }
     String output = new ChildJvm().run(Class.forName("Demo"), data.toString(), "700");
-    assertContains(output, "Scored 569 breast-cancer rows", "561 match", "Checked the product");
+    assertContains(
+        output,
+        "Scored 569 breast-cancer rows",
+        "561 match",
+        "Trained on them",
+        "Checked the product");
   }
 
   @Test

@@ -2,6 +2,7 @@ package dev.firesteel.tests;
 
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.net.URISyntaxException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -21,6 +22,14 @@ final class Resources {
       Files.copy(in, file);
     }
     return file;
+  }
+
+  static byte[] bytes(String resource) {
+    try (InputStream in = Resources.class.getResourceAsStream("/" + resource)) {
+      return in.readAllBytes();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   /** The jar or folder that a class came from. */

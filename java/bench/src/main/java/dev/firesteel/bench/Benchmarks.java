@@ -6,23 +6,48 @@ import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 
 /** Runs each named benchmark, or all of them, and prints Markdown. See docs/performance.md. */
 public final class Benchmarks {
-  private static final List<String> ALL =
-      List.of("gpu-gemm", "gpu-point", "auto-point", "auto-gemm", "cpu-gemm");
+  /** Divides the rows of the logistic benchmarks, for a trial on a small machine. */
+  static final int SHRINK = Integer.getInteger("shrink", 1);
+
+  /** A name's first word is the back end of its shared context. */
+  private static final Map<String, Benchmark> ALL = new LinkedHashMap<>();
+
+  static {
+    ALL.put("gpu-gemm", GpuGemmBenchmark::run);
+    ALL.put("gpu-point", PointBenchmark::runAgainstNewStreams);
+    ALL.put("auto-point", PointBenchmark::runAgainstJavaLoop);
+    ALL.put("auto-gemm", AutoGemmBenchmark::run);
+    ALL.put("cpu-gemm", CpuGemmBenchmark::run);
+    ALL.put("gpu-gradient", GradientBenchmark::run);
+    // Lambdas, so that Spark's classes are needed only by those that run.
+    ALL.put("gpu-spark-dense", () -> SparkFitBenchmark.dense());
+    ALL.put("gpu-spark-cluster", () -> SparkFitBenchmark.cluster());
+    ALL.put("gpu-spark-multinomial", () -> SparkFitBenchmark.multinomial());
+    ALL.put("gpu-spark-sparse", () -> SparkFitBenchmark.sparse());
+    ALL.put("gpu-spark-tuning", () -> SparkFitBenchmark.tuning());
+    ALL.put("cpu-spark-dense", () -> SparkFitBenchmark.onCpu());
+  }
+
+  private interface Benchmark {
+    void run() throws IOException;
+  }
 
   private Benchmarks() {}
 
   public static void main(String[] args) throws IOException, InterruptedException {
     if (Boolean.getBoolean("forked")) {
-      run(args[0]);
+      ALL.get(args[0]).run();
       return;
     }
-    List<String> names = args.length == 0 ? ALL : List.of(args);
-    if (!ALL.containsAll(names)) {
-      throw new IllegalArgumentException("the benchmarks are " + ALL + ", not " + names);
+    List<String> names = args.length == 0 ? List.copyOf(ALL.keySet()) : List.of(args);
+    if (!ALL.keySet().containsAll(names)) {
+      throw new IllegalArgumentException("the benchmarks are " + ALL.keySet() + ", not " + names);
     }
     String noGpu = whyNoGpu();
     for (String name : names) {
@@ -35,40 +60,32 @@ public final class Benchmarks {
     }
   }
 
-  private static void run(String name) throws IOException {
-    switch (name) {
-      case "gpu-gemm":
-        GpuGemmBenchmark.run();
-        break;
-      case "gpu-point":
-        PointBenchmark.runAgainstNewStreams();
-        break;
-      case "auto-point":
-        PointBenchmark.runAgainstJavaLoop();
-        break;
-      case "auto-gemm":
-        AutoGemmBenchmark.run();
-        break;
-      case "cpu-gemm":
-        CpuGemmBenchmark.run();
-        break;
-      default:
-        throw new IllegalArgumentException(name);
-    }
-  }
-
-  /** A JVM each, because a name's first word is the back end of its shared context. */
+  /** A JVM each, because the shared context reads its back end once. */
   private static void fork(String name) throws IOException, InterruptedException {
     List<String> command = new ArrayList<>();
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
-    if (name.equals("cpu-gemm")) {
+    boolean usesSpark = name.contains("-spark-");
+    if (usesSpark && name.startsWith("gpu-")) {
+      // Room for stock to cache its own copy of the rows as well.
+      command.add("-Xmx" + Math.max(4, 60 / SHRINK) + "g");
+    }
+    if (usesSpark || name.equals("cpu-gemm")) {
       command.add("--add-modules=jdk.incubator.vector");
     }
     command.addAll(List.of("-Dforked=true", "-Dfiresteel.backend=" + name.split("-")[0]));
     command.addAll(List.of("-cp", System.getProperty("java.class.path")));
     command.addAll(List.of(Benchmarks.class.getName(), name));
-    if (new ProcessBuilder(command).inheritIO().start().waitFor() != 0) {
+    ProcessBuilder builder = new ProcessBuilder(command).inheritIO();
+    if (usesSpark) {
+      // As Spark's manual advises, since every task calls BLAS at once.
+      builder.environment().putAll(Map.of("OPENBLAS_NUM_THREADS", "1", "MKL_NUM_THREADS", "1"));
+      builder
+          .environment()
+          .putAll(Map.of("SPARK_LOCAL_IP", "127.0.0.1", "SPARK_SCALA_VERSION", "2.13"));
+      builder.environment().put("SPARK_DIST_CLASSPATH", System.getProperty("java.class.path"));
+    }
+    if (builder.start().waitFor() != 0) {
       throw new IllegalStateException(name + " failed");
     }
   }

@@ -37,6 +37,9 @@ final class Timing {
     if (Double.isNaN(seconds)) {
       return "absent";
     }
+    if (seconds >= 2) {
+      return String.format(Locale.ROOT, "%.2f s", seconds);
+    }
     int thousands = seconds >= 1e-3 ? 1 : seconds >= 1e-6 ? 2 : 3;
     double value = seconds * Math.pow(1000, thousands);
     String digits = value >= 100 ? "%.0f" : value >= 10 ? "%.1f" : "%.2f";

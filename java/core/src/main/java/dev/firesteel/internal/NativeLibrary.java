@@ -35,7 +35,8 @@ public final class NativeLibrary {
   /** Panics in native code, for the test that this becomes an exception. */
   public static native void panic();
 
-  private static native void register(Class<?> context, Class<?> blas);
+  private static native void register(
+      Class<?> context, Class<?> blas, Class<?> rows, Class<?> logistic);
 
   private static synchronized void loadOnce() {
     if (loaded) {
@@ -53,7 +54,7 @@ public final class NativeLibrary {
     for (String folder : folders()) {
       try {
         loadThrough(resource, Path.of(folder));
-        register(NativeContext.class, NativeBlas.class);
+        register(NativeContext.class, NativeBlas.class, NativeRows.class, NativeLogistic.class);
         loaded = true;
         return;
       } catch (IOException | InvalidPathException | UnsatisfiedLinkError | SecurityException e) {
@@ -88,7 +89,7 @@ public final class NativeLibrary {
 
   private static List<String> folders() {
     return Stream.of(
-            System.getProperty("spark.firesteel.tmpdir"),
+            HostJvm.getProperty("spark.firesteel.tmpdir"),
             System.getProperty("firesteel.tmpdir"),
             System.getenv("FIRESTEEL_TMPDIR"),
             System.getProperty("java.io.tmpdir"),

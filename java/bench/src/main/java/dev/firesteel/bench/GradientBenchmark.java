@@ -1,0 +1,161 @@
+package dev.firesteel.bench;
+
+import dev.firesteel.ComputeContext;
+import dev.firesteel.internal.NativeContext;
+import dev.firesteel.internal.NativeLogistic;
+import dev.firesteel.internal.NativeRows;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import java.util.SplittableRandom;
+import java.util.stream.DoubleStream;
+import java.util.stream.Stream;
+
+/** One pass of logistic regression over resident rows, from the Java call to the Java result. */
+final class GradientBenchmark {
+  private static final long VALUES = (4_194_304L * 256) / Benchmarks.SHRINK;
+  private static final int BATCH_VALUES = 16 << 20;
+
+  private final int width;
+  private final int sets;
+  private final boolean asFloats;
+
+  /** The values in a sparse row, or 0 for dense rows. */
+  private final int stored;
+
+  private final long values;
+
+  private GradientBenchmark(int width, int sets, boolean asFloats, int stored, long values) {
+    this.width = width;
+    this.sets = sets;
+    this.asFloats = asFloats;
+    this.stored = stored;
+    this.values = values;
+  }
+
+  static void run() throws IOException {
+    int[] widths = {256, 32, 1000, 3000, 4, 4096};
+    double[] targets = {1.8, 1.5, 1.5, 1.5, 0, 0};
+    double[] peers = timePeer(widths);
+    Timing.header("Rows", "Loading", "Pass", "TB/s", "Held / data", "Two gemv", "Times as fast");
+    for (int index = 0; index < widths.length; index++) {
+      new GradientBenchmark(widths[index], 1, false, 0, VALUES)
+          .report(peers[index], targets[index]);
+    }
+    long sparse = 400_000_000L / Benchmarks.SHRINK;
+    new GradientBenchmark(256, 1, true, 0, VALUES).report(Double.NaN, 0);
+    new GradientBenchmark(256, 10, false, 0, VALUES).report(Double.NaN, 0);
+    new GradientBenchmark(100_000, 1, false, 50, sparse).report(Double.NaN, 0);
+    new GradientBenchmark(100_000, 10, false, 50, sparse / 4).report(Double.NaN, 0);
+  }
+
+  private static double[] timePeer(int[] widths) throws IOException {
+    List<String> command = new ArrayList<>();
+    command.add(System.getProperty("python", "python3"));
+    command.add(Resources.unpack("gradient.py").toString());
+    Arrays.stream(widths).forEach(width -> command.add(VALUES / width + "x" + width));
+    Process python =
+        new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
+    String output = new String(python.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+    double[] times = output.lines().mapToDouble(Double::parseDouble).toArray();
+    if (times.length != widths.length) {
+      throw new IOException("the gemv peer failed");
+    }
+    return times;
+  }
+
+  private void report(double peer, double target) {
+    int perRow = stored > 0 ? stored : width;
+    long count = values / perRow;
+    int batchRows = (int) Math.min(count, BATCH_VALUES / perRow);
+    SplittableRandom random = new SplittableRandom(1);
+    double[] batch = random.doubles((long) batchRows * perRow, -1, 1).toArray();
+    double[] labels = random.ints(batchRows, 0, Math.max(sets, 2)).asDoubleStream().toArray();
+    int[] pointers = stored > 0 ? new int[batchRows + 1] : null;
+    int[] columns = stored > 0 ? new int[batch.length] : null;
+    if (stored > 0) {
+      Arrays.setAll(pointers, row -> row * stored);
+      Arrays.setAll(columns, at -> at % stored * (width / stored) + random.nextInt(width / stored));
+    }
+    double[] model =
+        random.doubles((long) (width + 1) * sets, -1, 1).map(x -> x / Math.sqrt(perRow)).toArray();
+    double[] bounds = DoubleStream.generate(() -> count).limit(width).toArray();
+    double[] point =
+        Stream.of(new double[] {width, sets}, model, new double[width], bounds)
+            .flatMapToDouble(DoubleStream::of)
+            .toArray();
+
+    ComputeContext context = ComputeContext.shared();
+    int any = NativeRows.ANY;
+    int threads = NativeRows.ALL_THREADS;
+    long[] rows = {
+      NativeRows.open(
+          NativeContext.handleOf(context), width, asFloats, threads, any, any, false, null)
+    };
+    double loading =
+        Timing.mean(
+            1,
+            () -> {
+              for (long done = 0; done < count; done += batchRows) {
+                NativeRows.add(
+                    rows[0],
+                    batch,
+                    pointers,
+                    columns,
+                    labels,
+                    null,
+                    (int) Math.min(batchRows, count - done),
+                    0);
+              }
+              NativeRows.finish(rows[0]);
+            });
+    double held = context.stats().deviceBytes();
+    double[] sums = NativeLogistic.sum(rows, point, threads);
+    double pass = Timing.median(25, () -> NativeLogistic.sum(rows, point, threads));
+    NativeRows.close(rows[0]);
+
+    double loss = 0;
+    for (int row = 0; row < batchRows; row++) {
+      long copies = count / batchRows + (row < count % batchRows ? 1 : 0);
+      loss += copies * naiveLoss(batch, columns, row * perRow, perRow, model, (int) labels[row]);
+    }
+    if (!(Math.abs(sums[sums.length - 1] / loss - 1) < (asFloats ? 1e-7 : 1e-10))) {
+      throw new AssertionError("the loss is " + sums[sums.length - 1] + ", not " + loss);
+    }
+    double bytes = count * (8.0 + perRow * ((asFloats ? 4 : 8) + (stored > 0 ? 4 : 0)));
+    Timing.row(
+        String.format(
+            Locale.ROOT,
+            "%,d x %,d %s%s%s",
+            count,
+            width,
+            asFloats ? "f32" : "f64",
+            stored > 0 ? ", " + stored + " to a row" : "",
+            sets > 1 ? ", " + sets + " classes" : ""),
+        Timing.show(loading),
+        Timing.show(pass),
+        String.format(Locale.ROOT, "%.2f", bytes / pass / 1e12),
+        String.format(Locale.ROOT, "%.2f", held / bytes),
+        Double.isNaN(peer) ? "" : Timing.show(peer),
+        target > 0
+            ? Timing.atLeast(peer / pass, target)
+            : Double.isNaN(peer) ? "" : String.format(Locale.ROOT, "%.2f", peer / pass));
+  }
+
+  private double naiveLoss(
+      double[] batch, int[] columns, int start, int length, double[] model, int label) {
+    int first = sets == 1 ? 1 : 0;
+    double[] margins = new double[first + sets];
+    for (int set = 0; set < sets; set++) {
+      margins[first + set] = model[width * sets + set];
+      for (int at = 0; at < length; at++) {
+        margins[first + set] +=
+            batch[start + at] * model[(columns == null ? at : columns[start + at]) * sets + set];
+      }
+    }
+    return Math.log(Arrays.stream(margins).map(Math::exp).sum()) - margins[label];
+  }
+}

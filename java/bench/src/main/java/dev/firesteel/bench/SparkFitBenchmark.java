@@ -1,0 +1,216 @@
+package dev.firesteel.bench;
+
+import dev.firesteel.ComputeContext;
+import dev.firesteel.Stats;
+import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Locale;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BiFunction;
+import java.util.stream.Stream;
+import org.apache.spark.ml.classification.LogisticRegression;
+import org.apache.spark.ml.classification.LogisticRegressionModel;
+import org.apache.spark.ml.evaluation.BinaryClassificationEvaluator;
+import org.apache.spark.ml.tuning.CrossValidator;
+import org.apache.spark.ml.tuning.ParamGridBuilder;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+
+/** A whole {@code fit} on cached rows, beside stock Spark in the same session. */
+final class SparkFitBenchmark {
+  private static final SparkRows DENSE = new SparkRows(4_194_304, 256, 2, 256);
+
+  private final SparkRows shape;
+  private final int iterations;
+  private final double target;
+  private String master = "local[16]";
+  private int partitions = 16;
+  private BiFunction<LogisticRegression, Dataset<Row>, LogisticRegressionModel> work =
+      LogisticRegression::fit;
+
+  private SparkFitBenchmark(SparkRows shape, int iterations, double target) {
+    this.shape = shape.shrunk(Benchmarks.SHRINK);
+    this.iterations = iterations;
+    this.target = target;
+  }
+
+  static void dense() throws IOException {
+    new SparkFitBenchmark(DENSE, 100, 25).run();
+  }
+
+  static void cluster() throws IOException {
+    SparkFitBenchmark benchmark = new SparkFitBenchmark(DENSE, 100, 10);
+    benchmark.master = "local-cluster[2,8," + executorMebibytes() + "]";
+    benchmark.run();
+  }
+
+  static void multinomial() throws IOException {
+    new SparkFitBenchmark(new SparkRows(2_000_000, 256, 10, 256), 50, 10).run();
+  }
+
+  static void sparse() throws IOException {
+    new SparkFitBenchmark(new SparkRows(8_000_000, 100_000, 2, 50), 50, 10).run();
+  }
+
+  static void tuning() throws IOException {
+    SparkFitBenchmark benchmark =
+        new SparkFitBenchmark(new SparkRows(500_000, 256, 2, 256), 100, 0);
+    benchmark.work = SparkFitBenchmark::crossValidate;
+    benchmark.run();
+  }
+
+  static void onCpu() throws IOException {
+    SparkFitBenchmark benchmark = new SparkFitBenchmark(new SparkRows(200_000, 256, 2, 256), 60, 3);
+    benchmark.master = "local[2]";
+    benchmark.partitions = 2;
+    benchmark.run();
+  }
+
+  private static LogisticRegressionModel crossValidate(
+      LogisticRegression estimator, Dataset<Row> rows) {
+    double[] penalties = {1e-6, 1e-5, 1e-4, 1e-3};
+    return (LogisticRegressionModel)
+        new CrossValidator()
+            .setEstimator(estimator)
+            .setEstimatorParamMaps(
+                new ParamGridBuilder().addGrid(estimator.regParam(), penalties).build())
+            .setEvaluator(new BinaryClassificationEvaluator())
+            .setNumFolds(3)
+            .setParallelism(4)
+            .setSeed(1)
+            .fit(rows)
+            .bestModel();
+  }
+
+  private static long executorMebibytes() {
+    return Runtime.getRuntime().maxMemory() / 2 >> 20;
+  }
+
+  private void run() throws IOException {
+    // An empty cache, so that the first fit pays for compiling its kernels too.
+    Path cache = Files.createTempDirectory("firesteel-kernels");
+    System.setProperty("firesteel.kernelCache", cache.toString());
+    try (SparkSession spark = session(cache)) {
+      Dataset<Row> rows = shape.cache(spark, partitions);
+      LogisticRegression ours = new dev.firesteel.spark.LogisticRegression();
+      Fit first = new Fit(ours, rows);
+      double warm =
+          Timing.median(
+              Stream.generate(() -> new Fit(ours, rows))
+                  .limit(3)
+                  .mapToDouble(fit -> fit.seconds)
+                  .toArray());
+      String memory = master.startsWith("local[") && target > 0 ? measureMemory(ours, rows) : null;
+
+      Fit stock = null;
+      if (!Boolean.getBoolean("skipStock")) {
+        new Fit(new LogisticRegression(), shape.shrunk(200).cache(spark, partitions));
+        stock = new Fit(new LogisticRegression(), rows);
+      }
+      Timing.header(
+          "Rows", "Master", "First", "Warm", "Stock", "Times as fast", "Objective", "Stock's");
+      Timing.row(
+          shape,
+          master,
+          Timing.show(first.seconds),
+          Timing.show(warm),
+          stock == null ? "skipped" : Timing.show(stock.seconds),
+          stock == null
+              ? ""
+              : verdict(stock.seconds / warm, first.objective <= stock.objective + 1e-12),
+          first,
+          stock == null ? "" : stock);
+      if (memory != null) {
+        System.out.printf("%n%s%n", memory);
+      }
+      System.out.printf(
+          "%nStock's BLAS is %s.%n",
+          dev.ludovic.netlib.blas.BLAS.getInstance().getClass().getSimpleName());
+    } finally {
+      try (Stream<Path> files = Files.list(cache)) {
+        files.forEach(file -> file.toFile().delete());
+      }
+      Files.delete(cache);
+    }
+  }
+
+  private String verdict(double ratio, boolean isAsGood) {
+    String speed =
+        target > 0 ? Timing.atLeast(ratio, target) : String.format(Locale.ROOT, "%.2f", ratio);
+    return speed + (isAsGood ? "" : ", at a WORSE objective");
+  }
+
+  private SparkSession session(Path cache) {
+    String options =
+        String.join(
+            " ",
+            "--add-modules=jdk.incubator.vector",
+            "-Dfiresteel.kernelCache=" + cache,
+            "-Dfiresteel.backend=" + System.getProperty("firesteel.backend"),
+            System.getProperty("executor.options", ""));
+    return SparkSession.builder()
+        .master(master)
+        .config("spark.ui.enabled", false)
+        .config("spark.driver.host", "127.0.0.1")
+        .config("spark.sql.shuffle.partitions", partitions)
+        .config("spark.executor.memory", executorMebibytes() + "m")
+        .config("spark.executor.extraJavaOptions", options)
+        .config("spark.scheduler.minRegisteredResourcesRatio", 1.0)
+        .config("spark.cores.max", 16)
+        .getOrCreate();
+  }
+
+  /** Watches an untimed fit. The heap is collected and measured once all the rows are resident. */
+  private String measureMemory(LogisticRegression estimator, Dataset<Row> rows) {
+    long heapBefore = liveHeap();
+    long heap = -1;
+    long peak = 0;
+    CompletableFuture<?> fit = CompletableFuture.runAsync(() -> estimator.fit(rows));
+    while (!fit.isDone()) {
+      Stats stats = ComputeContext.shared().stats();
+      peak = Math.max(peak, stats.deviceBytes() + stats.hostBytes());
+      if (heap < 0 && stats.residentDeviceBytes() + stats.residentHostBytes() >= shape.bytes()) {
+        heap = liveHeap();
+      }
+      Timing.settle(2);
+    }
+    fit.join();
+    return String.format(
+        Locale.ROOT,
+        "The data is %d MiB. Native memory peaked at %d MiB (%.2f times), and the live heap grew by"
+            + " %s MiB.",
+        shape.bytes() >> 20,
+        peak >> 20,
+        (double) peak / shape.bytes(),
+        heap < 0 ? "an unmeasured number of" : (heap - heapBefore) >> 20);
+  }
+
+  private static long liveHeap() {
+    System.gc();
+    return ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed();
+  }
+
+  private final class Fit {
+    private final double seconds;
+    private final double objective;
+    private final int steps;
+
+    Fit(LogisticRegression estimator, Dataset<Row> rows) {
+      estimator.setRegParam(1e-6).setTol(0).setMaxIter(iterations);
+      long start = System.nanoTime();
+      LogisticRegressionModel model = work.apply(estimator, rows);
+      seconds = (System.nanoTime() - start) / 1e9;
+      double[] history = model.summary().objectiveHistory();
+      steps = history.length - 1;
+      objective = history[steps];
+    }
+
+    @Override
+    public String toString() {
+      return String.format(Locale.ROOT, "%.12f after %d", objective, steps);
+    }
+  }
+}

@@ -1,0 +1,27 @@
+package dev.firesteel.internal;
+
+/** The natives behind logistic regression. */
+public final class NativeLogistic {
+  private NativeLogistic() {}
+
+  /** Returns the largest label plus 1, or throws if the rows cannot train a classifier. */
+  public static native int classes(double[] summary);
+
+  /** Sums the loss and gradient of each partition, and adds those in order. */
+  public static native double[] sum(long[] rows, double[] point, int threads);
+
+  /** Returns the coefficients, set by set, then the intercepts, then the objective's history. */
+  static native double[] fit(
+      long context,
+      double[] summary,
+      int classes,
+      boolean isMultinomial,
+      double regParam,
+      double elasticNetParam,
+      int maxIter,
+      double tol,
+      boolean fitIntercept,
+      boolean standardization,
+      double[] initialModel,
+      Passes passes);
+}

@@ -1,0 +1,292 @@
+package dev.firesteel.ml;
+
+import static dev.firesteel.ml.Checks.notNull;
+import static dev.firesteel.ml.Checks.require;
+
+import java.io.InvalidObjectException;
+import java.io.ObjectInputStream;
+import java.io.Serializable;
+import java.util.Arrays;
+
+/**
+ * A fitted logistic regression: an immutable value that holds no native memory. A serialized model
+ * opens in every later release.
+ *
+ * <p>A binomial model has one set of coefficients, for the log odds of class 1. A multinomial one
+ * has a set for each class. Dense rows are scored through {@link
+ * dev.firesteel.ComputeContext#shared()}.
+ */
+public final class LogisticModel implements Serializable {
+  private static final long serialVersionUID = 1;
+
+  private final transient double[] coefficients;
+  private final transient double[] intercepts;
+  private final transient boolean isMultinomial;
+  private final transient double[] history;
+
+  LogisticModel(
+      double[] coefficients, double[] intercepts, boolean isMultinomial, double[] history) {
+    int sets = intercepts.length;
+    require(
+        sets > 0 && coefficients.length > 0 && coefficients.length % sets == 0,
+        "coefficients has length %d, but needs one or more for each of the %d intercepts",
+        coefficients.length,
+        sets);
+    require(isMultinomial || sets == 1, "a binomial model has %d intercepts", sets);
+    require(
+        Arrays.stream(coefficients).allMatch(Double::isFinite),
+        "coefficients has a NaN or an infinity");
+    require(Arrays.stream(intercepts).noneMatch(Double::isNaN), "intercepts has a NaN");
+    this.coefficients = coefficients;
+    this.intercepts = intercepts;
+    this.isMultinomial = isMultinomial;
+    this.history = history;
+  }
+
+  /**
+   * Makes a model from numbers, which it copies.
+   *
+   * @param coefficients a row of them for each intercept, row-major
+   * @param intercepts one for a binomial model, or one for each class
+   * @return a model with no history
+   */
+  public static LogisticModel of(double[] coefficients, double... intercepts) {
+    return new LogisticModel(
+        notNull(coefficients, "coefficients").clone(),
+        notNull(intercepts, "intercepts").clone(),
+        intercepts.length > 1,
+        new double[0]);
+  }
+
+  /**
+   * Counts the features.
+   *
+   * @return the width of a row
+   */
+  public int numFeatures() {
+    return coefficients.length / intercepts.length;
+  }
+
+  /**
+   * Counts the classes.
+   *
+   * @return 2 for a binomial model, else the number of intercepts
+   */
+  public int numClasses() {
+    return isMultinomial ? intercepts.length : 2;
+  }
+
+  /**
+   * Returns the coefficients. That of a constant feature is 0.
+   *
+   * @return a copy: a row of {@link #numFeatures} for each intercept, row-major
+   */
+  public double[] coefficients() {
+    return coefficients.clone();
+  }
+
+  /**
+   * Returns the intercepts. One is infinite if all the training rows had the same label.
+   *
+   * @return a copy: one for a binomial model, or one for each class
+   */
+  public double[] intercepts() {
+    return intercepts.clone();
+  }
+
+  /**
+   * Returns how the fit went.
+   *
+   * @return a copy of the objective at the start and after each iteration
+   */
+  public double[] objectiveHistory() {
+    return history.clone();
+  }
+
+  /**
+   * Scores dense rows.
+   *
+   * @param rowMajorRows whole rows, one after another
+   * @return for each row in turn, the probability of each of the {@link #numClasses} classes
+   */
+  public double[] probabilities(double[] rowMajorRows) {
+    return scores().ofDense(rowMajorRows).probabilities();
+  }
+
+  /**
+   * Scores compressed sparse rows.
+   *
+   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+   *     ends
+   * @param columnIndices the feature of each value
+   * @param values the stored values
+   * @return for each row in turn, the probability of each of the {@link #numClasses} classes
+   */
+  public double[] probabilities(int[] rowPointers, int[] columnIndices, double[] values) {
+    return scores()
+        .ofSparse(rowPointers, columnIndices, notNull(values, "values").length, at -> values[at])
+        .probabilities();
+  }
+
+  /**
+   * Classifies dense rows.
+   *
+   * @param rowMajorRows whole rows, one after another
+   * @return the most probable class of each row; the first of equals
+   */
+  public int[] predict(double[] rowMajorRows) {
+    return scores().ofDense(rowMajorRows).classes();
+  }
+
+  /**
+   * Classifies compressed sparse rows.
+   *
+   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+   *     ends
+   * @param columnIndices the feature of each value
+   * @param values the stored values
+   * @return the most probable class of each row; the first of equals
+   */
+  public int[] predict(int[] rowPointers, int[] columnIndices, double[] values) {
+    return scores()
+        .ofSparse(rowPointers, columnIndices, notNull(values, "values").length, at -> values[at])
+        .classes();
+  }
+
+  /**
+   * Does as {@link #probabilities(double[])} does, from floats.
+   *
+   * @param rowMajorRows whole rows, one after another
+   * @return for each row in turn, the probability of each of the {@link #numClasses} classes
+   */
+  public double[] probabilities(float[] rowMajorRows) {
+    return scores().ofDense(rowMajorRows).probabilities();
+  }
+
+  /**
+   * Does as {@link #probabilities(int[], int[], double[])} does, from floats.
+   *
+   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+   *     ends
+   * @param columnIndices the feature of each value
+   * @param values the stored values
+   * @return for each row in turn, the probability of each of the {@link #numClasses} classes
+   */
+  public double[] probabilities(int[] rowPointers, int[] columnIndices, float[] values) {
+    return scores()
+        .ofSparse(rowPointers, columnIndices, notNull(values, "values").length, at -> values[at])
+        .probabilities();
+  }
+
+  /**
+   * Does as {@link #predict(double[])} does, from floats.
+   *
+   * @param rowMajorRows whole rows, one after another
+   * @return the most probable class of each row; the first of equals
+   */
+  public int[] predict(float[] rowMajorRows) {
+    return scores().ofDense(rowMajorRows).classes();
+  }
+
+  /**
+   * Does as {@link #predict(int[], int[], double[])} does, from floats.
+   *
+   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+   *     ends
+   * @param columnIndices the feature of each value
+   * @param values the stored values
+   * @return the most probable class of each row; the first of equals
+   */
+  public int[] predict(int[] rowPointers, int[] columnIndices, float[] values) {
+    return scores()
+        .ofSparse(rowPointers, columnIndices, notNull(values, "values").length, at -> values[at])
+        .classes();
+  }
+
+  private LogisticScores scores() {
+    return new LogisticScores(coefficients, intercepts, numClasses());
+  }
+
+  /** Models are equal if they score alike, bit for bit. Their histories may differ. */
+  @Override
+  public boolean equals(Object other) {
+    if (!(other instanceof LogisticModel)) {
+      return false;
+    }
+    LogisticModel that = (LogisticModel) other;
+    return isMultinomial == that.isMultinomial
+        && Arrays.equals(coefficients, that.coefficients)
+        && Arrays.equals(intercepts, that.intercepts);
+  }
+
+  @Override
+  public int hashCode() {
+    return 31 * Arrays.hashCode(coefficients) + Arrays.hashCode(intercepts);
+  }
+
+  @Override
+  public String toString() {
+    return "LogisticModel["
+        + (isMultinomial ? "multinomial, " : "binomial, ")
+        + numClasses()
+        + " classes, "
+        + numFeatures()
+        + " features]";
+  }
+
+  /**
+   * Writes the versioned form in this model's place.
+   *
+   * @return that form
+   */
+  private Object writeReplace() {
+    return new Stored(this);
+  }
+
+  /**
+   * Refuses a stream that bypasses the versioned form.
+   *
+   * @param in the stream
+   * @throws InvalidObjectException always
+   */
+  private void readObject(ObjectInputStream in) throws InvalidObjectException {
+    throw new InvalidObjectException("a LogisticModel is read through its stored form");
+  }
+
+  /** The serial form. Its name and its fields are fixed for good; a new format only adds fields. */
+  private static final class Stored implements Serializable {
+    private static final long serialVersionUID = 1;
+    private static final int FORMAT = 1;
+
+    private final int format;
+    private final double[] coefficients;
+    private final double[] intercepts;
+    private final boolean isMultinomial;
+    private final double[] history;
+
+    Stored(LogisticModel model) {
+      format = FORMAT;
+      coefficients = model.coefficients;
+      intercepts = model.intercepts;
+      isMultinomial = model.isMultinomial;
+      history = model.history;
+    }
+
+    private Object readResolve() throws InvalidObjectException {
+      if (format != FORMAT) {
+        throw new InvalidObjectException(
+            "the LogisticModel is in format "
+                + format
+                + ", but this release reads only format "
+                + FORMAT
+                + ": use a newer Firesteel");
+      }
+      try {
+        return new LogisticModel(
+            coefficients.clone(), intercepts.clone(), isMultinomial, history.clone());
+      } catch (IllegalArgumentException | NullPointerException e) {
+        throw new InvalidObjectException("the LogisticModel is damaged: " + e.getMessage());
+      }
+    }
+  }
+}

@@ -1,0 +1,343 @@
+package dev.firesteel.ml;
+
+import static dev.firesteel.ml.Checks.notNull;
+import static dev.firesteel.ml.Checks.require;
+
+import dev.firesteel.ComputeContext;
+import dev.firesteel.internal.Cleaners;
+import dev.firesteel.internal.NativeContext;
+import dev.firesteel.internal.NativeRows;
+
+/**
+ * Labelled rows, copied once into native memory, where they stay until closed: on a GPU as far as
+ * the context's device memory limit allows, and otherwise on the host.
+ *
+ * <p>A set never changes. Any number of fits may use it, from any threads, one after another or at
+ * once.
+ */
+public final class TrainingSet implements AutoCloseable {
+  private final Rows rows;
+  private final double[] summary;
+
+  private TrainingSet(Rows rows, double[] summary) {
+    this.rows = rows;
+    this.summary = summary;
+  }
+
+  /**
+   * Starts a set.
+   *
+   * @param context where the rows will live and be summed; closing it closes the set
+   * @param features the width of every row, at least 1
+   * @return a builder with no rows
+   */
+  public static Builder builder(ComputeContext context, int features) {
+    notNull(context, "context");
+    require(features > 0, "features is %d, but must be positive", features);
+    return new Builder(context, features);
+  }
+
+  /**
+   * Counts the rows.
+   *
+   * @return their number, those of weight 0 included
+   */
+  public long numRows() {
+    return NativeRows.count(summary);
+  }
+
+  /**
+   * Counts the features.
+   *
+   * @return the width of every row
+   */
+  public int numFeatures() {
+    return NativeRows.width(summary);
+  }
+
+  /**
+   * Frees the rows, once the pass now running over them has finished. A fit then throws {@link
+   * IllegalStateException}. Closing twice does nothing, and a set that is never closed is freed
+   * some time after it becomes unreachable.
+   */
+  @Override
+  public void close() {
+    rows.release.run();
+  }
+
+  @Override
+  public String toString() {
+    return "TrainingSet[" + numRows() + " rows, " + numFeatures() + " features]";
+  }
+
+  /** Keep the set reachable while using this, or the cleaner may close it. */
+  long handle() {
+    if (NativeRows.residence(rows.handle).length == 0) {
+      throw new IllegalStateException("the TrainingSet is closed");
+    }
+    return rows.handle;
+  }
+
+  long contextHandle() {
+    return NativeContext.handleOf(rows.context);
+  }
+
+  double[] summary() {
+    return summary;
+  }
+
+  /** The native rows, which pass from a builder to its set, and keep their context alive. */
+  private static final class Rows {
+    private final ComputeContext context;
+    private final long handle;
+    private final Runnable release;
+
+    Rows(ComputeContext context, long handle) {
+      this.context = context;
+      this.handle = handle;
+      release = Cleaners.SHARED.register(this, () -> NativeRows.close(handle))::clean;
+    }
+  }
+
+  /**
+   * Takes batches of rows, dense or sparse in any mixture, with no limit on their total but memory.
+   * Each call copies its arrays, which may then be reused.
+   *
+   * <p>Features and labels must be finite. A batch with anything wrong in it throws {@link
+   * IllegalArgumentException}, adds nothing, and leaves the builder as it was. If memory runs out,
+   * {@link dev.firesteel.MemoryExhaustedException} names the limit, and the builder frees its rows
+   * and is closed.
+   */
+  public static final class Builder implements AutoCloseable {
+    private final ComputeContext context;
+    private final int features;
+    private boolean storesFloats;
+    private boolean isClosed;
+    private Rows rows;
+
+    private Builder(ComputeContext context, int features) {
+      this.context = context;
+      this.features = features;
+    }
+
+    /**
+     * Stores the features as floats, which halves the memory and the time of a pass. Sums are still
+     * taken in doubles. The default is to store doubles, whatever type the batches have.
+     *
+     * @return this builder
+     * @throws IllegalStateException if rows have been added
+     */
+    public synchronized Builder storeAsFloats() {
+      if (rows != null || isClosed) {
+        throw new IllegalStateException("storeAsFloats must come before the first rows");
+      }
+      storesFloats = true;
+      return this;
+    }
+
+    /**
+     * Appends dense rows of weight 1.
+     *
+     * @param rowMajorRows the rows, one after another
+     * @param labels one for each row
+     * @return this builder
+     */
+    public Builder add(double[] rowMajorRows, double[] labels) {
+      return append(notNull(rowMajorRows, "rowMajorRows"), null, null, labels, null);
+    }
+
+    /**
+     * Appends weighted dense rows. A row of weight 0 is checked, and counts for nothing.
+     *
+     * @param rowMajorRows the rows, one after another
+     * @param labels one for each row
+     * @param weights one for each row, finite and not negative
+     * @return this builder
+     */
+    public Builder add(double[] rowMajorRows, double[] labels, double[] weights) {
+      return append(
+          notNull(rowMajorRows, "rowMajorRows"), null, null, labels, notNull(weights, "weights"));
+    }
+
+    /**
+     * Appends compressed sparse rows of weight 1. They stay sparse.
+     *
+     * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+     *     ends
+     * @param columnIndices the feature of each value, in any order; repeated ones are summed
+     * @param values the stored values
+     * @param labels one for each row
+     * @return this builder
+     */
+    public Builder addSparse(
+        int[] rowPointers, int[] columnIndices, double[] values, double[] labels) {
+      return append(
+          notNull(values, "values"),
+          notNull(rowPointers, "rowPointers"),
+          columnIndices,
+          labels,
+          null);
+    }
+
+    /**
+     * Appends weighted compressed sparse rows.
+     *
+     * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+     *     ends
+     * @param columnIndices the feature of each value, in any order; repeated ones are summed
+     * @param values the stored values
+     * @param labels one for each row
+     * @param weights one for each row, finite and not negative
+     * @return this builder
+     */
+    public Builder addSparse(
+        int[] rowPointers,
+        int[] columnIndices,
+        double[] values,
+        double[] labels,
+        double[] weights) {
+      return append(
+          notNull(values, "values"),
+          notNull(rowPointers, "rowPointers"),
+          columnIndices,
+          labels,
+          notNull(weights, "weights"));
+    }
+
+    /**
+     * Does as {@link #add(double[], double[])} does, from floats.
+     *
+     * @param rowMajorRows the rows, one after another
+     * @param labels one for each row
+     * @return this builder
+     */
+    public Builder add(float[] rowMajorRows, float[] labels) {
+      return append(notNull(rowMajorRows, "rowMajorRows"), null, null, labels, null);
+    }
+
+    /**
+     * Does as {@link #add(double[], double[], double[])} does, from floats.
+     *
+     * @param rowMajorRows the rows, one after another
+     * @param labels one for each row
+     * @param weights one for each row, finite and not negative
+     * @return this builder
+     */
+    public Builder add(float[] rowMajorRows, float[] labels, float[] weights) {
+      return append(
+          notNull(rowMajorRows, "rowMajorRows"), null, null, labels, notNull(weights, "weights"));
+    }
+
+    /**
+     * Does as {@link #addSparse(int[], int[], double[], double[])} does, from floats.
+     *
+     * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+     *     ends
+     * @param columnIndices the feature of each value, in any order; repeated ones are summed
+     * @param values the stored values
+     * @param labels one for each row
+     * @return this builder
+     */
+    public Builder addSparse(
+        int[] rowPointers, int[] columnIndices, float[] values, float[] labels) {
+      return append(
+          notNull(values, "values"),
+          notNull(rowPointers, "rowPointers"),
+          columnIndices,
+          labels,
+          null);
+    }
+
+    /**
+     * Does as {@link #addSparse(int[], int[], double[], double[], double[])} does, from floats.
+     *
+     * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+     *     ends
+     * @param columnIndices the feature of each value, in any order; repeated ones are summed
+     * @param values the stored values
+     * @param labels one for each row
+     * @param weights one for each row, finite and not negative
+     * @return this builder
+     */
+    public Builder addSparse(
+        int[] rowPointers, int[] columnIndices, float[] values, float[] labels, float[] weights) {
+      return append(
+          notNull(values, "values"),
+          notNull(rowPointers, "rowPointers"),
+          columnIndices,
+          labels,
+          notNull(weights, "weights"));
+    }
+
+    /**
+     * Hands the rows to a set, and closes the builder.
+     *
+     * @return the set, which the caller should close
+     */
+    public synchronized TrainingSet build() {
+      TrainingSet set = new TrainingSet(open(), NativeRows.finish(rows.handle));
+      rows = null;
+      isClosed = true;
+      return set;
+    }
+
+    /** Frees the rows of a set that will not be built. After {@link #build} it does nothing. */
+    @Override
+    public synchronized void close() {
+      isClosed = true;
+      if (rows != null) {
+        rows.release.run();
+      }
+    }
+
+    private synchronized Builder append(
+        double[] values, int[] pointers, int[] columns, double[] labels, double[] weights) {
+      int count = notNull(labels, "labels").length;
+      checkLengths(
+          values.length, pointers, columns, count, weights == null ? count : weights.length);
+      NativeRows.add(open().handle, values, pointers, columns, labels, weights, count, 0);
+      return this;
+    }
+
+    private synchronized Builder append(
+        float[] values, int[] pointers, int[] columns, float[] labels, float[] weights) {
+      int count = notNull(labels, "labels").length;
+      checkLengths(
+          values.length, pointers, columns, count, weights == null ? count : weights.length);
+      NativeRows.add(open().handle, values, pointers, columns, labels, weights, count, 0);
+      return this;
+    }
+
+    private void checkLengths(int values, int[] pointers, int[] columns, int labels, int weights) {
+      require(weights == labels, "weights has length %d, but labels has %d", weights, labels);
+      if (pointers == null) {
+        require(
+            values == (long) labels * features,
+            "rowMajorRows has length %d, but %d labels and %d features need %d",
+            values,
+            labels,
+            features,
+            (long) labels * features);
+      } else {
+        int count = Checks.sparseRows(pointers, columns, values);
+        require(count == labels, "rowPointers has %d rows, but labels has %d", count, labels);
+      }
+    }
+
+    private Rows open() {
+      if (isClosed) {
+        throw new IllegalStateException("the builder is closed");
+      }
+      if (rows == null) {
+        long owner = NativeContext.handleOf(context);
+        int threads = NativeRows.ALL_THREADS;
+        int any = NativeRows.ANY;
+        rows =
+            new Rows(
+                context,
+                NativeRows.open(owner, features, storesFloats, threads, any, any, false, null));
+      }
+      return rows;
+    }
+  }
+}

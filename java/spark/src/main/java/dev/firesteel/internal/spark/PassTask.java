@@ -1,0 +1,121 @@
+package dev.firesteel.internal.spark;
+
+import dev.firesteel.internal.NativeLogistic;
+import dev.firesteel.internal.NativeRows;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.function.Supplier;
+import org.apache.spark.TaskContext;
+import org.apache.spark.broadcast.Broadcast;
+import org.apache.spark.sql.catalyst.InternalRow;
+import scala.collection.Iterator;
+
+/** What an executor does in one pass: it summarises partitions, or sums them at a point. */
+final class PassTask implements Serializable {
+  private static final long serialVersionUID = 1;
+
+  private final Broadcast<String> lease;
+  private final FitSettings settings;
+  private final Point point;
+  private final int[][] holdings;
+  private final BitSet recomputed;
+
+  /** Supplies a point on the executor. */
+  interface Point extends Supplier<double[]>, Serializable {}
+
+  /** A partition, with Spark's rows for it. They are computed only if they are read. */
+  static final class Source {
+    private final int partition;
+    private final Iterator<InternalRow> rows;
+
+    Source(int partition, Iterator<InternalRow> rows) {
+      this.partition = partition;
+      this.rows = rows;
+    }
+  }
+
+  /**
+   * Describes a pass.
+   *
+   * @param point null to summarise
+   * @param holdings the resident partitions of each executor
+   * @param recomputed the partitions not to try keeping
+   */
+  PassTask(
+      Broadcast<String> lease,
+      FitSettings settings,
+      Point point,
+      int[][] holdings,
+      BitSet recomputed) {
+    this.lease = lease;
+    this.settings = settings;
+    this.point = point;
+    this.holdings = holdings;
+    this.recomputed = recomputed;
+  }
+
+  /** Does a {@link Source}, or the holding with this index. */
+  List<Part> run(Object work) {
+    Residence residence = Residence.of(lease);
+    if (work instanceof Source) {
+      return List.of(read((Source) work, residence));
+    }
+    List<Part> parts = new ArrayList<>();
+    for (int partition : holdings[(Integer) work]) {
+      long rows = residence.get(partition);
+      parts.add(
+          rows == 0
+              ? new Part(partition, null, new Place(Place.State.UNREAD))
+              : new Part(partition, sum(rows, FitSettings.executorCores()), null));
+    }
+    return parts;
+  }
+
+  private Part read(Source source, Residence residence) {
+    int partition = source.partition;
+    long resident = residence.get(partition);
+    if (point != null && resident != 0) {
+      return resident(partition, resident, null, residence);
+    }
+    double[] sumAt = recomputed.get(partition) ? point.get() : null;
+    try (PartitionReader reader =
+        new PartitionReader(partition, width -> open(partition, width, sumAt))) {
+      long rows = reader.read(source.rows);
+      if (rows == 0) {
+        return new Part(partition, Part.NOTHING, new Place(Place.State.EMPTY));
+      }
+      if (sumAt != null) {
+        return new Part(partition, NativeRows.finishSums(rows), null);
+      }
+      double[] summary = NativeRows.finish(rows);
+      if (NativeRows.residence(rows).length == 0) {
+        return new Part(
+            partition, point == null ? summary : null, new Place(Place.State.RECOMPUTED));
+      }
+      return resident(partition, residence.keep(partition, reader.release()), summary, residence);
+    }
+  }
+
+  private Part resident(int partition, long rows, double[] summary, Residence residence) {
+    double[] values = point == null ? summary : sum(rows, 1);
+    long[] where = NativeRows.residence(rows);
+    if (where.length == 0) {
+      throw new IllegalStateException("the fit has ended");
+    }
+    return new Part(
+        partition, values, new Place(Place.State.RESIDENT, residence.location(), where));
+  }
+
+  private long open(int partition, int width, double[] sumAt) {
+    int ordinal = GpuAssignment.ordinalFor(TaskContext.get(), partition);
+    return NativeRows.open(
+        settings.context(), width, settings.storesFloats(), 1, ordinal, partition, true, sumAt);
+  }
+
+  private double[] sum(long rows, int threads) {
+    TaskContext.get().killTaskIfInterrupted();
+    return NativeLogistic.sum(new long[] {rows}, point.get(), threads);
+  }
+}

@@ -1,0 +1,103 @@
+package dev.firesteel.internal.spark;
+
+import dev.firesteel.internal.NativeRows;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.locks.LockSupport;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.broadcast.Broadcast;
+import org.apache.spark.storage.BlockId;
+import org.apache.spark.storage.BroadcastBlockId;
+
+/**
+ * The partitions of one fit that are resident in this JVM.
+ *
+ * <p>They live as long as the fit's lease, a tiny broadcast variable. Destroying that reaches every
+ * executor without a job, so it works after a cancellation and on a busy cluster. A thread watches
+ * for its block to go. Letting Spark close a cached value would be simpler, but Spark does that on
+ * every eviction too, and would drop the rows whenever the heap is short.
+ */
+final class Residence {
+  private static final long WATCH_NANOS = 50_000_000;
+  private static final Map<String, Residence> ALL = new ConcurrentHashMap<>();
+
+  private final String name;
+  private final SparkEnv env = SparkEnv.get();
+  private final BlockId leaseBlock;
+  private final Map<Integer, Long> handles = new HashMap<>();
+  private boolean isClosed;
+
+  private Residence(String name, long leaseId) {
+    this.name = name;
+    leaseBlock = new BroadcastBlockId(leaseId, "");
+  }
+
+  static Residence of(Broadcast<String> lease) {
+    // Reading the value is what puts the block on this executor.
+    String name = lease.value();
+    // Do not wait for the watchers: this fit needs the memory of those that have just ended.
+    ALL.values().forEach(Residence::closeIfExpired);
+    Residence fresh = new Residence(name, lease.id());
+    Residence earlier = ALL.putIfAbsent(name, fresh);
+    if (earlier != null) {
+      return earlier;
+    }
+    Thread watcher = new Thread(fresh::watch, "firesteel-lease");
+    watcher.setDaemon(true);
+    watcher.start();
+    return fresh;
+  }
+
+  /** Frees a fit's rows at once, if they are in this JVM. */
+  static void closeHere(String name) {
+    Residence residence = ALL.get(name);
+    if (residence != null) {
+      residence.close();
+    }
+  }
+
+  /** In the form of a task's preferred location. */
+  String location() {
+    return "executor_" + env.blockManager().blockManagerId().host() + "_" + env.executorId();
+  }
+
+  /** Returns 0 if the partition is not here. */
+  synchronized long get(int partition) {
+    return handles.getOrDefault(partition, 0L);
+  }
+
+  /**
+   * Takes finished rows over, and returns the partition's handle: another attempt's, if earlier.
+   */
+  synchronized long keep(int partition, long handle) {
+    if (isClosed || handles.putIfAbsent(partition, handle) != null) {
+      NativeRows.close(handle);
+    }
+    if (isClosed) {
+      throw new IllegalStateException("the fit has ended");
+    }
+    return handles.get(partition);
+  }
+
+  private void watch() {
+    while (!closeIfExpired()) {
+      LockSupport.parkNanos(WATCH_NANOS);
+    }
+  }
+
+  private boolean closeIfExpired() {
+    boolean isExpired = env.isStopped() || env.blockManager().getStatus(leaseBlock).isEmpty();
+    if (isExpired) {
+      close();
+    }
+    return isExpired;
+  }
+
+  private synchronized void close() {
+    isClosed = true;
+    handles.values().forEach(NativeRows::close);
+    handles.clear();
+    ALL.remove(name, this);
+  }
+}

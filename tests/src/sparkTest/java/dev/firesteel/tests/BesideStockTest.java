@@ -1,0 +1,363 @@
+package dev.firesteel.tests;
+
+import static dev.firesteel.tests.Checks.assertContains;
+import static dev.firesteel.tests.Sparks.coefficients;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertSame;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import dev.firesteel.ComputeContext;
+import dev.firesteel.Stats;
+import dev.firesteel.spark.LogisticRegression;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.apache.spark.ml.attribute.NominalAttribute;
+import org.apache.spark.ml.classification.LogisticRegressionModel;
+import org.apache.spark.ml.linalg.DenseMatrix;
+import org.apache.spark.ml.linalg.Vector;
+import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.ml.param.ParamMap;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.functions;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The estimator against exact answers, and against stock Spark in the same session. */
+class BesideStockTest {
+  private static SparkSession spark;
+
+  @BeforeAll
+  static void start() {
+    spark = Sparks.on("local[2]").getOrCreate();
+  }
+
+  @AfterAll
+  static void stop() {
+    spark.stop();
+  }
+
+  @AfterEach
+  void nothingStaysResident() {
+    Stats stats = ComputeContext.shared().stats();
+    assertEquals(0, stats.residentHostBytes() + stats.residentDeviceBytes());
+  }
+
+  private static LogisticRegressionModel stock(LogisticRegression ours, Dataset<Row> rows) {
+    return ours.copyValues(
+            new org.apache.spark.ml.classification.LogisticRegression(), ParamMap.empty())
+        .fit(rows);
+  }
+
+  private static Dataset<Row> frame(double... labels) {
+    List<Row> rows = new ArrayList<>();
+    for (double label : labels) {
+      rows.add(RowFactory.create(label, 1.0, Vectors.dense(rows.size(), rows.size() % 2)));
+    }
+    return Sparks.frame(spark, rows, 2);
+  }
+
+  private static LogisticRegression estimator(LogisticCase problem) {
+    return new LogisticRegression()
+        .setRegParam(problem.regParam)
+        .setElasticNetParam(problem.elasticNetParam)
+        .setFitIntercept(problem.fitIntercept)
+        .setStandardization(problem.standardization)
+        .setFamily(problem.family)
+        .setWeightCol("weight")
+        .setTol(LogisticCase.TOL)
+        .setMaxIter(LogisticCase.MAX_ITER);
+  }
+
+  @ParameterizedTest
+  @MethodSource("dev.firesteel.tests.LogisticCase#unbounded")
+  void reachesTheOptimum(LogisticCase problem) {
+    LogisticRegressionModel model =
+        estimator(problem).fit(Sparks.frame(spark, problem.table, 3, row -> problem.isSparse));
+    problem.assertSolvedBy(
+        coefficients(model), model.interceptVector().toArray(), model.summary().objectiveHistory());
+  }
+
+  @Test
+  void boundsGoToStockExceptUnderGpu() throws IOException {
+    LogisticCase problem =
+        LogisticCase.all().filter(one -> one.lowerBounds.length > 0).findAny().orElseThrow();
+    Dataset<Row> rows = Sparks.frame(spark, problem.table, 1, row -> false);
+    LogisticRegression bounded =
+        estimator(problem)
+            .setTol(1e-9)
+            .setLowerBoundsOnCoefficients(new DenseMatrix(3, 13, problem.lowerBounds, true));
+    Runnable fit =
+        () ->
+            assertEquals(
+                problem.objective(), Sparks.objective(problem.table, bounded.fit(rows)), 1e-8);
+    Sparks.with(
+        spark,
+        "backend",
+        "auto",
+        () -> assertContains(Sparks.logOf(fit), "to stock Spark, because bounds are set"));
+    Sparks.with(spark, "backend", "gpu", () -> assertThrows(IllegalStateException.class, fit::run));
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12})
+  void aRandomProblemIsSolvedAtLeastAsWellAsByStock(int seed) {
+    Random random = new Random(seed * 7919L);
+    int classes = seed % 2 == 0 ? 2 : 3 + random.nextInt(3);
+    Table table =
+        Table.random(seed, 600, 2 + random.nextInt(20), classes, 0.2 + 0.8 * random.nextDouble());
+    int sparseShare = random.nextInt(3);
+    Dataset<Row> rows = Sparks.frame(spark, table, 2, row -> row % 2 < sparseShare);
+    LogisticRegression estimator =
+        new LogisticRegression()
+            .setWeightCol("weight")
+            .setRegParam(Math.pow(10, -1 - 2 * random.nextDouble()))
+            .setElasticNetParam(seed % 3 / 2.0)
+            .setFitIntercept(random.nextInt(4) > 0)
+            .setStandardization(random.nextInt(3) > 0)
+            .setMaxIter(40);
+    LogisticRegressionModel ours = estimator.fit(rows);
+    LogisticRegressionModel theirs = stock(estimator, rows);
+
+    double[] history = theirs.summary().objectiveHistory();
+    assertEquals(history[0], ours.summary().objectiveHistory()[0], 1e-12);
+    assertEquals(
+        history[history.length - 1],
+        Sparks.objective(table, theirs),
+        1e-12,
+        "the objective is stock's");
+    double gain = history[history.length - 1] - Sparks.objective(table, ours);
+    assertTrue(gain > -1e-10, "worse by " + -gain);
+    // Where stock converged. An L1 optimum's coefficients need not be unique, but its scores are.
+    for (int row = 0; row < 600 && history.length <= 40; row++) {
+      Vector features = Vectors.dense(table.rows[row]);
+      assertArrayEquals(
+          theirs.predictProbability(features).toArray(),
+          ours.predictProbability(features).toArray(),
+          1e-3);
+    }
+  }
+
+  @Test
+  void theModelIsStocksWithItsSummaryAndParameters() {
+    Dataset<Row> rows =
+        Sparks.frame(spark, Table.load("breast_cancer.csv", false), 2, row -> false)
+            .select(
+                functions.col("label").cast("int").as("y"),
+                functions.lit(2).as("w"),
+                functions.col("features").as("x"));
+    LogisticRegression estimator =
+        new LogisticRegression()
+            .setLabelCol("y")
+            .setWeightCol("w")
+            .setFeaturesCol("x")
+            .setPredictionCol("p")
+            .setThreshold(0.9)
+            .setRegParam(0.1);
+    LogisticRegressionModel[] ours = {null};
+    String log = Sparks.logOf(() -> ours[0] = estimator.fit(rows));
+    LogisticRegressionModel theirs = stock(estimator, rows);
+
+    assertSame(LogisticRegressionModel.class, ours[0].getClass());
+    assertSame(estimator, ours[0].parent());
+    assertEquals(theirs.explainParams(), ours[0].explainParams());
+    assertArrayEquals(theirs.coefficients().toArray(), ours[0].coefficients().toArray(), 1e-3);
+    assertEquals(
+        theirs.binarySummary().areaUnderROC(), ours[0].binarySummary().areaUnderROC(), 1e-4);
+    assertEquals(theirs.summary().accuracy(), ours[0].summary().accuracy());
+    assertEquals(1, log.lines().count(), log);
+    assertContains(
+        log,
+        "fitted 569 rows of 30 features",
+        "s reading",
+        "s solving",
+        "on GPUs",
+        "solved in one JVM");
+  }
+
+  @Test
+  void oneClassAndStatedClassesAreTreatedAsByStock() {
+    Dataset<Row> stated =
+        frame(0, 1, 1, 0, 1)
+            .withMetadata("label", NominalAttribute.defaultAttr().withNumValues(4).toMetadata());
+    LogisticRegression estimator = new LogisticRegression().setRegParam(0.1).setMaxIter(0);
+    for (Dataset<Row> rows :
+        List.of(frame(1, 1, 1), frame(0, 0, 0), frame(2, 2), frame(1), stated)) {
+      LogisticRegressionModel ours = estimator.fit(rows);
+      LogisticRegressionModel theirs = stock(estimator, rows);
+      assertEquals(theirs.numClasses(), ours.numClasses());
+      assertEquals(theirs.coefficientMatrix(), ours.coefficientMatrix());
+      assertArrayEquals(
+          theirs.interceptVector().toArray(), ours.interceptVector().toArray(), 1e-15);
+      assertArrayEquals(
+          theirs.summary().objectiveHistory(), ours.summary().objectiveHistory(), 1e-14);
+    }
+    assertEquals(Double.POSITIVE_INFINITY, estimator.fit(frame(1, 1)).intercept());
+  }
+
+  @Test
+  void emptyPartitionsAndRowsWithoutWeightChangeNothing() {
+    Table table = Table.random(1, 30, 3, 2, 1).unweighted();
+    LogisticRegression estimator =
+        new LogisticRegression().setRegParam(0.1).setWeightCol("weight").setTol(0);
+    Dataset<Row> weightless =
+        Sparks.frame(spark, List.of(RowFactory.create(7.0, 0.0, Vectors.dense(1e9, 0, 0))), 1);
+    LogisticRegressionModel scattered =
+        estimator.fit(weightless.union(Sparks.frame(spark, table, 50, row -> false)));
+    assertEquals(2, scattered.numClasses());
+    assertArrayEquals(
+        coefficients(estimator.fit(Sparks.frame(spark, table, 1, row -> false))),
+        coefficients(scattered),
+        1e-9);
+  }
+
+  @Test
+  void anInitialModelIsUsedIfItSuits() {
+    Dataset<Row> rows = Sparks.frame(spark, Table.load("wine.csv", false), 2, row -> false);
+    LogisticRegression estimator = new LogisticRegression().setRegParam(0.01).setMaxIter(3);
+    LogisticRegressionModel early = stock(estimator, rows);
+    double[] history = early.summary().objectiveHistory();
+    assertEquals(
+        history[3],
+        estimator.setInitialModel(early).fit(rows).summary().objectiveHistory()[0],
+        1e-12);
+    assertContains(Sparks.logOf(() -> estimator.fit(frame(0, 1, 0))), "ignores its initial model");
+  }
+
+  @Test
+  void floatStorageIsASetting() {
+    Dataset<Row> rows = Sparks.frame(spark, Table.load("iris.csv", false), 2, row -> false);
+    LogisticRegression estimator = new LogisticRegression().setRegParam(0.01);
+    double[] exact = coefficients(estimator.fit(rows));
+    Sparks.with(
+        spark,
+        "storage",
+        "f32",
+        () -> {
+          double[] rounded = coefficients(estimator.fit(rows));
+          assertArrayEquals(exact, rounded, 1e-5);
+          assertTrue(exact[0] != rounded[0]);
+        });
+    Sparks.with(
+        spark,
+        "storage",
+        "f16",
+        () -> Sparks.assertFails("storage is \"f16\"", () -> estimator.fit(rows)));
+  }
+
+  static Stream<Arguments> badRows() {
+    Object good = Vectors.dense(1, 2);
+    return Stream.of(
+        Arguments.of("feature 1 of row 1 is NaN", 1.0, 1.0, Vectors.dense(1, Double.NaN)),
+        Arguments.of(
+            "feature 1 of row 0 is inf",
+            1.0,
+            0.0,
+            Vectors.sparse(2, new int[] {1}, new double[] {1 / 0.0})),
+        Arguments.of("features are null", 1.0, 1.0, null),
+        Arguments.of("rows differ in width", 1.0, 1.0, Vectors.dense(1, 2, 3)),
+        Arguments.of("a label is null", null, 1.0, good),
+        Arguments.of("the label of row 1 is NaN", Double.NaN, 1.0, good),
+        Arguments.of("a label is -1.0", -1.0, 1.0, good),
+        Arguments.of("a label is 0.5", 0.5, 0.0, good),
+        Arguments.of("a label is 3000000000.0", 3e9, 1.0, good),
+        Arguments.of("a weight is null", 1.0, null, good),
+        Arguments.of("the weight of row 1 is -1.0", 1.0, -1.0, good),
+        Arguments.of("the weight of row 1 is NaN", 1.0, Double.NaN, good),
+        Arguments.of("the weight of row 1 is inf", 1.0, 1 / 0.0, good));
+  }
+
+  @ParameterizedTest
+  @MethodSource("badRows")
+  void aRowThatStockRefusesIsRefused(String cause, Double label, Double weight, Object features) {
+    Row good = RowFactory.create(0.0, 1.0, Vectors.dense(0, 1));
+    List<Row> rows = List.of(good, good, good, RowFactory.create(label, weight, features));
+    assertBothRefuse(cause, Sparks.frame(spark, rows, 2), estimator -> {});
+  }
+
+  @Test
+  void aProblemThatStockRefusesIsRefused() {
+    assertBothRefuse("there are no rows", frame(), estimator -> {});
+    assertBothRefuse(
+        "there are no rows", spark.createDataFrame(List.<Row>of(), Sparks.SCHEMA), estimator -> {});
+    assertBothRefuse(
+        "have weight 0", frame(0, 1).withColumn("weight", functions.lit(0)), estimator -> {});
+    assertBothRefuse(
+        "binomial family", frame(0, 1, 2), estimator -> estimator.setFamily("binomial"));
+    assertBothRefuse(
+        "thresholds has length 2",
+        frame(0, 1, 2),
+        estimator -> estimator.setThresholds(new double[] {1, 1}));
+    assertBothRefuse(
+        "states 2 classes",
+        frame(0, 1, 2)
+            .withMetadata("label", NominalAttribute.defaultAttr().withNumValues(2).toMetadata()),
+        estimator -> {});
+    assertBothRefuse(
+        "rows differ in width",
+        frame(0, 1).union(Sparks.frame(spark, Table.random(1, 9, 3, 2, 1), 1, row -> true)),
+        estimator -> {});
+    Sparks.with(
+        spark,
+        "backend",
+        "auto",
+        () ->
+            assertBothRefuse(
+                "only supports L2",
+                frame(0, 1),
+                estimator ->
+                    estimator
+                        .setElasticNetParam(1)
+                        .setRegParam(1)
+                        .setLowerBoundsOnIntercepts(Vectors.zeros(1))));
+  }
+
+  private static void assertBothRefuse(
+      String cause, Dataset<Row> rows, Consumer<LogisticRegression> setUp) {
+    LogisticRegression estimator = new LogisticRegression().setWeightCol("weight");
+    setUp.accept(estimator);
+    assertThrows(Exception.class, () -> stock(estimator, rows));
+    Sparks.assertFails(cause, () -> estimator.fit(rows));
+  }
+
+  @Test
+  void rowsBeyondTheHostLimitAreRecomputedAndGiveTheSameBits() {
+    Dataset<Row> rows =
+        Sparks.frame(spark, Table.random(2, 4000, 20, 2, 0.7), 4, row -> row % 3 == 0).cache();
+    LogisticRegression estimator = new LogisticRegression().setMaxIter(5);
+    List<double[]> models = new ArrayList<>();
+    Runnable fit = () -> models.add(coefficients(estimator.fit(rows)));
+    Sparks.with(
+        spark,
+        "backend",
+        "cpu",
+        () -> {
+          // Both limits give chunks of one size.
+          Sparks.with(
+              spark,
+              "hostMemoryLimit",
+              "1000k",
+              () -> assertContains(Sparks.logOf(fit), "4 on CPUs, 0 recomputed"));
+          Sparks.with(
+              spark,
+              "hostMemoryLimit",
+              "520k",
+              () -> assertTrue(Sparks.logOf(fit).matches("(?s).* [123] recomputed.*")));
+        });
+    assertArrayEquals(models.get(0), models.get(1));
+  }
+}

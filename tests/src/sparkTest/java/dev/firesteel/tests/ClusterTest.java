@@ -1,0 +1,329 @@
+package dev.firesteel.tests;
+
+import static dev.firesteel.tests.Checks.assertContains;
+import static dev.firesteel.tests.Sparks.coefficients;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import dev.firesteel.ComputeContext;
+import dev.firesteel.Stats;
+import dev.firesteel.internal.NativeContext;
+import dev.firesteel.internal.spark.GpuAssignment;
+import dev.firesteel.spark.LogisticRegression;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BooleanSupplier;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.api.java.function.Function0;
+import org.apache.spark.ml.classification.LogisticRegressionModel;
+import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.scheduler.SparkListener;
+import org.apache.spark.scheduler.SparkListenerJobStart;
+import org.apache.spark.scheduler.SparkListenerTaskEnd;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
+import scala.Tuple2;
+
+/** Two executor processes of two cores, each of which Spark gives GPU 0. */
+@Timeout(value = 5, unit = TimeUnit.MINUTES)
+class ClusterTest {
+  private static final Table TABLE = Table.random(1, 8000, 30, 3, 0.6);
+  private static final List<String> JOBS = new CopyOnWriteArrayList<>();
+  private static final AtomicLong LARGEST_RESULT = new AtomicLong();
+
+  private static SparkSession spark;
+  private static JavaSparkContext context;
+  private static double[] localModel;
+  private static double[] localWideModel;
+
+  @BeforeAll
+  static void start(@TempDir Path folder) throws IOException {
+    try (SparkSession local = Sparks.on("local[2]").getOrCreate()) {
+      localModel = coefficients(estimator().fit(rows(local)));
+      localWideModel = coefficients(estimator().setMaxIter(2).fit(wideRows(local)));
+    }
+    Path script =
+        Files.writeString(
+            folder.resolve("gpus"), "#!/bin/sh\necho '{\"name\":\"gpu\",\"addresses\":[\"0\"]}'\n");
+    assertTrue(script.toFile().setExecutable(true));
+    spark =
+        Sparks.onCluster(2)
+            .config("spark.worker.resource.gpu.discoveryScript", script.toString())
+            .config("spark.worker.resource.gpu.amount", 1)
+            .config("spark.executor.resource.gpu.amount", 1)
+            .config("spark.task.resource.gpu.amount", 0.5)
+            .config("spark.firesteel.threads", 3)
+            .getOrCreate();
+    context = new JavaSparkContext(spark.sparkContext());
+    spark
+        .sparkContext()
+        .addSparkListener(
+            new SparkListener() {
+              @Override
+              public void onJobStart(SparkListenerJobStart job) {
+                JOBS.add(job.properties().getProperty("spark.job.description", ""));
+              }
+
+              @Override
+              public void onTaskEnd(SparkListenerTaskEnd task) {
+                if (task.taskMetrics() != null) {
+                  LARGEST_RESULT.accumulateAndGet(task.taskMetrics().resultSize(), Math::max);
+                }
+              }
+            });
+  }
+
+  @AfterAll
+  static void stop() {
+    spark.stop();
+  }
+
+  @BeforeEach
+  void waitForBothExecutors() throws Exception {
+    onExecutors(() -> 0);
+    spark.sparkContext().listenerBus().waitUntilEmpty();
+    JOBS.clear();
+    LARGEST_RESULT.set(0);
+  }
+
+  @AfterEach
+  void everyExecutorFreesItsRows() {
+    await(() -> residentBytes().stream().allMatch(bytes -> bytes == 0));
+  }
+
+  private static LogisticRegression estimator() {
+    return new LogisticRegression()
+        .setWeightCol("weight")
+        .setRegParam(1e-4)
+        .setElasticNetParam(0.5)
+        .setTol(0)
+        .setMaxIter(25);
+  }
+
+  private static Dataset<Row> rows(SparkSession session) {
+    return Sparks.frame(session, TABLE, 6, row -> row % 3 == 0);
+  }
+
+  /** So many features and partitions that points are broadcast and sums go through a shuffle. */
+  private static Dataset<Row> wideRows(SparkSession session) {
+    List<Row> rows = new ArrayList<>();
+    for (int row = 0; row < 200; row++) {
+      rows.add(
+          RowFactory.create(
+              row % 3 % 2.0,
+              1.0,
+              Vectors.sparse(
+                  90_000, new int[] {row % 7, 7 + row * 400}, new double[] {row * 0.1, 1})));
+    }
+    return Sparks.frame(session, rows, 18);
+  }
+
+  private static void await(BooleanSupplier condition) {
+    long deadline = System.nanoTime() + TimeUnit.MINUTES.toNanos(2);
+    while (!condition.getAsBoolean()) {
+      assertTrue(System.nanoTime() < deadline, "waited in vain");
+      CompletableFuture.runAsync(
+              () -> {}, CompletableFuture.delayedExecutor(5, TimeUnit.MILLISECONDS))
+          .join();
+    }
+  }
+
+  private static void awaitJob(String part) {
+    await(() -> JOBS.stream().anyMatch(job -> job.contains(part)));
+  }
+
+  /** Runs a function, perhaps more than once, on each of the two executors. */
+  private static <T> List<T> onExecutors(Function0<T> function) {
+    Map<String, T> results = new HashMap<>();
+    await(
+        () -> {
+          results.clear();
+          results.putAll(
+              context
+                  .parallelize(Collections.nCopies(4, 0), 4)
+                  .mapToPair(any -> new Tuple2<>(SparkEnv.get().executorId(), function.call()))
+                  .collectAsMap());
+          return results.size() == 2;
+        });
+    return new ArrayList<>(results.values());
+  }
+
+  private static List<Long> residentBytes() {
+    return onExecutors(
+        () -> {
+          Stats stats = ComputeContext.shared().stats();
+          return stats.residentHostBytes() + stats.residentDeviceBytes();
+        });
+  }
+
+  @Test
+  void executorsKeepTheRowsAndGiveTheBitsOfALocalFit() throws Exception {
+    String log =
+        Sparks.logOf(
+            () -> assertArrayEquals(localModel, coefficients(estimator().fit(rows(spark)))));
+    assertContains(log, "a job for each pass, executors: 2");
+    spark.sparkContext().listenerBus().waitUntilEmpty();
+    assertTrue(JOBS.get(0).matches("Firesteel logreg_\\w+: reading rows"), JOBS.get(0));
+    assertTrue(JOBS.get(25).endsWith(": pass 25"), JOBS.get(25));
+    assertFalse(JOBS.toString().contains("lost"), "the rows are read once");
+    assertTrue(LARGEST_RESULT.get() < 20_000, "no rows reach the driver");
+    assertNull(context.getLocalProperty("spark.job.description"));
+  }
+
+  @Test
+  void aWideModelIsMergedOnExecutors() {
+    assertArrayEquals(localWideModel, coefficients(estimator().setMaxIter(2).fit(wideRows(spark))));
+  }
+
+  @Test
+  void rowsOnOneExecutorNeedNoJobForEachPass() throws Exception {
+    LogisticRegressionModel model = estimator().fit(rows(spark).coalesce(1));
+    assertArrayEquals(localModel, coefficients(model), 1e-6);
+    spark.sparkContext().listenerBus().waitUntilEmpty();
+    assertEquals(2, JOBS.size(), JOBS.toString());
+  }
+
+  @Test
+  void anExecutorKilledInMidFitCostsOnlyARecomputation() throws Exception {
+    ProcessHandle victim =
+        ProcessHandle.of(onExecutors(() -> ProcessHandle.current().pid()).get(0)).orElseThrow();
+    var fit = CompletableFuture.supplyAsync(() -> estimator().fit(rows(spark)));
+    awaitJob("pass 3");
+    assertTrue(victim.destroyForcibly());
+    assertArrayEquals(localModel, coefficients(fit.get()));
+    awaitJob("reading lost rows");
+  }
+
+  @Test
+  void aCancelledFitFreesEverything() {
+    Table slow = Table.load("breast_cancer.csv", false);
+    var fit =
+        CompletableFuture.runAsync(
+            () -> {
+              context.setJobGroup("doomed", "tuning");
+              try {
+                new LogisticRegression()
+                    .setTol(0)
+                    .setMaxIter(100_000)
+                    .fit(Sparks.frame(spark, slow, 6, row -> false));
+              } finally {
+                context.clearJobGroup();
+              }
+            });
+    awaitJob("pass 2");
+    assertTrue(JOBS.get(0).startsWith("tuning: Firesteel"), JOBS.get(0));
+    assertTrue(residentBytes().stream().allMatch(bytes -> bytes > 0));
+    await(
+        () -> {
+          context.cancelJobGroup("doomed");
+          return fit.isDone();
+        });
+    assertContains(assertThrows(ExecutionException.class, fit::get).getMessage(), "cancelled");
+  }
+
+  @Test
+  void aFailedFitFreesEverything() {
+    List<Row> bad = List.of(RowFactory.create(1.0, Double.NaN, Vectors.zeros(30)));
+    Sparks.assertFails(
+        "in partition 6, the weight of row 0 is NaN",
+        () -> estimator().fit(rows(spark).union(Sparks.frame(spark, bad, 1))));
+  }
+
+  @Test
+  void theExampleScoresAnRddWithSparksSettings() throws ReflectiveOperationException {
+    double[] weights = Arrays.copyOf(localModel, 30);
+    JavaRDD<double[]> rows =
+        context
+            .parallelize(Arrays.asList(TABLE.rows), 1)
+            .union(context.parallelize(List.of(TABLE.rows[0], TABLE.rows[1]), 3));
+    JavaRDD<?> scored =
+        (JavaRDD<?>)
+            Class.forName("ScoreRdd")
+                .getMethod("score", JavaRDD.class, double[].class, double.class)
+                .invoke(null, rows, weights, 0.5);
+    List<?> probabilities = scored.collect();
+    assertEquals(8002, probabilities.size());
+    for (int row = 0; row < 8002; row++) {
+      assertEquals(
+          Table.probabilities(TABLE.rows[row % 8000], weights, new double[] {0.5})[1],
+          (Double) probabilities.get(row),
+          1e-13);
+    }
+    onExecutors(() -> ComputeContext.shared().describe())
+        .forEach(report -> assertContains(report, "threads: 3"));
+  }
+
+  @Test
+  void aGpuAddressIsLookedUpAmongTheVisibleDevices() {
+    assertEquals(0, GpuAssignment.ordinal("1", "1"));
+    assertEquals(1, GpuAssignment.ordinal("GPU-b", "GPU-a, GPU-b"));
+    assertEquals(1, GpuAssignment.ordinal("1", null));
+    assertEquals(1, GpuAssignment.ordinal("1", "4,5"));
+    assertThrows(IllegalArgumentException.class, () -> GpuAssignment.ordinal("GPU-c", null));
+  }
+
+  @NeedsGpu
+  void sparksAssignmentBeatsTheTurns() {
+    Sparks.with(
+        spark,
+        "backend",
+        "gpu",
+        () ->
+            Sparks.with(spark, "devices", "0,0", () -> estimator().setMaxIter(1).fit(rows(spark))));
+    String[] names = {"backend", "devices"};
+    for (long[] stats :
+        onExecutors(
+            () ->
+                NativeContext.stats(
+                    NativeContext.openProcessWide(names, new String[] {"gpu", "0,0"})))) {
+      assertTrue(
+          stats[stats.length - 2] > 0 && stats[stats.length - 1] == 0, Arrays.toString(stats));
+    }
+  }
+
+  @NeedsGpu
+  void executorsWithAndWithoutAGpuMix() {
+    String onCpu = onExecutors(() -> SparkEnv.get().executorId()).get(0);
+    String usual = System.getProperty("firesteel.backend", "auto");
+    onExecutors(
+        () ->
+            System.setProperty(
+                "firesteel.backend", SparkEnv.get().executorId().equals(onCpu) ? "cpu" : "gpu"));
+    try {
+      String log =
+          Sparks.logOf(
+              () ->
+                  assertArrayEquals(localModel, coefficients(estimator().fit(rows(spark))), 1e-6));
+      assertTrue(log.matches("(?s).* [1-5] on GPUs, [1-5] on CPUs.*"), log);
+    } finally {
+      onExecutors(() -> System.setProperty("firesteel.backend", usual));
+    }
+  }
+}

@@ -1,0 +1,128 @@
+package dev.firesteel.tests;
+
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import dev.firesteel.ComputeContext;
+import java.io.ByteArrayOutputStream;
+import java.io.PrintStream;
+import java.lang.management.ManagementFactory;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.IntPredicate;
+import java.util.stream.Stream;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.ml.classification.LogisticRegressionModel;
+import org.apache.spark.ml.linalg.SQLDataTypes;
+import org.apache.spark.ml.linalg.Vector;
+import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.types.StructType;
+import org.junit.jupiter.api.function.Executable;
+
+/** Sessions, data frames and assertions that the Spark tests share. */
+final class Sparks {
+  static final StructType SCHEMA =
+      new StructType()
+          .add("label", "double")
+          .add("weight", "double")
+          .add("features", SQLDataTypes.VectorType());
+
+  private Sparks() {}
+
+  static SparkSession.Builder on(String master) {
+    return SparkSession.builder()
+        .master(master)
+        .config("spark.ui.enabled", false)
+        .config("spark.driver.host", "127.0.0.1")
+        .config("spark.sql.shuffle.partitions", 2);
+  }
+
+  /** Real executor processes, which get Firesteel as they would a user's jar. */
+  static SparkSession.Builder onCluster(int executors) {
+    String jars =
+        String.join(
+            ",",
+            Stream.of(ComputeContext.class, Table.class, Sparks.class)
+                .map(type -> Resources.origin(type).toString())
+                .toArray(String[]::new));
+    String options =
+        "-XX:TieredStopAtLevel=1 -Dfiresteel.backend="
+            + System.getProperty("firesteel.backend", "auto");
+    return on("local-cluster[" + executors + ",2,700]")
+        .config("spark.jars", jars)
+        .config("spark.executor.memory", "700m")
+        .config(
+            "spark.executor.extraJavaOptions",
+            options + " " + System.getProperty("executor.options", ""));
+  }
+
+  /** The options that let Spark into the JDK's modules. */
+  static String[] moduleOptions() {
+    return ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
+        .filter(option -> option.startsWith("--add-opens"))
+        .toArray(String[]::new);
+  }
+
+  static Dataset<Row> frame(
+      SparkSession spark, Table table, int partitions, IntPredicate isSparse) {
+    List<Row> rows = new ArrayList<>();
+    for (int row = 0; row < table.rows.length; row++) {
+      Vector features = Vectors.dense(table.rows[row]);
+      rows.add(
+          RowFactory.create(
+              table.labels[row],
+              table.weights[row],
+              isSparse.test(row) ? features.toSparse() : features));
+    }
+    return frame(spark, rows, partitions);
+  }
+
+  static Dataset<Row> frame(SparkSession spark, List<Row> rows, int partitions) {
+    return spark.createDataFrame(
+        new JavaSparkContext(spark.sparkContext()).parallelize(rows, partitions), SCHEMA);
+  }
+
+  /** Set by set. */
+  static double[] coefficients(LogisticRegressionModel model) {
+    return model.coefficientMatrix().transpose().toArray();
+  }
+
+  static double objective(Table table, LogisticRegressionModel model) {
+    return table.objective(
+        coefficients(model),
+        model.interceptVector().toArray(),
+        model.getRegParam(),
+        model.getElasticNetParam(),
+        model.getStandardization());
+  }
+
+  static String logOf(Runnable work) {
+    PrintStream original = System.err;
+    ByteArrayOutputStream log = new ByteArrayOutputStream();
+    System.setErr(new PrintStream(log, true, StandardCharsets.UTF_8));
+    try {
+      work.run();
+    } finally {
+      System.setErr(original);
+    }
+    return log.toString(StandardCharsets.UTF_8);
+  }
+
+  /** Runs work with one of Firesteel's settings set in the session. */
+  static void with(SparkSession spark, String name, String value, Runnable work) {
+    spark.conf().set("spark.firesteel." + name, value);
+    try {
+      work.run();
+    } finally {
+      spark.conf().unset("spark.firesteel." + name);
+    }
+  }
+
+  static void assertFails(String cause, Executable fit) {
+    Checks.assertContains(assertThrows(Exception.class, fit).getMessage(), cause);
+  }
+}

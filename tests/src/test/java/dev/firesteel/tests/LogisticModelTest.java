@@ -1,0 +1,120 @@
+package dev.firesteel.tests;
+
+import static dev.firesteel.tests.Checks.assertContains;
+import static dev.firesteel.tests.Checks.assertRefused;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import dev.firesteel.ComputeContext;
+import dev.firesteel.ml.LogisticModel;
+import dev.firesteel.ml.LogisticTrainer;
+import dev.firesteel.ml.TrainingSet;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InvalidObjectException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.Random;
+import org.junit.jupiter.api.Test;
+
+class LogisticModelTest {
+  @Test
+  void everyKindOfRowIsScoredAsANaiveLoopScoresIt() {
+    Table table = Table.random(1, 9000, 33, 2, 0.4);
+    for (int sets : new int[] {1, 2, 5}) {
+      double[] coefficients = new Random(sets).doubles(sets * 33, -1, 1).toArray();
+      double[] intercepts = new Random(-sets).doubles(sets).toArray();
+      LogisticModel model = LogisticModel.of(coefficients, intercepts);
+      double[] expected =
+          Arrays.stream(table.rows)
+              .flatMapToDouble(
+                  row -> Arrays.stream(Table.probabilities(row, coefficients, intercepts)))
+              .toArray();
+      assertArrayEquals(expected, model.probabilities(table.rowMajor()), 1e-13);
+      assertArrayEquals(expected, model.probabilities(floats(table.rowMajor())), 1e-5);
+      assertArrayEquals(
+          expected,
+          model.probabilities(table.pointers(), table.columns(), table.nonZeros()),
+          1e-13);
+      assertArrayEquals(
+          expected,
+          model.probabilities(table.pointers(), table.columns(), floats(table.nonZeros())),
+          1e-5);
+
+      int[] predicted = model.predict(table.rowMajor());
+      int classes = model.numClasses();
+      for (int row = 0; row < predicted.length; row++) {
+        double best =
+            Arrays.stream(expected, row * classes, (row + 1) * classes).max().orElseThrow();
+        assertEquals(best, expected[row * classes + predicted[row]]);
+      }
+      assertArrayEquals(
+          predicted, model.predict(table.pointers(), table.columns(), table.nonZeros()));
+    }
+  }
+
+  @Test
+  void edgesAndBadInput() {
+    LogisticModel model = LogisticModel.of(new double[] {1, -1}, 0);
+    assertArrayEquals(new double[0], model.probabilities(new float[0]));
+    assertArrayEquals(
+        new double[] {0, 1, Double.NaN, Double.NaN},
+        model.probabilities(new double[] {1e300, 0, Double.NaN, 0}));
+    assertArrayEquals(new int[] {0}, model.predict(new double[] {1, 1}));
+    model.coefficients()[0] = 7;
+    assertEquals(1, model.coefficients()[0]);
+
+    assertRefused("row 0 has no class", () -> model.predict(new double[] {Double.NaN, 0}));
+    assertRefused("rowMajorRows has length 3", () -> model.probabilities(new double[3]));
+    assertRefused("rowMajorRows is null", () -> model.probabilities((double[]) null));
+    assertRefused(
+        "row 0 has column 2", () -> model.predict(new int[] {0, 1}, new int[] {2}, new double[1]));
+    assertRefused(
+        "rowPointers has row 0",
+        () -> model.predict(new int[] {0, -1, 1}, new int[1], new double[1]));
+    assertRefused("coefficients has length 3", () -> LogisticModel.of(new double[3], 0, 0));
+    assertRefused("coefficients has a NaN", () -> LogisticModel.of(new double[] {Double.NaN}, 0));
+  }
+
+  @Test
+  void aSerializedModelComesBackWhole() throws IOException, ClassNotFoundException {
+    try (TrainingSet set = Table.load("iris.csv", true).toSet(ComputeContext.shared(), false)) {
+      LogisticModel model = new LogisticTrainer().withRegParam(0.1).fit(set);
+      ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+      try (ObjectOutputStream out = new ObjectOutputStream(bytes)) {
+        out.writeObject(model);
+      }
+      assertEquals(model, read(bytes.toByteArray()));
+      assertArrayEquals(model.objectiveHistory(), read(bytes.toByteArray()).objectiveHistory());
+    }
+  }
+
+  @Test
+  void format1OpensAndALaterFormatIsRefused() throws IOException, ClassNotFoundException {
+    byte[] stored = Resources.bytes("data/logistic_model_1.ser");
+    assertEquals(LogisticModel.of(new double[] {1, -2, 3, -4, 5, -6}, 0.5, 0, -0.5), read(stored));
+
+    // The format is the first value after the description of the class.
+    stored[new String(stored, StandardCharsets.ISO_8859_1).indexOf("xp\0\0\0\1") + 5] = 2;
+    assertContains(
+        assertThrows(InvalidObjectException.class, () -> read(stored)).getMessage(), "format 2");
+  }
+
+  private static LogisticModel read(byte[] bytes) throws IOException, ClassNotFoundException {
+    try (ObjectInputStream in = new ObjectInputStream(new ByteArrayInputStream(bytes))) {
+      return (LogisticModel) in.readObject();
+    }
+  }
+
+  private static float[] floats(double[] values) {
+    float[] floats = new float[values.length];
+    for (int at = 0; at < values.length; at++) {
+      floats[at] = (float) values[at];
+    }
+    return floats;
+  }
+}
