@@ -15,6 +15,9 @@ struct alignas(VECTOR * sizeof(VALUE)) Vector {
   VALUE values[VECTOR];
 };
 
+// Adding 0 keeps the compiler from holding on to the first widening, in twice the registers.
+__device__ double widen_again(VALUE value) { return sizeof(VALUE) == 4 ? value + VALUE{0} : value; }
+
 // `partials` has a row for each block: the gradient, the residuals' sum, the loss.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     logistic_fused(const __grid_constant__ Chunks chunks, unsigned width,
@@ -99,7 +102,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
         double residual = __shfl_sync(ALL_LANES, term.residual, s, GROUP_LANES);
 #pragma unroll
         for (unsigned e = 0; e < ELEMENTS; e++) {
-          gradient[e] += residual * x[t * SHARERS + s][e / VECTOR].values[e % VECTOR];
+          gradient[e] += residual * widen_again(x[t * SHARERS + s][e / VECTOR].values[e % VECTOR]);
         }
       }
     }

@@ -1,18 +1,10 @@
-//! Checks rows, and writes them as a chunk.
+//! Writes rows as a chunk.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use firesteel_core::rows::{ChunkLayout, Kind, Rows};
 use firesteel_core::{Element, Precision};
 
 use super::vectorized;
-
-/// The position of the first value that is NaN, or larger in magnitude than `largest`.
-pub fn first_beyond(values: &[f64], largest: f64) -> Option<usize> {
-    let is_within = |value: &f64| value.abs() <= largest;
-    // A loop that cannot stop early is vectorized.
-    let all_are = vectorized!(values.iter().fold(true, |all, value| all & is_within(value)));
-    if all_are { None } else { values.iter().position(|value| !is_within(value)) }
-}
 
 /// Writes a chunk to memory that is aligned for `f64`. Dense rows are stored less `shift`.
 pub fn encode(rows: Rows<'_>, layout: ChunkLayout, shift: &[f64], chunk: &mut [u8]) {

@@ -1,11 +1,10 @@
 //! The loss and gradient of logistic regression over one chunk, on one thread.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par};
 use firesteel_core::logistic_pass::{Point, Shape, add, residuals};
 use firesteel_core::rows::{Chunk, Kind};
 use firesteel_core::{Element, Precision};
 
+use super::thin::{Left, add_product};
 use super::vectorized;
 
 /// Binomial rows taken together, which share each load of a coefficient or of the gradient.
@@ -96,29 +95,26 @@ impl Pass<'_> {
 
     fn add_multinomial<T: Element>(&mut self, chunk: Chunk<'_>) {
         let Shape { width, sets } = self.shape;
-        let height = (TILE_ELEMENTS / (width + sets)).max(16).min(chunk.layout.rows);
-        let (mut widened, mut margins) = (Vec::new(), vec![0.0; height * sets]);
-        let mut targets = chunk.targets();
-        for tile in chunk.values::<T>().chunks(height * width) {
-            let rows = tile.len() / width;
-            let values: &[f64] = if T::PRECISION == Precision::Double {
-                bytemuck::cast_slice(tile)
-            } else {
-                widened.clear();
-                widened.extend(tile.iter().map(|value| value.to_f64()));
-                &widened
-            };
-            let values = MatRef::from_row_major_slice(values, rows, width);
-            let margins = &mut margins[..rows * sets];
-            let coefficients = MatRef::from_row_major_slice(self.coefficients, width, sets);
-            let products = MatMut::from_row_major_slice_mut(margins, rows, sets);
-            matmul(products, Accum::Replace, values, coefficients, 1.0, Par::Seq);
+        let height = (TILE_ELEMENTS / (width + sets)).max(32).min(chunk.layout.rows);
+        let (mut margins, mut targets) = (vec![0.0; height * sets], chunk.targets());
+        for values in chunk.values::<T>().chunks(height * width) {
+            let margins = &mut margins[..values.len() / width * sets];
+            margins.fill(0.0);
+            add_product(
+                Left { values, row_step: width, term_step: 1 },
+                self.coefficients,
+                sets,
+                margins,
+            );
             for (products, target) in margins.chunks_exact_mut(sets).zip(&mut targets) {
                 self.settle(products, target);
             }
-            let residuals = MatRef::from_row_major_slice(margins, rows, sets);
-            let gradient = MatMut::from_row_major_slice_mut(self.gradient, width, sets);
-            matmul(gradient, Accum::Add, values.transpose(), residuals, 1.0, Par::Seq);
+            add_product(
+                Left { values, row_step: 1, term_step: width },
+                margins,
+                sets,
+                self.gradient,
+            );
         }
     }
 

@@ -2,11 +2,14 @@
 //!
 //! None of them fuses a multiplication with an addition, so the vector width changes no bit.
 
+mod check;
 mod encode;
 mod logistic;
 mod moments;
+mod thin;
 
-pub use encode::{encode, first_beyond};
+pub use check::{all_within, first_beyond};
+pub use encode::encode;
 pub use logistic::add_logistic;
 pub use moments::{SparseMoments, dense_moments};
 

@@ -44,7 +44,6 @@ pub(super) struct Fused {
     rows: usize,
     group: usize,
     pub(super) block: usize,
-    threads: usize,
 }
 
 pub(super) struct Dense {
@@ -62,33 +61,21 @@ impl Fused {
         // Rows have no padding, so a vector must divide the width to stay aligned.
         let vector = (16 / precision.bytes()).min(1 << width.trailing_zeros());
         let vectors = width / vector;
-        let group = match vectors.div_ceil(tune_once("E", 8) / vector).max(vectors.min(2)) {
+        let group = match vectors.div_ceil(8 / vector).max(vectors.min(2)) {
             lanes @ ..=WARP => lanes.next_power_of_two(),
             threads => threads.next_multiple_of(WARP).min(DENSE_THREADS),
         };
         let loads = vectors.div_ceil(group);
         // A thread's rows take 64 registers, or half that beside a long share of the model.
-        let bytes = if loads * vector > 8 { 128 } else { tune_once("B", 256) };
+        let bytes = if loads * vector > 8 { 128 } else { 256 };
         let rows = 1 << (bytes / (loads * vector * precision.bytes())).clamp(1, 8).ilog2();
-        let threads = tune_once("T", DENSE_THREADS).max(group);
-        Self {
-            vector,
-            loads,
-            rows,
-            group,
-            block: if group > WARP { group } else { BLOCK },
-            threads,
-        }
+        Self { vector, loads, rows, group, block: if group > WARP { group } else { BLOCK } }
     }
 
     /// The rows in a tile.
     pub(super) fn height(&self) -> usize {
         self.block / self.group * self.rows
     }
-}
-
-fn tune_once(name: &str, default: usize) -> usize {
-    std::env::var(format!("TUNE_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
 }
 
 impl Plan {
@@ -98,13 +85,13 @@ impl Plan {
         let afford = |wanted: usize, elements: usize| wanted.min(budget / 16 / elements).max(1);
         let warps = BLOCK / WARP;
         let (blocks, method) = if kind == Kind::Sparse {
-            let blocks = multiprocessors * tune_once("S", SPARSE_THREADS) / BLOCK;
+            let blocks = multiprocessors * SPARSE_THREADS / BLOCK;
             let copies = (SPREAD_ELEMENTS / shape.coefficients()).min(64);
             let copies = afford(copies, shape.coefficients());
             (afford(blocks, warps * (2 * sets + 1)), Method::Sparse { copies })
         } else if sets == 1 && width <= WIDEST_FUSED {
             let fused = Fused::new(width, precision);
-            let blocks = multiprocessors * (fused.threads / fused.block);
+            let blocks = multiprocessors * (DENSE_THREADS / fused.block);
             (afford(blocks, shape.sums()), Method::Fused(fused))
         } else {
             let blocks = multiprocessors * DENSE_THREADS / BLOCK;
@@ -150,10 +137,10 @@ impl Plan {
 
     pub(crate) fn program(&self, values_per_row: usize) -> Program {
         let (file, block, threads, mut macros) = match &self.method {
-            &Method::Fused(Fused { vector, loads, rows, group, block, threads }) => {
+            &Method::Fused(Fused { vector, loads, rows, group, block }) => {
                 let macros =
                     [("VECTOR", vector), ("LOADS", loads), ("ROWS", rows), ("GROUP", group)];
-                (File::LogisticFused(self.precision), block, threads, macros.to_vec())
+                (File::LogisticFused(self.precision), block, DENSE_THREADS, macros.to_vec())
             }
             Method::Dense(dense) => {
                 let macros = vec![("BANDS", dense.bands)];
@@ -161,12 +148,7 @@ impl Plan {
             }
             Method::Sparse { .. } => {
                 let macros = vec![("GROUP", self.sparse_group(values_per_row))];
-                (
-                    File::LogisticSparse(self.precision),
-                    BLOCK,
-                    tune_once("S", SPARSE_THREADS),
-                    macros,
-                )
+                (File::LogisticSparse(self.precision), BLOCK, SPARSE_THREADS, macros)
             }
         };
         macros.extend([("BLOCK", block), ("BLOCKS_AT_ONCE", threads / block)]);

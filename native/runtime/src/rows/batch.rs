@@ -6,13 +6,14 @@ use firesteel_core::rows::{Kind, RowBuffer};
 use firesteel_core::{
     Element, Error, HostArray, Operand, Precision, Result, Strided, ranges, require,
 };
-use firesteel_cpu::rows::first_beyond;
+use firesteel_cpu::rows::{all_within, first_beyond};
 use firesteel_cpu::{Crew, Packing, gather};
+use parking_lot::Mutex;
 
 /// From this many values on, a window is worth a pin and the helpers.
 const SHARED_VALUES: usize = 1 << 19;
-/// The values that a thread checks at once.
-const CHECKED_VALUES: usize = 1 << 16;
+/// The values in a window of sparse rows, and those that a thread widens at once.
+const CACHED_VALUES: usize = 1 << 16;
 
 /// Labelled rows in a caller's arrays.
 pub struct Batch<'a, T> {
@@ -42,28 +43,36 @@ pub(super) struct Reader {
     pub(super) window: RowBuffer,
     /// The largest magnitude that can be stored, even after a shift.
     largest: f64,
-    threads: usize,
 }
 
 impl<T: Element> Batch<'_, T> {
-    /// Checks the lengths and the row pointers, and cuts the rows into windows.
-    pub(super) fn windows(&self, width: usize, dense_rows: usize) -> Result<Vec<Range<usize>>> {
+    /// Checks the lengths and the row pointers, and cuts the rows into windows. Dense
+    /// windows have `dense_rows`, but for the `pending` rows that the first one will follow.
+    pub(super) fn windows(
+        &self,
+        width: usize,
+        pending: usize,
+        dense_rows: usize,
+    ) -> Result<Vec<Range<usize>>> {
         let (rows, values) = (self.rows, self.values.length());
         let labels = self.labels.length().min(self.weights.map_or(usize::MAX, HostArray::length));
         require!(rows <= labels, "{rows} rows have only {labels} labels or weights");
         let Some(SparseIndex { pointers, columns }) = self.index else {
             require!(rows * width <= values, "{rows} rows of {width} have only {values} values");
-            return Ok(ranges(0..rows, dense_rows).collect());
+            let first = rows.min(dense_rows - pending);
+            return Ok(ranges(0..first, dense_rows)
+                .chain(ranges(first..rows, dense_rows))
+                .collect());
         };
         require!(rows < pointers.length(), "{rows} rows have only {} pointers", pointers.length());
         let mut windows = Vec::new();
-        for stretch in ranges(0..rows, CHECKED_VALUES) {
+        for stretch in ranges(0..rows, CACHED_VALUES) {
             let mut ends = vec![0; stretch.len() + 1];
             pointers.read(stretch.start, &mut ends)?;
             check_pointers(&ends, stretch.start, values.min(columns.length()))?;
             let mut first = 0;
             while first < stretch.len() {
-                let fits = |&end: &i32| (end - ends[first]) as usize <= CHECKED_VALUES;
+                let fits = |&end: &i32| (end - ends[first]) as usize <= CACHED_VALUES;
                 let count = ends[first + 1..].partition_point(fits).max(1);
                 windows.push(stretch.start + first..stretch.start + first + count);
                 first += count;
@@ -86,20 +95,40 @@ fn check_pointers(ends: &[i32], first_row: usize, values: usize) -> Result<()> {
 }
 
 impl Reader {
-    pub(super) fn new(width: usize, storage: Precision, threads: usize) -> Self {
+    pub(super) fn new(width: usize, storage: Precision) -> Self {
         let largest = if storage == Precision::Single { f32::MAX.into() } else { f64::MAX } / 2.0;
-        Self { window: RowBuffer::new(width, Kind::Dense), largest, threads }
+        Self { window: RowBuffer::new(width, Kind::Dense), largest }
     }
 
-    /// Copies some rows into the window, and checks the copy: the caller's arrays may change.
-    /// Messages number the batch's rows from `first_number`.
-    pub(super) fn read<T: Element>(
+    /// Checks some rows, so that a long batch can be refused before any of it is taken.
+    pub(super) fn vet<T: Element>(
         &mut self,
         crew: &Crew,
         batch: &Batch<'_, T>,
         rows: Range<usize>,
         first_number: usize,
     ) -> Result<()> {
+        let values = rows.start * self.window.width..rows.end * self.window.width;
+        if batch.index.is_none() && all_within(crew, batch.values, values, self.largest)? {
+            return self.read_targets(crew, batch, rows, first_number);
+        }
+        self.read(crew, batch, rows, first_number, false)
+    }
+
+    /// Copies some rows into the window, and checks the copy. Messages number the batch's rows
+    /// from `first_number`.
+    ///
+    /// Of vetted rows the values are taken on trust. Another thread may have changed them since,
+    /// but only a bad column could do harm: a NaN is refused later, as an overflow.
+    pub(super) fn read<T: Element>(
+        &mut self,
+        crew: &Crew,
+        batch: &Batch<'_, T>,
+        rows: Range<usize>,
+        first_number: usize,
+        is_vetted: bool,
+    ) -> Result<()> {
+        self.read_targets(crew, batch, rows.clone(), first_number)?;
         let window = &mut self.window;
         let values = match batch.index {
             None => {
@@ -110,24 +139,38 @@ impl Reader {
             Some(index) => read_index(index, &rows, batch.values.length(), window)?,
         };
         read_widened(crew, batch.values, values, &mut window.values)?;
-        read_widened(crew, batch.labels, rows.clone(), &mut window.labels)?;
-        match batch.weights {
-            Some(weights) => read_widened(crew, weights, rows.clone(), &mut window.weights)?,
-            None => window.weights = vec![1.0; rows.len()],
-        }
-        self.check(crew, first_number + rows.start)
+        self.check_features(first_number + rows.start, is_vetted)
     }
 
-    fn check(&self, crew: &Crew, first_number: usize) -> Result<()> {
-        let rows = self.window.rows();
-        for (number, (label, &weight)) in (first_number..).zip(rows.labels.iter().zip(rows.weights))
+    fn read_targets<T: Element>(
+        &mut self,
+        crew: &Crew,
+        batch: &Batch<'_, T>,
+        rows: Range<usize>,
+        first_number: usize,
+    ) -> Result<()> {
+        let RowBuffer { labels, weights, .. } = &mut self.window;
+        read_widened(crew, batch.labels, rows.clone(), labels)?;
+        if let Some(given) = batch.weights {
+            read_widened(crew, given, rows.clone(), weights)?;
+        } else {
+            weights.clear();
+            weights.resize(rows.len(), 1.0);
+        }
+        for (number, (label, weight)) in
+            (first_number + rows.start..).zip(labels.iter().zip(&*weights))
         {
             require!(label.is_finite(), "the label of row {number} is {label}");
             require!(
-                (0.0..f64::INFINITY).contains(&weight),
+                (0.0..f64::INFINITY).contains(weight),
                 "the weight of row {number} is {weight:?}, but must be finite and not negative"
             );
         }
+        Ok(())
+    }
+
+    fn check_features(&self, first_number: usize, is_vetted: bool) -> Result<()> {
+        let rows = self.window.rows();
         let row_of = |position: usize| match rows.kind() {
             Kind::Dense => position / rows.width,
             Kind::Sparse => rows.pointers.partition_point(|&end| end as usize <= position) - 1,
@@ -142,12 +185,8 @@ impl Reader {
                 rows.width
             )));
         }
-        let parts: Vec<_> = ranges(0..rows.values.len(), CHECKED_VALUES).collect();
-        let bad = crew.map(self.threads, parts.len(), |index| {
-            let part = parts[index].clone();
-            first_beyond(&rows.values[part.clone()], self.largest).map(|at| part.start + at)
-        });
-        let Some(position) = bad.into_iter().flatten().next() else { return Ok(()) };
+        let unchecked = if is_vetted { &[] } else { rows.values };
+        let Some(position) = first_beyond(unchecked, self.largest) else { return Ok(()) };
         let value = rows.values[position];
         Err(Error::InvalidArgument(format!(
             "feature {} of row {} is {value:?}{}",
@@ -195,6 +234,10 @@ fn read_widened<T: Element>(
     }
     let mut narrow = vec![T::ZERO; range.len()];
     read(&mut narrow)?;
-    to.iter_mut().zip(narrow).for_each(|(to, value)| *to = value.to_f64());
+    let parts: Vec<_> = to.chunks_mut(CACHED_VALUES).map(Mutex::new).collect();
+    crew.map(range.len() / SHARED_VALUES * 4, parts.len(), |index| {
+        let from = &narrow[index * CACHED_VALUES..];
+        parts[index].lock().iter_mut().zip(from).for_each(|(to, value)| *to = value.to_f64());
+    });
     Ok(())
 }

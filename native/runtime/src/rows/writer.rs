@@ -1,7 +1,5 @@
 //! Cuts batches into chunks, summarises them, and keeps them or sums them as they pass.
 
-use std::mem;
-
 use firesteel_core::device::Platform;
 use firesteel_core::rows::{ChunkLayout, Kind, RowBuffer, Rows};
 use firesteel_core::{Element, Error, Precision, Result, ranges, require};
@@ -103,7 +101,7 @@ impl<P: Platform> RowWriter<P> {
         }
         options.threads = options.threads.min(context.settings.threads).clamp(1, MOST_THREADS);
         Ok(Self {
-            reader: Reader::new(width, options.storage, options.threads),
+            reader: Reader::new(width, options.storage),
             pending: Kind::ALL.map(|kind| RowBuffer::new(width, kind)),
             chunker: Chunker {
                 options,
@@ -127,12 +125,16 @@ impl<P: Platform> RowWriter<P> {
     ) -> Result<()> {
         self.check_usable()?;
         let (options, crew) = (self.chunker.options, &context.cpu.crew);
-        let windows = batch.windows(options.width, options.threads * self.chunker.dense_rows())?;
-        for window in windows.iter().filter(|_| windows.len() > 1) {
-            self.reader.read(crew, batch, window.clone(), first_number)?;
+        let most_rows = options.threads * self.chunker.dense_rows();
+        // A long batch's windows end where chunks do, so that its rows need not wait in between.
+        let pending = if batch.rows > most_rows { self.pending[0].labels.len() } else { 0 };
+        let windows = batch.windows(options.width, pending, most_rows)?;
+        let is_vetted = windows.len() > 1;
+        for window in windows.iter().filter(|_| is_vetted) {
+            self.reader.vet(crew, batch, window.clone(), first_number)?;
         }
         for window in windows {
-            self.reader.read(crew, batch, window, first_number)?;
+            self.reader.read(crew, batch, window, first_number, is_vetted)?;
             self.is_broken = true;
             self.take_window(context)?;
         }
@@ -217,13 +219,14 @@ impl<P: Platform> Chunker<P> {
         let height = self.dense_rows();
         let topping = ((height - pending.labels.len()) % height).min(rows.count());
         pending.extend(rows.slice(0..topping));
-        if pending.labels.len() == height {
-            self.flush(context, pending)?;
-        }
+        let is_full = pending.labels.len() == height;
         let whole = rows.slice(topping..rows.count() - (rows.count() - topping) % height);
-        let chunks: Vec<_> =
-            ranges(0..whole.count(), height).map(|part| whole.slice(part)).collect();
+        let later = ranges(0..whole.count(), height).map(|part| whole.slice(part));
+        let chunks: Vec<_> = is_full.then(|| pending.rows()).into_iter().chain(later).collect();
         self.take_chunks(context, &chunks)?;
+        if is_full {
+            pending.clear();
+        }
         pending.extend(rows.slice(topping + whole.count()..rows.count()));
         Ok(())
     }
@@ -261,38 +264,42 @@ impl<P: Platform> Chunker<P> {
             self.shift = dense_moments(first).means;
         }
         let layouts: Vec<_> = chunks.iter().map(|&rows| ChunkLayout::of(rows, storage)).collect();
-        if let Sink::Sum(tally) = &mut self.sink {
-            let mut all = chunks.iter().zip(layouts);
-            return all.try_for_each(|(&rows, layout)| tally.add(rows, layout, &self.shift));
-        }
-
-        let crew = &context.cpu.crew;
-        if first.kind() == Kind::Dense {
-            let moments = crew.map(threads, chunks.len(), |index| dense_moments(chunks[index]));
-            moments.into_iter().for_each(|moments| self.summary.moments.merge(moments));
-        } else {
-            chunks.iter().for_each(|&rows| self.sparse_moments.add(rows));
-        }
-
-        let Sink::Keep(mut store) = mem::replace(&mut self.sink, Sink::Discard) else {
-            return Ok(());
+        let store = match &mut self.sink {
+            Sink::Sum(tally) => {
+                let mut all = chunks.iter().zip(layouts);
+                return all.try_for_each(|(&rows, layout)| tally.add(rows, layout, &self.shift));
+            }
+            Sink::Keep(store) => Some(store),
+            Sink::Discard => None,
         };
-        let kept =
-            store.expect(context, layouts.iter().map(ChunkLayout::bytes).sum()).and_then(|()| {
-                let placed = crew.map(threads, chunks.len(), |index| {
-                    let write =
-                        |to: &mut [u8]| encode(chunks[index], layouts[index], &self.shift, to);
-                    store.place(context, layouts[index], &write)
-                });
-                placed.into_iter().try_for_each(|chunk| chunk.map(|chunk| store.push(chunk)))
-            });
-        match kept {
-            Ok(()) => self.sink = Sink::Keep(store),
-            // Rows that are let go are summed on the CPU, which `gpu` forbids.
-            Err(Error::OutOfMemory(_))
-                if can_recompute && context.settings.backend != Backend::Gpu => {}
-            Err(error) => return Err(error),
+        let bytes = layouts.iter().map(ChunkLayout::bytes).sum();
+        let store = store.map(|store| store.expect(context, bytes).map(|()| store)).transpose();
+        let (store, mut outcome) = match store {
+            Ok(store) => (store, Ok(())),
+            Err(error) => (None, Err(error)),
+        };
+
+        let results = context.cpu.crew.map(threads, chunks.len(), |index| {
+            let (rows, layout) = (chunks[index], layouts[index]);
+            let moments = (layout.kind == Kind::Dense).then(|| dense_moments(rows));
+            let write = |to: &mut [u8]| encode(rows, layout, &self.shift, to);
+            (moments, store.as_ref().map(|store| store.place(context, layout, &write)))
+        });
+        for (&rows, (moments, placed)) in chunks.iter().zip(results) {
+            match moments {
+                Some(moments) => self.summary.moments.merge(moments),
+                None => self.sparse_moments.add(rows),
+            }
+            if let (Sink::Keep(store), Some(placed)) = (&mut self.sink, placed) {
+                outcome = outcome.and(placed).map(|chunk| store.push(chunk));
+            }
         }
-        Ok(())
+        // Rows that are let go are summed on the CPU, which `gpu` forbids.
+        let may_let_go = can_recompute && context.settings.backend != Backend::Gpu;
+        if may_let_go && matches!(outcome, Err(Error::OutOfMemory(_))) {
+            self.sink = Sink::Discard;
+            return Ok(());
+        }
+        outcome
     }
 }

@@ -40,7 +40,7 @@ final class SparkRows implements Serializable {
   }
 
   SparkRows shrunk(int divisor) {
-    return new SparkRows(count / divisor, width, classes, stored);
+    return new SparkRows(Math.max(count / divisor, 1024), width, classes, stored);
   }
 
   /** Those of the values, the columns and the labels. */
