@@ -63,31 +63,32 @@ impl<'a> Point<'a> {
         Ok(Self { shape, coefficients, intercepts, centre, bounds })
     }
 
-    /// How far each feature's shift lies from the centre. An empty shift is all zeros.
-    fn distances(&self, shift: &[f64]) -> impl Iterator<Item = f64> {
-        let shift = shift.iter().copied().chain(std::iter::repeat(0.0));
-        shift.zip(self.centre).map(|(shift, centre)| shift - centre)
+    /// How far each feature's shift lies from the centre, from one feature on. An empty shift is
+    /// all zeros.
+    fn distances(&self, shift: &[f64], first: usize) -> impl Iterator<Item = f64> {
+        let centres = self.centre.iter().enumerate().skip(first);
+        centres.map(|(feature, centre)| shift.get(feature).unwrap_or(&0.0) - centre)
     }
 
     /// The intercepts for rows that are stored less `shift`.
     pub fn intercepts_for(&self, shift: &[f64]) -> Vec<f64> {
         let margin = |set: usize| {
             let coefficients = self.coefficients[set..].iter().step_by(self.shape.sets);
-            self.distances(shift).zip(coefficients).map(|(x, w)| x * w).sum::<f64>()
+            self.distances(shift, 0).zip(coefficients).map(|(x, w)| x * w).sum::<f64>()
         };
         (0..self.shape.sets).map(|set| self.intercepts[set] + margin(set)).collect()
     }
 
     /// Adds the sums over rows that are stored less `shift` to a total that is about the centre.
-    pub fn add_recentred(&self, shift: &[f64], sums: &[f64], total: &mut [f64]) {
+    /// `total` is the part from feature `first` on, and may end after any feature.
+    pub fn add_recentred(&self, shift: &[f64], sums: &[f64], first: usize, total: &mut [f64]) {
         let (count, sets) = (self.shape.coefficients(), self.shape.sets);
-        for set in 0..sets {
-            let pairs = total[set..count].iter_mut().zip(&sums[set..count]).step_by(sets);
-            for ((total, sum), distance) in pairs.zip(self.distances(shift)) {
-                *total += sum + distance * sums[count + set];
+        add(&sums[first * sets..], total);
+        for (total, distance) in total.chunks_exact_mut(sets).zip(self.distances(shift, first)) {
+            for (total, residuals) in total.iter_mut().zip(&sums[count..]) {
+                *total += distance * residuals;
             }
         }
-        add(&sums[count..], &mut total[count..]);
     }
 }
 

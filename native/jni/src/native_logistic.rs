@@ -6,6 +6,7 @@ use firesteel_core::logistic_pass::Point;
 use firesteel_core::{Error, Result, require};
 use firesteel_ml::Summary;
 use firesteel_ml::logistic::{self, Passes, Settings};
+use firesteel_runtime::Grouping;
 use jni::EnvUnowned;
 use jni::objects::{JClass, JDoubleArray, JLongArray, JObject};
 use jni::sys::{jarray, jboolean, jdouble, jint, jlong, jmethodID, jobject, jvalue};
@@ -16,10 +17,11 @@ use crate::jvm::{Jvm, call};
 use crate::native_library::Method;
 use crate::{native_context, native_rows};
 
-pub(crate) fn methods() -> [Method; 3] {
+pub(crate) fn methods() -> [Method; 4] {
     [
         ("classes", "([D)I".into(), classes as _),
-        ("sum", "([J[DI)[D".into(), sum as _),
+        ("sum", "([J[DI)[D".into(), sum::<false> as _),
+        ("sumApart", "([J[DI)[D".into(), sum::<true> as _),
         ("fit", "(J[DIZDDIDZZ[DLdev/firesteel/internal/Passes;)[D".into(), fit as _),
     ]
 }
@@ -35,7 +37,7 @@ extern "system" fn classes<'local>(
     })
 }
 
-extern "system" fn sum<'local>(
+extern "system" fn sum<'local, const APART: bool>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
     handles: JLongArray<'local>,
@@ -52,8 +54,13 @@ extern "system" fn sum<'local>(
         );
         let partitions: Vec<_> = rows.iter().map(|(_, partition)| &**partition).collect();
         let point = arrays.get("point", &point)?.to_vec()?;
-        let sums =
-            rows[0].0.sum_logistic(&partitions, &Point::decode(&point)?, threads as usize)?;
+        let grouping = if APART { Grouping::Apart } else { Grouping::Together };
+        let sums = rows[0].0.sum_logistic(
+            &partitions,
+            &Point::decode(&point)?,
+            threads as usize,
+            grouping,
+        )?;
         jvm.new_double_array(&sums)
     })
 }

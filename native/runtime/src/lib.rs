@@ -16,5 +16,7 @@ mod tests;
 pub use context::{Context, Log, Severity, Stats};
 pub use cpu::score_point;
 pub use handles::HandleTable;
-pub use rows::{Batch, DeviceChoice, Partition, Residence, RowOptions, RowWriter, SparseIndex};
+pub use rows::{
+    Batch, DeviceChoice, Grouping, Partition, Residence, RowOptions, RowWriter, SparseIndex,
+};
 pub use settings::{Backend, Host, Settings};

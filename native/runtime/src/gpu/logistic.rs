@@ -4,12 +4,12 @@
 //! copied into the workspace, so the sums have the same bits wherever the chunks lie.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use firesteel_core::Result;
 use firesteel_core::device::{
     Device, LogisticPass, LogisticTask, MOST_CHUNKS, PlacedChunk, Queue, SumsLogistic,
 };
 use firesteel_core::logistic_pass::Point;
 use firesteel_core::rows::Kind;
+use firesteel_core::{Result, ranges};
 use firesteel_cpu::Crew;
 
 use super::allocator::ALIGNMENT;
@@ -48,10 +48,9 @@ pub(crate) fn sum_logistic<D: Device>(
     copier.upload(cast_slice(&inputs.values), 0)?;
     copier.order(Queue::Upload, Queue::Compute)?;
 
-    let mut sums = vec![0.0; runs.len() * shape.sums()];
-    for (round, sums) in sums.chunks_mut(runs_at_once * shape.sums()).enumerate() {
-        for place in 0..sums.len() / shape.sums() {
-            let index = round * runs_at_once + place;
+    let mut sums = Vec::with_capacity(runs.len() * shape.sums());
+    for round in ranges(0..runs.len(), runs_at_once) {
+        for (place, index) in round.clone().enumerate() {
             let task = task(runs[index]);
             let pass = LogisticPass {
                 task,
@@ -67,7 +66,9 @@ pub(crate) fn sum_logistic<D: Device>(
             copier.borrowed.lane.total_logistic(&pass)?;
         }
         copier.order(Queue::Compute, Queue::Download)?;
-        copier.download(sums_at, cast_slice_mut(sums))?;
+        // Only now, so that the pages are faulted in while the device works.
+        sums.resize(round.end * shape.sums(), 0.0);
+        copier.download(sums_at, cast_slice_mut(&mut sums[round.start * shape.sums()..]))?;
     }
     Ok(sums)
 }

@@ -104,7 +104,7 @@ impl Tally {
         for (kind, strands) in Kind::ALL.into_iter().zip(self.kinds) {
             if let Some(mut strands) = strands {
                 strands.end_strand();
-                point.add_recentred(shift_of(kind, shift), &strands.total, &mut total);
+                point.add_recentred(shift_of(kind, shift), &strands.total, 0, &mut total);
             }
         }
         Ok(total)

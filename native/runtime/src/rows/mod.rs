@@ -10,5 +10,6 @@ mod writer;
 pub use batch::{Batch, SparseIndex};
 pub use partition::{Partition, Residence};
 pub(crate) use partition::{Place, StoredChunk};
+pub use pass::Grouping;
 pub(crate) use pass::Run;
 pub use writer::{DeviceChoice, RowOptions, RowWriter};

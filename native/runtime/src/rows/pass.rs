@@ -4,6 +4,8 @@ use firesteel_core::device::Platform;
 use firesteel_core::logistic_pass::{Point, add};
 use firesteel_core::rows::Kind;
 use firesteel_core::{Result, require};
+use firesteel_cpu::Crew;
+use parking_lot::Mutex;
 
 use super::partition::MemoryOf;
 use super::writer::chunk_bytes;
@@ -12,6 +14,17 @@ use crate::{Context, gpu};
 
 /// A thread helps to recentre this many sums.
 const SUMS_PER_THREAD: usize = 32 << 10;
+/// The sums that a thread recentres at once, which stay in its cache.
+const STRETCH: usize = 2 << 10;
+
+/// What a pass over several partitions returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grouping {
+    /// The sums of each, one after another.
+    Apart,
+    /// Their total.
+    Together,
+}
 
 /// A partition's chunks of one kind. There is at least one.
 pub(crate) struct Run<'a, M> {
@@ -28,13 +41,14 @@ pub(super) fn shift_of(kind: Kind, shift: &[f64]) -> &[f64] {
 }
 
 impl<P: Platform> Context<P> {
-    /// The sums of each partition, added in order. The bits are those of summing each in a call of
-    /// its own, so they do not depend on how partitions are spread over processes.
+    /// The sums over partitions. Adding up those that are kept apart, in order, gives the bits of
+    /// the total, so it does not matter how partitions are spread over processes.
     pub fn sum_logistic(
         &self,
         partitions: &[&Partition<P>],
         point: &Point<'_>,
         threads: usize,
+        grouping: Grouping,
     ) -> Result<Vec<f64>> {
         let (crew, count) = (&self.cpu.crew, point.shape.sums());
         let threads = threads.clamp(1, crew.threads());
@@ -65,18 +79,44 @@ impl<P: Platform> Context<P> {
             }
         }
 
-        let helpers = threads.min(partitions.len() * count / SUMS_PER_THREAD);
-        let recentred = crew.map(helpers, partitions.len(), |index| {
-            let mut total = vec![0.0; count];
-            for (shift, sums) in &by_partition[index] {
-                point.add_recentred(shift, sums, &mut total);
-            }
-            total
-        });
-        let mut total = vec![0.0; count];
-        recentred.iter().for_each(|sums| add(sums, &mut total));
-        Ok(total)
+        let group_size = if grouping == Grouping::Apart { 1 } else { partitions.len().max(1) };
+        let groups: Vec<_> = by_partition.chunks(group_size).collect();
+        Ok(totals(crew, threads, point, &groups))
     }
+}
+
+/// A shift, and the sums over the rows that are stored less it.
+type Shifted<'a> = (&'a [f64], &'a [f64]);
+
+/// Recentres each partition's sums, and adds those of each group. Threads share out the features.
+fn totals(
+    crew: &Crew,
+    threads: usize,
+    point: &Point<'_>,
+    groups: &[&[Vec<Shifted<'_>>]],
+) -> Vec<f64> {
+    let (count, sets) = (point.shape.sums(), point.shape.sets);
+    let features = STRETCH.div_ceil(sets);
+    let mut totals = vec![0.0; groups.len() * count];
+    let mut stretches = Vec::new();
+    for (group, total) in groups.iter().zip(totals.chunks_mut(count)) {
+        let parts = total.chunks_mut(features * sets).enumerate();
+        stretches.extend(parts.map(|(index, part)| (group, index * features, Mutex::new(part))));
+    }
+    let work = groups.iter().map(|group| group.len() * count).sum::<usize>();
+    crew.map(threads.min(work / SUMS_PER_THREAD), stretches.len(), |index| {
+        let (group, first, total) = &stretches[index];
+        let mut total = total.lock();
+        let mut recentred = vec![0.0; total.len()];
+        for partition in **group {
+            recentred.fill(0.0);
+            for (shift, sums) in partition {
+                point.add_recentred(shift, sums, *first, &mut recentred);
+            }
+            add(&recentred, &mut total);
+        }
+    });
+    totals
 }
 
 fn runs<'a, P: Platform>(

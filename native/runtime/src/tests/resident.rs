@@ -7,6 +7,7 @@ use firesteel_core::{Error, NativeArray, Precision, Result};
 
 use super::simulated::Machine;
 use super::{context, settings};
+use crate::Grouping::{Apart, Together};
 use crate::{
     Backend, Batch, Context, DeviceChoice, Partition, RowOptions, RowWriter, Settings, SparseIndex,
 };
@@ -80,7 +81,7 @@ impl Data {
 
     fn sums(&self, context: &Context<Machine>) -> Result<Vec<f64>> {
         let partition = self.keep(context, OPTIONS)?.unwrap();
-        context.sum_logistic(&[&partition], &self.point(), 2)
+        context.sum_logistic(&[&partition], &self.point(), 2, Together)
     }
 
     fn assert_right(&self, sums: &[f64]) {
@@ -146,7 +147,7 @@ fn rows_that_fit_are_uploaded_once() {
     let partition = data.keep(&context, OPTIONS).unwrap().unwrap();
     let bytes = partition.residence().device_bytes;
     for _ in 0..10 {
-        context.sum_logistic(&[&partition], &data.point(), 1).unwrap();
+        context.sum_logistic(&[&partition], &data.point(), 1, Together).unwrap();
     }
     assert!((bytes..bytes + 10_000).contains(&machine.uploaded_bytes.load(SeqCst)));
 }
@@ -160,8 +161,9 @@ fn rows_beyond_the_device_stream_through_and_give_the_same_bits() {
     assert!(first.host_bytes == 0 && second.host_bytes > 0 && second.device_bytes > 0);
     assert!(third.device_bytes < third.host_bytes / 10);
 
-    let sums =
-        partitions.each_ref().map(|rows| context.sum_logistic(&[rows], &data.point(), 1).unwrap());
+    let sums = partitions
+        .each_ref()
+        .map(|rows| context.sum_logistic(&[rows], &data.point(), 1, Together).unwrap());
     data.assert_right(&sums[0]);
     assert!(sums[0] == sums[1] && sums[0] == sums[2]);
     assert!(machine.most_allocated.load(SeqCst) <= 400_000);
@@ -179,7 +181,10 @@ fn rows_beyond_the_host_limit_are_refused_or_summed_as_they_pass() {
 
     let mut writer = RowWriter::summing(&context, OPTIONS, data.point.clone()).unwrap();
     data.write(&context, &mut writer).unwrap();
-    assert_eq!(writer.finish_sums(&context), context.sum_logistic(&[&kept], &data.point(), 2));
+    assert_eq!(
+        writer.finish_sums(&context),
+        context.sum_logistic(&[&kept], &data.point(), 2, Together)
+    );
 }
 
 #[test]
@@ -189,15 +194,19 @@ fn an_assigned_device_beats_the_turns_and_partitions_add_in_order() {
         context(&machine, Settings { devices: Some(vec![2, 0]), ..limited(Backend::Gpu, 1 << 21) });
     let keep = |device| data.keep(&context, RowOptions { device, ..OPTIONS }).map(Option::unwrap);
     let assigned = [(); 2].map(|()| keep(DeviceChoice::Ordinal(0)).unwrap());
-    let one = context.sum_logistic(&[&assigned[0]], &data.point(), 2).unwrap();
-    context.sum_logistic(&[&assigned[1]], &data.point(), 2).unwrap();
+    let one = context.sum_logistic(&[&assigned[0]], &data.point(), 2, Together).unwrap();
+    context.sum_logistic(&[&assigned[1]], &data.point(), 2, Together).unwrap();
     assert_eq!(context.stats().device_calls, [0, 2]);
     assert!(matches!(keep(DeviceChoice::Ordinal(1)), Err(Error::InvalidArgument(_))));
 
     let in_turn = [0, 1, 2].map(|turn| keep(DeviceChoice::Turn(turn)).unwrap());
-    let three = context.sum_logistic(&in_turn.each_ref(), &data.point(), 2).unwrap();
+    let three = context.sum_logistic(&in_turn.each_ref(), &data.point(), 2, Together).unwrap();
     assert_eq!(context.stats().device_calls, [1, 3]);
     assert_eq!(three, one.iter().map(|sum| sum + sum + sum).collect::<Vec<_>>());
+    assert_eq!(
+        context.sum_logistic(&in_turn.each_ref(), &data.point(), 2, Apart),
+        Ok(one.repeat(3))
+    );
 }
 
 #[test]

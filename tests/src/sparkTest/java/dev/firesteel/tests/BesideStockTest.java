@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.Stats;
 import dev.firesteel.spark.LogisticRegression;
@@ -17,6 +18,8 @@ import java.util.List;
 import java.util.Random;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.ml.attribute.NominalAttribute;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.linalg.DenseMatrix;
@@ -359,5 +362,20 @@ class BesideStockTest {
               () -> assertTrue(Sparks.logOf(fit).matches("(?s).* [123] recomputed.*")));
         });
     assertArrayEquals(models.get(0), models.get(1));
+  }
+
+  @Test
+  void aConfinedExecutorTakesHalfItsOverheadByDefault() {
+    SparkConf conf = SparkEnv.get().conf();
+    conf.set("spark.master", "yarn")
+        .set("spark.executor.id", "3")
+        .set("spark.executor.memoryOverhead", "1g");
+    try (ComputeContext context = ComputeContext.builder().backend(Backend.CPU).build()) {
+      assertContains(context.describe(), "Host memory limit: 512 MiB");
+    } finally {
+      conf.set("spark.master", "local[2]")
+          .set("spark.executor.id", "driver")
+          .remove("spark.executor.memoryOverhead");
+    }
   }
 }

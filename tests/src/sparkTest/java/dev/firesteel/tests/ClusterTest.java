@@ -79,6 +79,7 @@ class ClusterTest {
             .config("spark.worker.resource.gpu.amount", 1)
             .config("spark.executor.resource.gpu.amount", 1)
             .config("spark.task.resource.gpu.amount", 0.5)
+            .config("spark.serializer", "org.apache.spark.serializer.KryoSerializer")
             .config("spark.firesteel.threads", 3)
             .getOrCreate();
     context = new JavaSparkContext(spark.sparkContext());

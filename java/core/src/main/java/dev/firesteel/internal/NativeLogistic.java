@@ -10,6 +10,9 @@ public final class NativeLogistic {
   /** Sums the loss and gradient of each partition, and adds those in order. */
   public static native double[] sum(long[] rows, double[] point, int threads);
 
+  /** Returns the sums of each partition, one after another. */
+  public static native double[] sumApart(long[] rows, double[] point, int threads);
+
   /** Returns the coefficients, set by set, then the intercepts, then the objective's history. */
   static native double[] fit(
       long context,

@@ -80,7 +80,7 @@ final class DistributedRows implements AutoCloseable {
   /** Runs a solver beside the rows if one JVM has them all, and else here, with a job each pass. */
   <T extends Serializable> T solve(Solver<T> solver) {
     Map<String, int[]> holdings = holdings();
-    if (holdings.size() == 1 && partitions(State.RECOMPUTED).count() == 0) {
+    if (holdings.size() == 1 && !isPartlyRecomputed()) {
       Jobs.Task task =
           new SolveTask(lease, partitions(State.RESIDENT).toArray(), places.length, solver);
       RDD<Object> there = Jobs.onExecutors(spark, new ArrayList<>(holdings.keySet()));
@@ -161,6 +161,10 @@ final class DistributedRows implements AutoCloseable {
         Arrays.stream(places).mapToLong(place -> place.deviceBytes).sum() >> 20,
         Arrays.stream(places).mapToLong(place -> place.hostBytes).sum() >> 20,
         passes == 0 ? "solved in one JVM" : "a job for each pass, executors: " + holdings().size());
+  }
+
+  boolean isPartlyRecomputed() {
+    return partitions(State.RECOMPUTED).findAny().isPresent();
   }
 
   private long count(Predicate<Place> condition) {

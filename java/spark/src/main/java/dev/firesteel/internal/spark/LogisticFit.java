@@ -67,6 +67,12 @@ public final class LogisticFit {
       double[] summary = rows.load();
       long loaded = System.nanoTime();
       LogisticProblem problem = problem(summary, initialModel);
+      if (rows.isPartlyRecomputed()) {
+        LOG.warn(
+            "{} has rows beyond spark.firesteel.hostMemoryLimit, which Spark will recompute for"
+                + " every pass: raise that limit, or cache the data set",
+            title);
+      }
       Solution solution = rows.solve(new Solver(problem, settings));
       LOG.info(
           String.format(

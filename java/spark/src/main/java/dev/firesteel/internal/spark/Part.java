@@ -53,7 +53,7 @@ final class Part implements Serializable {
     return total;
   }
 
-  /** Spark sends bytes under any serializer, even a Kryo that demands registration. */
+  /** Spark is handed bytes, so its serializer need know nothing of our classes. */
   static byte[] encode(Serializable value) {
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     try (ObjectOutputStream out = new ObjectOutputStream(bytes)) {

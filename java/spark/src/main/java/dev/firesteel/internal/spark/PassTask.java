@@ -3,10 +3,11 @@ package dev.firesteel.internal.spark;
 import dev.firesteel.internal.NativeLogistic;
 import dev.firesteel.internal.NativeRows;
 import java.io.Serializable;
-import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.BitSet;
-import java.util.List;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -15,6 +16,9 @@ import scala.collection.Iterator;
 /** What an executor does in one pass: it summarises partitions, or sums them at a point. */
 final class PassTask implements Serializable {
   private static final long serialVersionUID = 1;
+
+  /** About how many sums, of as many partitions as that takes, are on the heap at once. */
+  private static final int MOST_SUMS = 8 << 20;
 
   private final Broadcast<String> lease;
   private final FitSettings settings;
@@ -57,20 +61,34 @@ final class PassTask implements Serializable {
   }
 
   /** Does a {@link Source}, or the holding with this index. */
-  List<Part> run(Object work) {
+  Stream<Part> run(Object work) {
     Residence residence = Residence.of(lease);
     if (work instanceof Source) {
-      return List.of(read((Source) work, residence));
+      return Stream.of(read((Source) work, residence));
     }
-    List<Part> parts = new ArrayList<>();
-    for (int partition : holdings[(Integer) work]) {
-      long rows = residence.get(partition);
-      parts.add(
-          rows == 0
-              ? new Part(partition, null, new Place(Place.State.UNREAD))
-              : new Part(partition, sum(rows, FitSettings.executorCores()), null));
+    int[] held = holdings[(Integer) work];
+    int[] lost = Arrays.stream(held).filter(partition -> residence.get(partition) == 0).toArray();
+    if (lost.length > 0) {
+      return Arrays.stream(lost)
+          .mapToObj(partition -> new Part(partition, null, new Place(Place.State.UNREAD)));
     }
-    return parts;
+    int step = Math.max(1, MOST_SUMS / point.get().length);
+    return Stream.iterate(0, from -> from < held.length, from -> from + step)
+        .flatMap(
+            from ->
+                sum(Arrays.copyOfRange(held, from, Math.min(from + step, held.length)), residence));
+  }
+
+  private Stream<Part> sum(int[] partitions, Residence residence) {
+    TaskContext.get().killTaskIfInterrupted();
+    long[] rows = Arrays.stream(partitions).mapToLong(residence::get).toArray();
+    double[] sums = NativeLogistic.sumApart(rows, point.get(), FitSettings.executorCores());
+    int each = sums.length / rows.length;
+    return IntStream.range(0, rows.length)
+        .mapToObj(
+            at ->
+                new Part(
+                    partitions[at], Arrays.copyOfRange(sums, at * each, (at + 1) * each), null));
   }
 
   private Part read(Source source, Residence residence) {
@@ -99,7 +117,8 @@ final class PassTask implements Serializable {
   }
 
   private Part resident(int partition, long rows, double[] summary, Residence residence) {
-    double[] values = point == null ? summary : sum(rows, 1);
+    double[] values =
+        point == null ? summary : NativeLogistic.sum(new long[] {rows}, point.get(), 1);
     long[] where = NativeRows.residence(rows);
     if (where.length == 0) {
       throw new IllegalStateException("the fit has ended");
@@ -112,10 +131,5 @@ final class PassTask implements Serializable {
     int ordinal = GpuAssignment.ordinalFor(TaskContext.get(), partition);
     return NativeRows.open(
         settings.context(), width, settings.storesFloats(), 1, ordinal, partition, true, sumAt);
-  }
-
-  private double[] sum(long rows, int threads) {
-    TaskContext.get().killTaskIfInterrupted();
-    return NativeLogistic.sum(new long[] {rows}, point.get(), threads);
   }
 }

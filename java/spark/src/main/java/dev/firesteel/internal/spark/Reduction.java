@@ -50,12 +50,12 @@ final class Reduction implements Serializable {
   Part run(RDD<Object> work, PassTask task) {
     List<Part> parts = new ArrayList<>();
     if (groupSize == partitions) {
-      for (byte[] result : Jobs.run(work, element -> new ArrayList<>(task.run(element)))) {
-        parts.addAll(Part.<List<Part>>decode(result));
+      for (byte[] result : Jobs.run(work, element -> task.run(element).toArray(Part[]::new))) {
+        parts.addAll(List.of(Part.<Part[]>decode(result)));
       }
     } else {
       work.toJavaRDD()
-          .flatMapToPair(element -> task.run(element).stream().map(this::inGroup).iterator())
+          .flatMapToPair(element -> task.run(element).map(this::inGroup).iterator())
           .groupByKey(groupOf(partitions - 1) + 1)
           .map(group -> Part.encode(mergeEncoded(group._2())))
           .collect()
