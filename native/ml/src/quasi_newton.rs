@@ -41,7 +41,7 @@ pub(crate) struct Iterate {
 
 /// How many steps to remember. MLlib keeps 10; more save passes, and cost little on a small model.
 pub(crate) fn memory_for(variables: usize) -> usize {
-    ((1 << 20) / variables).clamp(10, 100)
+    ((1 << 21) / variables).clamp(20, 100)
 }
 
 impl Problem<'_> {
