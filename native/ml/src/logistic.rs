@@ -9,6 +9,9 @@ use crate::vector::subtract_mean;
 
 /// The loss's greatest second derivative in a margin.
 const LOSS_CURVATURE: f64 = 0.25;
+/// The most deviations that a scaled mean may count as: beyond it, undoing the stiffness would
+/// lose every digit.
+const STIFFEST: f64 = 1e4;
 
 /// What to fit. The fields have MLlib's meanings, and the caller has checked their ranges.
 #[allow(missing_docs)]
@@ -72,9 +75,22 @@ pub fn fit(
     };
     let l1 = objective.per_variable(0.0, |feature| feature.l1);
     let units = objective.per_variable(1.0, |feature| feature.unit);
+    // With no intercept the features cannot be centred, and their means make one stiff direction.
+    let stiff = if settings.fit_intercept {
+        Vec::new()
+    } else {
+        objective.per_variable(0.0, |feature| feature.off_centre)
+    };
     let (max_iterations, tolerance) = (settings.max_iter, settings.tol);
-    let mut problem =
-        Problem { function: &mut objective, l1: &l1, units: &units, max_iterations, tolerance };
+    let mut problem = Problem {
+        function: &mut objective,
+        l1: &l1,
+        units: &units,
+        stiff: &stiff,
+        sets: shape.sets,
+        max_iterations,
+        tolerance,
+    };
     let (position, history) = problem.minimise(start)?;
     Ok(Fit { model: objective.model_at(&position), history })
 }
@@ -122,6 +138,8 @@ struct Feature {
     l2: f64,
     /// Turns the variable's gradient into that of a standardized coefficient.
     unit: f64,
+    /// The scaled distance of its mean from the centre.
+    off_centre: f64,
 }
 
 impl Feature {
@@ -134,9 +152,16 @@ impl Feature {
         let l1 = settings.reg_param * settings.elastic_net_param;
         let l2 = settings.reg_param * (1.0 - settings.elastic_net_param);
         let size = if settings.standardization { deviation } else { 1.0 };
-        let scale = deviation.hypot(off_centre).hypot(size * (l2 / LOSS_CURVATURE).sqrt()).recip();
+        let spread = deviation.max(off_centre.abs() / STIFFEST);
+        let scale = spread.hypot(size * (l2 / LOSS_CURVATURE).sqrt()).recip();
         let size = size * scale;
-        Self { scale, l1: l1 * size, l2: l2 * size * size, unit: (scale * deviation).recip() }
+        Self {
+            scale,
+            l1: l1 * size,
+            l2: l2 * size * size,
+            unit: (scale * deviation).recip(),
+            off_centre: off_centre * scale,
+        }
     }
 }
 

@@ -27,6 +27,10 @@ pub(crate) struct Problem<'a> {
     pub(crate) l1: &'a [f64],
     /// What each part of the gradient is multiplied by before its norm meets the tolerance.
     pub(crate) units: &'a [f64],
+    /// Empty, or a vector v for each of `sets` interleaved sets of variables, within which the
+    /// Hessian is roughly a multiple of I + v vᵀ. Knowing that saves learning it from the steps.
+    pub(crate) stiff: &'a [f64],
+    pub(crate) sets: usize,
     pub(crate) max_iterations: usize,
     pub(crate) tolerance: f64,
 }
@@ -55,7 +59,11 @@ impl Problem<'_> {
     pub(crate) fn minimise(&mut self, start: Vec<f64>) -> Result<(Vec<f64>, Vec<f64>)> {
         let mut curvature = Curvature { memory: memory_for(start.len()), pairs: VecDeque::new() };
         let mut current = self.visit(start)?;
-        require!(current.value.is_finite(), "the initial model's objective is {}", current.value);
+        require!(
+            current.value.is_finite(),
+            "the objective starts at {}: regParam or the initial model is too large",
+            current.value
+        );
         let mut history = vec![current.value];
         self.function.report(0, current.value)?;
         while history.len() <= self.max_iterations {
@@ -106,7 +114,14 @@ impl Problem<'_> {
         steepest: &[f64],
         curvature: &Curvature,
     ) -> Result<Option<Iterate>> {
-        let mut direction = curvature.descent(steepest);
+        let mut stiff = self.stiff.to_vec();
+        for (index, part) in stiff.iter_mut().enumerate() {
+            if self.l1[index] > 0.0 && from.position[index] == 0.0 && steepest[index] == 0.0 {
+                *part = 0.0;
+            }
+        }
+        let mut direction =
+            curvature.descent(steepest, &|vector| soften(vector, &stiff, self.sets));
         // A variable leaves 0 only downhill. The others are left alone: holding them to their
         // gradient's sign too, as OWL-QN was published, spoils the quasi-Newton step.
         for (index, part) in direction.iter_mut().enumerate() {
@@ -125,6 +140,17 @@ impl Problem<'_> {
         } else {
             line_search::smooth(self, from, &direction, step)
         }
+    }
+}
+
+/// Multiplies each set by the inverse of I + v vᵀ.
+fn soften(vector: &mut [f64], stiff: &[f64], sets: usize) {
+    for set in 0..sets.min(stiff.len()) {
+        let stiff = stiff[set..].iter().step_by(sets);
+        let along: f64 =
+            stiff.clone().zip(vector[set..].iter().step_by(sets)).map(|(v, x)| v * x).sum();
+        let share = along / (1.0 + stiff.clone().map(|v| v * v).sum::<f64>());
+        vector[set..].iter_mut().step_by(sets).zip(stiff).for_each(|(x, v)| *x -= share * v);
     }
 }
 
@@ -160,8 +186,8 @@ impl Curvature {
         }
     }
 
-    /// The two-loop recursion.
-    fn descent(&self, gradient: &[f64]) -> Vec<f64> {
+    /// The two-loop recursion, around a first guess at the inverse.
+    fn descent(&self, gradient: &[f64], guess: &dyn Fn(&mut [f64])) -> Vec<f64> {
         let mut direction: Vec<_> = gradient.iter().map(|slope| -slope).collect();
         let mut shares = Vec::with_capacity(self.pairs.len());
         for pair in self.pairs.iter().rev() {
@@ -169,8 +195,11 @@ impl Curvature {
             add_scaled(-share, &pair.change, &mut direction);
             shares.push(share);
         }
+        guess(&mut direction);
         if let Some(last) = self.pairs.back() {
-            let scale = last.product / dot(&last.change, &last.change);
+            let mut guessed = last.change.clone();
+            guess(&mut guessed);
+            let scale = last.product / dot(&last.change, &guessed);
             direction.iter_mut().for_each(|part| *part *= scale);
         }
         for (pair, share) in self.pairs.iter().zip(shares.iter().rev()) {

@@ -33,7 +33,7 @@ impl Summary {
         for (&label, &weight) in labels.iter().zip(weights) {
             self.squared_weights += weight * weight;
             let class = label as usize;
-            if class as f64 != label || class >= MOST_CLASSES {
+            if class as f64 != label || (class >= MOST_CLASSES && weight > 0.0) {
                 self.odd_label.get_or_insert(label);
             } else if weight > 0.0 {
                 self.add_to_class(class, weight);

@@ -6,6 +6,20 @@ use firesteel_core::{Element, Precision};
 
 use super::vectorized;
 
+/// A shift for dense rows: each feature's median over a few of them. A mean would follow one
+/// outlier, and round every other value away.
+pub fn typical_row(rows: Rows<'_>) -> Vec<f64> {
+    let mut sample = vec![0.0; rows.count().min(15)];
+    let step = rows.count() / sample.len() * rows.width;
+    let median = |feature: usize| {
+        let values = rows.values[feature..].iter().step_by(step);
+        sample.iter_mut().zip(values).for_each(|(to, value)| *to = *value);
+        let middle = sample.len() / 2;
+        *sample.select_nth_unstable_by(middle, f64::total_cmp).1
+    };
+    (0..rows.width).map(median).collect()
+}
+
 /// Writes a chunk to memory that is aligned for `f64`. Dense rows are stored less `shift`.
 pub fn encode(rows: Rows<'_>, layout: ChunkLayout, shift: &[f64], chunk: &mut [u8]) {
     let [labels, weights, pointers, values, columns] = layout.parts();

@@ -9,7 +9,7 @@ mod moments;
 mod thin;
 
 pub use check::{all_within, first_beyond};
-pub use encode::encode;
+pub use encode::{encode, typical_row};
 pub use logistic::add_logistic;
 pub use moments::{SparseMoments, dense_moments};
 

@@ -17,7 +17,7 @@ pub struct Partition<P: Platform = Cuda> {
     pub(super) width: usize,
     /// An entry of the context's device list, or `None` for the CPU.
     pub(super) device: Option<usize>,
-    /// What dense rows are stored less: the means of the first chunk of them. A feature with a
+    /// What dense rows are stored less: a typical row of the first chunk of them. A feature with a
     /// large offset would otherwise lose its precision in every product, and in `f32`.
     pub(super) shift: Vec<f64>,
     /// Those of each [`Kind`](firesteel_core::rows::Kind).

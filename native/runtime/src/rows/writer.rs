@@ -3,7 +3,7 @@
 use firesteel_core::device::Platform;
 use firesteel_core::rows::{ChunkLayout, Kind, RowBuffer, Rows};
 use firesteel_core::{Element, Error, Precision, Result, ranges, require};
-use firesteel_cpu::rows::{SparseMoments, dense_moments, encode};
+use firesteel_cpu::rows::{SparseMoments, dense_moments, encode, typical_row};
 use firesteel_cuda::Cuda;
 use firesteel_ml::Summary;
 
@@ -261,7 +261,7 @@ impl<P: Platform> Chunker<P> {
         let Some(&first) = chunks.first() else { return Ok(()) };
         let RowOptions { storage, threads, can_recompute, .. } = self.options;
         if first.kind() == Kind::Dense && self.shift.is_empty() {
-            self.shift = dense_moments(first).means;
+            self.shift = typical_row(first);
         }
         let layouts: Vec<_> = chunks.iter().map(|&rows| ChunkLayout::of(rows, storage)).collect();
         let store = match &mut self.sink {

@@ -20,6 +20,7 @@ import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.api.java.function.FilterFunction;
 import org.apache.spark.ml.attribute.NominalAttribute;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.linalg.DenseMatrix;
@@ -218,7 +219,7 @@ class BesideStockTest {
     LogisticRegression estimator =
         new LogisticRegression().setRegParam(0.1).setWeightCol("weight").setTol(0);
     Dataset<Row> weightless =
-        Sparks.frame(spark, List.of(RowFactory.create(7.0, 0.0, Vectors.dense(1e9, 0, 0))), 1);
+        Sparks.frame(spark, List.of(RowFactory.create(2e6, 0.0, Vectors.dense(1e9, 0, 0))), 1);
     LogisticRegressionModel scattered =
         estimator.fit(weightless.union(Sparks.frame(spark, table, 50, row -> false)));
     assertEquals(2, scattered.numClasses());
@@ -377,5 +378,61 @@ class BesideStockTest {
           .set("spark.executor.id", "driver")
           .remove("spark.executor.memoryOverhead");
     }
+  }
+
+  @Test
+  void aModelBeyondTheHostLimitGoesToStock() {
+    for (int width : new int[] {5_000, 50_000}) {
+      Dataset<Row> rows =
+          Sparks.frame(
+              spark,
+              List.of(
+                  RowFactory.create(
+                      0.0, 1.0, Vectors.sparse(width, new int[] {7}, new double[] {1})),
+                  RowFactory.create(
+                      1.0, 1.0, Vectors.sparse(width, new int[] {9}, new double[] {1}))),
+              2);
+      LogisticRegression estimator = new LogisticRegression().setMaxIter(2);
+      Runnable fit =
+          () ->
+              assertArrayEquals(
+                  coefficients(stock(estimator, rows)), coefficients(estimator.fit(rows)));
+      Sparks.with(
+          spark,
+          "backend",
+          "cpu",
+          () ->
+              Sparks.with(
+                  spark,
+                  "hostMemoryLimit",
+                  "1m",
+                  () ->
+                      assertContains(
+                          Sparks.logOf(fit),
+                          "to stock Spark, because",
+                          "hostMemoryLimit is 1048576 bytes")));
+    }
+  }
+
+  @Test
+  void rowsThatChangeWhenRecomputedGoToStock() {
+    Dataset<Row> rows =
+        Sparks.frame(spark, Table.random(3, 4000, 20, 2, 1), 2, row -> false)
+            .filter((FilterFunction<Row>) row -> Math.random() < 0.9);
+    Runnable fit = () -> new LogisticRegression().setMaxIter(2).fit(rows);
+    Sparks.with(
+        spark,
+        "backend",
+        "cpu",
+        () ->
+            Sparks.with(
+                spark,
+                "hostMemoryLimit",
+                "200k",
+                () ->
+                    assertContains(
+                        Sparks.logOf(fit),
+                        "to stock Spark, because partition",
+                        "gave other rows")));
   }
 }

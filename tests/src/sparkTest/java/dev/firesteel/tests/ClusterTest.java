@@ -14,6 +14,7 @@ import dev.firesteel.Stats;
 import dev.firesteel.internal.NativeContext;
 import dev.firesteel.internal.spark.GpuAssignment;
 import dev.firesteel.spark.LogisticRegression;
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -141,7 +142,7 @@ class ClusterTest {
               row % 3 % 2.0,
               1.0,
               Vectors.sparse(
-                  90_000, new int[] {row % 7, 7 + row * 400}, new double[] {row * 0.1, 1})));
+                  240_000, new int[] {row % 7, 7 + row * 400}, new double[] {row * 0.1, 1})));
     }
     return Sparks.frame(session, rows, 18);
   }
@@ -326,5 +327,31 @@ class ClusterTest {
     } finally {
       onExecutors(() -> System.setProperty("firesteel.backend", usual));
     }
+  }
+
+  @Test
+  void aBusyExecutorIsWaitedForAndThenDoneWithout(@TempDir Path folder) throws Exception {
+    String busy = onExecutors(() -> SparkEnv.get().executorId()).get(0);
+    File hold = Files.createFile(folder.resolve("hold")).toFile();
+    var fit = CompletableFuture.supplyAsync(() -> estimator().fit(rows(spark)));
+    awaitJob("pass 3");
+    // Two of these fill one executor until the fit has ended.
+    var others =
+        context
+            .parallelize(Collections.nCopies(4, 0), 4)
+            .foreachAsync(
+                any -> {
+                  do {
+                    Thread.sleep(1000);
+                  } while (SparkEnv.get().executorId().equals(busy) && hold.exists());
+                });
+    try {
+      assertArrayEquals(localModel, coefficients(fit.get()));
+    } finally {
+      assertTrue(hold.delete());
+      others.get();
+    }
+    awaitJob(", again");
+    awaitJob("reading lost rows");
   }
 }

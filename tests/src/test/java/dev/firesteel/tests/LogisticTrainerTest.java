@@ -121,6 +121,17 @@ class LogisticTrainerTest {
   }
 
   @Test
+  void largeMeansDoNotSlowAFitWithNoIntercept() {
+    Table table = Table.random(5, 2000, 20, 2, 1);
+    Arrays.stream(table.rows).forEach(row -> Arrays.setAll(row, column -> row[column] + column));
+    try (TrainingSet set = table.toSet(context, false)) {
+      LogisticTrainer trainer = TRAINER.withFitIntercept(false).withTol(0);
+      double[] history = trainer.withMaxIter(1000).fit(set).objectiveHistory();
+      assertEquals(history[history.length - 1], history[10], 1e-6);
+    }
+  }
+
+  @Test
   void anUnpenalisedMultinomialModelIsCentred() {
     try (TrainingSet set = Table.random(3, 1000, 1, 3, 1).toSet(context, false)) {
       LogisticModel start = LogisticModel.of(new double[] {5, 5, 5}, 1, 1, 1);

@@ -87,6 +87,24 @@ class TrainingSetTest {
   }
 
   @Test
+  void anOutlierCostsFloatStorageNoOtherValue() {
+    Table table = Table.random(5, 5000, 2, 2, 1).unweighted();
+    table.rows[0][0] = 1e12;
+    try (TrainingSet floats =
+        table.addTo(TrainingSet.builder(context, 2).storeAsFloats(), false).build()) {
+      LogisticModel plain = LogisticModel.of(new double[] {-1e-3, 0.5}, 0);
+      double objective =
+          new LogisticTrainer()
+              .withInitialModel(plain)
+              .withMaxIter(0)
+              .fit(floats)
+              .objectiveHistory()[0];
+      assertEquals(
+          table.objective(plain.coefficients(), plain.intercepts(), 0, 0, true), objective, 1e-7);
+    }
+  }
+
+  @Test
   void sparseColumnsMayBeUnsortedOrRepeated() {
     double[] labels = {0, 1, 1};
     assertEquals(

@@ -17,17 +17,19 @@ public final class HostJvm {
 
   /**
    * The native memory that can be taken without having the process killed: half of what the heap
-   * leaves of the total, or of the overhead that YARN or Kubernetes allows an executor.
+   * leaves of the total, or of the overhead that YARN or Kubernetes allows this JVM.
    */
   public static long spareMemory(long total) {
     long spare = Math.max((total - HEAP) / 2, total / 32);
-    boolean isConfined = sparkSetting("spark.master", "").matches("yarn.*|k8s:.*");
-    if (!isConfined || sparkSetting("spark.executor.id", "driver").equals("driver")) {
+    boolean isDriver = sparkSetting("spark.executor.id", "driver").equals("driver");
+    if (!sparkSetting("spark.master", "").matches("yarn.*|k8s:.*")
+        || isDriver && !sparkSetting("spark.submit.deployMode", "").equals("cluster")) {
       return spare;
     }
-    double factor = Double.parseDouble(sparkSetting("spark.executor.memoryOverheadFactor", "0.1"));
+    String overhead = isDriver ? "spark.driver.memoryOverhead" : "spark.executor.memoryOverhead";
+    double factor = Double.parseDouble(sparkSetting(overhead + "Factor", "0.1"));
     long usual = Math.max((long) (HEAP * factor) / MEBIBYTE, 384);
-    Object mebibytes = askSpark("getSizeAsMb", "spark.executor.memoryOverhead", usual + "m");
+    Object mebibytes = askSpark("getSizeAsMb", overhead, usual + "m");
     return Math.min(spare, Math.max((Long) mebibytes, 2) * MEBIBYTE / 2);
   }
 

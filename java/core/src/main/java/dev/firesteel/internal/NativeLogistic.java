@@ -7,6 +7,11 @@ public final class NativeLogistic {
   /** Returns the largest label plus 1, or throws if the rows cannot train a classifier. */
   public static native int classes(double[] summary);
 
+  /** Counts a point's coefficients, which is about how many sums a pass returns. */
+  public static int coefficients(double[] point) {
+    return (int) (point[0] * point[1]);
+  }
+
   /** Sums the loss and gradient of each partition, and adds those in order. */
   public static native double[] sum(long[] rows, double[] point, int threads);
 

@@ -77,6 +77,15 @@ public final class LogisticModel implements Serializable {
   }
 
   /**
+   * Tells the kind of model.
+   *
+   * @return true if there is a set of coefficients for each class, false if it is binomial
+   */
+  public boolean isMultinomial() {
+    return isMultinomial;
+  }
+
+  /**
    * Returns the coefficients. That of a constant feature is 0.
    *
    * @return a copy: a row of {@link #numFeatures} for each intercept, row-major

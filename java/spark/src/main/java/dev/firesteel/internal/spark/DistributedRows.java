@@ -6,11 +6,14 @@ import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.UUID;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
@@ -19,6 +22,7 @@ import java.util.stream.IntStream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.broadcast.Broadcast;
+import org.apache.spark.ml.attribute.AttributeGroup;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
@@ -31,12 +35,15 @@ import scala.runtime.AbstractFunction2;
  * The driver's view of a data set whose partitions stay resident on their executors.
  *
  * <p>A pass sends one task, with no lineage, to each executor that holds partitions. If they are
- * not there, because the executor died or the task ran elsewhere, the pass runs again, and reads
- * those partitions through Spark's own lineage.
+ * not there, because the executor died or stays busy and the task ran elsewhere, the pass runs
+ * again, and reads those partitions through Spark's own lineage.
  */
 final class DistributedRows implements AutoCloseable {
   /** A longer point is broadcast, since Spark warns of every large task. */
   private static final int LONGEST_INLINE_POINT = 64 << 10;
+
+  private static final long LEAST_PATIENCE_NANOS = 1_000_000_000;
+  private static final long RETRY_NANOS = 10_000_000;
 
   private final SparkContext spark;
   private final FitSettings settings;
@@ -45,7 +52,15 @@ final class DistributedRows implements AutoCloseable {
   private final Place[] places;
   private final String name = UUID.randomUUID().toString();
   private final Broadcast<String> lease;
+  private final int statedWidth;
+  private final Map<Integer, Long> fingerprints = new HashMap<>();
   private int passes;
+  private int laterReadings;
+
+  /**
+   * How long to wait for a busy executor: about as long as reading its rows elsewhere would take.
+   */
+  private long patienceNanos;
 
   /** Work that sums all the rows many times, at points of its own choosing. */
   interface Solver<T> extends Function<UnaryOperator<double[]>, T>, Serializable {}
@@ -55,6 +70,7 @@ final class DistributedRows implements AutoCloseable {
     spark = dataset.sparkSession().sparkContext();
     this.settings = settings;
     this.title = title;
+    statedWidth = AttributeGroup.fromStructField(dataset.schema().apply(columns.get(0))).size();
     Column[] selected = columns.stream().map(functions::col).toArray(Column[]::new);
     // Planning may run the jobs of a shuffle.
     RDD<InternalRow> rows =
@@ -69,8 +85,11 @@ final class DistributedRows implements AutoCloseable {
   /** Reads every row, keeps what fits, and returns the summary. */
   double[] load() {
     NativeLibrary.load();
-    Reduction reduction = Reduction.ofSummaries(places.length);
-    double[] summary = places.length == 0 ? Part.NOTHING : attempt(null, reduction, "reading rows");
+    long start = System.nanoTime();
+    Reduction reduction = Reduction.ofSummaries(places.length, statedWidth);
+    double[] summary =
+        places.length == 0 ? Part.NOTHING : attempt(null, reduction, "reading rows", false);
+    patienceNanos = Math.max(System.nanoTime() - start, LEAST_PATIENCE_NANOS);
     if (summary.length == 0) {
       throw new IllegalArgumentException("there are no rows to train on");
     }
@@ -100,13 +119,23 @@ final class DistributedRows implements AutoCloseable {
       PassTask.Point supplier = shipped == null ? () -> point : shipped::value;
       Reduction reduction = Reduction.ofSums(places.length, point);
       String step = "pass " + ++passes;
-      double[] sums = attempt(supplier, reduction, step);
-      for (int retries = 0; sums == null; retries++) {
-        // If tasks keep landing on the wrong executors, read everything, which cannot miss.
-        if (retries > 1) {
+      long start = System.nanoTime();
+      double[] sums = attempt(supplier, reduction, step, true);
+      for (int readings = 0; sums == null; ) {
+        boolean isPatient = System.nanoTime() - start < patienceNanos;
+        boolean hasLost = partitions(State.UNREAD).findAny().isPresent();
+        if (!hasLost) {
+          LockSupport.parkNanos(RETRY_NANOS);
+        } else if (++readings > 2) {
+          // Tasks keep landing on the wrong executors. Reading everything cannot miss.
           partitions(State.RESIDENT).forEach(index -> places[index] = new Place(State.UNREAD));
         }
-        sums = attempt(supplier, reduction, step + ", reading lost rows");
+        sums =
+            attempt(
+                supplier,
+                reduction,
+                step + (hasLost ? ", reading lost rows" : ", again"),
+                isPatient);
       }
       return sums;
     } finally {
@@ -114,8 +143,12 @@ final class DistributedRows implements AutoCloseable {
     }
   }
 
-  private double[] attempt(PassTask.Point point, Reduction reduction, String step) {
-    Map<String, int[]> holdings = holdings();
+  /**
+   * Returns null after a miss. A patient attempt blames that on a busy executor, if it is alive.
+   */
+  private double[] attempt(
+      PassTask.Point point, Reduction reduction, String step, boolean isPatient) {
+    TreeMap<String, int[]> holdings = holdings();
     BitSet recomputed = new BitSet();
     partitions(State.RECOMPUTED).forEach(recomputed::set);
     BitSet toRead = (BitSet) recomputed.clone();
@@ -127,11 +160,28 @@ final class DistributedRows implements AutoCloseable {
       work = work == null ? holders : holders.union(work);
     }
     RDD<Object> all = work;
-    PassTask task =
-        new PassTask(lease, settings, point, holdings.values().toArray(int[][]::new), recomputed);
+    PassTask task = new PassTask(lease, settings, point, holdings, recomputed);
     Part total = Jobs.described(spark, title + ": " + step, () -> reduction.run(all, task));
-    total.news.forEach((partition, place) -> places[partition] = place);
+    total.fingerprints.forEach(this::checkReading);
+    Set<String> busy =
+        isPatient && total.values == null
+            ? holdings.keySet().stream().filter(Residence::isAlive).collect(Collectors.toSet())
+            : Set.of();
+    total.news.forEach(
+        (partition, place) -> {
+          if (place.state != State.UNREAD || !busy.contains(places[partition].location)) {
+            places[partition] = place;
+          }
+        });
     return total.values;
+  }
+
+  private void checkReading(int partition, long fingerprint) {
+    Long first = fingerprints.putIfAbsent(partition, fingerprint);
+    laterReadings += first == null ? 0 : 1;
+    if (first != null && first != fingerprint) {
+      throw new ChangedRowsException(partition);
+    }
   }
 
   private IntStream partitions(State state) {
@@ -139,8 +189,8 @@ final class DistributedRows implements AutoCloseable {
   }
 
   /** The resident partitions of each executor. */
-  private Map<String, int[]> holdings() {
-    Map<String, int[]> holdings = new TreeMap<>();
+  private TreeMap<String, int[]> holdings() {
+    TreeMap<String, int[]> holdings = new TreeMap<>();
     partitions(State.RESIDENT)
         .boxed()
         .collect(Collectors.groupingBy(index -> places[index].location))
@@ -153,11 +203,12 @@ final class DistributedRows implements AutoCloseable {
   String describe() {
     return String.format(
         Locale.ROOT,
-        "partitions: %d on GPUs, %d on CPUs, %d recomputed; %d MiB on devices and %d MiB on hosts;"
-            + " %s",
+        "partitions: %d on GPUs, %d on CPUs, %d recomputed, %d later readings; %d MiB on devices"
+            + " and %d MiB on hosts; %s",
         count(place -> place.isOnGpu),
         count(place -> place.state == State.RESIDENT && !place.isOnGpu),
         count(place -> place.state == State.RECOMPUTED),
+        laterReadings,
         Arrays.stream(places).mapToLong(place -> place.deviceBytes).sum() >> 20,
         Arrays.stream(places).mapToLong(place -> place.hostBytes).sum() >> 20,
         passes == 0 ? "solved in one JVM" : "a job for each pass, executors: " + holdings().size());

@@ -1,5 +1,7 @@
 package dev.firesteel.internal.spark;
 
+import dev.firesteel.MemoryExhaustedException;
+import dev.firesteel.NativeLibraryException;
 import dev.firesteel.internal.LogisticProblem;
 import dev.firesteel.internal.LogisticProblem.Solution;
 import dev.firesteel.internal.NativeRows;
@@ -9,6 +11,7 @@ import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.function.UnaryOperator;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
@@ -43,24 +46,42 @@ public final class LogisticFit {
     settings = new FitSettings(dataset.sparkSession());
   }
 
-  /** Whether stock Spark must do this fit. It logs why, or throws under {@code gpu}. */
-  public boolean isLeftToStock() {
-    String reason =
-        params.usingBoundConstrainedOptimization()
-            ? "bounds are set"
-            : CREATE_MODEL == null ? "this version of Spark is unknown" : null;
-    if (reason != null && settings.isGpuOnly()) {
+  /**
+   * Fits a model, or returns nothing if stock Spark must. That is logged, and under {@code gpu} it
+   * throws. The label and weight columns must be doubles, as {@code Predictor.fit} makes them.
+   */
+  public Optional<LogisticRegressionModel> run(LogisticRegressionModel initialModel) {
+    if (params.usingBoundConstrainedOptimization()) {
+      return leaveToStock("bounds are set");
+    }
+    if (CREATE_MODEL == null) {
+      return leaveToStock("this version of Spark is unknown");
+    }
+    try {
+      return Optional.of(fit(initialModel));
+    } catch (Exception e) {
+      // A task's exception is the cause of a SparkException, which is checked but not declared.
+      for (Throwable cause = e; cause != null && !settings.isGpuOnly(); cause = cause.getCause()) {
+        if (cause instanceof MemoryExhaustedException
+            || cause instanceof NativeLibraryException
+            || cause instanceof ChangedRowsException) {
+          return leaveToStock(cause.getMessage());
+        }
+      }
+      throw e;
+    }
+  }
+
+  private Optional<LogisticRegressionModel> leaveToStock(String reason) {
+    if (settings.isGpuOnly()) {
       throw new IllegalStateException(
           "the back end is gpu, but only stock Spark can do this fit, because " + reason);
     }
-    if (reason != null) {
-      LOG.warn("Firesteel leaves {} to stock Spark, because {}", params.uid(), reason);
-    }
-    return reason != null;
+    LOG.warn("Firesteel leaves {} to stock Spark, because {}", params.uid(), reason);
+    return Optional.empty();
   }
 
-  /** The label and weight columns must be doubles, as {@code Predictor.fit} makes them. */
-  public LogisticRegressionModel run(LogisticRegressionModel initialModel) {
+  private LogisticRegressionModel fit(LogisticRegressionModel initialModel) {
     long start = System.nanoTime();
     String title = "Firesteel " + params.uid();
     try (DistributedRows rows = new DistributedRows(dataset, columns(), settings, title)) {

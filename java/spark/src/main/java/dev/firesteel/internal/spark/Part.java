@@ -24,6 +24,9 @@ final class Part implements Serializable {
   /** The partitions whose place has changed. */
   final HashMap<Integer, Place> news = new HashMap<>();
 
+  /** Those of the partitions that were read from Spark. */
+  final HashMap<Integer, Long> fingerprints = new HashMap<>();
+
   /** Null if a partition was not where it was expected. */
   double[] values;
 
@@ -43,6 +46,7 @@ final class Part implements Serializable {
     Part total = new Part(parts.isEmpty() ? 0 : parts.get(0).firstPartition, NOTHING, null);
     for (Part part : parts) {
       total.news.putAll(part.news);
+      total.fingerprints.putAll(part.fingerprints);
       if (total.values == null || part.values == null) {
         total.values = null;
       } else if (part.values.length > 0) {

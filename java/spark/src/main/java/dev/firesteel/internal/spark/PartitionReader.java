@@ -29,6 +29,7 @@ final class PartitionReader implements AutoCloseable {
   private final IntToLongFunction open;
   private long handle;
   private int width;
+  private long fingerprint;
   private Batch dense;
   private Batch sparse;
 
@@ -56,6 +57,11 @@ final class PartitionReader implements AutoCloseable {
       throw new IllegalArgumentException(
           "in partition " + partition + ", " + e.getMessage() + numbering);
     }
+  }
+
+  /** Tells whether two readings gave the same rows, in any order, by a value or two of each. */
+  long fingerprint() {
+    return fingerprint;
   }
 
   /** Gives the native rows up to the caller. */
@@ -165,6 +171,9 @@ final class PartitionReader implements AutoCloseable {
         copy(rowColumns, columns, stored, Integer.BYTES);
         pointers[rows + 1] = stored + count;
       }
+      double ends = count == 0 ? 0 : values[stored] + 3 * values[stored + count - 1];
+      long hash = Double.doubleToRawLongBits(ends + 5 * label + 7 * weight) * 0x9E3779B97F4A7C15L;
+      fingerprint += 1 + (hash ^ hash >>> 32);
       labels[rows] = label;
       weights[rows++] = weight;
       stored += count;

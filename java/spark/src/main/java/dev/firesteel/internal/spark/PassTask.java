@@ -5,6 +5,7 @@ import dev.firesteel.internal.NativeRows;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.TreeMap;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -23,7 +24,7 @@ final class PassTask implements Serializable {
   private final Broadcast<String> lease;
   private final FitSettings settings;
   private final Point point;
-  private final int[][] holdings;
+  private final TreeMap<String, int[]> holdings;
   private final BitSet recomputed;
 
   /** Supplies a point on the executor. */
@@ -51,7 +52,7 @@ final class PassTask implements Serializable {
       Broadcast<String> lease,
       FitSettings settings,
       Point point,
-      int[][] holdings,
+      TreeMap<String, int[]> holdings,
       BitSet recomputed) {
     this.lease = lease;
     this.settings = settings;
@@ -63,10 +64,17 @@ final class PassTask implements Serializable {
   /** Does a {@link Source}, or the holding with this index. */
   Stream<Part> run(Object work) {
     Residence residence = Residence.of(lease);
+    // What has been read again elsewhere is no longer needed here.
+    holdings.forEach(
+        (location, held) -> {
+          if (!location.equals(residence.location())) {
+            Arrays.stream(held).forEach(residence::drop);
+          }
+        });
     if (work instanceof Source) {
       return Stream.of(read((Source) work, residence));
     }
-    int[] held = holdings[(Integer) work];
+    int[] held = holdings.values().toArray(int[][]::new)[(Integer) work];
     int[] lost = Arrays.stream(held).filter(partition -> residence.get(partition) == 0).toArray();
     if (lost.length > 0) {
       return Arrays.stream(lost)
@@ -100,20 +108,24 @@ final class PassTask implements Serializable {
     double[] sumAt = recomputed.get(partition) ? point.get() : null;
     try (PartitionReader reader =
         new PartitionReader(partition, width -> open(partition, width, sumAt))) {
-      long rows = reader.read(source.rows);
-      if (rows == 0) {
-        return new Part(partition, Part.NOTHING, new Place(Place.State.EMPTY));
-      }
-      if (sumAt != null) {
-        return new Part(partition, NativeRows.finishSums(rows), null);
-      }
-      double[] summary = NativeRows.finish(rows);
-      if (NativeRows.residence(rows).length == 0) {
-        return new Part(
-            partition, point == null ? summary : null, new Place(Place.State.RECOMPUTED));
-      }
-      return resident(partition, residence.keep(partition, reader.release()), summary, residence);
+      Part part = finish(partition, reader.read(source.rows), reader, residence);
+      part.fingerprints.put(partition, reader.fingerprint());
+      return part;
     }
+  }
+
+  private Part finish(int partition, long rows, PartitionReader reader, Residence residence) {
+    if (rows == 0) {
+      return new Part(partition, Part.NOTHING, new Place(Place.State.EMPTY));
+    }
+    if (recomputed.get(partition)) {
+      return new Part(partition, NativeRows.finishSums(rows), null);
+    }
+    double[] summary = NativeRows.finish(rows);
+    if (NativeRows.residence(rows).length == 0) {
+      return new Part(partition, point == null ? summary : null, new Place(Place.State.RECOMPUTED));
+    }
+    return resident(partition, residence.keep(partition, reader.release()), summary, residence);
   }
 
   private Part resident(int partition, long rows, double[] summary, Residence residence) {

@@ -1,6 +1,7 @@
 package dev.firesteel.internal.spark;
 
 import dev.firesteel.internal.NativeLibrary;
+import dev.firesteel.internal.NativeLogistic;
 import dev.firesteel.internal.NativeRows;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -15,10 +16,13 @@ import scala.Tuple2;
 final class Reduction implements Serializable {
   private static final long serialVersionUID = 1;
 
-  /** The driver takes the results of this many partitions itself, or of any that are this small. */
-  private static final int MOST_UNGROUPED = 16;
-
+  /** The driver takes results up to this size itself, and any of this few partitions. */
   private static final long MOST_UNGROUPED_BYTES = 32 << 20;
+
+  private static final int FEW_PARTITIONS = 4;
+
+  /** It also takes this many summaries of rows whose width is not known beforehand. */
+  private static final int MOST_UNSIZED_SUMMARIES = 16;
 
   private final boolean isSummary;
   private final int partitions;
@@ -28,19 +32,25 @@ final class Reduction implements Serializable {
     this.isSummary = isSummary;
     this.partitions = partitions;
     groupSize =
-        isSmall || partitions <= MOST_UNGROUPED
+        isSmall || partitions <= FEW_PARTITIONS
             ? partitions
             : (int) Math.ceil(Math.sqrt(partitions));
   }
 
-  /** Their size is unknown until the rows have been read. */
-  static Reduction ofSummaries(int partitions) {
-    return new Reduction(true, partitions, false);
+  /** The width is negative if the column's metadata does not state it. */
+  static Reduction ofSummaries(int partitions, int width) {
+    boolean isSmall =
+        width < 0 ? partitions <= MOST_UNSIZED_SUMMARIES : isSmall(partitions, 2L * width);
+    return new Reduction(true, partitions, isSmall);
   }
 
   static Reduction ofSums(int partitions, double[] point) {
-    long bytes = (long) partitions * point.length * Double.BYTES;
-    return new Reduction(false, partitions, bytes <= MOST_UNGROUPED_BYTES);
+    return new Reduction(
+        false, partitions, isSmall(partitions, NativeLogistic.coefficients(point)));
+  }
+
+  private static boolean isSmall(int partitions, long values) {
+    return partitions * values * Double.BYTES <= MOST_UNGROUPED_BYTES;
   }
 
   int groupOf(int partition) {

@@ -62,6 +62,12 @@ final class Residence {
     return "executor_" + env.blockManager().blockManagerId().host() + "_" + env.executorId();
   }
 
+  /** Whether the executor at a location is still running. For the driver. */
+  static boolean isAlive(String location) {
+    String executor = location.split("_", 3)[2];
+    return SparkEnv.get().blockManager().master().getExecutorEndpointRef(executor).isDefined();
+  }
+
   /** Returns 0 if the partition is not here. */
   synchronized long get(int partition) {
     return handles.getOrDefault(partition, 0L);
@@ -78,6 +84,13 @@ final class Residence {
       throw new IllegalStateException("the fit has ended");
     }
     return handles.get(partition);
+  }
+
+  synchronized void drop(int partition) {
+    Long handle = handles.remove(partition);
+    if (handle != null) {
+      NativeRows.close(handle);
+    }
   }
 
   private void watch() {

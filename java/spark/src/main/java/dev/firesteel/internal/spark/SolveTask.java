@@ -1,5 +1,6 @@
 package dev.firesteel.internal.spark;
 
+import dev.firesteel.MemoryExhaustedException;
 import dev.firesteel.internal.NativeLogistic;
 import java.io.Serializable;
 import java.util.Arrays;
@@ -29,7 +30,7 @@ final class SolveTask implements Jobs.Task {
     this.solver = solver;
   }
 
-  /** Returns null if the rows are not here. */
+  /** Returns null if the rows are not here, or the solver cannot run here. */
   @Override
   public Serializable apply(Object element) {
     long[] rows = Arrays.stream(resident).mapToLong(Residence.of(lease)::get).toArray();
@@ -37,7 +38,12 @@ final class SolveTask implements Jobs.Task {
       return null;
     }
     int threads = FitSettings.executorCores();
-    return solver.apply(point -> sum(rows, point, threads));
+    try {
+      return solver.apply(point -> sum(rows, point, threads));
+    } catch (MemoryExhaustedException | IllegalArgumentException e) {
+      // The driver may have the memory, and otherwise throws the same without Spark's retries.
+      return null;
+    }
   }
 
   private double[] sum(long[] rows, double[] point, int threads) {
