@@ -97,6 +97,12 @@ pub fn add(sums: &[f64], total: &mut [f64]) {
     total.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
 }
 
+/// Adds a multiple of some terms to a total of the same length.
+#[inline(always)]
+pub fn add_scaled(factor: f64, terms: &[f64], total: &mut [f64]) {
+    total.iter_mut().zip(terms).for_each(|(total, term)| *total += factor * term);
+}
+
 /// Turns a row's margins into its weighted residuals, and returns its weighted loss.
 #[inline]
 pub fn residuals(margins: &mut [f64], label: f64, weight: f64) -> f64 {

@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 
+use firesteel_core::logistic_pass::add_scaled;
 use firesteel_core::{Result, require};
 
 use crate::line_search;
-use crate::vector::{add_scaled, difference, dot};
+use crate::vector::{difference, dot};
 
 /// The stopping rules are MLlib's: a gradient this small always ends a fit,
 const SMALLEST_GRADIENT: f64 = 1e-8;

@@ -10,11 +10,6 @@ pub(crate) fn dot(x: &[f64], y: &[f64]) -> f64 {
     sums.into_iter().chain(x_rest.iter().zip(y_rest).map(|(x, y)| x * y)).sum()
 }
 
-/// y += factor x
-pub(crate) fn add_scaled(factor: f64, x: &[f64], y: &mut [f64]) {
-    y.iter_mut().zip(x).for_each(|(y, x)| *y += factor * x);
-}
-
 pub(crate) fn difference(x: &[f64], y: &[f64]) -> Vec<f64> {
     x.iter().zip(y).map(|(x, y)| x - y).collect()
 }

@@ -1,6 +1,6 @@
 //! The loss and gradient of logistic regression over one chunk, on one thread.
 
-use firesteel_core::logistic_pass::{Point, Shape, add, residuals};
+use firesteel_core::logistic_pass::{Point, Shape, add, add_scaled, residuals};
 use firesteel_core::rows::{Chunk, Kind};
 use firesteel_core::{Element, Precision};
 
@@ -134,11 +134,6 @@ impl Pass<'_> {
             }
         }
     }
-}
-
-#[inline(always)]
-fn add_scaled(factor: f64, terms: &[f64], sums: &mut [f64]) {
-    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += factor * term);
 }
 
 #[inline(always)]
