@@ -1,7 +1,7 @@
 use std::cell::Cell;
 use std::ops::{Deref, Range};
 
-use crate::{Error, Result, Strided, require};
+use crate::{Error, Result, Strided, overlap, require};
 
 /// What a pin is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +38,11 @@ impl<'a, T> NativeArray<'a, T> {
     /// Lends `elements` to a call.
     pub fn new(elements: &'a mut [T]) -> Self {
         Self(Cell::from_mut(elements).as_slice_of_cells())
+    }
+
+    /// Lends elements that others may refer to as well.
+    pub fn of_cells(elements: &'a [Cell<T>]) -> Self {
+        Self(elements)
     }
 }
 
@@ -141,7 +146,13 @@ fn describe(view: Strided) -> String {
 #[derive(Clone, Copy)]
 pub struct Output<'a, T>(pub(crate) Operand<'a, T>);
 
-impl<T: Copy> Output<'_, T> {
+impl<'a, T: Copy> Output<'a, T> {
+    /// A view that holds an element twice is the caller's bug.
+    pub fn new(operand: Operand<'a, T>) -> Result<Self> {
+        assert_eq!(overlap::repeated_index(operand.view)?, None);
+        Ok(Self(operand))
+    }
+
     /// See [`Strided::transposed`].
     #[must_use]
     pub fn transposed(self) -> Self {

@@ -1,6 +1,8 @@
 //! Turns BLAS arguments, as Java passes them, into checked [`Product`]s.
 
-use crate::{Element, Finish, HostArray, Operand, Product, Result, Strided, require};
+use crate::{
+    Element, Finish, HostArray, Operand, Output, Product, Result, Strided, overlap, require,
+};
 
 /// A matrix argument, or a strided batch of them.
 #[derive(Clone, Copy)]
@@ -131,6 +133,43 @@ pub fn dot<'a, T: Element>(
     let (x, y) = (x.check("x", n)?, y.check("y", n)?);
     let result = Operand::new("result", result, Strided::row_major(0, 1, 1, 1))?;
     Product::new(T::ONE, x.transposed(), y, Finish::Replace, result)
+}
+
+/// The one vector of a level-1 call, as a column.
+pub fn vector<T: Element>(n: i32, x: Vector<'_, T>) -> Result<Output<'_, T>> {
+    Output::new(x.check("x", size("n", n)?)?)
+}
+
+/// The vectors of y += alpha x, as columns. They are the same one, or share no element.
+pub fn axpy<'a, T: Element>(
+    n: i32,
+    x: Vector<'a, T>,
+    y: Vector<'a, T>,
+) -> Result<(Operand<'a, T>, Output<'a, T>)> {
+    let n = size("n", n)?;
+    let (x, y) = (x.check("x", n)?, y.check("y", n)?);
+    if x.array.identity() == y.array.identity() && x.view() != y.view() {
+        let shared = overlap::shared_index(y.view(), x.view())?;
+        require!(
+            shared.is_none(),
+            "the output y and the input x are one array and overlap at index {}",
+            shared.unwrap_or_default()
+        );
+    }
+    Ok((x, Output::new(y)?))
+}
+
+/// C = alpha op(A) op(A)ᵀ + beta C, where op(A) is n x k, as if both triangles were wanted.
+pub fn syrk<'a, T: Element>(
+    (n, k): (i32, i32),
+    alpha: T,
+    a: Matrix<'a, T>,
+    beta: T,
+    c: Matrix<'a, T>,
+) -> Result<Product<'a, T>> {
+    let (n, k) = (size("n", n)?, size("k", k)?);
+    let a = a.check("a", [1, n, k])?;
+    Product::new(alpha, a, a.transposed(), Finish::from_beta(beta), c.check("c", [1, n, n])?)
 }
 
 /// Checks the arguments of an allocating multiply, and returns the length of its result.

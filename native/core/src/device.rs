@@ -5,13 +5,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::logistic_pass::Shape;
+use crate::operation::{Operation, Outcome};
 use crate::rows::{ChunkLayout, Kind};
-use crate::{Precision, Result, Strided};
+use crate::{Meter, Precision, Result, Strided};
 
 /// The staging slots in a lane.
 pub const SLOTS: usize = 6;
-/// The markers in a lane.
+/// The markers in a lane, and in a sequence.
 pub const MARKERS: usize = 9;
+/// What CUDA copies out of ordinary memory without waiting for the device.
+pub const LONGEST_INLINE_WRITE: usize = 64 << 10;
 /// The most chunks in one call of [`SumsLogistic::add_logistic`].
 pub const MOST_CHUNKS: usize = 256;
 
@@ -23,8 +26,8 @@ pub trait Platform: Send + Sync {
     /// How many devices there are, or why there are none.
     fn device_count(&self) -> Result<usize>;
 
-    /// Starts a device.
-    fn open(&self, ordinal: usize) -> Result<Self::Device>;
+    /// Starts a device, which adds to `startup` whatever it later loads or compiles.
+    fn open(&self, ordinal: usize, startup: Arc<Meter>) -> Result<Self::Device>;
 
     /// What was found and what was not, in lines for people.
     fn describe(&self) -> String;
@@ -32,12 +35,14 @@ pub trait Platform: Send + Sync {
 
 /// One started accelerator.
 pub trait Device: Send + Sync {
-    /// An allocation, freed on drop.
+    /// An allocation, freed on drop, once the work that is queued on it has run.
     type Memory: Send + Sync;
     /// See [`Lane`].
     type Lane: Lane<Memory = Self::Memory> + Multiplies + DotsRows + SumsLogistic;
     /// See [`Feeder`].
     type Feeder: Feeder<Memory = Self::Memory>;
+    /// See [`Sequence`].
+    type Sequence: Sequence<Memory = Self::Memory, Lane = Self::Lane>;
 
     /// The bytes that nobody has allocated.
     fn free_memory(&self) -> Result<usize>;
@@ -50,6 +55,9 @@ pub trait Device: Send + Sync {
 
     /// Makes a feeder with a buffer of this size.
     fn open_feeder(&self, bytes: usize) -> Result<Self::Feeder>;
+
+    /// Makes a sequence.
+    fn open_sequence(&self) -> Result<Self::Sequence>;
 
     /// Fails if Firesteel's own kernels cannot run here.
     fn check_kernels(&self) -> Result<()>;
@@ -65,6 +73,47 @@ pub trait Feeder: Send {
 
     /// Copies the start of the buffer to these bytes of an allocation, and waits for that.
     fn send(&mut self, memory: &Self::Memory, to: Range<usize>) -> Result<()>;
+}
+
+/// Part of an allocation, which starts on a multiple of 256.
+pub struct Span<'a, M> {
+    /// The allocation.
+    pub memory: &'a M,
+    /// Where the part starts.
+    pub offset: usize,
+    /// Its length.
+    pub bytes: usize,
+}
+
+impl<M> Clone for Span<'_, M> {
+    fn clone(&self) -> Self {
+        Self { ..*self }
+    }
+}
+
+/// Runs operations on resident matrices in the order in which they are queued.
+pub trait Sequence: Send {
+    /// The device's allocations.
+    type Memory;
+    /// The device's lanes.
+    type Lane;
+
+    /// Queues an operation. If that fails for want of memory or of a library, nothing was written.
+    fn run(
+        &mut self,
+        operation: &Operation,
+        buffers: &[Span<'_, Self::Memory>],
+        scratch: Option<Span<'_, Self::Memory>>,
+    ) -> Result<Outcome>;
+
+    /// Queues a copy of at most [`LONGEST_INLINE_WRITE`] bytes, to `offset` within a span.
+    fn write(&mut self, bytes: &[u8], to: Span<'_, Self::Memory>, offset: usize) -> Result<()>;
+
+    /// Puts one of the [`MARKERS`] behind the queued work.
+    fn mark(&mut self, marker: usize) -> Result<()>;
+
+    /// Holds later work in a lane's queue back until a marker, where it is now, has been reached.
+    fn lead(&mut self, lane: &mut Self::Lane, queue: Queue, marker: usize) -> Result<()>;
 }
 
 /// One of a lane's queues. Each runs its work in order, and independently of the others.
@@ -91,6 +140,18 @@ pub struct Lines {
     pub pitch: usize,
 }
 
+impl Lines {
+    /// One line.
+    pub fn of(bytes: Range<usize>) -> Self {
+        Self { offset: bytes.start, width: bytes.len(), count: 1, pitch: bytes.len() }
+    }
+
+    /// The bytes in all the lines.
+    pub fn bytes(&self) -> usize {
+        self.count * self.width
+    }
+}
+
 /// Queues, markers and page-locked staging slots that one call at a time uses.
 ///
 /// Only [`finish`](Self::finish) waits; everything else queues work or asks about it.
@@ -101,14 +162,19 @@ pub trait Lane: Send {
     /// Sets the memory that offsets refer to, and keeps it alive until [`finish`](Self::finish).
     fn begin(&mut self, workspace: Arc<Self::Memory>);
 
+    /// Like [`begin`](Self::begin), on memory that holds resident data.
+    fn begin_on_resident(&mut self, memory: Arc<Self::Memory>) {
+        self.begin(memory);
+    }
+
     /// A staging slot, or `None` while a copy is using it.
     fn slot(&mut self, slot: usize) -> Result<Option<&mut [u8]>>;
 
     /// Queues a copy of the start of a slot, where the lines are packed, to the workspace.
     fn upload(&mut self, slot: usize, to: Lines) -> Result<()>;
 
-    /// Queues a copy of workspace bytes to the start of a slot.
-    fn download(&mut self, from: Range<usize>, slot: usize) -> Result<()>;
+    /// Queues a copy of workspace lines to the start of a slot, where they are packed.
+    fn download(&mut self, from: Lines, slot: usize) -> Result<()>;
 
     /// Puts one of the [`MARKERS`] behind the work in a queue.
     fn mark(&mut self, queue: Queue, marker: usize) -> Result<()>;

@@ -1,4 +1,4 @@
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::ops::{Add, Mul};
 
 /// The width of a floating-point element, for code that is not generic over it.
@@ -17,6 +17,17 @@ impl Precision {
             Self::Single => 4,
             Self::Double => 8,
         }
+    }
+
+    /// The nearest value that an element can have.
+    pub fn round(self, value: f64) -> f64 {
+        if self == Self::Single { (value as f32).into() } else { value }
+    }
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "f{}", 8 * self.bytes())
     }
 }
 

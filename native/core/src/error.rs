@@ -13,6 +13,9 @@ pub enum Error {
     /// The named object was used after it was closed.
     #[error("the {0} is closed")]
     Closed(&'static str),
+    /// The call would break the terms of a lease.
+    #[error("{0}")]
+    Leased(String),
     /// The GPU, or a library that it needs, is not there. Says why, and how to mend it.
     #[error("{0}")]
     Unavailable(String),

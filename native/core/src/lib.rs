@@ -3,22 +3,28 @@
 
 mod array;
 pub mod blas;
+pub mod csr;
 pub mod device;
 mod element;
 mod error;
 mod extent;
 pub mod logistic;
 pub mod logistic_pass;
+mod meter;
 mod moments;
+pub mod operation;
 mod overlap;
 mod product;
 pub mod rows;
 mod strided;
+mod vectors;
 
 pub use array::{Access, HostArray, NativeArray, Operand, Output};
 pub use element::{Element, Precision};
 pub use error::{Error, Result};
 pub use extent::{Extent, Tile, ranges};
+pub use meter::{Meter, Reading};
 pub use moments::Moments;
 pub use product::{Finish, Product};
 pub use strided::Strided;
+pub use vectors::{copy_of, zeroed};

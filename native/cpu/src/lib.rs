@@ -5,6 +5,7 @@ mod crew;
 mod dot;
 mod in_place;
 mod mapped;
+pub mod matrix;
 mod microkernel;
 mod pack;
 mod raw;

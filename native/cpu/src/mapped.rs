@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::{Deref, DerefMut};
 
-use firesteel_core::{Element, Error, Result};
+use firesteel_core::{Element, Error, Result, zeroed};
 use memmap2::MmapMut;
 
 /// Native memory for a blocked product. It goes straight back to the system when dropped.
@@ -29,21 +29,41 @@ impl Scratch {
     }
 }
 
-/// Native memory for resident data. It goes straight back to the system when dropped.
-pub struct HostBlock(MmapMut);
+/// Native memory for resident data, aligned for any element.
+pub struct HostBlock(Backing);
+
+enum Backing {
+    Heap(Vec<u64>),
+    /// It goes straight back to the system when dropped.
+    Mapped(MmapMut),
+}
+
+/// Below this, a mapping and its page faults cost more than the work on the block.
+const SMALLEST_MAPPING: usize = 256 << 10;
 
 impl HostBlock {
-    /// What to map for `bytes`: a whole huge page if that wastes little, as it is faulted in once.
+    /// What to take for `bytes`: a whole huge page if that wastes little, as it is faulted in once.
     pub fn size_for(bytes: usize) -> usize {
         let huge = bytes.next_multiple_of(2 << 20);
-        if huge - bytes <= bytes / 10 { huge } else { bytes.next_multiple_of(4096) }
+        if bytes < SMALLEST_MAPPING {
+            bytes.next_multiple_of(64)
+        } else if huge - bytes <= bytes / 10 {
+            huge
+        } else {
+            bytes.next_multiple_of(4096)
+        }
     }
 
-    /// Maps zeroed memory.
+    /// Takes zeroed memory, of a size from [`size_for`](Self::size_for).
     pub fn new(bytes: usize) -> Result<Self> {
-        map(bytes).map(Self).map_err(|cause| {
+        let backing = if bytes < SMALLEST_MAPPING {
+            zeroed(bytes / 8).map(Backing::Heap).map_err(|_| io::ErrorKind::OutOfMemory.into())
+        } else {
+            map(bytes).map(Backing::Mapped)
+        };
+        backing.map(Self).map_err(|cause| {
             Error::OutOfMemory(format!(
-                "mmap of {bytes} bytes for rows failed under hostMemoryLimit: {cause}"
+                "the system refused {bytes} bytes that hostMemoryLimit allows: {cause}"
             ))
         })
     }
@@ -53,13 +73,19 @@ impl Deref for HostBlock {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.0
+        match &self.0 {
+            Backing::Heap(words) => bytemuck::cast_slice(words),
+            Backing::Mapped(map) => map,
+        }
     }
 }
 
 impl DerefMut for HostBlock {
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.0
+        match &mut self.0 {
+            Backing::Heap(words) => bytemuck::cast_slice_mut(words),
+            Backing::Mapped(map) => map,
+        }
     }
 }
 

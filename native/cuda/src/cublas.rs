@@ -1,34 +1,66 @@
-//! Matrix products through cuBLAS.
+//! Dense products and triangular solves through cuBLAS, with its 64-bit sizes.
 
-use std::ffi::{c_int, c_longlong, c_void};
+use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 
 use cudarc::cublas::sys::{
-    self, cublasHandle_t, cublasOperation_t, cublasStatus_t, cudaStream_t, libraryPropertyType,
+    self, cublasDiagType_t as Diagonal, cublasFillMode_t as Fill, cublasHandle_t,
+    cublasOperation_t as Op, cublasSideMode_t as Side, cublasStatus_t, cudaStream_t,
+    libraryPropertyType,
 };
-use firesteel_core::device::DeviceProduct;
+use firesteel_core::operation::Triangle;
 use firesteel_core::{Error, Precision, Result, Strided};
 use once_cell::sync::OnceCell;
 
+use crate::device::Shared;
 use crate::driver::Driver;
 use crate::library::{Search, file_of, function_table};
-use crate::resources::{Context, DeviceMemory, Entered, Stream};
+use crate::matrix::views::Located;
+use crate::resources::{Context, Entered, Stream};
 
 function_table!(Functions: sys -> cublasStatus_t {
     cublasGetProperty(libraryPropertyType, *mut c_int);
     cublasCreate_v2(*mut cublasHandle_t);
     cublasDestroy_v2(cublasHandle_t);
     cublasSetStream_v2(cublasHandle_t, cudaStream_t);
-    cublasSgemmStridedBatched(
-        cublasHandle_t, cublasOperation_t, cublasOperation_t, c_int, c_int, c_int,
-        *const f32, *const f32, c_int, c_longlong, *const f32, c_int, c_longlong,
-        *const f32, *mut f32, c_int, c_longlong, c_int,
+    cublasSgemmStridedBatched_64(
+        cublasHandle_t, Op, Op, i64, i64, i64, *const f32, *const f32, i64, i64,
+        *const f32, i64, i64, *const f32, *mut f32, i64, i64, i64,
     );
-    cublasDgemmStridedBatched(
-        cublasHandle_t, cublasOperation_t, cublasOperation_t, c_int, c_int, c_int,
-        *const f64, *const f64, c_int, c_longlong, *const f64, c_int, c_longlong,
-        *const f64, *mut f64, c_int, c_longlong, c_int,
+    cublasSgemmBatched_64(
+        cublasHandle_t, Op, Op, i64, i64, i64, *const f32, *const *const f32, i64,
+        *const *const f32, i64, *const f32, *const *mut f32, i64, i64,
+    );
+    cublasSgemv_v2_64(
+        cublasHandle_t, Op, i64, i64, *const f32, *const f32, i64, *const f32, i64,
+        *const f32, *mut f32, i64,
+    );
+    cublasSsyrk_v2_64(
+        cublasHandle_t, Fill, Op, i64, i64, *const f32, *const f32, i64, *const f32, *mut f32, i64,
+    );
+    cublasStrsm_v2_64(
+        cublasHandle_t, Side, Fill, Op, Diagonal, i64, i64,
+        *const f32, *const f32, i64, *mut f32, i64,
+    );
+    cublasDgemmStridedBatched_64(
+        cublasHandle_t, Op, Op, i64, i64, i64, *const f64, *const f64, i64, i64,
+        *const f64, i64, i64, *const f64, *mut f64, i64, i64, i64,
+    );
+    cublasDgemmBatched_64(
+        cublasHandle_t, Op, Op, i64, i64, i64, *const f64, *const *const f64, i64,
+        *const *const f64, i64, *const f64, *const *mut f64, i64, i64,
+    );
+    cublasDgemv_v2_64(
+        cublasHandle_t, Op, i64, i64, *const f64, *const f64, i64, *const f64, i64,
+        *const f64, *mut f64, i64,
+    );
+    cublasDsyrk_v2_64(
+        cublasHandle_t, Fill, Op, i64, i64, *const f64, *const f64, i64, *const f64, *mut f64, i64,
+    );
+    cublasDtrsm_v2_64(
+        cublasHandle_t, Side, Fill, Op, Diagonal, i64, i64,
+        *const f64, *const f64, i64, *mut f64, i64,
     );
 });
 
@@ -58,16 +90,69 @@ impl Cublas {
         })
     }
 
-    pub(crate) fn describe(&self) -> String {
-        use libraryPropertyType::{MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL};
-        let [major, minor, patch] = [MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL].map(|property| {
-            let mut value = 0;
-            // SAFETY: the pointer is to a live local. The call fails only for an unknown property.
-            let _ = unsafe { (self.0.cublasGetProperty)(property, &raw mut value) };
-            value
-        });
-        format!("{major}.{minor}.{patch}, {}", file_of(self.0.cublasGetProperty as *const c_void))
+    fn property(&self, property: libraryPropertyType) -> c_int {
+        let mut value = 0;
+        // SAFETY: the pointer is to a live local. The call fails only for an unknown property.
+        let _ = unsafe { (self.0.cublasGetProperty)(property, &raw mut value) };
+        value
     }
+
+    /// That of the CUDA which it came with.
+    pub(crate) fn major(&self) -> c_int {
+        self.property(libraryPropertyType::MAJOR_VERSION)
+    }
+
+    pub(crate) fn file(&self) -> String {
+        file_of(self.0.cublasGetProperty as *const c_void)
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        use libraryPropertyType::{MINOR_VERSION, PATCH_LEVEL};
+        let [minor, patch] = [MINOR_VERSION, PATCH_LEVEL].map(|property| self.property(property));
+        format!("{}.{minor}.{patch}, {}", self.major(), self.file())
+    }
+}
+
+/// C = alpha A B + beta C, with shapes that agree and a column-major C.
+pub(crate) struct Gemm {
+    scalars: [f64; 2],
+    views: [Located; 3],
+}
+
+impl Gemm {
+    pub(crate) fn new(alpha: f64, a: Located, b: Located, beta: f64, c: Located) -> Self {
+        assert_eq!((a.at.batch, a.at.rows, a.at.cols), (c.at.batch, c.at.rows, b.at.rows));
+        assert_eq!((b.at.batch, b.at.cols), (c.at.batch, c.at.cols));
+        assert_eq!([a.precision, b.precision], [c.precision; 2]);
+        // cuBLAS writes columns. A row-major C is the column-major Cᵀ = Bᵀ Aᵀ.
+        let views =
+            if is_column_major(c.at) { [a, b, c] } else { [b, a, c].map(Located::transposed) };
+        Self { scalars: [alpha, beta], views }
+    }
+
+    pub(crate) fn views(&self) -> [Located; 3] {
+        self.views
+    }
+
+    fn sizes(&self) -> [i64; 3] {
+        let [a, _, c] = self.views;
+        [c.at.rows, c.at.cols, a.at.cols].map(|size| size as i64)
+    }
+}
+
+/// Calls the single or the double function. The named scalars become pointers to that type.
+macro_rules! call {
+    ($handle:expr, $precision:expr, $single:ident | $double:ident, [$($scalar:ident),*], $arguments:tt) => {
+        match $precision {
+            Precision::Single => call!(@as f32, $handle, $single, [$($scalar),*], $arguments),
+            Precision::Double => call!(@as f64, $handle, $double, [$($scalar),*], $arguments),
+        }
+    };
+    (@as $element:ty, $handle:expr, $function:ident, [$($scalar:ident),*], ($($argument:expr),* $(,)?)) => {{
+        $(let $scalar = &($scalar as $element);)*
+        let status = ($handle.functions.$function)($handle.raw, $($argument),*);
+        check(stringify!($function).trim_end_matches("_64").trim_end_matches("_v2"), status)
+    }};
 }
 
 /// A cuBLAS handle that works on one stream. Its default math mode is full precision: no TF32.
@@ -81,74 +166,209 @@ pub(crate) struct Handle {
 unsafe impl Send for Handle {}
 
 impl Handle {
-    pub(crate) fn new(
-        cublas: &'static Cublas,
-        context: &Arc<Context>,
-        stream: &Stream,
-    ) -> Result<Self> {
+    pub(crate) fn new(device: &Shared, stream: &Stream) -> Result<Self> {
+        let (cublas, context) = (Cublas::get(&device.search, device.driver)?, &device.context);
         let _entered = context.enter()?;
         let (functions, mut raw) = (&cublas.0, ptr::null_mut());
         // SAFETY: the pointer is to a live local.
         check("cublasCreate", unsafe { (functions.cublasCreate_v2)(&raw mut raw) })?;
         let handle = Self { raw, functions, context: Arc::clone(context) };
-        // SAFETY: both are alive, and a lane drops its handle before its streams.
+        // SAFETY: both are alive, and the handle is dropped before its stream.
         check("cublasSetStream", unsafe {
             (functions.cublasSetStream_v2)(raw, stream.raw().cast())
         })?;
         Ok(handle)
     }
 
-    /// Queues the product. The caller keeps `workspace` alive until it is done.
-    pub(crate) fn multiply(
+    pub(crate) fn multiply(&mut self, product: &Gemm, _: &Entered) -> Result<()> {
+        let ([alpha, beta], [left, right, out]) = (product.scalars, product.views);
+        let ([m, n, k], batch) = (product.sizes(), out.at.batch as i64);
+        if batch == 1 && n == 1 {
+            return self.gemv(product.scalars, [left, right, out]);
+        } else if batch == 1 && m == 1 {
+            return self.gemv(product.scalars, [right, left, out].map(Located::transposed));
+        }
+        let [a, b, c] = product.views.map(Argument::new);
+        // SAFETY: the views were located, and their shapes agree. The scalars are read at once.
+        unsafe {
+            call!(
+                self,
+                out.precision,
+                cublasSgemmStridedBatched_64 | cublasDgemmStridedBatched_64,
+                [alpha, beta],
+                (
+                    a.op,
+                    b.op,
+                    m,
+                    n,
+                    k,
+                    alpha,
+                    a.address as _,
+                    a.leading,
+                    a.stride,
+                    b.address as _,
+                    b.leading,
+                    b.stride,
+                    beta,
+                    c.address as _,
+                    c.leading,
+                    c.stride,
+                    batch,
+                )
+            )
+        }
+    }
+
+    /// x and y are columns.
+    fn gemv(&mut self, [alpha, beta]: [f64; 2], [matrix, x, y]: [Located; 3]) -> Result<()> {
+        let (a, [x_step, y_step]) =
+            (Argument::new(matrix), [x, y].map(|it| it.at.row_stride.max(1)));
+        let stored = if a.op == Op::CUBLAS_OP_N { matrix.at } else { matrix.at.transposed() };
+        // SAFETY: as in `multiply`.
+        unsafe {
+            call!(
+                self,
+                y.precision,
+                cublasSgemv_v2_64 | cublasDgemv_v2_64,
+                [alpha, beta],
+                (
+                    a.op,
+                    stored.rows as i64,
+                    stored.cols as i64,
+                    alpha,
+                    a.address as _,
+                    a.leading,
+                    x.address as _,
+                    x_step as i64,
+                    beta,
+                    y.address as _,
+                    y_step as i64,
+                )
+            )
+        }
+    }
+
+    /// # Safety
+    /// At `lists` on the device are the addresses of `count` As, then Bs, then Cs, of located
+    /// products that differ from `form` in nothing else.
+    pub(crate) unsafe fn multiply_listed(
         &mut self,
-        product: &DeviceProduct,
-        workspace: &DeviceMemory,
+        form: &Gemm,
+        lists: u64,
+        count: usize,
         _: &Entered,
     ) -> Result<()> {
-        let DeviceProduct { precision, alpha, accumulate, mut a, mut b, mut c } = *product;
-        // cuBLAS writes columns. A row-major C is the column-major Cᵀ = Bᵀ Aᵀ.
-        if !is_column_major(c) {
-            (a, b, c) = (b.transposed(), a.transposed(), c.transposed());
+        let ([alpha, beta], [m, n, k]) = (form.scalars, form.sizes());
+        let ([a, b, c], list) =
+            (form.views.map(Argument::new), |i: u64| lists + 8 * i * count as u64);
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(
+                self,
+                form.views[2].precision,
+                cublasSgemmBatched_64 | cublasDgemmBatched_64,
+                [alpha, beta],
+                (
+                    a.op,
+                    b.op,
+                    m,
+                    n,
+                    k,
+                    alpha,
+                    list(0) as _,
+                    a.leading,
+                    list(1) as _,
+                    b.leading,
+                    beta,
+                    list(2) as _,
+                    c.leading,
+                    count as i64,
+                )
+            )
         }
-        assert_eq!((a.batch, a.rows, a.cols), (c.batch, c.rows, b.rows));
-        assert_eq!((b.batch, b.cols), (c.batch, c.cols));
-        let [m, n, k, batch] = [c.rows, c.cols, a.cols, c.batch].map(to_int);
-        let [a, b, c] = [a, b, c].map(|view| Argument::new(view, precision, workspace));
-        let beta = f64::from(u8::from(accumulate));
+    }
 
-        macro_rules! call {
-            ($function:ident, $element:ty) => {{
-                let (alpha, beta) = (alpha as $element, beta as $element);
-                // SAFETY: the shapes agree, and `Argument::new` found each view inside the
-                // workspace. The scalars are read before the call returns.
-                let status = unsafe {
-                    (self.functions.$function)(
-                        self.raw,
-                        a.operation,
-                        b.operation,
-                        m,
-                        n,
-                        k,
-                        &raw const alpha,
-                        a.address as _,
-                        a.leading,
-                        a.stride,
-                        b.address as _,
-                        b.leading,
-                        b.stride,
-                        &raw const beta,
-                        c.address as _,
-                        c.leading,
-                        c.stride,
-                        batch,
-                    )
-                };
-                check(stringify!($function), status)
-            }};
+    /// One triangle of C = alpha A Aᵀ + beta C.
+    pub(crate) fn syrk(
+        &mut self,
+        alpha: f64,
+        left: Located,
+        beta: f64,
+        out: Located,
+        triangle: Triangle,
+        _: &Entered,
+    ) -> Result<()> {
+        assert_eq!(
+            (out.at.rows, out.at.cols, out.precision),
+            (left.at.rows, left.at.rows, left.precision)
+        );
+        let [a, c] = [left, out].map(Argument::new);
+        // SAFETY: as in `multiply`.
+        unsafe {
+            call!(
+                self,
+                out.precision,
+                cublasSsyrk_v2_64 | cublasDsyrk_v2_64,
+                [alpha, beta],
+                (
+                    c.fill(triangle),
+                    a.op,
+                    left.at.rows as i64,
+                    left.at.cols as i64,
+                    alpha,
+                    a.address as _,
+                    a.leading,
+                    beta,
+                    c.address as _,
+                    c.leading,
+                )
+            )
         }
-        match precision {
-            Precision::Single => call!(cublasSgemmStridedBatched, f32),
-            Precision::Double => call!(cublasDgemmStridedBatched, f64),
+    }
+
+    /// Replaces B with the X for which A X = B.
+    pub(crate) fn solve_triangular(
+        &mut self,
+        matrix: Located,
+        triangle: Triangle,
+        sides: Located,
+        _: &Entered,
+    ) -> Result<()> {
+        let (order, precision) = (sides.at.rows, sides.precision);
+        assert_eq!((matrix.at.rows, matrix.at.cols, matrix.precision), (order, order, precision));
+        // A row-major X is the column-major Xᵀ for which Xᵀ Aᵀ = Bᵀ.
+        let (side, matrix, triangle, sides) = if is_column_major(sides.at) {
+            (Side::CUBLAS_SIDE_LEFT, matrix, triangle, sides)
+        } else {
+            (
+                Side::CUBLAS_SIDE_RIGHT,
+                matrix.transposed(),
+                triangle.transposed(),
+                sides.transposed(),
+            )
+        };
+        let ([a, b], one) = ([matrix, sides].map(Argument::new), 1.0f64);
+        // SAFETY: as in `multiply`.
+        unsafe {
+            call!(
+                self,
+                precision,
+                cublasStrsm_v2_64 | cublasDtrsm_v2_64,
+                [one],
+                (
+                    side,
+                    a.fill(triangle),
+                    a.op,
+                    Diagonal::CUBLAS_DIAG_NON_UNIT,
+                    sides.at.rows as i64,
+                    sides.at.cols as i64,
+                    one,
+                    a.address as _,
+                    a.leading,
+                    b.address as _,
+                    b.leading,
+                )
+            )
         }
     }
 }
@@ -162,34 +382,34 @@ impl Drop for Handle {
 
 /// A view in cuBLAS's terms.
 struct Argument {
-    operation: cublasOperation_t,
+    op: Op,
     address: u64,
-    leading: c_int,
-    stride: c_longlong,
+    leading: i64,
+    stride: i64,
 }
 
 impl Argument {
-    fn new(view: Strided, precision: Precision, workspace: &DeviceMemory) -> Self {
-        let (operation, stored) = if is_column_major(view) {
-            (cublasOperation_t::CUBLAS_OP_N, view)
+    fn new(Located { address, at, .. }: Located) -> Self {
+        let (op, stored) = if is_column_major(at) {
+            (Op::CUBLAS_OP_N, at)
         } else {
-            (cublasOperation_t::CUBLAS_OP_T, view.transposed())
+            (Op::CUBLAS_OP_T, at.transposed())
         };
-        assert!(is_column_major(stored) && view.batch_stride >= 0, "cuBLAS cannot read {view:?}");
-        let length = view.span().end as usize - view.offset;
-        Self {
-            operation,
-            address: workspace.address(view.offset * precision.bytes(), length * precision.bytes()),
-            leading: to_int(stored.rows.max(stored.col_stride as usize)),
-            stride: view.batch_stride as c_longlong,
+        assert!(is_column_major(stored), "cuBLAS cannot read {at:?}");
+        let leading = stored.rows.max(stored.col_stride as usize) as i64;
+        Self { op, address, leading, stride: at.batch_stride as i64 }
+    }
+
+    /// Where a triangle of the view lies in what is stored.
+    fn fill(&self, triangle: Triangle) -> Fill {
+        if (triangle == Triangle::Lower) == (self.op == Op::CUBLAS_OP_N) {
+            Fill::CUBLAS_FILL_MODE_LOWER
+        } else {
+            Fill::CUBLAS_FILL_MODE_UPPER
         }
     }
 }
 
 fn is_column_major(view: Strided) -> bool {
     view.row_stride == 1 && view.col_stride >= if view.cols == 1 { 1 } else { view.rows as isize }
-}
-
-fn to_int(value: usize) -> c_int {
-    value.try_into().expect("a tile's side fits 32 bits")
 }

@@ -20,6 +20,11 @@ pub(crate) enum File {
     LogisticFused(Precision),
     LogisticDense(Precision),
     LogisticSparse(Precision),
+    Map(Precision),
+    Reduce(Precision),
+    Softmax(Precision),
+    Random(Precision),
+    Sparse(Precision),
 }
 
 /// A file, and the macros that specialise it.
@@ -43,18 +48,25 @@ impl Program {
                 ($name, include_str!(concat!("../kernels/", $name)))
             };
         }
-        let ((name, text), values) = match self.file {
+        let chunks = |values| Some((values, embedded!("chunks.cuh").1));
+        let views = |values| Some((values, embedded!("views.cuh").1));
+        let ((name, text), header) = match self.file {
             File::RowDots => (embedded!("row_dots.cu"), None),
             File::Totals => (embedded!("totals.cu"), None),
-            File::LogisticFused(values) => (embedded!("logistic_fused.cu"), Some(values)),
-            File::LogisticDense(values) => (embedded!("logistic_dense.cu"), Some(values)),
-            File::LogisticSparse(values) => (embedded!("logistic_sparse.cu"), Some(values)),
+            File::LogisticFused(values) => (embedded!("logistic_fused.cu"), chunks(values)),
+            File::LogisticDense(values) => (embedded!("logistic_dense.cu"), chunks(values)),
+            File::LogisticSparse(values) => (embedded!("logistic_sparse.cu"), chunks(values)),
+            File::Map(values) => (embedded!("map.cu"), views(values)),
+            File::Reduce(values) => (embedded!("reduce.cu"), views(values)),
+            File::Softmax(values) => (embedded!("softmax.cu"), views(values)),
+            File::Random(values) => (embedded!("random.cu"), views(values)),
+            File::Sparse(values) => (embedded!("sparse.cu"), views(values)),
         };
         let mut source: String =
             self.macros.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
-        if let Some(values) = values {
+        if let Some((values, header)) = header {
             let element = if values == Precision::Single { "float" } else { "double" };
-            source += &format!("using VALUE = {element};\n{}", embedded!("chunks.cuh").1);
+            source += &format!("using VALUE = {element};\n{header}");
         }
         (name, source + "#line 1\n" + text)
     }
@@ -173,7 +185,8 @@ mod tests {
                 programs.push(Plan::new(&task, 1).program(10));
             }
         }
-        let mut names = HashSet::from(["chunks.cuh".to_owned()]);
+        programs.extend(crate::matrix::sample_programs());
+        let mut names = HashSet::from(["chunks.cuh", "views.cuh"].map(String::from));
         for program in programs {
             let (name, source) = program.source();
             for capability in [(7, 5), (9, 0), (12, 0)] {

@@ -1,4 +1,4 @@
-use std::ops::Range;
+use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::{self, Ordering};
 use std::time::{Duration, Instant};
@@ -11,11 +11,12 @@ use firesteel_core::device::{
     PlacedChunk, Queue, SLOTS, SumsLogistic,
 };
 
-use crate::cublas::Handle;
+use crate::cublas::{Gemm, Handle};
 use crate::device::Shared;
 use crate::driver::cu;
 use crate::kernels::{arguments, narrow};
 use crate::logistic::{Launcher, Plan};
+use crate::matrix::views::Located;
 use crate::resources::{DeviceMemory, Entered, Event, PageLocked, Stream};
 
 /// How long to watch for a kernel's results before asking the driver, which also learns of faults.
@@ -72,7 +73,7 @@ impl CudaLane {
         self.device.context.enter()
     }
 
-    fn stream(&self, queue: Queue) -> &Stream {
+    pub(crate) fn stream(&self, queue: Queue) -> &Stream {
         &self.streams[queue as usize]
     }
 
@@ -96,8 +97,24 @@ impl CudaLane {
         self.slot_start(slot)
     }
 
-    fn lent_until_now(&mut self, slot: usize, queue: Queue, entered: &Entered) -> Result<()> {
-        self.slots[slot].copied.record(self.stream(queue), entered)?;
+    /// Queues a copy between a slot and lines of the workspace, in the direction of `queue`.
+    fn copy(&mut self, queue: Queue, slot: usize, lines: Lines) -> Result<()> {
+        let (entered, bytes) = (self.enter()?, lines.bytes());
+        let reach = (lines.count - 1) * lines.pitch + lines.width;
+        let device = self.workspace().address(lines.offset, reach);
+        let (host, stream) = (self.lend(slot, bytes).cast(), self.stream(queue).raw());
+        // SAFETY: both ranges were checked just above, and the lane keeps both alive until it has
+        // waited for its streams.
+        unsafe {
+            if reach != bytes {
+                cu!(cuMemcpy2DAsync_v2(&pitched_copy(queue, host, device, lines), stream))?;
+            } else if queue == Queue::Upload {
+                cu!(cuMemcpyHtoDAsync_v2(device, host, bytes, stream))?;
+            } else {
+                cu!(cuMemcpyDtoHAsync_v2(host, device, bytes, stream))?;
+            }
+        }
+        self.slots[slot].copied.record(self.stream(queue), &entered)?;
         self.slots[slot].state = SlotState::Copying;
         Ok(())
     }
@@ -123,30 +140,11 @@ impl Lane for CudaLane {
     }
 
     fn upload(&mut self, slot: usize, to: Lines) -> Result<()> {
-        let entered = self.enter()?;
-        let target = self.workspace().address(to.offset, (to.count - 1) * to.pitch + to.width);
-        let source = self.lend(slot, to.count * to.width).cast();
-        let stream = self.stream(Queue::Upload).raw();
-        // SAFETY: both ranges were checked just above, and the lane keeps both alive until it has
-        // waited for its streams.
-        unsafe {
-            if to.count == 1 {
-                cu!(cuMemcpyHtoDAsync_v2(target, source, to.width, stream))?;
-            } else {
-                cu!(cuMemcpy2DAsync_v2(&pitched_upload(source, target, to), stream))?;
-            }
-        }
-        self.lent_until_now(slot, Queue::Upload, &entered)
+        self.copy(Queue::Upload, slot, to)
     }
 
-    fn download(&mut self, from: Range<usize>, slot: usize) -> Result<()> {
-        let entered = self.enter()?;
-        let source = self.workspace().address(from.start, from.len());
-        let target = self.lend(slot, from.len()).cast();
-        let stream = self.stream(Queue::Download).raw();
-        // SAFETY: as in `upload`.
-        unsafe { cu!(cuMemcpyDtoHAsync_v2(target, source, from.len(), stream)) }?;
-        self.lent_until_now(slot, Queue::Download, &entered)
+    fn download(&mut self, from: Lines, slot: usize) -> Result<()> {
+        self.copy(Queue::Download, slot, from)
     }
 
     fn mark(&mut self, queue: Queue, marker: usize) -> Result<()> {
@@ -175,17 +173,12 @@ impl Lane for CudaLane {
 
 impl Multiplies for CudaLane {
     fn multiply(&mut self, product: &DeviceProduct) -> Result<()> {
-        let entered = self.enter()?;
-        let blas = match self.blas.take() {
-            Some(blas) => blas,
-            None => Handle::new(
-                self.device.cublas()?,
-                &self.device.context,
-                self.stream(Queue::Compute),
-            )?,
-        };
-        let workspace = self.workspace.as_ref().expect("the lane has begun");
-        self.blas.insert(blas).multiply(product, workspace, &entered)
+        let DeviceProduct { precision, alpha, accumulate, a, b, c } = *product;
+        let (entered, workspace) = (self.enter()?, self.workspace().whole());
+        let [a, b, c] = [a, b, c].map(|view| Located::new(view, precision, &workspace));
+        let (device, stream) = (&self.device, &self.streams[Queue::Compute as usize]);
+        let blas = device.handle(&mut self.blas, || Handle::new(device, stream))?;
+        blas.multiply(&Gemm::new(alpha, a, b, u8::from(accumulate).into(), c), &entered)
     }
 }
 
@@ -253,22 +246,30 @@ impl Drop for CudaLane {
     }
 }
 
-fn pitched_upload(source: *const std::ffi::c_void, target: u64, lines: Lines) -> CUDA_MEMCPY2D {
+fn pitched_copy(queue: Queue, host: *mut c_void, device: u64, lines: Lines) -> CUDA_MEMCPY2D {
+    let mut ends = [
+        (CUmemorytype::CU_MEMORYTYPE_HOST, host, 0, lines.width),
+        (CUmemorytype::CU_MEMORYTYPE_DEVICE, ptr::null_mut(), device, lines.pitch),
+    ];
+    if queue == Queue::Download {
+        ends.reverse();
+    }
+    let [from, to] = ends;
     CUDA_MEMCPY2D {
         srcXInBytes: 0,
         srcY: 0,
-        srcMemoryType: CUmemorytype::CU_MEMORYTYPE_HOST,
-        srcHost: source,
-        srcDevice: 0,
+        srcMemoryType: from.0,
+        srcHost: from.1,
+        srcDevice: from.2,
         srcArray: ptr::null_mut(),
-        srcPitch: lines.width,
+        srcPitch: from.3,
         dstXInBytes: 0,
         dstY: 0,
-        dstMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
-        dstHost: ptr::null_mut(),
-        dstDevice: target,
+        dstMemoryType: to.0,
+        dstHost: to.1,
+        dstDevice: to.2,
         dstArray: ptr::null_mut(),
-        dstPitch: lines.pitch,
+        dstPitch: to.3,
         WidthInBytes: lines.width,
         Height: lines.count,
     }

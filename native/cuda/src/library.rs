@@ -12,6 +12,7 @@ pub(crate) struct Search {
     places: Vec<Place>,
 }
 
+#[derive(Clone)]
 enum Place {
     /// Wherever `dlopen` looks: `LD_LIBRARY_PATH`, then the system's cache.
     LoaderPath,
@@ -37,6 +38,15 @@ impl Search {
         let mut places: Vec<_> = named.iter().cloned().map(Place::Folder).collect();
         places.push(Place::LoaderPath);
         places.extend(installed.filter(|folder| folder.is_dir()).map(Place::Folder));
+        Self { places }
+    }
+
+    /// The same places, with the folder of a loaded library right after those that the user named.
+    pub(crate) fn beside(&self, file: &str) -> Self {
+        let folder = Path::new(file).parent().map(|folder| Place::Folder(folder.into()));
+        let mut places = self.places.clone();
+        let named = places.iter().take_while(|place| matches!(place, Place::Folder(_))).count();
+        places.splice(named..named, folder);
         Self { places }
     }
 

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use firesteel_core::Result;
 use firesteel_core::device::Platform;
+use firesteel_core::{Meter, Result};
 
 use crate::CudaDevice;
 use crate::cublas::Cublas;
@@ -32,12 +32,13 @@ impl Platform for Cuda {
         Ok(Driver::get(&self.search)?.devices.len())
     }
 
-    fn open(&self, ordinal: usize) -> Result<CudaDevice> {
+    fn open(&self, ordinal: usize, startup: Arc<Meter>) -> Result<CudaDevice> {
         CudaDevice::open(
             Arc::clone(&self.search),
             Arc::clone(&self.cache),
             Driver::get(&self.search)?,
             ordinal,
+            startup,
         )
     }
 

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUresult};
 use firesteel_core::Result;
+use firesteel_core::device::Span;
 
 use crate::driver::{check, cu, functions};
 
@@ -118,6 +119,19 @@ impl Stream {
         unsafe { cu!(cuStreamSynchronize(self.raw)) }
     }
 
+    /// Queues a copy of a few bytes, which the driver takes at once.
+    pub(crate) fn write(
+        &self,
+        bytes: &[u8],
+        to: &DeviceMemory,
+        offset: usize,
+        _: &Entered,
+    ) -> Result<()> {
+        let target = to.address(offset, bytes.len());
+        // SAFETY: the target was checked. The driver has read ordinary memory before it returns.
+        unsafe { cu!(cuMemcpyHtoDAsync_v2(target, bytes.as_ptr().cast(), bytes.len(), self.raw)) }
+    }
+
     pub(crate) fn follow(&self, event: &Event, _: &Entered) -> Result<()> {
         // SAFETY: both are alive.
         unsafe { cu!(cuStreamWaitEvent(self.raw, event.raw, 0)) }
@@ -188,6 +202,10 @@ impl DeviceMemory {
         // SAFETY: `create` passes a live local.
         let create = |raw| unsafe { cu!(cuMemAlloc_v2(raw, bytes)) };
         Ok(Self { allocation: Owned::create(context, create, functions().cuMemFree_v2)?, bytes })
+    }
+
+    pub(crate) fn whole(&self) -> Span<'_, Self> {
+        Span { memory: self, offset: 0, bytes: self.bytes }
     }
 
     /// The address of `bytes` bytes at `offset`, which must lie inside the allocation.

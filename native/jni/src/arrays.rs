@@ -10,25 +10,37 @@ use jni::sys::{JNIEnv, jarray};
 use crate::jvm::{Jvm, call};
 use crate::pins::{self, Pin};
 
-/// An element whose arrays can be copied out of the heap with no pin.
+/// An element whose arrays can be copied to and from the heap with no pin.
 pub(crate) trait Primitive: TypeArray + Copy + Default {
     /// # Safety
     /// `array` is a live array of this type, and nothing is pinned.
     unsafe fn read(jvm: Jvm<'_>, array: jarray, start: i32, to: &mut [Self]) -> Result<()>;
+
+    /// # Safety
+    /// As for [`read`](Self::read).
+    unsafe fn write(jvm: Jvm<'_>, array: jarray, start: i32, from: &[Self]) -> Result<()>;
 }
 
 macro_rules! primitives {
-    ($($element:ty: $function:ident),*) => {$(
+    ($($element:ty: $function:ident $setter:ident),*) => {$(
         impl Primitive for $element {
             unsafe fn read(jvm: Jvm<'_>, array: jarray, start: i32, to: &mut [Self]) -> Result<()> {
                 // SAFETY: the caller's promise. The JVM checks the range, and writes within `to`.
                 unsafe { call!(jvm, $function(array, start, to.len() as i32, to.as_mut_ptr())) }
             }
+
+            unsafe fn write(jvm: Jvm<'_>, array: jarray, start: i32, from: &[Self]) -> Result<()> {
+                // SAFETY: the caller's promise. The JVM checks the range, and reads within `from`.
+                unsafe { call!(jvm, $setter(array, start, from.len() as i32, from.as_ptr())) }
+            }
         }
     )*};
 }
 primitives!(
-    i32: GetIntArrayRegion, i64: GetLongArrayRegion, f32: GetFloatArrayRegion, f64: GetDoubleArrayRegion
+    i32: GetIntArrayRegion SetIntArrayRegion,
+    i64: GetLongArrayRegion SetLongArrayRegion,
+    f32: GetFloatArrayRegion SetFloatArrayRegion,
+    f64: GetDoubleArrayRegion SetDoubleArrayRegion
 );
 
 /// `float` or `double`.
@@ -104,17 +116,17 @@ impl<'env> Arrays<'env> {
         Some(JavaArray { arrays: self, raw, length, identity: raw.addr(), _elements: PhantomData })
     }
 
-    /// Wraps two inputs and an output, noting where an input is the output's array.
-    pub(crate) fn operands<'a, T: JavaElement>(
+    /// Wraps inputs and then an output, noting where an input is the output's array.
+    pub(crate) fn operands<'a, T: JavaElement, const N: usize>(
         &'a self,
-        [first, second, output]: [(&'static str, &'a JPrimitiveArray<'_, T>); 3],
-    ) -> Result<[JavaArray<'a, T>; 3]> {
-        let mut all = [
-            self.get(first.0, first.1)?,
-            self.get(second.0, second.1)?,
-            self.get(output.0, output.1)?,
-        ];
-        let ([inputs @ .., output], env) = (&mut all, self.jvm.env());
+        named: [(&'static str, &'a JPrimitiveArray<'_, T>); N],
+    ) -> Result<[JavaArray<'a, T>; N]> {
+        if let Some((name, _)) = named.iter().find(|(_, array)| array.as_raw().is_null()) {
+            return Err(Error::Null(name));
+        }
+        let mut all = named.map(|(_, array)| self.optional(array).expect("it is not null"));
+        let ((output, inputs), env) =
+            (all.split_last_mut().expect("there is an output"), self.jvm.env());
         for input in inputs {
             // SAFETY: the environment is this thread's, and both arrays are live.
             if unsafe { ((**env).v1_1.IsSameObject)(env, input.raw, output.raw) } {
@@ -137,6 +149,18 @@ impl<T: Primitive> JavaArray<'_, T> {
     pub(crate) fn to_vec(&self) -> Result<Vec<T>> {
         let mut elements = vec![T::default(); self.length];
         self.read(0, &mut elements).map(|()| elements)
+    }
+
+    /// Sets the first elements, with no pin, and in steps that let a collection in between.
+    pub(crate) fn fill(&self, values: impl ExactSizeIterator<Item = T>) -> Result<()> {
+        const STEP: usize = 64 << 10;
+        assert!(values.len() <= self.length && !self.arrays.is_pinning.get());
+        let (starts, mut values) = ((0..values.len()).step_by(STEP), values);
+        starts.into_iter().try_for_each(|start| {
+            let part: Vec<_> = values.by_ref().take(STEP).collect();
+            // SAFETY: the array is live and of this type, and nothing is pinned.
+            unsafe { T::write(self.arrays.jvm, self.raw, start as i32, &part) }
+        })
     }
 }
 

@@ -66,6 +66,23 @@ pub(crate) fn after_stall() {
     });
 }
 
+/// Has `dev.firesteel.internal.Cleaners` collect garbage, while no thread pins: before JDK 22, a
+/// request that finds an array pinned may be dropped.
+pub(crate) fn collect() {
+    MAKING_WAY.fetch_add(1, Relaxed);
+    thread::sleep(LONG_MOMENT);
+    Jvm::on_the_side(|jvm| {
+        let class = jvm.class(c"dev/firesteel/internal/Cleaners")?;
+        // SAFETY: the method takes and returns nothing.
+        unsafe {
+            let method =
+                call!(jvm, GetStaticMethodID(class, c"collect".as_ptr(), c"()V".as_ptr()))?;
+            call!(jvm, CallStaticVoidMethodA(class, method, ptr::null()))
+        }
+    });
+    MAKING_WAY.fetch_sub(1, Relaxed);
+}
+
 fn renew_canary(jvm: Jvm<'_>) -> firesteel_core::Result<()> {
     // SAFETY: the array is live when it is referred to, and the old reference is now ours alone.
     unsafe {

@@ -62,7 +62,9 @@ fn exception_class(error: &Error) -> &'static CStr {
     match error {
         Error::Null(_) => c"java/lang/NullPointerException",
         Error::InvalidArgument(_) => c"java/lang/IllegalArgumentException",
-        Error::Closed(_) | Error::Unavailable(_) => c"java/lang/IllegalStateException",
+        Error::Closed(_) | Error::Leased(_) | Error::Unavailable(_) => {
+            c"java/lang/IllegalStateException"
+        }
         Error::Cuda { .. } => c"dev/firesteel/CudaException",
         Error::OutOfMemory(_) => c"dev/firesteel/MemoryExhaustedException",
         Error::Internal(_) => c"dev/firesteel/InternalException",

@@ -86,7 +86,7 @@ impl<'call> Jvm<'call> {
         let _ = class.and_then(|class| unsafe { call!(self, ThrowNew(class, message.as_ptr())) });
     }
 
-    fn class(self, name: &CStr) -> Result<jclass> {
+    pub(crate) fn class(self, name: &CStr) -> Result<jclass> {
         // SAFETY: the name is terminated.
         unsafe { call!(self, FindClass(name.as_ptr())) }
     }

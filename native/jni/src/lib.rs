@@ -3,11 +3,15 @@
 mod arrays;
 mod collector;
 mod entry;
+mod handle;
 mod jvm;
 mod logistic_regression_native;
 mod native_blas;
 mod native_context;
 mod native_library;
 mod native_logistic;
+mod native_matrix;
+mod native_operations;
 mod native_rows;
+mod native_sparse;
 mod pins;

@@ -10,14 +10,20 @@ use crate::arrays::{Arrays, JavaElement};
 use crate::entry::enter;
 use crate::native_context;
 use crate::native_library::Method;
+use crate::native_operations::triangle;
 
-pub(crate) fn methods<T: JavaElement>() -> [Method; 4] {
+pub(crate) fn methods<T: JavaElement>() -> [Method; 9] {
     let signature = |pattern: &str| pattern.replace('T', T::LETTER);
     [
         ("multiply", signature("(JIII[T[T)[T"), multiply::<T> as _),
         ("gemm", signature("(JZIIIITZ[TIIIZ[TIIIT[TIII)V"), gemm::<T> as _),
         ("gemv", signature("(JZZIIT[TII[TIIT[TII)V"), gemv::<T> as _),
         ("dot", signature("(JI[TII[TII)T"), dot::<T> as _),
+        ("axpy", signature("(JIT[TII[TII)V"), axpy::<T> as _),
+        ("scal", signature("(JIT[TII)V"), scal::<T> as _),
+        ("norm", signature("(JZI[TII)D"), norm::<T> as _),
+        ("iamax", signature("(JI[TII)I"), iamax::<T> as _),
+        ("syrk", signature("(JZZZIIT[TIIT[TII)V"), syrk::<T> as _),
     ]
 }
 
@@ -175,4 +181,105 @@ extern "system" fn dot<'local, T: JavaElement>(
         context.run(&blas::dot(n, x, y, &NativeArray::new(&mut result))?)?;
         Ok(result[0])
     })
+}
+
+extern "system" fn axpy<'local, T: JavaElement>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    context: jlong,
+    n: jint,
+    alpha: T,
+    x: JPrimitiveArray<'local, T>,
+    x_offset: jint,
+    incx: jint,
+    y: JPrimitiveArray<'local, T>,
+    y_offset: jint,
+    incy: jint,
+) {
+    enter(env, |jvm| {
+        let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
+        let [x, y] = arrays.operands([("x", &x), ("y", &y)])?;
+        let x = Vector { array: &x, offset: x_offset, increment: incx };
+        let (x, y) = blas::axpy(n, x, Vector { array: &y, offset: y_offset, increment: incy })?;
+        context.axpy(alpha, x, y)
+    });
+}
+
+extern "system" fn scal<'local, T: JavaElement>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    context: jlong,
+    n: jint,
+    alpha: T,
+    x: JPrimitiveArray<'local, T>,
+    x_offset: jint,
+    incx: jint,
+) {
+    enter(env, |jvm| {
+        let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
+        let x = Vector { array: &arrays.get("x", &x)?, offset: x_offset, increment: incx };
+        context.scale(alpha, blas::vector(n, x)?)
+    });
+}
+
+extern "system" fn norm<'local, T: JavaElement>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    context: jlong,
+    is_euclidean: jboolean,
+    n: jint,
+    x: JPrimitiveArray<'local, T>,
+    x_offset: jint,
+    incx: jint,
+) -> f64 {
+    enter(env, |jvm| {
+        let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
+        let x = Vector { array: &arrays.get("x", &x)?, offset: x_offset, increment: incx };
+        let x = *blas::vector(n, x)?;
+        if is_euclidean { context.nrm2(x) } else { context.asum(x) }
+    })
+}
+
+extern "system" fn iamax<'local, T: JavaElement>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    context: jlong,
+    n: jint,
+    x: JPrimitiveArray<'local, T>,
+    x_offset: jint,
+    incx: jint,
+) -> jint {
+    enter(env, |jvm| {
+        let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
+        let x = Vector { array: &arrays.get("x", &x)?, offset: x_offset, increment: incx };
+        Ok(context.iamax(*blas::vector(n, x)?)?.map_or(-1, |index| index as jint))
+    })
+}
+
+extern "system" fn syrk<'local, T: JavaElement>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    context: jlong,
+    row_major: jboolean,
+    is_lower: jboolean,
+    transposed: jboolean,
+    n: jint,
+    k: jint,
+    alpha: T,
+    a: JPrimitiveArray<'local, T>,
+    a_offset: jint,
+    lda: jint,
+    beta: T,
+    c: JPrimitiveArray<'local, T>,
+    c_offset: jint,
+    ldc: jint,
+) {
+    enter(env, |jvm| {
+        let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
+        let [a, c] = arrays.operands([("a", &a), ("c", &c)])?;
+        let a =
+            Matrix { array: &a, row_major, transposed, offset: a_offset, leading: lda, stride: 0 };
+        let c = Matrix { array: &c, transposed: false, offset: c_offset, leading: ldc, ..a };
+        context.syrk(&blas::syrk((n, k), alpha, a, beta, c)?, triangle(is_lower))
+    });
 }

@@ -6,16 +6,16 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use firesteel_core::Result;
-use firesteel_runtime::{Context, HandleTable, Settings};
+use firesteel_runtime::{Context, HandleTable, Hooks, Settings};
 use jni::EnvUnowned;
 use jni::objects::{JClass, JObjectArray, JString};
-use jni::sys::{jlong, jobject};
+use jni::sys::{jboolean, jlong, jobject};
 use parking_lot::Mutex;
 
 use crate::entry::enter;
 use crate::jvm::{self, Jvm, call};
 use crate::native_library::Method;
-use crate::native_rows;
+use crate::{collector, native_matrix, native_rows, native_sparse};
 
 static CONTEXTS: HandleTable<Context> = HandleTable::new("ComputeContext");
 
@@ -76,14 +76,21 @@ pub(crate) unsafe fn close_shared() {
 }
 
 fn build(settings: Settings) -> Result<u64> {
-    Ok(CONTEXTS.insert(Arc::new(Context::new(settings, jvm::log)?)))
+    Ok(CONTEXTS.insert(Arc::new(Context::new(
+        settings,
+        Hooks { log: jvm::log, collect: collector::collect },
+    )?)))
 }
 
 fn remove(handle: u64) {
-    CONTEXTS.remove(handle).inspect(native_rows::close_all_of);
+    if let Some(context) = CONTEXTS.remove(handle) {
+        native_rows::close_all_of(&context);
+        native_matrix::close_all_of(&context);
+        native_sparse::close_all_of(&context);
+    }
 }
 
-pub(crate) fn methods() -> [Method; 6] {
+pub(crate) fn methods() -> [Method; 9] {
     let settings = "([Ljava/lang/String;[Ljava/lang/String;)J";
     [
         ("open", settings.into(), open as _),
@@ -92,6 +99,9 @@ pub(crate) fn methods() -> [Method; 6] {
         ("close", "(J)V".into(), close as _),
         ("describe", "(J)Ljava/lang/String;".into(), describe as _),
         ("stats", "(J)[J".into(), stats as _),
+        ("releasePools", "(J)V".into(), release_pools as _),
+        ("tracesLeaks", "(J)Z".into(), traces_leaks as _),
+        ("hasMxBean", "(J)Z".into(), has_mxbean as _),
     ]
 }
 
@@ -149,7 +159,7 @@ extern "system" fn describe<'local>(
     enter(env, |jvm| jvm.new_string(&get(handle)?.describe()))
 }
 
-/// In the order that `dev.firesteel.Stats` reads them.
+/// In the order that `dev.firesteel.internal.Counters` reads them.
 extern "system" fn stats<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
@@ -165,8 +175,34 @@ extern "system" fn stats<'local>(
             stats.resident_device_bytes,
         ]
         .map(|bytes| bytes as u64);
+        let activities = stats.activities.map(|it| [it.count, it.bytes, it.nanos]);
         jvm.new_long_array(
-            &[&[stats.cpu_calls, stats.fallbacks][..], &bytes, &stats.device_calls].concat(),
+            &[&[stats.cpu_calls][..], &bytes, activities.as_flattened(), &stats.device_calls]
+                .concat(),
         )
     })
+}
+
+extern "system" fn release_pools<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    handle: jlong,
+) {
+    enter(env, |_| get(handle).map(|context| context.release_pools()));
+}
+
+extern "system" fn traces_leaks<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    handle: jlong,
+) -> jboolean {
+    enter(env, |_| Ok(get(handle)?.settings().traces_leaks))
+}
+
+extern "system" fn has_mxbean<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    handle: jlong,
+) -> jboolean {
+    enter(env, |_| Ok(get(handle)?.settings().has_mxbean))
 }

@@ -6,11 +6,14 @@ use firesteel_core::Result;
 use jni::EnvUnowned;
 use jni::objects::JClass;
 use jni::strings::JNIString;
-use jni::sys::{JNINativeMethod, jobject};
+use jni::sys::{JNINativeMethod, jclass, jobject};
 
 use crate::entry::enter;
 use crate::jvm::{Jvm, call};
-use crate::{native_blas, native_context, native_logistic, native_rows, pins};
+use crate::{
+    handle, native_blas, native_context, native_logistic, native_matrix, native_operations,
+    native_rows, native_sparse, pins,
+};
 
 /// A native method's name and signature, and the function that implements it.
 pub(crate) type Method = (&'static str, String, *const ());
@@ -21,22 +24,27 @@ pub(crate) type Method = (&'static str, String, *const ());
 extern "system" fn Java_dev_firesteel_internal_NativeLibrary_register<'local>(
     env: EnvUnowned<'local>,
     library: JClass<'local>,
-    context: JClass<'local>,
-    blas: JClass<'local>,
-    rows: JClass<'local>,
-    logistic: JClass<'local>,
 ) {
     enter(env, |jvm| {
         let own = [
             ("pinHistogram", "()[J".into(), pin_histogram as _),
             ("panic", "()V".into(), panic as _),
         ];
-        register(jvm, &library, &own)?;
-        register(jvm, &context, &native_context::methods())?;
-        register(jvm, &rows, &native_rows::methods())?;
-        register(jvm, &logistic, &native_logistic::methods())?;
-        register(jvm, &blas, &native_blas::methods::<f32>())?;
-        register(jvm, &blas, &native_blas::methods::<f64>())
+        register(jvm, library.as_raw(), &own)?;
+        handle::learn_class(jvm)?;
+        let classes: [(_, &[Method]); 8] = [
+            (c"dev/firesteel/internal/NativeContext", &native_context::methods()),
+            (c"dev/firesteel/internal/NativeRows", &native_rows::methods()),
+            (c"dev/firesteel/internal/NativeLogistic", &native_logistic::methods()),
+            (c"dev/firesteel/internal/NativeBlas", &native_blas::methods::<f32>()),
+            (c"dev/firesteel/internal/NativeBlas", &native_blas::methods::<f64>()),
+            (c"dev/firesteel/internal/NativeMatrix", &native_matrix::methods()),
+            (c"dev/firesteel/internal/NativeOperations", &native_operations::methods()),
+            (c"dev/firesteel/internal/NativeSparse", &native_sparse::methods()),
+        ];
+        classes.into_iter().try_for_each(|(name, methods)| {
+            jvm.with_frame(|| register(jvm, jvm.class(name)?, methods))
+        })
     });
 }
 
@@ -47,7 +55,7 @@ extern "system" fn JNI_OnUnload(_: *mut jni::sys::JavaVM, _: *mut c_void) {
     let _ = std::panic::catch_unwind(|| unsafe { native_context::close_shared() });
 }
 
-fn register(jvm: Jvm<'_>, class: &JClass<'_>, methods: &[Method]) -> Result<()> {
+fn register(jvm: Jvm<'_>, class: jclass, methods: &[Method]) -> Result<()> {
     for (name, signature, function) in methods {
         let (name, signature) = (JNIString::new(name), JNIString::new(signature));
         let method = JNINativeMethod {
@@ -57,7 +65,7 @@ fn register(jvm: Jvm<'_>, class: &JClass<'_>, methods: &[Method]) -> Result<()> 
         };
         // SAFETY: each table pairs a function with the signature of its parameters, and the JVM
         // refuses a signature that the class does not declare.
-        unsafe { call!(jvm, RegisterNatives(class.as_raw(), &raw const method, 1)) }?;
+        unsafe { call!(jvm, RegisterNatives(class, &raw const method, 1)) }?;
     }
     Ok(())
 }
@@ -69,3 +77,26 @@ extern "system" fn pin_histogram<'local>(env: EnvUnowned<'local>, _: JClass<'loc
 extern "system" fn panic<'local>(env: EnvUnowned<'local>, _: JClass<'local>) {
     enter::<()>(env, |_| panic!("on request"));
 }
+
+/// Declares a class's native methods and the `methods()` that lists them. Each has its Java name and
+/// signature, in which `H` is a `Handle`, and a body that may fail.
+macro_rules! natives {
+    ($(
+        $java:literal $signature:literal
+        fn $name:ident($jvm:pat_param $(, $argument:ident: $type:ty)* $(,)?) -> $result:ty $body:block
+    )*) => {
+        pub(crate) fn methods() -> Vec<$crate::native_library::Method> {
+            let signature = |short: &str| short.replace('H', "Ldev/firesteel/internal/Handle;");
+            vec![$(($java, signature($signature), $name as *const ())),*]
+        }
+
+        $(extern "system" fn $name<'local>(
+            env: jni::EnvUnowned<'local>,
+            _: jni::objects::JClass<'local>,
+            $($argument: $type),*
+        ) -> $result {
+            $crate::entry::enter(env, |$jvm| $body)
+        })*
+    };
+}
+pub(crate) use natives;

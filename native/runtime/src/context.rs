@@ -5,13 +5,17 @@ use std::time::Instant;
 use firesteel_core::device::Platform;
 use firesteel_core::{Element, Error, Product, Result};
 use firesteel_cpu::finish_zero_sums;
+use firesteel_cpu::matrix::Multiplier;
 use firesteel_cuda::Cuda;
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use crate::chooser::{Chooser, Side};
 use crate::cpu::Cpu;
 use crate::gpu::{Failure, Gpus, MOST_STAGING};
-use crate::{Backend, DeviceChoice, Settings};
+use crate::memory::Manager;
+use crate::stats::{Activity, Meters};
+use crate::{Backend, DeviceChoice, Settings, Stats};
 
 /// The widest point that one thread scores sooner than a call can be shared out.
 const DIRECT_FEATURES: usize = 32 << 10;
@@ -25,28 +29,14 @@ pub enum Severity {
     Warning,
 }
 
-/// Receives log messages, on the calling thread and with nothing pinned.
-pub type Log = fn(Severity, &str);
-
-/// A snapshot of a context's counters.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Stats {
-    /// Calls that the CPU computed.
-    pub cpu_calls: u64,
-    /// Calls that were tried on a GPU and then computed by the CPU.
-    pub fallbacks: u64,
-    /// Page-locked staging memory, over all devices.
-    pub page_locked_bytes: usize,
-    /// All native host memory: staging, scratch and resident data.
-    pub host_bytes: usize,
-    /// Workspaces and slabs, over all devices.
-    pub device_bytes: usize,
-    /// The part of the host memory that holds resident data.
-    pub resident_host_bytes: usize,
-    /// The part of the device memory that holds resident data.
-    pub resident_device_bytes: usize,
-    /// Calls that each device took part in. Empty until the devices have been looked for.
-    pub device_calls: Vec<u64>,
+/// What a context asks of the program that it lives in, on the calling thread and with nothing
+/// pinned.
+#[derive(Clone, Copy)]
+pub struct Hooks {
+    /// Receives log messages.
+    pub log: fn(Severity, &str),
+    /// Collects garbage, and returns once what was never closed has been dropped.
+    pub collect: fn(),
 }
 
 /// Runs work on the CPU or on GPUs, and owns what that takes. Any thread may use it.
@@ -54,35 +44,39 @@ pub struct Context<P: Platform = Cuda> {
     pub(crate) settings: Settings,
     pub(crate) cpu: Cpu,
     pub(crate) gpus: Gpus<P>,
-    chooser: Chooser,
+    pub(crate) chooser: Chooser,
     /// Set under `auto` once the GPU has proved absent or broken.
-    cpu_only: AtomicBool,
+    pub(crate) cpu_only: AtomicBool,
     cpu_calls: AtomicU64,
-    fallbacks: AtomicU64,
+    pub(crate) memory: Manager<P>,
+    /// Under `auto`, whether a GPU can take resident matrices, once one has been worth it.
+    pub(crate) takes_matrices: OnceCell<bool>,
+    pub(crate) meters: Meters,
     first_fallback: Mutex<Option<Error>>,
-    log: Log,
+    pub(crate) hooks: Hooks,
 }
 
 impl Context {
     /// A context on this machine's NVIDIA GPUs, if it has any.
-    pub fn new(settings: Settings, log: Log) -> Result<Self> {
+    pub fn new(settings: Settings, hooks: Hooks) -> Result<Self> {
         Self::on(
             Cuda::new(&settings.cuda_library_path, settings.kernel_cache.clone()),
             settings,
-            log,
+            hooks,
         )
     }
 }
 
 impl<P: Platform> Context<P> {
-    pub(crate) fn on(platform: P, settings: Settings, log: Log) -> Result<Self> {
+    pub(crate) fn on(platform: P, settings: Settings, hooks: Hooks) -> Result<Self> {
         // Fixed shares, so that idle staging memory can never keep a CPU product waiting.
         let limit = settings.host_memory_limit;
         let staging_limit = match settings.backend {
             Backend::Cpu => 0,
             _ => (limit / 16).clamp(MOST_STAGING, 8 * MOST_STAGING).min(limit / 2),
         };
-        let gpus = Gpus::new(platform, &settings, staging_limit);
+        let meters = Meters::default();
+        let gpus = Gpus::new(platform, &settings, staging_limit, meters.clone());
         // Otherwise the driver stays unloaded until a call is worth it.
         match settings.backend {
             Backend::Gpu => gpus.find().map_err(|error| match error {
@@ -98,15 +92,17 @@ impl<P: Platform> Context<P> {
             Backend::Auto | Backend::Cpu => {}
         }
         Ok(Self {
-            cpu: Cpu::new(settings.threads, (limit - staging_limit) & !7),
+            cpu: Cpu::new(settings.threads, (limit - staging_limit) & !7, meters.clone()),
             gpus,
             chooser: Chooser::new(settings.threads),
             cpu_only: AtomicBool::new(settings.backend == Backend::Cpu),
             cpu_calls: AtomicU64::new(0),
-            fallbacks: AtomicU64::new(0),
+            memory: Manager::new(),
+            takes_matrices: OnceCell::new(),
+            meters,
             first_fallback: Mutex::new(None),
             settings,
-            log,
+            hooks,
         })
     }
 
@@ -126,7 +122,7 @@ impl<P: Platform> Context<P> {
             return finish_zero_sums(&self.cpu.crew, product.finish, product.c());
         }
         if self.settings.backend == Backend::Gpu {
-            return self.gpus.multiply(&self.cpu.crew, product).map_err(|failure| failure.error);
+            return self.run_on_gpus(product).map_err(|failure| failure.error);
         }
 
         let may_choose = !self.cpu_only.load(Relaxed);
@@ -137,7 +133,7 @@ impl<P: Platform> Context<P> {
         let start = Instant::now();
         if choice.side == Side::Cpu {
             self.run_on_cpu(product)?;
-        } else if let Err(failure) = self.gpus.multiply(&self.cpu.crew, product) {
+        } else if let Err(failure) = self.run_on_gpus(product) {
             self.fall_back(failure, product)?;
         }
         self.chooser.record(&choice, start.elapsed());
@@ -149,6 +145,18 @@ impl<P: Platform> Context<P> {
     #[inline]
     pub fn scores_point_directly(&self, features: usize) -> bool {
         self.settings.backend != Backend::Gpu && features <= DIRECT_FEATURES
+    }
+
+    fn run_on_gpus<T: Element>(
+        &self,
+        product: &Product<'_, T>,
+    ) -> std::result::Result<(), Failure> {
+        self.with_workspaces(
+            || self.gpus.multiply(&self.cpu.crew, product),
+            |failure| {
+                matches!(failure, Failure { error: Error::OutOfMemory(_), output_touched: false })
+            },
+        )
     }
 
     fn run_on_cpu<T: Element>(&self, product: &Product<'_, T>) -> Result<()> {
@@ -169,11 +177,22 @@ impl<P: Platform> Context<P> {
             Ok(index) => Ok(Some(index)),
             Err(error @ Error::InvalidArgument(_)) => Err(error),
             Err(error) if self.settings.backend == Backend::Gpu => Err(error),
-            Err(error) => {
-                self.report_first_fallback(&error);
-                self.fallbacks.fetch_add(self.gpus.were_found().into(), Relaxed);
-                Ok(None)
-            }
+            Err(error) => self.fall_back_to(&error, 0, || Ok(None)),
+        }
+    }
+
+    /// Has the CPU do what a GPU could not, on operands of this many bytes.
+    pub(crate) fn fall_back_to<R>(
+        &self,
+        cause: &Error,
+        bytes: usize,
+        work: impl FnOnce() -> Result<R>,
+    ) -> Result<R> {
+        self.report_first_fallback(cause);
+        if self.gpus.were_found() {
+            self.meters[Activity::Fallback].time(bytes, work)
+        } else {
+            work()
         }
     }
 
@@ -184,7 +203,7 @@ impl<P: Platform> Context<P> {
         };
         if is_first {
             let severity = if self.gpus.were_found() { Severity::Warning } else { Severity::Debug };
-            (self.log)(severity, &format!("Firesteel is using the CPU: {error}"));
+            (self.hooks.log)(severity, &format!("Firesteel is using the CPU: {error}"));
         }
     }
 
@@ -194,12 +213,12 @@ impl<P: Platform> Context<P> {
         if !matches!(error, Error::OutOfMemory(_)) {
             self.cpu_only.store(true, Relaxed);
         }
-        self.report_first_fallback(&error);
         if output_touched {
+            self.report_first_fallback(&error);
             return Err(error);
         }
-        self.fallbacks.fetch_add(self.gpus.were_found().into(), Relaxed);
-        self.run_on_cpu(product)
+        let bytes = product.extent().elements() as usize * size_of::<T>();
+        self.fall_back_to(&error, bytes, || self.run_on_cpu(product))
     }
 
     /// The counters as they are now.
@@ -207,7 +226,7 @@ impl<P: Platform> Context<P> {
         let gpu = self.gpus.stats();
         Stats {
             cpu_calls: self.cpu_calls.load(Relaxed),
-            fallbacks: self.fallbacks.load(Relaxed),
+            activities: self.meters.read(),
             host_bytes: gpu.page_locked_bytes + self.cpu.held_bytes(),
             resident_host_bytes: self.cpu.resident_bytes(),
             ..gpu

@@ -1,11 +1,17 @@
 //! A context's CPU side.
 
-use firesteel_core::logistic::sigmoid;
-use firesteel_core::{Element, Product, Result};
-use firesteel_cpu::{Blocking, Crew, Scratch, dot, multiply_in_place};
 use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::time::Instant;
+
+use firesteel_core::logistic::sigmoid;
+use firesteel_core::{Element, Meter, Product, Result};
+use firesteel_cpu::matrix::Multiplier;
+use firesteel_cpu::{Blocking, Crew, HostBlock, Scratch, dot, multiply_in_place};
 
 use crate::pool::{Pool, Reservation};
+use crate::stats::{Activity, Meters};
 
 /// Scratch memory kept for later calls: two of the largest blocks.
 const MOST_IDLE_SCRATCH: usize = 256 << 20;
@@ -14,11 +20,55 @@ const MOST_IDLE_SCRATCH: usize = 256 << 20;
 pub(crate) struct Cpu {
     pub(crate) crew: Crew,
     scratch: Pool<Scratch>,
+    meters: Meters,
+}
+
+/// Resident data's host memory, which counts against the limit.
+pub(crate) struct ReservedBlock {
+    /// Taken only by the drop, to time it.
+    block: Option<HostBlock>,
+    reservation: Reservation,
+    frees: Arc<Meter>,
+}
+
+impl Deref for ReservedBlock {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        self.block.as_deref().unwrap_or_default()
+    }
+}
+
+impl DerefMut for ReservedBlock {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        self.block.as_deref_mut().unwrap_or_default()
+    }
+}
+
+impl Drop for ReservedBlock {
+    fn drop(&mut self) {
+        let start = Instant::now();
+        self.block = None;
+        self.frees.add(self.reservation.size(), start.elapsed());
+    }
 }
 
 impl Cpu {
-    pub(crate) fn new(threads: usize, scratch_limit: usize) -> Self {
-        Self { crew: Crew::new(threads), scratch: Pool::new(scratch_limit, MOST_IDLE_SCRATCH) }
+    pub(crate) fn new(threads: usize, scratch_limit: usize, meters: Meters) -> Self {
+        Self {
+            crew: Crew::new(threads),
+            scratch: Pool::new(scratch_limit, MOST_IDLE_SCRATCH),
+            meters,
+        }
+    }
+
+    /// What staging leaves of the host memory limit.
+    pub(crate) fn limit(&self) -> usize {
+        self.scratch.limit()
+    }
+
+    pub(crate) fn release_scratch(&self) {
+        self.scratch.release();
     }
 
     /// Scratch memory and resident data.
@@ -30,12 +80,27 @@ impl Cpu {
         self.scratch.reserved()
     }
 
-    /// Makes room for resident data. It needs no headroom, as a product can do without scratch.
-    pub(crate) fn reserve(&self, bytes: usize) -> Option<Reservation> {
-        self.scratch.reserve(bytes..=bytes, 0)
+    /// Memory for resident data, or `None` at the limit. It leaves no headroom, as a product can do
+    /// without scratch. A patient caller waits for the scratch that is in use.
+    pub(crate) fn allocate(&self, bytes: usize, is_patient: bool) -> Result<Option<ReservedBlock>> {
+        let size = HostBlock::size_for(bytes);
+        let reservation = if is_patient {
+            self.scratch.reserve_patiently(size..=size)
+        } else {
+            self.scratch.reserve(size..=size, 0)
+        };
+        let Some(reservation) = reservation else { return Ok(None) };
+        let block = Some(self.meters[Activity::Allocation].time(size, || HostBlock::new(size))?);
+        Ok(Some(ReservedBlock {
+            block,
+            reservation,
+            frees: Arc::clone(&self.meters[Activity::Free]),
+        }))
     }
+}
 
-    pub(crate) fn multiply<T: Element>(&self, product: &Product<'_, T>) -> Result<()> {
+impl Multiplier for Cpu {
+    fn multiply<T: Element>(&self, product: &Product<'_, T>) -> Result<()> {
         loop {
             let lendable = self.scratch.lendable();
             let Some(blocking) = Blocking::choose(product, lendable & !7) else {

@@ -6,7 +6,22 @@ use parking_lot::RwLock;
 /// Objects that Java refers to by number. A stale or invented number is an error, never a pointer.
 pub struct HandleTable<T> {
     kind: &'static str,
-    entries: RwLock<Vec<Entry<T>>>,
+    slots: RwLock<Slots<T>>,
+}
+
+struct Slots<T> {
+    entries: Vec<Entry<T>>,
+    /// The entries that can take another object.
+    vacant: Vec<usize>,
+}
+
+impl<T> Slots<T> {
+    fn take_if(&mut self, index: usize, condition: impl FnOnce(u32, &T) -> bool) -> Option<Arc<T>> {
+        let Entry { generation, object } = self.entries.get_mut(index)?;
+        let object = object.take_if(|object| condition(*generation, object))?;
+        self.vacant.extend((*generation < u32::MAX).then_some(index));
+        Some(object)
+    }
 }
 
 struct Entry<T> {
@@ -18,14 +33,13 @@ struct Entry<T> {
 impl<T> HandleTable<T> {
     /// An empty table. `kind` names its objects in errors.
     pub const fn new(kind: &'static str) -> Self {
-        Self { kind, entries: RwLock::new(Vec::new()) }
+        Self { kind, slots: RwLock::new(Slots { entries: Vec::new(), vacant: Vec::new() }) }
     }
 
     /// Stores an object and returns its handle.
     pub fn insert(&self, object: Arc<T>) -> u64 {
-        let mut entries = self.entries.write();
-        let is_vacant = |entry: &Entry<T>| entry.object.is_none() && entry.generation < u32::MAX;
-        let index = entries.iter().position(is_vacant).unwrap_or_else(|| {
+        let Slots { entries, vacant } = &mut *self.slots.write();
+        let index = vacant.pop().unwrap_or_else(|| {
             entries.push(Entry { generation: 0, object: None });
             entries.len() - 1
         });
@@ -37,7 +51,7 @@ impl<T> HandleTable<T> {
     /// The object, which stays alive for the caller even if it is removed meanwhile.
     pub fn get(&self, handle: u64) -> Result<Arc<T>> {
         let (generation, index) = split(handle);
-        let entries = self.entries.read();
+        let entries = &self.slots.read().entries;
         let entry = entries.get(index).filter(|entry| entry.generation == generation);
         entry.and_then(|entry| entry.object.clone()).ok_or(Error::Closed(self.kind))
     }
@@ -45,20 +59,14 @@ impl<T> HandleTable<T> {
     /// Takes the object out, if it is still there. The caller drops it, outside the lock.
     pub fn remove(&self, handle: u64) -> Option<Arc<T>> {
         let (generation, index) = split(handle);
-        self.entries
-            .write()
-            .get_mut(index)
-            .filter(|entry| entry.generation == generation)?
-            .object
-            .take()
+        self.slots.write().take_if(index, |present, _| present == generation)
     }
 
     /// Takes out every object that meets a condition.
     pub fn remove_all(&self, condition: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
-        let mut entries = self.entries.write();
-        entries
-            .iter_mut()
-            .filter_map(|entry| entry.object.take_if(|object| condition(object)))
+        let mut slots = self.slots.write();
+        (0..slots.entries.len())
+            .filter_map(|index| slots.take_if(index, |_, object| condition(object)))
             .collect()
     }
 }

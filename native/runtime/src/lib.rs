@@ -1,22 +1,31 @@
 //! Contexts: their settings, their devices and memory, and the choice between CPU and GPU.
 #![forbid(unsafe_code)]
 
+mod arrays;
 mod chooser;
 mod context;
 mod cpu;
 mod gpu;
 mod handles;
 mod host_memory;
+mod matrix;
+mod memory;
 mod pool;
 mod rows;
 mod settings;
+mod sparse;
+mod stats;
 #[cfg(test)]
 mod tests;
 
-pub use context::{Context, Log, Severity, Stats};
+pub use context::{Context, Hooks, Severity};
 pub use cpu::score_point;
 pub use handles::HandleTable;
+pub use matrix::{Axis, Input, Matrix, Norm};
+pub use memory::{Lease, Site};
 pub use rows::{
     Batch, DeviceChoice, Grouping, Partition, Residence, RowOptions, RowWriter, SparseIndex,
 };
 pub use settings::{Backend, Host, Settings};
+pub use sparse::{SparseBuilder, SparseMatrix};
+pub use stats::{Activity, Stats};

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use firesteel_core::{Error, Result};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 /// Lends resources whose sizes, lent, idle and reserved together, never pass a limit.
 pub(crate) struct Pool<R> {
@@ -91,7 +91,42 @@ impl<R> Pool<R> {
         sizes: RangeInclusive<usize>,
         headroom: usize,
     ) -> Option<Reservation> {
+        self.reserve_locked(&mut self.state.lock(), sizes, headroom)
+    }
+
+    /// Like [`reserve`](Self::reserve), but waits if only loans are in the way.
+    pub(crate) fn reserve_patiently(&self, sizes: RangeInclusive<usize>) -> Option<Reservation> {
+        let least = *sizes.start();
+        if least > self.lendable() {
+            return None;
+        }
+        self.reserve_locked(&mut self.wait_for_room(least), sizes, 0)
+    }
+
+    /// Frees all that is idle.
+    pub(crate) fn release(&self) {
+        self.state.lock().idle.clear();
+    }
+
+    /// Waits until it is the caller's turn, and no loans are in its way.
+    fn wait_for_room(&self, size: usize) -> MutexGuard<'_, State<R>> {
         let mut state = self.state.lock();
+        let ticket = state.next_ticket;
+        state.next_ticket += 1;
+        self.changed.wait_while(&mut state, |state| {
+            state.serving != ticket || (state.lent > 0 && size > self.lendable() - state.lent)
+        });
+        state.serving += 1;
+        self.changed.notify_all();
+        state
+    }
+
+    fn reserve_locked(
+        &self,
+        state: &mut State<R>,
+        sizes: RangeInclusive<usize>,
+        headroom: usize,
+    ) -> Option<Reservation> {
         let size = self.lendable().saturating_sub(headroom.max(state.lent)).min(*sizes.end());
         if size < *sizes.start() {
             return None;
@@ -115,14 +150,7 @@ impl<R> Pool<R> {
         size: usize,
         create: impl FnOnce(usize) -> Result<R>,
     ) -> Result<Loan<'_, R>> {
-        let mut state = self.state.lock();
-        let ticket = state.next_ticket;
-        state.next_ticket += 1;
-        self.changed.wait_while(&mut state, |state| {
-            state.serving != ticket || (state.lent > 0 && size > self.lendable() - state.lent)
-        });
-        state.serving += 1;
-        self.changed.notify_all();
+        let mut state = self.wait_for_room(size);
         if size > self.lendable() {
             return Err(Error::OutOfMemory(format!(
                 "{size} bytes are needed, and resident data leaves {} of {}",

@@ -39,6 +39,10 @@ pub struct Settings {
     pub cuda_library_path: Vec<PathBuf>,
     /// `kernelCache`; `None` is off.
     pub kernel_cache: Option<PathBuf>,
+    /// `traceLeaks`, which Java acts on.
+    pub traces_leaks: bool,
+    /// `jmx`, likewise.
+    pub has_mxbean: bool,
 }
 
 /// The JVM that a context lives in.
@@ -57,12 +61,19 @@ impl Settings {
         Self::read(Sources { builder, host, variable: &|name| env::var(name).ok() })
     }
 
+    /// The lower of the memory limits that are known before a device starts.
+    pub(crate) fn smallest_limit(&self) -> usize {
+        self.device_memory_limit.unwrap_or(usize::MAX).min(self.host_memory_limit)
+    }
+
     fn read(sources: Sources<'_>) -> Result<Self> {
         let size = "a positive number of bytes, which may end in k, m, g or t";
         let threads = format!("a number from 1 to {MOST_THREADS}");
         let devices = format!("1 to {MOST_DEVICES} GPU numbers, such as 0,1");
         let cores = || thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
         let folders = |text: &str| Some(env::split_paths(text).collect());
+        let flag =
+            |name| sources.get(name, "true or false", |text| text.to_lowercase().parse().ok());
         Ok(Self {
             backend: sources
                 .get("backend", "auto, gpu or cpu", parse_backend)?
@@ -83,6 +94,8 @@ impl Settings {
             kernel_cache: sources
                 .get("kernelCache", "a folder, or off", parse_cache)?
                 .unwrap_or_else(|| sources.usual_cache()),
+            traces_leaks: flag("traceLeaks")?.unwrap_or(false),
+            has_mxbean: flag("jmx")?.unwrap_or(false),
         })
     }
 }
@@ -220,6 +233,7 @@ mod tests {
         for (key, text) in [
             ("firesteel.backend", "cuda"),
             ("firesteel.threads", "0"),
+            ("FIRESTEEL_TRACE_LEAKS", "yes"),
             ("FIRESTEEL_THREADS", "1025"),
             ("firesteel.devices", "0,,1"),
             ("firesteel.devices", "-1"),

@@ -1,15 +1,29 @@
-//! Copies between native host memory and a lane's workspace.
+//! Copies between host memory and a lane's workspace.
 
+use std::collections::VecDeque;
 use std::thread;
+use std::time::{Duration, Instant};
 
-use firesteel_core::Result;
 use firesteel_core::device::{Device, Lane, Lines, Queue, SLOTS};
+use firesteel_core::{Result, ranges};
 use firesteel_cpu::{Crew, copy_bytes};
 
 use super::managed::BorrowedLane;
 
-/// The largest download. Several at once overlap with the copies out of their slots.
+/// The largest download of plain bytes. Several at once overlap with the copies out of their slots.
 const DOWNLOAD_BYTES: usize = 2 << 20;
+/// A wait longer than this is for a long kernel, and worth giving the core back for.
+const LONGEST_SPIN: Duration = Duration::from_millis(2);
+const NAP: Duration = Duration::from_micros(100);
+
+/// Lets a moment pass in a wait for a device.
+pub(super) fn pause(waiting_since: &mut Option<Instant>) {
+    if waiting_since.get_or_insert_with(Instant::now).elapsed() < LONGEST_SPIN {
+        thread::yield_now();
+    } else {
+        thread::sleep(NAP);
+    }
+}
 
 /// A lane whose slots are used in turn.
 pub(super) struct Copier<'a, D: Device> {
@@ -29,42 +43,78 @@ impl<'a, D: Device> Copier<'a, D> {
         self.borrowed.lane.follow(then, first as usize)
     }
 
-    fn when_idle(&mut self, slot: usize, visit: impl FnOnce(&mut [u8])) -> Result<()> {
+    fn when_idle(
+        &mut self,
+        slot: usize,
+        visit: impl FnOnce(&mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut waiting_since = None;
         loop {
             if let Some(buffer) = self.borrowed.lane.slot(slot)? {
-                visit(buffer);
-                return Ok(());
+                return visit(buffer);
             }
-            thread::yield_now();
+            pause(&mut waiting_since);
         }
     }
 
-    /// Queues a copy to the workspace.
+    fn next_slot(&mut self) -> usize {
+        self.turn = (self.turn + 1) % SLOTS;
+        self.turn
+    }
+
+    /// Queues copies to the workspace. `fill` puts each piece's lines in a slot.
+    pub(super) fn upload_pieces<P>(
+        &mut self,
+        pieces: impl Iterator<Item = (Lines, P)>,
+        mut fill: impl FnMut(P, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        for (lines, piece) in pieces {
+            let (start, slot) = (Instant::now(), self.next_slot());
+            self.when_idle(slot, |buffer| fill(piece, &mut buffer[..lines.bytes()]))?;
+            self.borrowed.lane.upload(slot, lines)?;
+            self.borrowed.uploaded.add(lines.bytes(), start);
+        }
+        Ok(())
+    }
+
+    /// Copies from the workspace, and waits for that. `drain` takes each piece out of its slot.
+    pub(super) fn download_pieces<P>(
+        &mut self,
+        mut pieces: impl Iterator<Item = (Lines, P)>,
+        mut drain: impl FnMut(P, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut arriving = VecDeque::with_capacity(SLOTS);
+        loop {
+            let start = Instant::now();
+            for (lines, piece) in pieces.by_ref().take(SLOTS - arriving.len()) {
+                let slot = self.next_slot();
+                self.when_idle(slot, |_| Ok(()))?;
+                self.borrowed.lane.download(lines, slot)?;
+                arriving.push_back((slot, lines.bytes(), piece));
+            }
+            let Some((slot, bytes, piece)) = arriving.pop_front() else { return Ok(()) };
+            self.when_idle(slot, |buffer| drain(piece, &buffer[..bytes]))?;
+            self.borrowed.downloaded.add(bytes, start);
+        }
+    }
+
+    /// Queues a copy of native memory to the workspace.
     pub(super) fn upload(&mut self, bytes: &[u8], offset: usize) -> Result<()> {
-        let (crew, step) = (self.crew, self.borrowed.slot_bytes);
-        for (piece, offset) in bytes.chunks(step).zip((offset..).step_by(step)) {
-            self.turn = (self.turn + 1) % SLOTS;
-            self.when_idle(self.turn, |buffer| copy_bytes(crew, piece, buffer))?;
-            let lines = Lines { offset, width: piece.len(), count: 1, pitch: piece.len() };
-            self.borrowed.lane.upload(self.turn, lines)?;
-        }
-        Ok(())
+        let (crew, step) = (self.crew, self.borrowed.started.slot_bytes);
+        let lines = ranges(offset..offset + bytes.len(), step).map(Lines::of);
+        self.upload_pieces(lines.zip(bytes.chunks(step)), |piece, buffer| {
+            copy_bytes(crew, piece, buffer);
+            Ok(())
+        })
     }
 
-    /// Copies from the workspace, and waits for that.
+    /// Copies from the workspace to native memory, and waits for that.
     pub(super) fn download(&mut self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        let (crew, step) = (self.crew, self.borrowed.slot_bytes.min(DOWNLOAD_BYTES));
-        let rounds = bytes.chunks_mut(SLOTS * step).zip((offset..).step_by(SLOTS * step));
-        for (round, offset) in rounds {
-            for (slot, piece) in round.chunks(step).enumerate() {
-                self.when_idle(slot, |_| {})?;
-                let start = offset + slot * step;
-                self.borrowed.lane.download(start..start + piece.len(), slot)?;
-            }
-            for (slot, piece) in round.chunks_mut(step).enumerate() {
-                self.when_idle(slot, |buffer| copy_bytes(crew, &buffer[..piece.len()], piece))?;
-            }
-        }
-        Ok(())
+        let (crew, step) = (self.crew, self.borrowed.started.slot_bytes.min(DOWNLOAD_BYTES));
+        let lines = ranges(offset..offset + bytes.len(), step).map(Lines::of);
+        self.download_pieces(lines.zip(bytes.chunks_mut(step)), |piece, buffer| {
+            copy_bytes(crew, buffer, piece);
+            Ok(())
+        })
     }
 }

@@ -15,7 +15,8 @@ use firesteel_cpu::Crew;
 use super::allocator::ALIGNMENT;
 use super::copies::Copier;
 use super::managed::BorrowedLane;
-use crate::rows::{Place, Run, StoredChunk};
+use crate::memory::Place;
+use crate::rows::{Run, StoredChunk};
 
 /// A feature's bound is scaled to this, which leaves a 64-bit sum room for rounding.
 const FIXED_RANGE: f64 = (1u64 << 61) as f64;

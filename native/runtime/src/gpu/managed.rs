@@ -1,16 +1,20 @@
-//! One device's lanes, feeders and memory.
+//! One device's lanes, feeders, sequence and memory.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use firesteel_core::device::{Device, Lane, Platform, SLOTS};
 use firesteel_core::{Error, Extent, Precision, Result};
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 
-use super::allocator::Allocator;
+use super::allocator::{Allocator, Policy};
+use super::sequence::Numbered;
 use super::tiling::Tiling;
 use crate::pool::{Loan, Pool};
+use crate::stats::{Activity, Meters};
 
 /// Calls that run on a device at once. More could only share the same link.
 const LANES: usize = 4;
@@ -25,6 +29,10 @@ const STAGING_SLOTS: usize = LANES * SLOTS + FEEDERS / 4;
 pub(crate) const MOST_STAGING: usize = STAGING_SLOTS * LARGEST_SLOT;
 /// Enough to hide every copy behind the arithmetic; more would sit idle between calls.
 const LARGEST_WORKSPACE: usize = 2 << 30;
+/// The smallest and the largest slab that chunks of rows share.
+const ROW_SLABS: (usize, usize) = (32 << 20, 1 << 30);
+/// The slab that small matrices share. All of them must be evicted to free it, so it stays small.
+const MATRIX_SLAB: usize = 32 << 20;
 
 /// One entry of a context's device list. The device starts on its first call.
 pub(super) struct ManagedDevice<D: Device> {
@@ -32,39 +40,54 @@ pub(super) struct ManagedDevice<D: Device> {
     memory_limit: Option<usize>,
     slot_bytes: usize,
     started: OnceCell<Started<D>>,
-    calls: AtomicU64,
+    meters: Meters,
 }
 
 pub(crate) struct Started<D: Device> {
     lanes: Pool<D::Lane>,
+    pub(super) slot_bytes: usize,
+    pub(super) sequence: OnceCell<Mutex<Numbered<D::Sequence>>>,
     pub(super) feeders: Pool<D::Feeder>,
     pub(super) feeder_bytes: usize,
-    /// Under the device's limit, from which the allocator's slabs are reserved.
+    /// Under the device's limit, from which the allocators' slabs are reserved.
     pub(super) workspaces: Pool<Arc<D::Memory>>,
-    pub(super) allocator: Allocator<D::Memory>,
+    pub(super) rows: Allocator<D::Memory>,
+    pub(super) matrices: Allocator<D::Memory>,
+    pub(super) calls: AtomicU64,
+    pub(super) meters: Meters,
     pub(super) device: D,
 }
 
 /// A lane on loan to one call, with the workspace that the call reserved.
 pub(crate) struct BorrowedLane<'a, D: Device> {
     pub(super) lane: Loan<'a, D::Lane>,
-    pub(super) slot_bytes: usize,
+    pub(super) uploaded: Traffic,
+    pub(super) downloaded: Traffic,
     /// Cleared by a call that has itself waited for all its work.
     pub(super) needs_finish: bool,
     workspace: Option<Loan<'a, Arc<D::Memory>>>,
     pub(super) started: &'a Started<D>,
 }
 
+/// The bytes that one call copied in one direction, and its time for that.
+#[derive(Default)]
+pub(super) struct Traffic(usize, Duration);
+
+impl Traffic {
+    pub(super) fn add(&mut self, bytes: usize, start: Instant) {
+        *self = Self(self.0 + bytes, self.1 + start.elapsed());
+    }
+}
+
 impl<D: Device> ManagedDevice<D> {
-    pub(super) fn new(ordinal: usize, memory_limit: Option<usize>, staging_limit: usize) -> Self {
+    pub(super) fn new(
+        ordinal: usize,
+        memory_limit: Option<usize>,
+        staging_limit: usize,
+        meters: Meters,
+    ) -> Self {
         let slot_bytes = staging_limit / STAGING_SLOTS / PAGE * PAGE;
-        Self {
-            ordinal,
-            memory_limit,
-            slot_bytes,
-            started: OnceCell::new(),
-            calls: AtomicU64::new(0),
-        }
+        Self { ordinal, memory_limit, slot_bytes, started: OnceCell::new(), meters }
     }
 
     pub(super) fn ordinal(&self) -> usize {
@@ -76,7 +99,11 @@ impl<D: Device> ManagedDevice<D> {
     }
 
     pub(super) fn calls(&self) -> u64 {
-        self.calls.load(Relaxed)
+        self.started.get().map_or(0, |started| started.calls.load(Relaxed))
+    }
+
+    pub(super) fn started(&self) -> Option<&Started<D>> {
+        self.started.get()
     }
 
     pub(super) fn page_locked_bytes(&self) -> usize {
@@ -91,7 +118,7 @@ impl<D: Device> ManagedDevice<D> {
     }
 
     pub(super) fn resident_bytes(&self) -> usize {
-        self.started.get().map_or(0, |started| started.allocator.used())
+        self.started.get().map_or(0, |started| started.rows.used() + started.matrices.used())
     }
 
     pub(super) fn start(&self, platform: &impl Platform<Device = D>) -> Result<&Started<D>> {
@@ -103,39 +130,68 @@ impl<D: Device> ManagedDevice<D> {
             )));
         }
         self.started.get_or_try_init(|| {
-            let device = platform.open(self.ordinal)?;
+            let (meters, startup) = (&self.meters, &self.meters[Activity::Startup]);
+            let device = startup.time(0, || platform.open(self.ordinal, Arc::clone(startup)))?;
             let limit = match self.memory_limit {
                 Some(limit) => limit,
                 None => device.free_memory()? / 10 * 9,
             };
+            let slab = MATRIX_SLAB.min(limit / 16);
+            let allocator = |shared_sizes, is_pool| {
+                Allocator::new(Policy { shared_sizes, is_pool }, meters.clone())
+            };
             Ok(Started {
                 lanes: Pool::new(LANES, LANES),
+                slot_bytes,
+                sequence: OnceCell::new(),
                 feeders: Pool::new(FEEDERS, FEEDERS),
                 feeder_bytes: slot_bytes / 4,
                 workspaces: Pool::new(limit, limit),
-                allocator: Allocator::new(),
+                rows: allocator(ROW_SLABS.0..=ROW_SLABS.1, false),
+                matrices: allocator(slab..=slab, true),
+                calls: AtomicU64::new(0),
+                meters: meters.clone(),
                 device,
             })
         })
     }
 
-    /// Waits for a lane.
+    /// Waits for a lane, and counts a call.
     pub(super) fn borrow_lane(
         &self,
         platform: &impl Platform<Device = D>,
     ) -> Result<BorrowedLane<'_, D>> {
-        let (started, slot_bytes) = (self.start(platform)?, self.slot_bytes);
-        let lane = started.lanes.take(1, |_| started.device.open_lane(slot_bytes))?;
-        self.calls.fetch_add(1, Relaxed);
-        Ok(BorrowedLane { lane, slot_bytes, needs_finish: true, workspace: None, started })
+        self.start(platform)?
+            .borrow_lane()
+            .inspect(|lane| _ = lane.started.calls.fetch_add(1, Relaxed))
+    }
+}
+
+impl<D: Device> Started<D> {
+    /// Waits for a lane.
+    pub(super) fn borrow_lane(&self) -> Result<BorrowedLane<'_, D>> {
+        let open = || self.device.open_lane(self.slot_bytes);
+        let lane = self
+            .lanes
+            .take(1, |_| self.meters[Activity::Startup].time(SLOTS * self.slot_bytes, open))?;
+        let (uploaded, downloaded) = Default::default();
+        Ok(BorrowedLane {
+            lane,
+            uploaded,
+            downloaded,
+            needs_finish: true,
+            workspace: None,
+            started: self,
+        })
     }
 }
 
 impl<D: Device> BorrowedLane<'_, D> {
     /// Waits for a workspace.
     pub(super) fn reserve_bytes(&mut self, bytes: usize) -> Result<()> {
-        let Started { workspaces, device, .. } = self.started;
-        let workspace = workspaces.take(bytes, |bytes| device.allocate(bytes).map(Arc::new));
+        let started = self.started;
+        let workspace =
+            started.workspaces.take(bytes, |bytes| started.allocate(bytes).map(Arc::new));
         let workspace = workspace.map_err(|error| match error {
             Error::OutOfMemory(cause) => {
                 Error::OutOfMemory(format!("no workspace under deviceMemoryLimit: {cause}"))
@@ -180,6 +236,10 @@ impl<D: Device> Drop for BorrowedLane<'_, D> {
     fn drop(&mut self) {
         if self.needs_finish && self.lane.finish().is_err() {
             self.lane.discard();
+        }
+        let both = [(Activity::Upload, &self.uploaded), (Activity::Download, &self.downloaded)];
+        for (activity, &Traffic(bytes, took)) in both.into_iter().filter(|it| it.1.0 > 0) {
+            self.started.meters[activity].add(bytes, took);
         }
     }
 }

@@ -8,7 +8,9 @@ mod pipeline;
 mod plan;
 mod resident;
 mod row_dots;
+mod sequence;
 mod tiling;
+mod transfer;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -18,12 +20,14 @@ use firesteel_core::{Element, Error, Extent, Product, Result, Tile, require};
 use firesteel_cpu::Crew;
 use once_cell::sync::OnceCell;
 
-pub(crate) use self::allocator::Region;
+pub(crate) use self::allocator::{ALIGNMENT, Region};
 pub(crate) use self::logistic::sum_logistic;
 pub(crate) use self::managed::MOST_STAGING;
 use self::managed::{BorrowedLane, ManagedDevice, Started};
 use self::pipeline::Pipeline;
-use crate::{DeviceChoice, Settings, Stats};
+pub(crate) use self::transfer::Stored;
+use crate::stats::{Activity, Meters};
+use crate::{DeviceChoice, Settings, Site, Stats};
 
 /// From this much work on (1024 cubed), one product is spread over all the devices.
 const SPREAD_FLOPS: f64 = (1u64 << 31) as f64;
@@ -32,6 +36,12 @@ const SPREAD_FLOPS: f64 = (1u64 << 31) as f64;
 pub(crate) struct Failure {
     pub(crate) error: Error,
     pub(crate) output_touched: bool,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, output_touched: false }
+    }
 }
 
 /// The devices that a context may use, found when first needed.
@@ -44,10 +54,16 @@ pub(crate) struct Gpus<P: Platform> {
     turn: AtomicUsize,
     /// Set once our own kernels have proved unavailable. Their work then goes through the tiles.
     lacks_kernels: AtomicBool,
+    meters: Meters,
 }
 
 impl<P: Platform> Gpus<P> {
-    pub(crate) fn new(platform: P, settings: &Settings, staging_limit: usize) -> Self {
+    pub(crate) fn new(
+        platform: P,
+        settings: &Settings,
+        staging_limit: usize,
+        meters: Meters,
+    ) -> Self {
         Self {
             platform,
             listed: settings.devices.clone(),
@@ -56,6 +72,7 @@ impl<P: Platform> Gpus<P> {
             devices: OnceCell::new(),
             turn: AtomicUsize::new(0),
             lacks_kernels: AtomicBool::new(false),
+            meters,
         }
     }
 
@@ -70,7 +87,7 @@ impl<P: Platform> Gpus<P> {
 
     fn devices(&self) -> Result<&[ManagedDevice<P::Device>]> {
         let devices = self.devices.get_or_try_init(|| {
-            let count = self.platform.device_count()?;
+            let count = self.meters[Activity::Startup].time(0, || self.platform.device_count())?;
             let ordinals = self.listed.clone().unwrap_or_else(|| (0..count).collect());
             let manage = |&ordinal: &usize| {
                 require!(
@@ -80,7 +97,7 @@ impl<P: Platform> Gpus<P> {
                 );
                 let listings = ordinals.iter().filter(|&&other| other == ordinal).count();
                 let staging = (self.staging_limit / ordinals.len()).min(MOST_STAGING / listings);
-                Ok(ManagedDevice::new(ordinal, self.memory_limit, staging))
+                Ok(ManagedDevice::new(ordinal, self.memory_limit, staging, self.meters.clone()))
             };
             ordinals.iter().map(manage).collect()
         });
@@ -107,6 +124,29 @@ impl<P: Platform> Gpus<P> {
 
     pub(crate) fn started(&self, index: usize) -> Result<&Started<P::Device>> {
         self.devices()?[index].start(&self.platform)
+    }
+
+    pub(crate) fn at(&self, site: Site) -> Result<&Started<P::Device>> {
+        match site {
+            Site::Device(index) => self.started(index),
+            Site::Host => Err(Error::Internal("the host is no device".into())),
+        }
+    }
+
+    /// The length of the device list.
+    pub(crate) fn count(&self) -> Result<usize> {
+        self.devices().map(<[_]>::len)
+    }
+
+    /// The devices that have started, each with its place in the list.
+    pub(crate) fn all_started(&self) -> impl Iterator<Item = (usize, &Started<P::Device>)> {
+        let devices = self.devices.get().into_iter().flatten().enumerate();
+        devices.filter_map(|(index, device)| Some((index, device.started()?)))
+    }
+
+    /// Whether matrices, or their pools, hold any device memory.
+    pub(crate) fn hold_matrices(&self) -> bool {
+        self.all_started().any(|(_, started)| started.matrices.held() > 0)
     }
 
     pub(crate) fn borrow_lane(&self, index: usize) -> Result<BorrowedLane<'_, P::Device>> {

@@ -6,13 +6,13 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use firesteel_core::device::{Device, Lane, Lines, MARKERS, Multiplies, Queue, SLOTS};
 use firesteel_core::{Element, Finish, Output, Product, Result};
 use firesteel_cpu::{Crew, Packing, gather, scatter};
 
+use super::copies::pause;
 use super::managed::BorrowedLane;
 use super::plan::{self, Download, Stage, Upload};
 use super::tiling::{MOST_IN_FLIGHT, Tiling};
@@ -22,9 +22,6 @@ const SLOTS_EACH_WAY: usize = SLOTS / 2;
 /// Markers below this one say that a stage's product is done; this one, that its uploads are.
 const UPLOADED: usize = MOST_IN_FLIGHT;
 const _: () = assert!(UPLOADED < MARKERS);
-/// A wait longer than this is for a long kernel, and worth giving the core back for.
-const LONGEST_SPIN: Duration = Duration::from_millis(2);
-const NAP: Duration = Duration::from_micros(100);
 
 /// Runs the pipelines to their ends. `output_touched` is set before any result is written.
 pub(super) fn drive<T: Element, D: Device>(
@@ -44,10 +41,8 @@ pub(super) fn drive<T: Element, D: Device>(
         }
         if progressed {
             waiting_since = None;
-        } else if waiting_since.get_or_insert_with(Instant::now).elapsed() < LONGEST_SPIN {
-            thread::yield_now();
         } else {
-            thread::sleep(NAP);
+            pause(&mut waiting_since);
         }
     }
     Ok(())
@@ -97,7 +92,7 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
     ) -> Self {
         let mut later = Box::new(plan::stages(product, tiling));
         Self {
-            slot_len: borrowed.slot_bytes / size_of::<T>(),
+            slot_len: borrowed.started.slot_bytes / size_of::<T>(),
             borrowed,
             finish: product.finish,
             most_in_flight: tiling.in_flight,
@@ -128,8 +123,10 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
         let upload = stage.uploads.last_mut().expect("a stage uploads something");
         let (elements, lines) = next_window(upload, self.slot_len);
         upload.sent = elements.end;
+        let start = Instant::now();
         gather(crew, upload.from, &Packing::Window(elements), bytemuck::cast_slice_mut(buffer))?;
         lane.upload(slot, lines)?;
+        self.borrowed.uploaded.add(lines.bytes(), start);
         self.windows_sent += 1;
         stage.uploads.pop_if(|upload| upload.sent == upload.from.view().len());
 
@@ -159,7 +156,10 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
                     launched.requested..to.view().len().min(launched.requested + self.slot_len);
                 let bytes = (offset + elements.start) * size_of::<T>()
                     ..(offset + elements.end) * size_of::<T>();
-                lane.download(bytes, download_slot(self.windows_received + self.arriving.len()))?;
+                lane.download(
+                    Lines::of(bytes),
+                    download_slot(self.windows_received + self.arriving.len()),
+                )?;
                 launched.requested = elements.end;
                 self.arriving.push_back(Window { stage, to, elements });
             }
@@ -174,6 +174,7 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
             return Ok(false);
         };
         *output_touched = true;
+        let start = Instant::now();
         scatter(
             crew,
             bytemuck::cast_slice(sums),
@@ -181,6 +182,7 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
             self.finish,
             *to,
         )?;
+        self.borrowed.downloaded.add(elements.len() * size_of::<T>(), start);
         self.arriving.pop_front();
         self.windows_received += 1;
         Ok(true)

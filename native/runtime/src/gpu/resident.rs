@@ -1,14 +1,67 @@
-//! Puts chunks of rows on a device to stay.
+//! A device's memory for resident data: training rows, which stay, and matrices, which give way.
+
+use std::ops::RangeInclusive;
 
 use firesteel_core::Result;
 use firesteel_core::device::{Device, Feeder};
 
-use super::allocator::{Region, Slab};
+use super::allocator::Region;
 use super::managed::Started;
 use crate::pool::Reservation;
+use crate::stats::Activity;
+
+/// What matrices leave free on a device that others have filled, for the libraries' own needs.
+const MOST_KEPT_FREE: usize = 256 << 20;
 
 impl<D: Device> Started<D> {
-    /// The memory that resident data leaves for workspaces. It decides how passes are cut up, and
+    pub(crate) fn limit(&self) -> usize {
+        self.workspaces.limit()
+    }
+
+    pub(crate) fn free_bytes(&self) -> Result<usize> {
+        self.device.free_memory()
+    }
+
+    pub(crate) fn row_bytes(&self) -> usize {
+        self.rows.held()
+    }
+
+    pub(crate) fn matrix_bytes(&self) -> usize {
+        self.matrices.used()
+    }
+
+    /// Whether matrices, or their pool, have taken some of the headroom.
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.workspaces.lendable() < self.headroom()
+    }
+
+    pub(crate) fn release_pool(&self) {
+        self.matrices.release();
+    }
+
+    pub(crate) fn release_workspaces(&self) {
+        self.workspaces.release();
+    }
+
+    /// `None` if there is no room. A patient caller waits for the workspaces that are in use.
+    pub(crate) fn allocate_matrix(
+        &self,
+        bytes: usize,
+        is_patient: bool,
+        is_exact: bool,
+    ) -> Result<Option<Region<D::Memory>>> {
+        self.matrices.allocate(bytes, is_exact, &|sizes| {
+            self.grow(sizes, self.headroom().min(MOST_KEPT_FREE), |sizes| {
+                if is_patient {
+                    self.workspaces.reserve_patiently(sizes)
+                } else {
+                    self.workspaces.reserve(sizes, 0)
+                }
+            })
+        })
+    }
+
+    /// The memory that training rows leave for workspaces. It decides how passes are cut up, and
     /// so the order of their sums; as a power of two it does not follow each change in free memory.
     pub(super) fn headroom(&self) -> usize {
         1 << (self.workspaces.limit() / 8).clamp(1, 1 << 30).ilog2()
@@ -20,11 +73,13 @@ impl<D: Device> Started<D> {
         bytes: usize,
         write: &dyn Fn(&mut [u8]),
     ) -> Result<Option<Region<D::Memory>>> {
-        let Some(region) = self.allocator.allocate(bytes, |least, most| self.grow(least, most))?
-        else {
-            return Ok(None);
-        };
-        let mut feeder = self.feeders.take(1, |_| self.device.open_feeder(self.feeder_bytes))?;
+        let reserve = |sizes| self.workspaces.reserve(sizes, self.headroom());
+        let grow = |sizes| self.grow(sizes, 2 * self.headroom(), reserve);
+        let Some(region) = self.rows.allocate(bytes, false, &grow)? else { return Ok(None) };
+        let open = || self.device.open_feeder(self.feeder_bytes);
+        let mut feeder = self
+            .feeders
+            .take(1, |_| self.meters[Activity::Startup].time(self.feeder_bytes, open))?;
         let mut feed = || {
             if let Some(buffer) = feeder.buffer().get_mut(..bytes) {
                 write(buffer);
@@ -39,16 +94,27 @@ impl<D: Device> Started<D> {
             }
             Ok(())
         };
-        feed().inspect_err(|_| feeder.discard()).map(|()| Some(region))
+        let fed = self.meters[Activity::Upload].time(bytes, &mut feed);
+        fed.inspect_err(|_| feeder.discard()).map(|()| Some(region))
     }
 
-    fn grow(&self, least: usize, preferred: usize) -> Result<Option<Slab<D::Memory>>> {
-        // Another process may have taken what the limit promised, and needs a workspace as well.
-        let spare = self.device.free_memory()?.saturating_sub(2 * self.headroom());
-        let reservation = self.workspaces.reserve(least..=preferred.min(spare), self.headroom());
-        let allocate = |bytes: Reservation| {
-            self.device.allocate(bytes.size()).map(|memory| Slab::new(memory, bytes))
-        };
-        reservation.map(allocate).transpose()
+    /// Another process may have taken what the limit promised, so this leaves `kept_free` bytes.
+    fn grow(
+        &self,
+        sizes: RangeInclusive<usize>,
+        kept_free: usize,
+        reserve: impl FnOnce(RangeInclusive<usize>) -> Option<Reservation>,
+    ) -> Result<Option<(D::Memory, Reservation)>> {
+        let (least, most) = sizes.into_inner();
+        if least > self.workspaces.lendable() {
+            return Ok(None);
+        }
+        let spare = self.device.free_memory()?.saturating_sub(kept_free);
+        let allocate = |bytes: Reservation| Ok((self.allocate(bytes.size())?, bytes));
+        reserve(least..=most.min(spare)).map(allocate).transpose()
+    }
+
+    pub(super) fn allocate(&self, bytes: usize) -> Result<D::Memory> {
+        self.meters[Activity::DriverAllocation].time(bytes, || self.device.allocate(bytes))
     }
 }

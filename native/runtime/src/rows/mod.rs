@@ -8,8 +8,8 @@ mod store;
 mod writer;
 
 pub use batch::{Batch, SparseIndex};
+pub(crate) use partition::StoredChunk;
 pub use partition::{Partition, Residence};
-pub(crate) use partition::{Place, StoredChunk};
 pub use pass::Grouping;
 pub(crate) use pass::Run;
 pub use writer::{DeviceChoice, RowOptions, RowWriter};

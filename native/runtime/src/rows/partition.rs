@@ -1,16 +1,10 @@
 //! Resident rows.
 
-use std::ops::Deref;
-
-use firesteel_core::device::{Device, Platform};
+use firesteel_core::device::Platform;
 use firesteel_core::rows::{Chunk, ChunkLayout};
-use firesteel_cpu::HostBlock;
 use firesteel_cuda::Cuda;
 
-use crate::gpu::Region;
-use crate::pool::Reservation;
-
-pub(super) type MemoryOf<P> = <<P as Platform>::Device as Device>::Memory;
+use crate::memory::{MemoryOf, Place};
 
 /// Rows that stay resident until dropped, and are summed by the CPU or by one device.
 pub struct Partition<P: Platform = Cuda> {
@@ -39,25 +33,6 @@ pub(crate) struct StoredChunk<M> {
     pub(crate) layout: ChunkLayout,
     pub(crate) bytes: usize,
     pub(crate) place: Place<M>,
-}
-
-pub(crate) enum Place<M> {
-    Host(ReservedBlock),
-    Device(Region<M>),
-}
-
-/// Host memory that counts against the limit.
-pub(crate) struct ReservedBlock {
-    pub(super) block: HostBlock,
-    pub(super) _reservation: Reservation,
-}
-
-impl Deref for ReservedBlock {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.block
-    }
 }
 
 impl<M> StoredChunk<M> {

@@ -3,13 +3,13 @@
 use firesteel_core::device::Platform;
 use firesteel_core::logistic_pass::{Point, add};
 use firesteel_core::rows::Kind;
-use firesteel_core::{Result, require};
+use firesteel_core::{Error, Result, require};
 use firesteel_cpu::Crew;
 use parking_lot::Mutex;
 
-use super::partition::MemoryOf;
 use super::writer::chunk_bytes;
 use super::{Partition, StoredChunk, cpu_pass};
+use crate::memory::MemoryOf;
 use crate::{Context, gpu};
 
 /// A thread helps to recentre this many sums.
@@ -61,7 +61,7 @@ impl<P: Platform> Context<P> {
             runs.iter().filter(is_there).collect::<Vec<_>>()
         };
 
-        let by_side = crew.map(sides.len(), sides.len(), |side| match sides[side] {
+        let sum_side = |side: usize| match sides[side] {
             Some(device) => {
                 gpu::sum_logistic(self.gpus.borrow_lane(device)?, crew, point, &runs_on(side))
             }
@@ -70,8 +70,13 @@ impl<P: Platform> Context<P> {
                 let chunk_bytes = chunk_bytes(&self.settings);
                 Ok(cpu_pass::sum_logistic(crew, threads, chunk_bytes, point, &runs_on(side)))
             }
-        });
-        let by_side = by_side.into_iter().collect::<Result<Vec<_>>>()?;
+        };
+        let sum_sides = || crew.map(sides.len(), sides.len(), sum_side).into_iter().collect();
+        let by_side: Vec<_> = if sides.iter().any(Option::is_some) {
+            self.with_workspaces(sum_sides, |error| matches!(error, Error::OutOfMemory(_)))?
+        } else {
+            sum_sides()?
+        };
         let mut by_partition = vec![Vec::new(); partitions.len()];
         for (side, sums) in by_side.iter().enumerate() {
             for (run, sums) in runs_on(side).into_iter().zip(sums.chunks(count)) {

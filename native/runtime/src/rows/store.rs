@@ -3,10 +3,10 @@
 use firesteel_core::device::Platform;
 use firesteel_core::rows::ChunkLayout;
 use firesteel_core::{Error, Result};
-use firesteel_cpu::HostBlock;
 
 use super::DeviceChoice;
-use super::partition::{MemoryOf, Partition, Place, ReservedBlock, StoredChunk};
+use super::partition::{Partition, StoredChunk};
+use crate::memory::{MemoryOf, Place, Site};
 use crate::{Backend, Context};
 
 /// Under `auto`, a partition this small stays on the CPU, which sums it about as soon as a GPU's
@@ -54,24 +54,24 @@ impl<P: Platform> Store<P> {
     ) -> Result<StoredChunk<MemoryOf<P>>> {
         let bytes = layout.bytes();
         if let Some(index) = self.partition.device
-            && let Some(region) = context.gpus.started(index)?.store(bytes, write)?
+            && let Some(region) = context.displace(Site::Device(index), || {
+                context.gpus.started(index)?.store(bytes, write)
+            })?
         {
             return Ok(StoredChunk { layout, bytes, place: Place::Device(region) });
         }
-        let size = HostBlock::size_for(bytes);
-        let reservation = context.cpu.reserve(size).ok_or_else(|| {
+        let block = context.displace(Site::Host, || context.cpu.allocate(bytes, false))?;
+        let mut block = block.ok_or_else(|| {
             let beyond = if self.partition.device.is_some() { "deviceMemoryLimit and " } else { "" };
             Error::OutOfMemory(format!(
-                "the rows do not fit under {beyond}hostMemoryLimit, which is {} bytes. Rows hold {} \
-                 of them, and {size} more are needed: raise it, or store the rows as f32",
+                "the rows do not fit under {beyond}hostMemoryLimit, which is {} bytes. Rows and \
+                 matrices hold {} of them, and {bytes} more are needed: raise it, or store the rows as f32",
                 context.settings.host_memory_limit,
                 context.cpu.resident_bytes()
             ))
         })?;
-        let mut block = HostBlock::new(size)?;
         write(&mut block[..bytes]);
-        let place = Place::Host(ReservedBlock { block, _reservation: reservation });
-        Ok(StoredChunk { layout, bytes, place })
+        Ok(StoredChunk { layout, bytes, place: Place::Host(block) })
     }
 
     pub(super) fn push(&mut self, chunk: StoredChunk<MemoryOf<P>>) {

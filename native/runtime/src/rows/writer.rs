@@ -198,8 +198,7 @@ impl<P: Platform> RowWriter<P> {
 
 /// Smaller under a tiny limit, so that several chunks still fit.
 pub(super) fn chunk_bytes(settings: &Settings) -> usize {
-    let limit = settings.device_memory_limit.unwrap_or(usize::MAX).min(settings.host_memory_limit);
-    1 << (limit / 32).clamp(4096, LARGEST_CHUNK).ilog2()
+    1 << (settings.smallest_limit() / 32).clamp(4096, LARGEST_CHUNK).ilog2()
 }
 
 impl<P: Platform> Chunker<P> {
@@ -285,7 +284,20 @@ impl<P: Platform> Chunker<P> {
             let write = |to: &mut [u8]| encode(rows, layout, &self.shift, to);
             (moments, store.as_ref().map(|store| store.place(context, layout, &write)))
         });
-        for (&rows, (moments, placed)) in chunks.iter().zip(results) {
+        // Rows that are let go are summed on the CPU, which `gpu` forbids.
+        let may_let_go = can_recompute && context.settings.backend != Backend::Gpu;
+        let is_short =
+            |placed: &Option<Result<_>>| matches!(placed, Some(Err(Error::OutOfMemory(_))));
+        // A collection for each partition that is let go would cost more than it could save.
+        let retries = !may_let_go && results.iter().any(|(_, placed)| is_short(placed));
+        if retries {
+            context.collect();
+        }
+        for ((&rows, &layout), (moments, mut placed)) in chunks.iter().zip(&layouts).zip(results) {
+            if let (Sink::Keep(store), true) = (&self.sink, retries && is_short(&placed)) {
+                placed =
+                    Some(store.place(context, layout, &|to| encode(rows, layout, &self.shift, to)));
+            }
             match moments {
                 Some(moments) => self.summary.moments.merge(moments),
                 None => self.sparse_moments.add(rows),
@@ -294,8 +306,6 @@ impl<P: Platform> Chunker<P> {
                 outcome = outcome.and(placed).map(|chunk| store.push(chunk));
             }
         }
-        // Rows that are let go are summed on the CPU, which `gpu` forbids.
-        let may_let_go = can_recompute && context.settings.backend != Backend::Gpu;
         if may_let_go && matches!(outcome, Err(Error::OutOfMemory(_))) {
             self.sink = Sink::Discard;
             return Ok(());

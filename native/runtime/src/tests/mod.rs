@@ -1,13 +1,17 @@
 //! Contexts on simulated devices.
 
+mod matrices;
 mod resident;
 mod scheduling;
 mod simulated;
+mod simulated_sequence;
+
+use std::cell::RefCell;
 
 use firesteel_core::{Element, Extent, Finish, NativeArray, Operand, Product, Result, Strided};
 
 use self::simulated::Machine;
-use crate::{Backend, Context, Settings};
+use crate::{Backend, Context, Hooks, Matrix, Settings};
 
 /// The host limit that gives each of one device's staging slots a single page.
 const ONE_PAGE_SLOTS: usize = 56 * 4096;
@@ -21,11 +25,22 @@ fn settings(backend: Backend) -> Settings {
         host_memory_limit: 16 * ONE_PAGE_SLOTS,
         cuda_library_path: Vec::new(),
         kernel_cache: None,
+        traces_leaks: false,
+        has_mxbean: false,
     }
 }
 
+thread_local! {
+    /// What this thread's next collection drops.
+    static GARBAGE: RefCell<Vec<Matrix<Machine>>> = const { RefCell::new(Vec::new()) };
+}
+
+fn collect() {
+    GARBAGE.take();
+}
+
 fn context(machine: &Machine, settings: Settings) -> Context<Machine> {
-    Context::on(machine.clone(), settings, |_, _| {}).unwrap()
+    Context::on(machine.clone(), settings, Hooks { log: |_, _| {}, collect }).unwrap()
 }
 
 /// One product of a batch, row by row.

@@ -6,7 +6,7 @@ use firesteel_core::{Error, Extent, Finish};
 
 use super::simulated::Machine;
 use super::{Case, ONE_PAGE_SLOTS, context, settings};
-use crate::{Backend, Settings};
+use crate::{Activity, Backend, Settings};
 
 const PLENTY: usize = 1 << 30;
 
@@ -188,7 +188,7 @@ fn auto_falls_back_only_while_the_output_is_untouched() {
         let context =
             context(&machine, Settings { backend: Backend::Auto, threads: 1, ..limited(1 << 20) });
         let (outcome, c) = case.run(&context);
-        assert_eq!(context.stats().fallbacks, outcome.is_ok().into());
+        assert_eq!(context.stats()[Activity::Fallback].count, outcome.is_ok().into());
         assert!(if outcome.is_ok() { c == expected } else { c != case.arrays[2] });
         *(if outcome.is_ok() { &mut fallbacks } else { &mut errors }) += 1;
 

@@ -15,8 +15,10 @@ use firesteel_core::device::{
 };
 use firesteel_core::logistic_pass::{Point, Shape};
 use firesteel_core::rows::{Chunk, ChunkLayout, Kind};
-use firesteel_core::{Element, Error, Precision, Result};
+use firesteel_core::{Element, Error, Meter, Precision, Result};
 use parking_lot::Mutex;
+
+use super::simulated_sequence::{Milestone, SimulatedSequence};
 
 /// Some GPUs, and what has happened on them.
 #[derive(Clone)]
@@ -60,7 +62,7 @@ impl Machine {
         }))
     }
 
-    fn operate(&self, call: &'static str) -> Result<()> {
+    pub(super) fn operate(&self, call: &'static str) -> Result<()> {
         let fails = self.operations.fetch_add(1, SeqCst) == self.failure_at.load(SeqCst);
         if fails { Err(Error::Cuda { call, code: 999, detail: "injected".into() }) } else { Ok(()) }
     }
@@ -73,7 +75,7 @@ impl Platform for Machine {
         Ok(self.devices)
     }
 
-    fn open(&self, _: usize) -> Result<Self> {
+    fn open(&self, _: usize, _: Arc<Meter>) -> Result<Self> {
         self.operate("open").map(|()| self.clone())
     }
 
@@ -83,7 +85,8 @@ impl Platform for Machine {
 }
 
 pub(super) struct Memory {
-    words: Mutex<Vec<u64>>,
+    /// Queued steps share this, as the driver does not free memory that they still use.
+    pub(super) words: Arc<Mutex<Vec<u64>>>,
     bytes: usize,
     machine: Machine,
 }
@@ -103,6 +106,11 @@ impl Device for Machine {
     type Memory = Memory;
     type Lane = SimulatedLane;
     type Feeder = SimulatedFeeder;
+    type Sequence = SimulatedSequence;
+
+    fn open_sequence(&self) -> Result<SimulatedSequence> {
+        self.operate("open_sequence").map(|()| SimulatedSequence::new(self.clone()))
+    }
 
     fn open_feeder(&self, bytes: usize) -> Result<SimulatedFeeder> {
         self.operate("open_feeder").map(|()| SimulatedFeeder(poisoned(bytes)))
@@ -123,7 +131,7 @@ impl Device for Machine {
         let held = held.map_err(|_| Error::OutOfMemory("the device is full".into()))?;
         self.most_allocated.fetch_max(held + bytes, SeqCst);
         self.creations.fetch_add(1, SeqCst);
-        Ok(Memory { words: Mutex::new(poisoned(bytes)), bytes, machine: self.clone() })
+        Ok(Memory { words: Arc::new(Mutex::new(poisoned(bytes))), bytes, machine: self.clone() })
     }
 
     fn open_lane(&self, slot_bytes: usize) -> Result<SimulatedLane> {
@@ -168,9 +176,10 @@ struct Position {
 
 enum Step {
     Upload(usize, Lines),
-    Download(Range<usize>, usize),
+    Download(Lines, usize),
     Multiply(DeviceProduct),
     Follow(Position),
+    FollowSequence(Milestone),
     /// A pass, a chunk and where it is, and whether it is the first.
     AddLogistic(LogisticPass, ChunkLayout, Arc<Memory>, usize, bool),
     TotalLogistic(LogisticPass),
@@ -203,6 +212,10 @@ impl SimulatedLane {
         Ok(())
     }
 
+    pub(super) fn follow_sequence(&mut self, queue: Queue, milestone: Milestone) -> Result<()> {
+        self.push("lead", queue, Step::FollowSequence(milestone))
+    }
+
     fn advance(&mut self) {
         for queue in 0..3 {
             let is_ready = match self.queues[queue].front() {
@@ -218,6 +231,9 @@ impl SimulatedLane {
     }
 
     fn execute(&mut self, step: Step) {
+        if let Step::FollowSequence(milestone) = &step {
+            return milestone.reach();
+        }
         let workspace = self.workspace.as_ref().unwrap();
         if let Step::AddLogistic(pass, layout, memory, offset, is_first) = &step {
             let stored = memory.words.lock()[offset / 8..][..layout.bytes() / 8].to_vec();
@@ -236,9 +252,11 @@ impl SimulatedLane {
                 self.machine.uploaded_bytes.fetch_add(staged.len(), SeqCst);
                 self.is_busy[slot] = false;
             }
-            Step::Download(from, slot) => {
-                bytemuck::cast_slice_mut(&mut self.slots[slot])[..from.len()]
-                    .copy_from_slice(&memory[from]);
+            Step::Download(Lines { offset, width, count, pitch }, slot) => {
+                let staged = &mut bytemuck::cast_slice_mut(&mut self.slots[slot])[..width * count];
+                for (line, bytes) in staged.chunks_mut(width).enumerate() {
+                    bytes.copy_from_slice(&memory[offset + line * pitch..][..width]);
+                }
                 self.is_busy[slot] = false;
             }
             Step::Multiply(product) if product.precision == Precision::Single => {
@@ -250,7 +268,7 @@ impl SimulatedLane {
             Step::TotalLogistic(LogisticPass { task, scratch, sums, .. }) => {
                 memory.copy_within(scratch..scratch + 8 * task.shape.sums(), sums);
             }
-            Step::Follow(_) | Step::AddLogistic(..) => {}
+            Step::Follow(_) | Step::FollowSequence(_) | Step::AddLogistic(..) => {}
         }
     }
 }
@@ -314,7 +332,11 @@ impl Lane for SimulatedLane {
 
     fn begin(&mut self, workspace: Arc<Memory>) {
         workspace.words.lock().fill(u64::MAX);
-        assert!(self.workspace.replace(workspace).is_none());
+        self.begin_on_resident(workspace);
+    }
+
+    fn begin_on_resident(&mut self, memory: Arc<Memory>) {
+        assert!(self.workspace.replace(memory).is_none());
         self.eagerness = [(); 3].map(|()| [1, 3, 40][self.random.usize(0..3)]);
     }
 
@@ -327,7 +349,7 @@ impl Lane for SimulatedLane {
         self.push("upload", Queue::Upload, Step::Upload(slot, to))
     }
 
-    fn download(&mut self, from: Range<usize>, slot: usize) -> Result<()> {
+    fn download(&mut self, from: Lines, slot: usize) -> Result<()> {
         self.push("download", Queue::Download, Step::Download(from, slot))
     }
 

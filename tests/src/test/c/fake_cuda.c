@@ -59,5 +59,13 @@ int cuLaunchKernel(void) { return 1; }
 int cublasCreate_v2(void) { return 1; }
 int cublasDestroy_v2(void) { return 1; }
 int cublasSetStream_v2(void) { return 1; }
-int cublasSgemmStridedBatched(void) { return 1; }
-int cublasDgemmStridedBatched(void) { return 1; }
+int cublasSgemmStridedBatched_64(void) { return 1; }
+int cublasSgemmBatched_64(void) { return 1; }
+int cublasSgemv_v2_64(void) { return 1; }
+int cublasSsyrk_v2_64(void) { return 1; }
+int cublasStrsm_v2_64(void) { return 1; }
+int cublasDgemmStridedBatched_64(void) { return 1; }
+int cublasDgemmBatched_64(void) { return 1; }
+int cublasDgemv_v2_64(void) { return 1; }
+int cublasDsyrk_v2_64(void) { return 1; }
+int cublasDtrsm_v2_64(void) { return 1; }

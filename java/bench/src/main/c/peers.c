@@ -6,6 +6,7 @@
 #include <jni.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 static int (*cuInit)(unsigned);
 static int (*cuDeviceGetAttribute)(int*, int, int);
@@ -15,6 +16,7 @@ static int (*cuMemAlloc_v2)(void**, size_t);
 static int (*cuMemFree_v2)(void*);
 static int (*cuMemcpyHtoD_v2)(void*, const void*, size_t);
 static int (*cuMemcpyDtoH_v2)(void*, void*, size_t);
+static int (*cuMemcpyDtoD_v2)(void*, void*, size_t);
 static int (*cuMemcpyHtoDAsync_v2)(void*, const void*, size_t, void*);
 static int (*cuMemcpyDtoHAsync_v2)(void*, void*, size_t, void*);
 static int (*cuStreamCreate)(void**, unsigned);
@@ -80,7 +82,7 @@ static void bind_all(void) {
   BIND(driver, cuMemcpyHtoD_v2), BIND(driver, cuMemcpyDtoH_v2), BIND(driver, cuLaunchKernel);
   BIND(driver, cuMemcpyHtoDAsync_v2), BIND(driver, cuMemcpyDtoHAsync_v2);
   BIND(driver, cuStreamCreate), BIND(driver, cuStreamSynchronize), BIND(driver, cuStreamDestroy_v2);
-  BIND(driver, cuModuleLoadData), BIND(driver, cuModuleGetFunction);
+  BIND(driver, cuMemcpyDtoD_v2), BIND(driver, cuModuleLoadData), BIND(driver, cuModuleGetFunction);
   void* cublas = open_either("libcublas.so.13", "libcublas.so.12");
   BIND(cublas, cublasCreate_v2), BIND(cublas, cublasSgemm_v2), BIND(cublas, cublasDgemm_v2);
   BIND(cublas, cublasXtCreate), BIND(cublas, cublasXtSgemm), BIND(cublas, cublasXtDgemm);
@@ -160,6 +162,39 @@ NATIVE(void, xtGemm, jint block, jboolean is_double, jint m, jint n, jint k, jar
   XtGemm gemm = is_double ? cublasXtDgemm : cublasXtSgemm;
   CHECK(gemm(xt, 0, 0, n, m, k, one(is_double), host_b, n, host_a, k, &ZERO, host_c, n));
   UNPIN(c, host_c), UNPIN(b, host_b), UNPIN(a, host_a);
+}
+
+NATIVE(void, plainCopy, jdoubleArray values, jboolean is_upload) {
+  static void* device;
+  static size_t held;
+  const size_t bytes = (*env)->GetArrayLength(env, values) * sizeof(double);
+  if (bytes > held) {
+    CHECK(cuMemFree_v2(device));
+    CHECK(cuMemAlloc_v2(&device, held = bytes));
+  }
+  void* host = PIN(values);
+  CHECK(is_upload ? cuMemcpyHtoD_v2(device, host, bytes) : cuMemcpyDtoH_v2(host, device, bytes));
+  UNPIN(values, host);
+}
+
+// Waits for the default stream, and reads the clock.
+static double seconds_when_idle(void) {
+  struct timespec now;
+  CHECK(cuStreamSynchronize(NULL));
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec + now.tv_nsec / 1e9;
+}
+
+NATIVE(jdouble, copyOnDevice, jlong bytes, jint calls) {
+  void *from, *to;
+  CHECK(cuMemAlloc_v2(&from, bytes));
+  CHECK(cuMemAlloc_v2(&to, bytes));
+  CHECK(cuMemcpyDtoD_v2(to, from, bytes));
+  const double start = seconds_when_idle();
+  for (int call = 0; call < calls; call++) CHECK(cuMemcpyDtoD_v2(to, from, bytes));
+  const double took = seconds_when_idle() - start;
+  CHECK(cuMemFree_v2(from) | cuMemFree_v2(to));
+  return took / calls;
 }
 
 NATIVE(jdouble, scoreWithNewStream, jdoubleArray data, jdoubleArray weights, jdouble intercept) {

@@ -251,12 +251,12 @@ public final class Blas {
           n,
           k,
           alpha,
-          isTransposed(transposeA, "transposeA"),
+          Transpose.isYes(transposeA, "transposeA"),
           a,
           aOffset,
           lda,
           aStride,
-          isTransposed(transposeB, "transposeB"),
+          Transpose.isYes(transposeB, "transposeB"),
           b,
           bOffset,
           ldb,
@@ -327,12 +327,12 @@ public final class Blas {
           n,
           k,
           alpha,
-          isTransposed(transposeA, "transposeA"),
+          Transpose.isYes(transposeA, "transposeA"),
           a,
           aOffset,
           lda,
           aStride,
-          isTransposed(transposeB, "transposeB"),
+          Transpose.isYes(transposeB, "transposeB"),
           b,
           bOffset,
           ldb,
@@ -386,7 +386,7 @@ public final class Blas {
       NativeBlas.gemv(
           context.handle(),
           isRowMajor(layout),
-          isTransposed(transpose, "transpose"),
+          Transpose.isYes(transpose, "transpose"),
           m,
           n,
           alpha,
@@ -444,7 +444,7 @@ public final class Blas {
       NativeBlas.gemv(
           context.handle(),
           isRowMajor(layout),
-          isTransposed(transpose, "transpose"),
+          Transpose.isYes(transpose, "transpose"),
           m,
           n,
           alpha,
@@ -503,14 +503,291 @@ public final class Blas {
     }
   }
 
-  private static boolean isRowMajor(Layout layout) {
-    return Objects.requireNonNull(layout, "layout is null") == Layout.ROW_MAJOR;
+  /**
+   * Adds a multiple of x to y. The two may be the very same vector.
+   *
+   * @param n the length of each
+   * @param alpha the factor
+   * @param x holds x
+   * @param xOffset the lowest index of x
+   * @param incx x's increment
+   * @param y holds y
+   * @param yOffset the lowest index of y
+   * @param incy y's increment
+   */
+  public void axpy(
+      int n, double alpha, double[] x, int xOffset, int incx, double[] y, int yOffset, int incy) {
+    try {
+      NativeBlas.axpy(context.handle(), n, alpha, x, xOffset, incx, y, yOffset, incy);
+    } finally {
+      Reference.reachabilityFence(context);
+    }
   }
 
-  private static boolean isTransposed(Transpose transpose, String name) {
-    if (transpose == null) {
-      throw new NullPointerException(name + " is null");
+  /**
+   * Adds a multiple of x to y. The two may be the very same vector.
+   *
+   * @param n the length of each
+   * @param alpha the factor
+   * @param x holds x
+   * @param xOffset the lowest index of x
+   * @param incx x's increment
+   * @param y holds y
+   * @param yOffset the lowest index of y
+   * @param incy y's increment
+   */
+  public void axpy(
+      int n, float alpha, float[] x, int xOffset, int incx, float[] y, int yOffset, int incy) {
+    try {
+      NativeBlas.axpy(context.handle(), n, alpha, x, xOffset, incx, y, yOffset, incy);
+    } finally {
+      Reference.reachabilityFence(context);
     }
-    return transpose == Transpose.YES;
+  }
+
+  /**
+   * Multiplies x by a number, in place. As in reference BLAS, 0 times a NaN is NaN.
+   *
+   * @param n the length
+   * @param alpha the factor
+   * @param x holds x
+   * @param xOffset the lowest index of x
+   * @param incx x's increment
+   */
+  public void scal(int n, double alpha, double[] x, int xOffset, int incx) {
+    try {
+      NativeBlas.scal(context.handle(), n, alpha, x, xOffset, incx);
+    } finally {
+      Reference.reachabilityFence(context);
+    }
+  }
+
+  /**
+   * Multiplies x by a number, in place. As in reference BLAS, 0 times a NaN is NaN.
+   *
+   * @param n the length
+   * @param alpha the factor
+   * @param x holds x
+   * @param xOffset the lowest index of x
+   * @param incx x's increment
+   */
+  public void scal(int n, float alpha, float[] x, int xOffset, int incx) {
+    try {
+      NativeBlas.scal(context.handle(), n, alpha, x, xOffset, incx);
+    } finally {
+      Reference.reachabilityFence(context);
+    }
+  }
+
+  /**
+   * Takes the Euclidean norm. Squares that would overflow or vanish do no harm.
+   *
+   * @param n the length
+   * @param x holds x
+   * @param xOffset the lowest index of x
+   * @param incx x's increment
+   * @return the root of the sum of the squares
+   */
+  public double nrm2(int n, double[] x, int xOffset, int incx) {
+    try {
+      return NativeBlas.norm(context.handle(), true, n, x, xOffset, incx);
+    } finally {
+      Reference.reachabilityFence(context);
+    }
+  }
+
+  /**
+   * Takes the Euclidean norm. Squares that would overflow or vanish do no harm.
+   *
+   * @param n the length
+   * @param x holds x
+   * @param xOffset the lowest index of x
+   * @param incx x's increment
+   * @return the root of the sum of the squares
+   */
+  public float nrm2(int n, float[] x, int xOffset, int incx) {
+    try {
+      return (float) NativeBlas.norm(context.handle(), true, n, x, xOffset, incx);
+    } finally {
+      Reference.reachabilityFence(context);
+    }
+  }
+
+  /**
+   * Takes the 1-norm.
+   *
+   * @param n the length
+   * @param x holds x
+   * @param xOffset the lowest index of x
+   * @param incx x's increment
+   * @return the sum of the magnitudes
+   */
+  public double asum(int n, double[] x, int xOffset, int incx) {
+    try {
+      return NativeBlas.norm(context.handle(), false, n, x, xOffset, incx);
+    } finally {
+      Reference.reachabilityFence(context);
+    }
+  }
+
+  /**
+   * Takes the 1-norm.
+   *
+   * @param n the length
+   * @param x holds x
+   * @param xOffset the lowest index of x
+   * @param incx x's increment
+   * @return the sum of the magnitudes
+   */
+  public float asum(int n, float[] x, int xOffset, int incx) {
+    try {
+      return (float) NativeBlas.norm(context.handle(), false, n, x, xOffset, incx);
+    } finally {
+      Reference.reachabilityFence(context);
+    }
+  }
+
+  /**
+   * Finds the first NaN, or else the first element of the greatest magnitude.
+   *
+   * @param n the length
+   * @param x holds x
+   * @param xOffset the lowest index of x
+   * @param incx x's increment
+   * @return its place in the vector, from 0; -1 if n is 0
+   */
+  public int iamax(int n, double[] x, int xOffset, int incx) {
+    try {
+      return NativeBlas.iamax(context.handle(), n, x, xOffset, incx);
+    } finally {
+      Reference.reachabilityFence(context);
+    }
+  }
+
+  /**
+   * Finds the first NaN, or else the first element of the greatest magnitude.
+   *
+   * @param n the length
+   * @param x holds x
+   * @param xOffset the lowest index of x
+   * @param incx x's increment
+   * @return its place in the vector, from 0; -1 if n is 0
+   */
+  public int iamax(int n, float[] x, int xOffset, int incx) {
+    try {
+      return NativeBlas.iamax(context.handle(), n, x, xOffset, incx);
+    } finally {
+      Reference.reachabilityFence(context);
+    }
+  }
+
+  /**
+   * Replaces one triangle of C with that of alpha op(A) op(A)<sup>T</sup> + beta C, and leaves the
+   * rest. No element of the whole of C may be one of A.
+   *
+   * @param layout how both matrices are stored
+   * @param triangle the part of C to write
+   * @param transpose whether op transposes A
+   * @param n rows of op(A), and the order of C
+   * @param k columns of op(A)
+   * @param alpha scales the product
+   * @param a holds A
+   * @param aOffset the index of A's first element
+   * @param lda A's leading dimension
+   * @param beta scales the old C
+   * @param c holds C
+   * @param cOffset the index of C's first element
+   * @param ldc C's leading dimension
+   */
+  public void syrk(
+      Layout layout,
+      Triangle triangle,
+      Transpose transpose,
+      int n,
+      int k,
+      double alpha,
+      double[] a,
+      int aOffset,
+      int lda,
+      double beta,
+      double[] c,
+      int cOffset,
+      int ldc) {
+    try {
+      NativeBlas.syrk(
+          context.handle(),
+          isRowMajor(layout),
+          Triangle.isLower(triangle),
+          Transpose.isYes(transpose, "transpose"),
+          n,
+          k,
+          alpha,
+          a,
+          aOffset,
+          lda,
+          beta,
+          c,
+          cOffset,
+          ldc);
+    } finally {
+      Reference.reachabilityFence(context);
+    }
+  }
+
+  /**
+   * Replaces one triangle of C with that of alpha op(A) op(A)<sup>T</sup> + beta C, and leaves the
+   * rest. No element of the whole of C may be one of A.
+   *
+   * @param layout how both matrices are stored
+   * @param triangle the part of C to write
+   * @param transpose whether op transposes A
+   * @param n rows of op(A), and the order of C
+   * @param k columns of op(A)
+   * @param alpha scales the product
+   * @param a holds A
+   * @param aOffset the index of A's first element
+   * @param lda A's leading dimension
+   * @param beta scales the old C
+   * @param c holds C
+   * @param cOffset the index of C's first element
+   * @param ldc C's leading dimension
+   */
+  public void syrk(
+      Layout layout,
+      Triangle triangle,
+      Transpose transpose,
+      int n,
+      int k,
+      float alpha,
+      float[] a,
+      int aOffset,
+      int lda,
+      float beta,
+      float[] c,
+      int cOffset,
+      int ldc) {
+    try {
+      NativeBlas.syrk(
+          context.handle(),
+          isRowMajor(layout),
+          Triangle.isLower(triangle),
+          Transpose.isYes(transpose, "transpose"),
+          n,
+          k,
+          alpha,
+          a,
+          aOffset,
+          lda,
+          beta,
+          c,
+          cOffset,
+          ldc);
+    } finally {
+      Reference.reachabilityFence(context);
+    }
+  }
+
+  private static boolean isRowMajor(Layout layout) {
+    return Objects.requireNonNull(layout, "layout is null") == Layout.ROW_MAJOR;
   }
 }

@@ -1,13 +1,20 @@
 package dev.firesteel;
 
 import dev.firesteel.internal.Cleaners;
+import dev.firesteel.internal.Counters;
+import dev.firesteel.internal.Handle;
 import dev.firesteel.internal.NativeContext;
 import dev.firesteel.internal.NativeLibrary;
+import dev.firesteel.internal.NativeMatrix;
+import dev.firesteel.internal.NativeSparse;
 import java.lang.ref.Reference;
+import java.nio.DoubleBuffer;
+import java.nio.FloatBuffer;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.LongPredicate;
 import java.util.stream.Collectors;
 
 /**
@@ -25,15 +32,20 @@ public final class ComputeContext implements AutoCloseable {
   }
 
   private final long handle;
+  private final boolean tracesLeaks;
   private final Runnable release;
   private final Blas blas = new Blas(this);
 
   private ComputeContext(long handle, boolean isOwner) {
     this.handle = handle;
-    release =
-        isOwner
-            ? Cleaners.SHARED.register(this, () -> NativeContext.close(handle))::clean
-            : () -> {};
+    tracesLeaks = NativeContext.tracesLeaks(handle);
+    Runnable withdraw = NativeContext.publish(handle);
+    Runnable free =
+        () -> {
+          withdraw.run();
+          NativeContext.close(handle);
+        };
+    release = isOwner ? Cleaners.register(this, free) : () -> {};
   }
 
   /**
@@ -76,6 +88,206 @@ public final class ComputeContext implements AutoCloseable {
   }
 
   /**
+   * Copies an array into a new F64 matrix.
+   *
+   * @param rows its height
+   * @param columns its width
+   * @param values exactly rows * columns, row by row
+   * @return the matrix, which the caller should close
+   */
+  public ResidentMatrix matrix(long rows, long columns, double[] values) {
+    return Values.of(values).toMatrix(this, rows, columns, Precision.F64);
+  }
+
+  /**
+   * Copies an array into a new matrix of either precision.
+   *
+   * @param rows its height
+   * @param columns its width
+   * @param values exactly rows * columns, row by row
+   * @param precision how to store them
+   * @return the matrix, which the caller should close
+   */
+  public ResidentMatrix matrix(long rows, long columns, double[] values, Precision precision) {
+    return Values.of(values).toMatrix(this, rows, columns, precision);
+  }
+
+  /**
+   * Copies an array into a new F32 matrix.
+   *
+   * @param rows its height
+   * @param columns its width
+   * @param values exactly rows * columns, row by row
+   * @return the matrix, which the caller should close
+   */
+  public ResidentMatrix matrix(long rows, long columns, float[] values) {
+    return Values.of(values).toMatrix(this, rows, columns, Precision.F32);
+  }
+
+  /**
+   * Copies a buffer's remaining elements into a new F64 matrix.
+   *
+   * @param rows its height
+   * @param columns its width
+   * @param values exactly rows * columns, row by row; its position stays as it is
+   * @return the matrix, which the caller should close
+   */
+  public ResidentMatrix matrix(long rows, long columns, DoubleBuffer values) {
+    return Values.of(values).toMatrix(this, rows, columns, Precision.F64);
+  }
+
+  /**
+   * Copies a buffer's remaining elements into a new matrix of either precision.
+   *
+   * @param rows its height
+   * @param columns its width
+   * @param values exactly rows * columns, row by row; its position stays as it is
+   * @param precision how to store them
+   * @return the matrix, which the caller should close
+   */
+  public ResidentMatrix matrix(long rows, long columns, DoubleBuffer values, Precision precision) {
+    return Values.of(values).toMatrix(this, rows, columns, precision);
+  }
+
+  /**
+   * Copies a buffer's remaining elements into a new F32 matrix.
+   *
+   * @param rows its height
+   * @param columns its width
+   * @param values exactly rows * columns, row by row; its position stays as it is
+   * @return the matrix, which the caller should close
+   */
+  public ResidentMatrix matrix(long rows, long columns, FloatBuffer values) {
+    return Values.of(values).toMatrix(this, rows, columns, Precision.F32);
+  }
+
+  /**
+   * Makes a matrix of zeros. With {@link ResidentMatrix#writeRows}, this is the way to one that no
+   * array could hold.
+   *
+   * @param rows its height
+   * @param columns its width
+   * @param precision the type of its elements
+   * @return the matrix, which the caller should close
+   */
+  public ResidentMatrix zeros(long rows, long columns, Precision precision) {
+    return adopt(NativeMatrix.zeros(handle, rows, columns, Precision.isF32(precision)));
+  }
+
+  /**
+   * Copies CSR arrays into a new F64 sparse matrix. {@link ResidentSparseMatrix#builder} takes
+   * buffers and batches too, and can store doubles as F32.
+   *
+   * @param rows its height
+   * @param columns its width
+   * @param rowPointers where each row starts among the entries, from 0, and where the last ends
+   * @param columnIndices each entry's column
+   * @param values each entry's value
+   * @return the matrix, which the caller should close
+   */
+  public ResidentSparseMatrix sparseMatrix(
+      long rows, long columns, int[] rowPointers, int[] columnIndices, double[] values) {
+    try (ResidentSparseMatrix.Builder builder =
+        sparseBuilder(rows, columns, rowPointers, Precision.F64)) {
+      return builder.addRows(rowPointers, columnIndices, values).build();
+    }
+  }
+
+  /**
+   * Copies CSR arrays into a new F32 sparse matrix.
+   *
+   * @param rows its height
+   * @param columns its width
+   * @param rowPointers where each row starts among the entries, from 0, and where the last ends
+   * @param columnIndices each entry's column
+   * @param values each entry's value
+   * @return the matrix, which the caller should close
+   */
+  public ResidentSparseMatrix sparseMatrix(
+      long rows, long columns, int[] rowPointers, int[] columnIndices, float[] values) {
+    try (ResidentSparseMatrix.Builder builder =
+        sparseBuilder(rows, columns, rowPointers, Precision.F32)) {
+      return builder.addRows(rowPointers, columnIndices, values).build();
+    }
+  }
+
+  private ResidentSparseMatrix.Builder sparseBuilder(
+      long rows, long columns, int[] rowPointers, Precision precision) {
+    int length = Objects.requireNonNull(rowPointers, "rowPointers is null").length;
+    if (length - 1 != rows) {
+      throw new IllegalArgumentException(
+          "rowPointers has length " + length + ", but needs one more than the " + rows + " rows");
+    }
+    return ResidentSparseMatrix.builder(this, columns, precision);
+  }
+
+  /**
+   * Copies entries in any order into a new F64 sparse matrix. Those at one place are summed.
+   *
+   * @param rows its height
+   * @param columns its width
+   * @param rowIndices each entry's row
+   * @param columnIndices each entry's column
+   * @param values each entry's value
+   * @return the matrix, which the caller should close
+   */
+  public ResidentSparseMatrix sparseMatrixFromTriplets(
+      long rows, long columns, int[] rowIndices, int[] columnIndices, double[] values) {
+    return sparseMatrixFromTriplets(
+        rows, columns, rowIndices, columnIndices, values, Precision.F64);
+  }
+
+  /**
+   * Copies entries in any order into a new sparse matrix of either precision. Those at one place
+   * are summed.
+   *
+   * @param rows its height
+   * @param columns its width
+   * @param rowIndices each entry's row
+   * @param columnIndices each entry's column
+   * @param values each entry's value
+   * @param precision how to store the values
+   * @return the matrix, which the caller should close
+   */
+  public ResidentSparseMatrix sparseMatrixFromTriplets(
+      long rows,
+      long columns,
+      int[] rowIndices,
+      int[] columnIndices,
+      double[] values,
+      Precision precision) {
+    return new ResidentSparseMatrix(
+        this,
+        NativeSparse.fromTriplets(
+            handle,
+            rows,
+            columns,
+            Precision.isF32(precision),
+            rowIndices,
+            columnIndices,
+            values,
+            null));
+  }
+
+  /**
+   * Copies entries in any order into a new F32 sparse matrix. Those at one place are summed.
+   *
+   * @param rows its height
+   * @param columns its width
+   * @param rowIndices each entry's row
+   * @param columnIndices each entry's column
+   * @param values each entry's value
+   * @return the matrix, which the caller should close
+   */
+  public ResidentSparseMatrix sparseMatrixFromTriplets(
+      long rows, long columns, int[] rowIndices, int[] columnIndices, float[] values) {
+    return new ResidentSparseMatrix(
+        this,
+        NativeSparse.fromTriplets(
+            handle, rows, columns, true, rowIndices, columnIndices, null, values));
+  }
+
+  /**
    * Reports the settings in force and the driver, libraries and devices found, or why none were and
    * how to mend that. Unless the back end is {@code cpu}, this loads them to find out.
    *
@@ -96,16 +308,28 @@ public final class ComputeContext implements AutoCloseable {
    */
   public Stats stats() {
     try {
-      return new Stats(NativeContext.stats(handle));
+      return new Stats(new Counters(handle));
     } finally {
       Reference.reachabilityFence(this);
     }
   }
 
   /**
-   * Frees the context's threads and memory, its training sets included, once the calls now running
-   * have finished. Later calls throw {@link IllegalStateException}. Closing twice does nothing, and
-   * a context that is never closed is freed some time after it becomes unreachable.
+   * Gives the memory that is kept for later calls back to the driver and the system, for others to
+   * use. This waits for queued operations, and the next calls are slower.
+   */
+  public void releasePooledMemory() {
+    try {
+      NativeContext.releasePools(handle);
+    } finally {
+      Reference.reachabilityFence(this);
+    }
+  }
+
+  /**
+   * Frees the context's threads and memory, its matrices and training sets included, once the calls
+   * now running have finished. Later calls throw {@link IllegalStateException}. Closing twice does
+   * nothing, and a context that is never closed is freed some time after it becomes unreachable.
    */
   @Override
   public void close() {
@@ -115,6 +339,15 @@ public final class ComputeContext implements AutoCloseable {
   /** Keep the context reachable while using this, or the cleaner may close it. */
   long handle() {
     return handle;
+  }
+
+  /** Takes charge of a native object of this context. */
+  Handle own(long id, LongPredicate close, String kind) {
+    return new Handle(id, close, tracesLeaks ? kind : null);
+  }
+
+  ResidentMatrix adopt(long id) {
+    return new ResidentMatrix(this, id);
   }
 
   /**
@@ -140,8 +373,9 @@ public final class ComputeContext implements AutoCloseable {
     }
 
     /**
-     * Sets the GPUs to use. The default is all of them. Calls go to each in turn, and a large
-     * product is spread over all. A GPU that is listed twice acts as two devices.
+     * Sets the GPUs to use. The default is all of them. Calls on arrays go to each in turn, and a
+     * large product is spread over all. Each thread's new matrices go to one of them. A GPU that is
+     * listed twice acts as two devices.
      *
      * @param devices one or more CUDA ordinals
      * @return this builder
@@ -170,9 +404,9 @@ public final class ComputeContext implements AutoCloseable {
     }
 
     /**
-     * Limits the memory held on each device. A larger product is computed in tiles, and training
-     * rows beyond it stay on the host and stream through. The default is 90% of what is free when
-     * the device is first used.
+     * Limits the memory held on each device. A larger product of arrays is computed in tiles,
+     * matrices beyond it are evicted to the host, and training rows beyond it stream through. The
+     * default is 90% of what is free when the device is first used.
      *
      * @param bytes the limit for each entry of the device list
      * @return this builder
@@ -182,15 +416,39 @@ public final class ComputeContext implements AutoCloseable {
     }
 
     /**
-     * Limits the native host memory held for staging, scratch and training rows. The default is a
-     * quarter of the machine's memory or of the container's limit, or half of what the Java heap
-     * leaves if that is less.
+     * Limits the native host memory held for staging, scratch, matrices and training rows. The
+     * default is a quarter of the machine's memory or of the container's limit, or half of what the
+     * Java heap leaves if that is less.
      *
      * @param bytes the limit for the whole context
      * @return this builder
      */
     public Builder hostMemoryLimit(long bytes) {
       return positive("hostMemoryLimit", bytes);
+    }
+
+    /**
+     * Sets whether a matrix or lease that is never closed is logged, with where it was made, once
+     * it is collected. That costs a stack trace for each. The default is false.
+     *
+     * @param traces whether to warn the {@link System.Logger} named {@code dev.firesteel}
+     * @return this builder
+     */
+    public Builder traceLeaks(boolean traces) {
+      settings.put("traceLeaks", Boolean.toString(traces));
+      return this;
+    }
+
+    /**
+     * Sets whether the context is registered as a {@link StatsMXBean}. The default is false,
+     * because the MBean server is slow to start and keeps class loaders alive.
+     *
+     * @param registers whether it is
+     * @return this builder
+     */
+    public Builder jmx(boolean registers) {
+      settings.put("jmx", Boolean.toString(registers));
+      return this;
     }
 
     /**

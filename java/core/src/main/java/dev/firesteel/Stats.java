@@ -1,31 +1,72 @@
 package dev.firesteel;
 
-import java.util.Arrays;
+import dev.firesteel.internal.Counters;
+import java.time.Duration;
 import java.util.Locale;
+import java.util.Objects;
 
 /**
  * A snapshot of a context's counters. Calls with nothing to multiply, and single points scored on
- * the CPU, are not counted. Each pass of a fit over its rows is a call.
+ * the CPU, are not counted. Each pass of a fit over its rows is a call, and so is each step of an
+ * operation on matrices.
  */
 public final class Stats {
-  private final long cpuCalls;
-  private final long fallbacks;
-  private final long hostBytes;
-  private final long pageLockedBytes;
-  private final long deviceBytes;
-  private final long residentHostBytes;
-  private final long residentDeviceBytes;
-  private final long[] deviceCalls;
+  /** Something whose count, bytes and time are added up. Later releases may add more. */
+  public enum Activity {
+    /** Memory taken for a matrix or for training rows, on a device or on the host. */
+    ALLOCATION,
+    /** Such memory given back. */
+    FREE,
+    /** Device memory taken from the driver, because the pool had none to fit. */
+    DRIVER_ALLOCATION,
+    /** One call's copy to a device. The time is the caller's. */
+    UPLOAD,
+    /** One call's copy from a device. That of a matrix includes the wait for its queued work. */
+    DOWNLOAD,
+    /** A matrix put off a device. It is a download too if it had no other current copy. */
+    EVICTION,
+    /** A garbage collection that a lack of memory asked for. The bytes are those it freed. */
+    COLLECTION,
+    /** A call that went to the CPU under {@link Backend#AUTO}, because a GPU failed it. */
+    FALLBACK,
+    /** Starting CUDA, a device or a library, compiling a kernel, or page-locking staging bytes. */
+    STARTUP
+  }
 
-  Stats(long[] counters) {
-    cpuCalls = counters[0];
-    fallbacks = counters[1];
-    hostBytes = counters[2];
-    pageLockedBytes = counters[3];
-    deviceBytes = counters[4];
-    residentHostBytes = counters[5];
-    residentDeviceBytes = counters[6];
-    deviceCalls = Arrays.copyOfRange(counters, 7, counters.length);
+  private final Counters counters;
+
+  Stats(Counters counters) {
+    this.counters = counters;
+  }
+
+  /**
+   * Counts how often something happened.
+   *
+   * @param activity which one
+   * @return the number since the context was built
+   */
+  public long count(Activity activity) {
+    return counters.count(Objects.requireNonNull(activity, "activity is null"));
+  }
+
+  /**
+   * Adds up the bytes of an activity.
+   *
+   * @param activity which one
+   * @return the total since the context was built
+   */
+  public long bytes(Activity activity) {
+    return counters.bytes(Objects.requireNonNull(activity, "activity is null"));
+  }
+
+  /**
+   * Adds up the time of an activity, over all threads.
+   *
+   * @param activity which one
+   * @return the total since the context was built
+   */
+  public Duration time(Activity activity) {
+    return Duration.ofNanos(counters.nanos(Objects.requireNonNull(activity, "activity is null")));
   }
 
   /**
@@ -34,7 +75,7 @@ public final class Stats {
    * @return their number, fallbacks included
    */
   public long cpuCalls() {
-    return cpuCalls;
+    return counters.cpuCalls;
   }
 
   /**
@@ -44,7 +85,7 @@ public final class Stats {
    *     no call has needed one yet
    */
   public long[] deviceCalls() {
-    return deviceCalls.clone();
+    return counters.deviceCalls();
   }
 
   /**
@@ -53,7 +94,7 @@ public final class Stats {
    * @return their number
    */
   public long fallbacks() {
-    return fallbacks;
+    return count(Activity.FALLBACK);
   }
 
   /**
@@ -62,7 +103,7 @@ public final class Stats {
    * @return bytes, never more than the host memory limit
    */
   public long hostBytes() {
-    return hostBytes;
+    return counters.hostBytes;
   }
 
   /**
@@ -71,7 +112,7 @@ public final class Stats {
    * @return bytes, over all devices
    */
   public long pageLockedBytes() {
-    return pageLockedBytes;
+    return counters.pageLockedBytes;
   }
 
   /**
@@ -80,40 +121,67 @@ public final class Stats {
    * @return bytes, over all devices
    */
   public long deviceBytes() {
-    return deviceBytes;
+    return counters.deviceBytes;
   }
 
   /**
-   * Measures the part of {@link #hostBytes} that holds resident data, such as training rows.
+   * Measures the part of {@link #hostBytes} that holds matrices and training rows.
    *
    * @return bytes; 0 once all of that is closed
    */
   public long residentHostBytes() {
-    return residentHostBytes;
+    return counters.residentHostBytes;
   }
 
   /**
-   * Measures the part of {@link #deviceBytes} that holds resident data, such as training rows.
+   * Measures the part of {@link #deviceBytes} that holds matrices and training rows.
    *
    * @return bytes, over all devices; 0 once all of that is closed
    */
   public long residentDeviceBytes() {
-    return residentDeviceBytes;
+    return counters.residentDeviceBytes;
   }
 
+  /** Returns a table for people to read. Its form may change. */
   @Override
   public String toString() {
-    return String.format(
-        Locale.ROOT,
-        "Stats[cpuCalls=%d, deviceCalls=%s, fallbacks=%d, hostBytes=%d, pageLockedBytes=%d,"
-            + " deviceBytes=%d, residentHostBytes=%d, residentDeviceBytes=%d]",
-        cpuCalls,
-        Arrays.toString(deviceCalls),
-        fallbacks,
-        hostBytes,
-        pageLockedBytes,
-        deviceBytes,
-        residentHostBytes,
-        residentDeviceBytes);
+    StringBuilder table = new StringBuilder(row("", "count", "MiB", "ms"));
+    table.append(row("CPU calls", whole(cpuCalls()), "", ""));
+    long[] deviceCalls = deviceCalls();
+    for (int device = 0; device < deviceCalls.length; device++) {
+      table.append(row("Device " + device + " calls", whole(deviceCalls[device]), "", ""));
+    }
+    for (Activity activity : Activity.values()) {
+      String name = activity.name().replace('_', ' ');
+      table.append(
+          row(
+              name.charAt(0) + name.substring(1).toLowerCase(Locale.ROOT),
+              whole(count(activity)),
+              mebibytes(bytes(activity)),
+              tenths(counters.nanos(activity) / 1e6)));
+    }
+    return table
+        .append(row("Held on devices", "", mebibytes(deviceBytes()), ""))
+        .append(row("  resident", "", mebibytes(residentDeviceBytes()), ""))
+        .append(row("Held on the host", "", mebibytes(hostBytes()), ""))
+        .append(row("  resident", "", mebibytes(residentHostBytes()), ""))
+        .append(row("  page-locked", "", mebibytes(pageLockedBytes()), ""))
+        .toString();
+  }
+
+  private static String row(Object... cells) {
+    return String.format("%-17s %13s %13s %11s", cells).stripTrailing() + "\n";
+  }
+
+  private static String whole(long count) {
+    return String.format(Locale.ROOT, "%,d", count);
+  }
+
+  private static String mebibytes(long bytes) {
+    return tenths(bytes / 0x1p20);
+  }
+
+  private static String tenths(double value) {
+    return String.format(Locale.ROOT, "%,.1f", value);
   }
 }

@@ -5,5 +5,12 @@ public enum Transpose {
   /** The matrix as it is stored. */
   NO,
   /** Its transpose. */
-  YES
+  YES;
+
+  static boolean isYes(Transpose transpose, String name) {
+    if (transpose == null) {
+      throw new NullPointerException(name + " is null");
+    }
+    return transpose == YES;
+  }
 }

@@ -10,6 +10,7 @@ import static org.junit.jupiter.params.provider.Arguments.arguments;
 import dev.firesteel.Blas;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.Layout;
+import dev.firesteel.Precision;
 import dev.firesteel.Transpose;
 import java.util.Random;
 import java.util.function.Consumer;

@@ -10,6 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import dev.firesteel.Backend;
 import dev.firesteel.Blas;
 import dev.firesteel.ComputeContext;
+import dev.firesteel.Precision;
 import java.io.File;
 import java.util.Arrays;
 import java.util.Random;

@@ -144,6 +144,17 @@ class CudaDiscoveryTest {
     assertEquals(1, output.lines().filter(line -> line.contains("WARNING")).count(), output);
   }
 
+  @Test
+  void matricesStayOnTheCpuBesideAFailingDevice() {
+    assertContains(
+        withDriver(13_000)
+            .variable("FAKE_CUDA_RETAIN", 999)
+            .run(Probe.class, "resident", "sparse", "stats"),
+        "resident: right",
+        "sparse: right",
+        "fallbacks=1");
+  }
+
   /** A toolkit's stubs folder has a libcuda.so. This one lacks every function. */
   @Test
   void anUnversionedLibcudaIsIgnored() throws IOException {

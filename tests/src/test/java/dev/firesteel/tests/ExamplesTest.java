@@ -24,6 +24,12 @@ class ExamplesTest {
   }
 
   @Test
+  void conjugateGradientsAgreeWithCholesky() throws ClassNotFoundException {
+    String output = new ChildJvm().run(Class.forName("RidgeRegression"), "5000", "40");
+    assertContains(output, "Converged after", "agree with a Cholesky solve");
+  }
+
+  @Test
   void theQuickStartPrintsWhatItSays() throws ClassNotFoundException {
     assertContains(
         new ChildJvm().run(Class.forName("QuickStart")), "[19.0, 22.0, 43.0, 50.0]\n0.5\n");

@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 
 import dev.firesteel.Blas;
 import dev.firesteel.Layout;
+import dev.firesteel.Precision;
 import dev.firesteel.Transpose;
 import java.util.Arrays;
 import java.util.Random;
@@ -107,7 +108,7 @@ final class Gemm {
 
   void run(Blas blas, Precision precision) {
     if (precision == Precision.F32) {
-      Precision.asFloats(
+      Floats.asFloats(
           floats -> run(blas, floats.apply(a.array), floats.apply(b.array), floats.apply(c.array)));
     } else if (batch == 1) {
       blas.gemm(

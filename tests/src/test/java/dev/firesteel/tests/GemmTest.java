@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import dev.firesteel.Blas;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.Layout;
+import dev.firesteel.Precision;
 import dev.firesteel.Transpose;
 import java.util.Arrays;
 import java.util.Random;

@@ -10,6 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.MemoryExhaustedException;
+import dev.firesteel.Precision;
 import dev.firesteel.Stats;
 import dev.firesteel.Transpose;
 import java.io.IOException;
@@ -136,6 +137,25 @@ class GpuTest {
     assertContains(
         new ChildJvm().backend("gpu").run(Probe.class, "score", "libraries"),
         "libraries: [cuda, nvrtc]");
+  }
+
+  @NeedsGpu
+  void withABrokenCusparseOnlySparseProductsLeaveTheGpu(@TempDir Path folder) throws IOException {
+    Resources.copy("fake_cuda.so", folder.resolve("libcusparse.so.12"));
+    String path = "-Dfiresteel.cudaLibraryPath=" + folder;
+    assertContains(
+        new ChildJvm().backend("gpu").options(path).run(Probe.class, "sparse", "resident", "large"),
+        "sparse: java.lang.IllegalStateException: cuSPARSE is missing",
+        "resident: right",
+        "large: right");
+    assertContains(
+        new ChildJvm()
+            .backend("auto")
+            .options(path)
+            .run(Probe.class, "sparse", "resident", "stats"),
+        "sparse: right",
+        "resident: right",
+        "fallbacks=1");
   }
 
   @NeedsGpu

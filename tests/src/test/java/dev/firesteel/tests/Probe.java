@@ -1,10 +1,14 @@
 package dev.firesteel.tests;
 
 import dev.firesteel.ComputeContext;
+import dev.firesteel.Precision;
+import dev.firesteel.ResidentMatrix;
+import dev.firesteel.Stats;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.spark.mllib.classification.LogisticRegressionNative;
@@ -35,10 +39,19 @@ public final class Probe {
         return ComputeContext.shared()
             .blas()
             .multiply(9999, 9999, 1, new float[9999], new float[9999]);
+      case "resident":
+        return multiplyResidentOnes();
+      case "sparse":
+        return multiplySparseOnes();
+      case "forget":
+        return forget();
+      case "litter":
+        return litter();
       case "describe":
         return ComputeContext.shared().describe();
       case "stats":
-        return ComputeContext.shared().stats();
+        Stats stats = ComputeContext.shared().stats();
+        return "cpuCalls=" + stats.cpuCalls() + ", fallbacks=" + stats.fallbacks();
       case "origin":
         return mappedFiles()
             .lines()
@@ -54,6 +67,44 @@ public final class Probe {
       default:
         throw new AssertionError(step);
     }
+  }
+
+  private static ResidentMatrix ones(int n) {
+    return ComputeContext.shared().zeros(n, n, Precision.F64).fill(1);
+  }
+
+  private static String multiplyResidentOnes() {
+    boolean isRight = ones(1000).multiply(ones(1000)).mean() == 1000;
+    boolean isModest = ComputeContext.shared().stats().deviceBytes() < 128 << 20;
+    return (isRight ? "right" : "wrong") + (isModest ? ", holding under 128 MiB" : "");
+  }
+
+  private static String multiplySparseOnes() {
+    return ones(200).toSparse().multiply(ones(200)).mean() == 200 ? "right" : "wrong";
+  }
+
+  /** Closes one matrix, forgets another, and waits for the cleaner. */
+  private static String forget() {
+    ones(100).close();
+    ones(100);
+    for (int tries = 0; tries < 100; tries++) {
+      Stats stats = ComputeContext.shared().stats();
+      System.gc();
+      LockSupport.parkNanos(300_000_000);
+      if (stats.residentDeviceBytes() + stats.residentHostBytes() == 0) {
+        return "reclaimed";
+      }
+    }
+    return "still held";
+  }
+
+  /** Forgets 72 GB of matrices. */
+  private static String litter() {
+    for (int matrix = 0; matrix < 1000; matrix++) {
+      ComputeContext.shared().zeros(3000, 3000, Precision.F64);
+    }
+    Stats stats = ComputeContext.shared().stats();
+    return stats.bytes(Stats.Activity.FREE) > 71e9 ? "reclaimed" : stats.toString();
   }
 
   private static String mappedFiles() throws IOException {

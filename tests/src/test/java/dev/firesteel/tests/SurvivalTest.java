@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import dev.firesteel.Blas;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.InternalException;
+import dev.firesteel.Precision;
 import dev.firesteel.internal.NativeLibrary;
 import org.junit.jupiter.api.Test;
 

@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.firesteel.Blas;
 import dev.firesteel.ComputeContext;
+import dev.firesteel.Precision;
 import java.util.Arrays;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import dev.firesteel.Blas;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.Layout;
+import dev.firesteel.Precision;
 import dev.firesteel.Transpose;
 import java.util.Arrays;
 import java.util.Random;
@@ -87,7 +88,7 @@ class VectorTest {
           y.offset,
           y.inc);
     } else {
-      Precision.asFloats(
+      Floats.asFloats(
           floats ->
               blas.gemv(
                   g.layout,
@@ -153,13 +154,7 @@ class VectorTest {
       assertEquals(
           expected,
           blas.dot(
-              n,
-              Precision.narrow(x.array),
-              x.offset,
-              x.inc,
-              Precision.narrow(y.array),
-              y.offset,
-              y.inc),
+              n, Floats.narrow(x.array), x.offset, x.inc, Floats.narrow(y.array), y.offset, y.inc),
           0);
     }
   }

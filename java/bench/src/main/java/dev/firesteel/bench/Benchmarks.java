@@ -12,7 +12,7 @@ import java.util.Map;
 
 /** Runs each named benchmark, or all of them, and prints Markdown. See docs/performance.md. */
 public final class Benchmarks {
-  /** Divides the rows of the logistic benchmarks, for a trial on a small machine. */
+  /** Divides the sizes of the logistic and resident benchmarks, for a trial on a small machine. */
   static final int SHRINK = Integer.getInteger("shrink", 1);
 
   /** A name's first word is the back end of its shared context. */
@@ -24,6 +24,9 @@ public final class Benchmarks {
     ALL.put("auto-point", PointBenchmark::runAgainstJavaLoop);
     ALL.put("auto-gemm", AutoGemmBenchmark::run);
     ALL.put("cpu-gemm", CpuGemmBenchmark::run);
+    ALL.put("gpu-resident", ResidentProductBenchmark::run);
+    ALL.put("gpu-bandwidth", BandwidthBenchmark::run);
+    ALL.put("gpu-transfer", TransferBenchmark::run);
     ALL.put("gpu-gradient", GradientBenchmark::run);
     // Lambdas, so that Spark's classes are needed only by those that run.
     ALL.put("gpu-spark-dense", () -> SparkFitBenchmark.dense());

@@ -29,7 +29,7 @@ final class CpuGemmBenchmark {
     for (int threads :
         IntStream.of(1, Runtime.getRuntime().availableProcessors()).distinct().toArray()) {
       try (ComputeContext context = ComputeContext.builder().threads(threads).build();
-          PythonPeers python = new PythonPeers(threads)) {
+          PythonPeers python = new PythonPeers("peers.py", threads)) {
         for (int i = 0; i < problems.length; i++) {
           compare(context.blas(), python, problems[i], threads, netlibTimes[i]);
         }

@@ -17,7 +17,7 @@ final class GpuGemmBenchmark {
 
   static void run() throws IOException {
     try (ComputeContext context = ComputeContext.builder().devices(0).build();
-        PythonPeers python = new PythonPeers(1)) {
+        PythonPeers python = new PythonPeers("peers.py", 1)) {
       NativePeers.load();
       Timing.header(
           "Product",

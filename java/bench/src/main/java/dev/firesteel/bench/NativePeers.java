@@ -22,5 +22,11 @@ final class NativePeers {
   static native void xtGemm(
       int block, boolean isDouble, int m, int n, int k, Object a, Object b, Object c);
 
+  /** One copy between the pinned array and device memory that is kept from call to call. */
+  static native void plainCopy(double[] values, boolean isUpload);
+
+  /** Returns the mean seconds of some copies within the device. */
+  static native double copyOnDevice(long bytes, int calls);
+
   static native double scoreWithNewStream(double[] data, double[] weights, double intercept);
 }

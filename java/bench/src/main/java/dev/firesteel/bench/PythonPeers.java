@@ -9,14 +9,14 @@ import java.io.PrintStream;
 import java.util.LinkedHashSet;
 import java.util.Set;
 
-/** The peers in peers.py, in a process that idles between requests. */
+/** The peers in a Python script, in a process that idles between requests. */
 final class PythonPeers implements AutoCloseable {
   private final PrintStream requests;
   private final BufferedReader answers;
   private final Set<String> absences = new LinkedHashSet<>();
 
-  PythonPeers(int threads) throws IOException {
-    String script = Resources.unpack("peers.py").toString();
+  PythonPeers(String name, int threads) throws IOException {
+    String script = Resources.unpack(name).toString();
     ProcessBuilder builder = new ProcessBuilder(System.getProperty("python", "python3"), script);
     builder.environment().put("OPENBLAS_NUM_THREADS", Integer.toString(threads));
     // These would hold OpenBLAS to slower kernels than it picks by itself.
@@ -29,11 +29,15 @@ final class PythonPeers implements AutoCloseable {
   /** The peer's median time on a problem of this shape, or NaN if it is not installed. */
   double time(String peer, Problem shape, int calls) throws IOException {
     String type = shape.isDouble ? "float64" : "float32";
-    requests.println(
-        peer + " " + type + " " + shape.m + " " + shape.n + " " + shape.k + " " + calls);
+    return time(peer, type + " " + shape.m + " " + shape.n + " " + shape.k + " " + calls);
+  }
+
+  /** The script's answer for a peer, or NaN if that is not installed. */
+  double time(String peer, String request) throws IOException {
+    requests.println(peer + " " + request);
     String answer = answers.readLine();
     if (answer == null) {
-      throw new IOException(peer + " failed on " + shape);
+      throw new IOException(peer + " failed on " + request);
     } else if (answer.startsWith("absent")) {
       absences.add(peer + " is" + answer.replaceFirst("absent", " absent:"));
       return Double.NaN;

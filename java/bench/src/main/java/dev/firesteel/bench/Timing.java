@@ -1,5 +1,6 @@
 package dev.firesteel.bench;
 
+import dev.firesteel.ResidentMatrix;
 import java.util.Arrays;
 import java.util.Locale;
 import java.util.concurrent.locks.LockSupport;
@@ -14,6 +15,14 @@ final class Timing {
     for (int call = 0; call < calls; call++) {
       work.run();
     }
+    return (System.nanoTime() - start) / 1e9 / calls;
+  }
+
+  /** The mean of some queued calls, with one wait at their end, for a matrix that they use. */
+  static double queued(int calls, Runnable work, ResidentMatrix used) {
+    long start = System.nanoTime();
+    mean(calls, work);
+    used.get(0, 0);
     return (System.nanoTime() - start) / 1e9 / calls;
   }
 

@@ -97,4 +97,74 @@ public final class NativeBlas {
 
   public static native float dot(
       long context, int n, float[] x, int xOffset, int incx, float[] y, int yOffset, int incy);
+
+  public static native void axpy(
+      long context,
+      int n,
+      double alpha,
+      double[] x,
+      int xOffset,
+      int incx,
+      double[] y,
+      int yOffset,
+      int incy);
+
+  public static native void axpy(
+      long context,
+      int n,
+      float alpha,
+      float[] x,
+      int xOffset,
+      int incx,
+      float[] y,
+      int yOffset,
+      int incy);
+
+  public static native void scal(
+      long context, int n, double alpha, double[] x, int xOffset, int incx);
+
+  public static native void scal(
+      long context, int n, float alpha, float[] x, int xOffset, int incx);
+
+  public static native double norm(
+      long context, boolean isEuclidean, int n, double[] x, int xOffset, int incx);
+
+  public static native double norm(
+      long context, boolean isEuclidean, int n, float[] x, int xOffset, int incx);
+
+  public static native int iamax(long context, int n, double[] x, int xOffset, int incx);
+
+  public static native int iamax(long context, int n, float[] x, int xOffset, int incx);
+
+  public static native void syrk(
+      long context,
+      boolean rowMajor,
+      boolean isLower,
+      boolean transpose,
+      int n,
+      int k,
+      double alpha,
+      double[] a,
+      int aOffset,
+      int lda,
+      double beta,
+      double[] c,
+      int cOffset,
+      int ldc);
+
+  public static native void syrk(
+      long context,
+      boolean rowMajor,
+      boolean isLower,
+      boolean transpose,
+      int n,
+      int k,
+      float alpha,
+      float[] a,
+      int aOffset,
+      int lda,
+      float beta,
+      float[] c,
+      int cOffset,
+      int ldc);
 }

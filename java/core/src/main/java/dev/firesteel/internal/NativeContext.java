@@ -31,4 +31,19 @@ public final class NativeContext {
   public static native String describe(long context);
 
   public static native long[] stats(long context);
+
+  public static native void releasePools(long context);
+
+  public static native boolean tracesLeaks(long context);
+
+  private static native boolean hasMxBean(long context);
+
+  /** Registers the context's MXBean if its settings ask for one, and returns what undoes that. */
+  public static Runnable publish(long context) {
+    if (!hasMxBean(context)) {
+      return () -> {};
+    }
+    StatsBean.publish(context);
+    return () -> StatsBean.withdraw(context);
+  }
 }

@@ -35,8 +35,7 @@ public final class NativeLibrary {
   /** Panics in native code, for the test that this becomes an exception. */
   public static native void panic();
 
-  private static native void register(
-      Class<?> context, Class<?> blas, Class<?> rows, Class<?> logistic);
+  private static native void register();
 
   private static synchronized void loadOnce() {
     if (loaded) {
@@ -54,7 +53,7 @@ public final class NativeLibrary {
     for (String folder : folders()) {
       try {
         loadThrough(resource, Path.of(folder));
-        register(NativeContext.class, NativeBlas.class, NativeRows.class, NativeLogistic.class);
+        register();
         loaded = true;
         return;
       } catch (IOException | InvalidPathException | UnsatisfiedLinkError | SecurityException e) {

@@ -95,7 +95,7 @@ public final class TrainingSet implements AutoCloseable {
     Rows(ComputeContext context, long handle) {
       this.context = context;
       this.handle = handle;
-      release = Cleaners.SHARED.register(this, () -> NativeRows.close(handle))::clean;
+      release = Cleaners.register(this, () -> NativeRows.close(handle));
     }
   }
 

@@ -71,8 +71,11 @@ public final class FitSettings implements Serializable {
 
   private static long open(Map<String, String> settings) {
     NativeLibrary.load();
-    return NativeContext.openProcessWide(
-        settings.keySet().toArray(String[]::new), settings.values().toArray(String[]::new));
+    long context =
+        NativeContext.openProcessWide(
+            settings.keySet().toArray(String[]::new), settings.values().toArray(String[]::new));
+    NativeContext.publish(context);
+    return context;
   }
 
   /** Reads a setting from the usual sources. The first choice is its default. */

@@ -7,15 +7,14 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 
 /** Lets a test that is written with {@code double[]} call the {@code float[]} methods too. */
-enum Precision {
-  F32,
-  F64;
+final class Floats {
+  private Floats() {}
 
   /** Runs {@code call} on float copies, keeping nulls and identity, and copies them back. */
   static void asFloats(Consumer<Function<double[], float[]>> call) {
     Map<double[], float[]> copies = new IdentityHashMap<>();
     try {
-      call.accept(array -> array == null ? null : copies.computeIfAbsent(array, Precision::narrow));
+      call.accept(array -> array == null ? null : copies.computeIfAbsent(array, Floats::narrow));
     } finally {
       copies.forEach((array, copy) -> Arrays.setAll(array, i -> copy[i]));
     }

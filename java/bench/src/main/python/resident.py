@@ -1,0 +1,83 @@
+"""Times work on resident data, through PyTorch or CuPy.
+
+Each line of input is `PEER WORK TYPE CALLS SIZE...`. The answer is the mean time in seconds of
+that many calls in a row, with one wait at their end, or `absent` and the reason.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+Work = Callable[[], object]
+
+
+def sparse_arrays(xp: Any, rows: int, per_row: int, device: dict[str, str]) -> tuple[Any, Any]:
+    """Pointers and columns of a square matrix with one random column in each equal band."""
+    band = rows // per_row
+    draw = xp.randint if hasattr(xp, "randint") else xp.random.randint
+    starts = xp.arange(per_row, dtype=xp.int32, **device) * band
+    columns = draw(0, band, (rows, per_row), dtype=xp.int32, **device) + starts
+    return xp.arange(rows + 1, dtype=xp.int32, **device) * per_row, columns.reshape(-1)
+
+
+def chain(xp: Any, x: Any, weights: Any, bias: Any, operations: int) -> float:
+    for _ in range(operations // 4):
+        x = xp.tanh(x @ weights + bias) * 0.5
+    return float(x[0, 0])
+
+
+@lru_cache(maxsize=2)
+def prepare(peer: str, work: str, kind: str, sizes: tuple[int, ...]) -> tuple[Work, Work]:
+    """The work, and what waits for it."""
+    xp: Any = __import__("torch" if peer == "PyTorch" else "cupy")
+    device = {"device": "cuda"} if peer == "PyTorch" else {}
+    wait = xp.cuda.synchronize if peer == "PyTorch" else xp.cuda.Device().synchronize
+
+    def random(*shape: int) -> Any:
+        draw = xp.rand if peer == "PyTorch" else xp.random.rand
+        return draw(*shape, dtype=getattr(xp, kind), **device)
+
+    if work == "gemm":
+        a, b, c = (random(*sizes, sizes[-1]) for _ in range(3))
+        return lambda: xp.matmul(a, b, out=c), wait
+    if work == "chain":
+        side, operations = sizes
+        x, weights, bias = random(side, side), random(side, side), random(1, side)
+        return lambda: chain(xp, x, weights, bias, operations), wait
+
+    rows, per_row, width = sizes
+    pointers, columns = sparse_arrays(xp, rows, per_row, device)
+    values = random(rows * per_row)
+    if peer == "PyTorch":
+        matrix = xp.sparse_csr_tensor(pointers, columns, values, (rows, rows))
+    else:
+        sparse = __import__("cupyx.scipy.sparse", fromlist=["csr_matrix"])
+        matrix = sparse.csr_matrix((values, columns, pointers), (rows, rows))
+    dense = random(rows, width) if width > 1 else random(rows)
+    return lambda: matrix @ dense, wait
+
+
+def seconds(request: str) -> float:
+    peer, name, kind, calls, *sizes = request.split()
+    work, wait = prepare(peer, name, kind, tuple(map(int, sizes)))
+    work()
+    wait()
+    start = time.perf_counter()
+    for _ in range(int(calls)):
+        work()
+    wait()
+    return (time.perf_counter() - start) / int(calls)
+
+
+def main() -> None:
+    for request in sys.stdin:
+        try:
+            print(seconds(request), flush=True)
+        except ImportError as missing:
+            print("absent", missing, flush=True)
+
+
+if __name__ == "__main__":
+    main()

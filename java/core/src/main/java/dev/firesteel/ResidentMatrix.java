@@ -1,0 +1,793 @@
+package dev.firesteel;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firesteel.internal.Handle;
+import dev.firesteel.internal.NativeMatrix;
+import dev.firesteel.internal.NativeOperations;
+import dev.firesteel.internal.NativeSparse;
+import java.nio.DoubleBuffer;
+import java.nio.FloatBuffer;
+import java.util.Arrays;
+import java.util.List;
+
+/**
+ * A dense matrix in native memory: on a GPU if there is one, and evicted to the host only while
+ * others need its room. Get one from {@link ComputeContext#matrix} or {@link ComputeContext#zeros}.
+ * A vector is a matrix with one column, or one row.
+ *
+ * <p>On a GPU an operation is only queued, and a method waits just if it returns numbers.
+ * Operations take effect in the order of their calls, from whichever threads.
+ *
+ * <p>Every new matrix, views included, should be closed. A view shares its elements with the matrix
+ * that it came from, and keeps them alive. Operands must be of one context and one precision, and
+ * the output of a product must share no element with its inputs. As in {@link Blas}, a beta of 0
+ * ignores the old output and an alpha of 0 the inputs, NaNs included.
+ *
+ * <p>Bad arguments throw {@link NullPointerException} or {@link IllegalArgumentException}, a closed
+ * operand {@link IllegalStateException}, and a lack of room {@link MemoryExhaustedException}. None
+ * of those changes a matrix. Of a buffer, the remaining elements count, and its position stays as
+ * it is.
+ */
+public final class ResidentMatrix extends Elementwise implements AutoCloseable {
+  /** The longest array that JVMs allocate. */
+  private static final int LONGEST_ARRAY = Integer.MAX_VALUE - 8;
+
+  final ComputeContext context;
+  final Handle handle;
+
+  ResidentMatrix(ComputeContext context, long id) {
+    this.context = context;
+    handle = context.own(id, NativeMatrix::close, "ResidentMatrix");
+  }
+
+  static Handle handle(ResidentMatrix matrix, String name) {
+    if (matrix == null) {
+      throw new NullPointerException(name + " is null");
+    }
+    return matrix.handle;
+  }
+
+  @Override
+  ResidentMatrix source() {
+    return this;
+  }
+
+  private ResidentMatrix adopt(long id) {
+    return context.adopt(id);
+  }
+
+  private int arrayLength() {
+    long length = rows() * columns();
+    if (length > LONGEST_ARRAY) {
+      throw new IllegalArgumentException(
+          length + " elements do not fit in a Java array; take them by row ranges");
+    }
+    return (int) length;
+  }
+
+  /**
+   * Counts the rows.
+   *
+   * @return their number
+   */
+  public long rows() {
+    return NativeMatrix.side(handle, false);
+  }
+
+  /**
+   * Counts the columns.
+   *
+   * @return their number
+   */
+  public long columns() {
+    return NativeMatrix.side(handle, true);
+  }
+
+  /**
+   * Says how the elements are stored.
+   *
+   * @return their type
+   */
+  public Precision precision() {
+    return NativeMatrix.isF32(handle) ? Precision.F32 : Precision.F64;
+  }
+
+  /**
+   * Exchanges rows and columns, without copying.
+   *
+   * @return a view
+   */
+  public ResidentMatrix transpose() {
+    return adopt(NativeMatrix.transpose(handle));
+  }
+
+  /**
+   * Selects some rows, without copying.
+   *
+   * @param from the first row
+   * @param to one past the last
+   * @return a view
+   */
+  public ResidentMatrix rowRange(long from, long to) {
+    return adopt(NativeMatrix.range(handle, false, from, to));
+  }
+
+  /**
+   * Selects some columns, without copying.
+   *
+   * @param from the first column
+   * @param to one past the last
+   * @return a view
+   */
+  public ResidentMatrix columnRange(long from, long to) {
+    return adopt(NativeMatrix.range(handle, true, from, to));
+  }
+
+  /**
+   * Copies the elements.
+   *
+   * @return a new matrix
+   */
+  public ResidentMatrix copy() {
+    return copy(precision());
+  }
+
+  /**
+   * Copies the elements, and rounds them if need be.
+   *
+   * @param precision that of the copy
+   * @return a new matrix
+   */
+  public ResidentMatrix copy(Precision precision) {
+    return adopt(NativeOperations.copy(handle, Precision.isF32(precision)));
+  }
+
+  /**
+   * Keeps the elements that are not zero. This waits for their count.
+   *
+   * @return a new matrix
+   */
+  public ResidentSparseMatrix toSparse() {
+    return new ResidentSparseMatrix(context, NativeSparse.fromDense(handle));
+  }
+
+  /**
+   * Reads one element.
+   *
+   * @param row from 0
+   * @param column from 0
+   * @return its value
+   */
+  public double get(long row, long column) {
+    return NativeMatrix.get(handle, row, column);
+  }
+
+  /**
+   * Reads all the elements. The JVM zeroes the new array first, so {@code readRows} into an
+   * existing one is faster.
+   *
+   * @return them, row by row
+   */
+  public double[] toDoubleArray() {
+    double[] values = new double[arrayLength()];
+    readRows(0, values);
+    return values;
+  }
+
+  /**
+   * Reads all the elements, and rounds them if need be. The JVM zeroes the new array first, so
+   * {@code readRows} into an existing one is faster.
+   *
+   * @return them, row by row
+   */
+  public float[] toFloatArray() {
+    float[] values = new float[arrayLength()];
+    readRows(0, values);
+    return values;
+  }
+
+  /**
+   * Reads as many rows as fill an array.
+   *
+   * @param firstRow where to start
+   * @param values room for a whole number of rows
+   */
+  public void readRows(long firstRow, double[] values) {
+    Values.of(values).copy(handle, firstRow, false);
+  }
+
+  /**
+   * Reads as many rows as fill an array, and rounds them if need be.
+   *
+   * @param firstRow where to start
+   * @param values room for a whole number of rows
+   */
+  public void readRows(long firstRow, float[] values) {
+    Values.of(values).copy(handle, firstRow, false);
+  }
+
+  /**
+   * Reads as many rows as fill a buffer.
+   *
+   * @param firstRow where to start
+   * @param values room for a whole number of rows
+   */
+  public void readRows(long firstRow, DoubleBuffer values) {
+    Values.of(values).copy(handle, firstRow, false);
+  }
+
+  /**
+   * Reads as many rows as fill a buffer, and rounds them if need be.
+   *
+   * @param firstRow where to start
+   * @param values room for a whole number of rows
+   */
+  public void readRows(long firstRow, FloatBuffer values) {
+    Values.of(values).copy(handle, firstRow, false);
+  }
+
+  /**
+   * Replaces some rows, and rounds the values if this matrix is F32.
+   *
+   * @param firstRow where to start
+   * @param values a whole number of rows, which may be reused at once
+   */
+  public void writeRows(long firstRow, double[] values) {
+    Values.of(values).copy(handle, firstRow, true);
+  }
+
+  /**
+   * Replaces some rows.
+   *
+   * @param firstRow where to start
+   * @param values a whole number of rows, which may be reused at once
+   */
+  public void writeRows(long firstRow, float[] values) {
+    Values.of(values).copy(handle, firstRow, true);
+  }
+
+  /**
+   * Replaces some rows, and rounds the values if this matrix is F32.
+   *
+   * @param firstRow where to start
+   * @param values a whole number of rows, which may be reused at once
+   */
+  public void writeRows(long firstRow, DoubleBuffer values) {
+    Values.of(values).copy(handle, firstRow, true);
+  }
+
+  /**
+   * Replaces some rows.
+   *
+   * @param firstRow where to start
+   * @param values a whole number of rows, which may be reused at once
+   */
+  public void writeRows(long firstRow, FloatBuffer values) {
+    Values.of(values).copy(handle, firstRow, true);
+  }
+
+  /**
+   * Replaces the elements with those of another matrix, which is broadcast as in {@link
+   * Elementwise}.
+   *
+   * @param other of the same precision
+   * @return this matrix
+   */
+  public ResidentMatrix assign(ResidentMatrix other) {
+    NativeOperations.map(NativeOperations.COPY, handle(other, "other"), 0, null, 0, 1, handle);
+    return this;
+  }
+
+  /**
+   * Sets every element.
+   *
+   * @param value their new value
+   * @return this matrix
+   */
+  public ResidentMatrix fill(double value) {
+    NativeOperations.map(NativeOperations.COPY, null, value, null, 0, 1, handle);
+    return this;
+  }
+
+  /**
+   * Fills with uniformly distributed values. Each depends only on the arguments, the precision and
+   * its index row by row in this view, and has the same bits on every back end.
+   *
+   * @param seed any number; different seeds give independent values
+   * @param low the least value
+   * @param high a greater one, which is never reached
+   * @return this matrix
+   */
+  public ResidentMatrix fillUniform(long seed, double low, double high) {
+    NativeOperations.fillUniform(handle, seed, low, high);
+    return this;
+  }
+
+  /**
+   * Fills with normally distributed values, which repeat as those of {@link #fillUniform} do.
+   *
+   * @param seed any number; different seeds give independent values
+   * @param mean their centre
+   * @param standardDeviation their spread, at least 0
+   * @return this matrix
+   */
+  public ResidentMatrix fillNormal(long seed, double mean, double standardDeviation) {
+    NativeOperations.fillNormal(handle, seed, mean, standardDeviation);
+    return this;
+  }
+
+  /**
+   * Gives the element-wise functions in a form that changes this matrix, as in {@code
+   * x.inPlace().add(bias)}.
+   *
+   * @return those functions
+   */
+  public Elementwise inPlace() {
+    return new Elementwise() {
+      @Override
+      ResidentMatrix source() {
+        return ResidentMatrix.this;
+      }
+    };
+  }
+
+  /**
+   * Multiplies by a number, in place.
+   *
+   * @param alpha the factor
+   * @return this matrix
+   */
+  public ResidentMatrix scale(double alpha) {
+    return inPlace().multiply(alpha);
+  }
+
+  /**
+   * Adds a multiple of another matrix, in place. That is broadcast as in {@link Elementwise}.
+   *
+   * @param alpha the factor
+   * @param other of the same precision
+   * @return this matrix
+   */
+  public ResidentMatrix axpy(double alpha, ResidentMatrix other) {
+    NativeOperations.map(
+        NativeOperations.AXPY, handle(other, "other"), 0, handle, 0, alpha, handle);
+    return this;
+  }
+
+  /**
+   * Computes the matrix product.
+   *
+   * @param other with as many rows as this has columns
+   * @return a new matrix of this one times the other
+   */
+  public ResidentMatrix multiply(ResidentMatrix other) {
+    return adopt(NativeOperations.multiply(handle, handle(other, "other")));
+  }
+
+  /**
+   * Computes the matrix product with a sparse matrix.
+   *
+   * @param other with as many rows as this has columns
+   * @return a new matrix of this one times the other
+   */
+  public ResidentMatrix multiply(ResidentSparseMatrix other) {
+    return adopt(
+        NativeSparse.multiply(requireNonNull(other, "other is null").handle, handle, true));
+  }
+
+  /**
+   * Replaces this C with alpha A B + beta C. For a transposed factor, pass its {@link #transpose}.
+   *
+   * @param alpha scales the product
+   * @param a m x k
+   * @param b k x n
+   * @param beta scales the old values
+   * @return this m x n matrix
+   */
+  public ResidentMatrix gemm(double alpha, ResidentMatrix a, ResidentMatrix b, double beta) {
+    NativeOperations.gemm(alpha, handle(a, "a"), handle(b, "b"), beta, handle);
+    return this;
+  }
+
+  /**
+   * Replaces this C with alpha A B + beta C, for a sparse A.
+   *
+   * @param alpha scales the product
+   * @param a m x k
+   * @param b k x n
+   * @param beta scales the old values
+   * @return this m x n matrix
+   */
+  public ResidentMatrix gemm(double alpha, ResidentSparseMatrix a, ResidentMatrix b, double beta) {
+    NativeSparse.gemm(alpha, requireNonNull(a, "a is null").handle, handle(b, "b"), beta, handle);
+    return this;
+  }
+
+  /**
+   * Replaces this vector y with alpha A x + beta y. Each vector may be a row or a column.
+   *
+   * @param alpha scales the product
+   * @param a m x n
+   * @param x a vector of n
+   * @param beta scales the old values
+   * @return this vector of m
+   */
+  public ResidentMatrix gemv(double alpha, ResidentMatrix a, ResidentMatrix x, double beta) {
+    NativeOperations.gemv(alpha, handle(a, "a"), handle(x, "x"), beta, handle);
+    return this;
+  }
+
+  /**
+   * Replaces each C of a batch with alpha op(A) op(B) + beta C. In each operand, this one included,
+   * the matrices of the batch are stacked by rows. A factor that is only one matrix is used for
+   * all.
+   *
+   * @param batchCount the number of products, which divides this matrix's rows
+   * @param transposeA whether op transposes each A
+   * @param transposeB whether op transposes each B
+   * @param alpha scales the product
+   * @param a the left factors
+   * @param b the right factors
+   * @param beta scales the old values
+   * @return this matrix
+   */
+  public ResidentMatrix gemmStridedBatched(
+      long batchCount,
+      Transpose transposeA,
+      Transpose transposeB,
+      double alpha,
+      ResidentMatrix a,
+      ResidentMatrix b,
+      double beta) {
+    NativeOperations.gemmStrided(
+        batchCount,
+        alpha,
+        Transpose.isYes(transposeA, "transposeA"),
+        handle(a, "a"),
+        Transpose.isYes(transposeB, "transposeB"),
+        handle(b, "b"),
+        beta,
+        handle);
+    return this;
+  }
+
+  /**
+   * Replaces each C of a list with alpha A B + beta C. Shapes may differ, and products of one shape
+   * share a launch. All the operands must fit in memory together, on the device of the first C.
+   *
+   * @param alpha scales the product
+   * @param a the left factors
+   * @param b the right factors
+   * @param beta scales the old values
+   * @param c the outputs, none of which shares an element with any other operand
+   */
+  public static void gemmBatched(
+      double alpha,
+      List<ResidentMatrix> a,
+      List<ResidentMatrix> b,
+      double beta,
+      List<ResidentMatrix> c) {
+    ResidentMatrix[][] lists = {
+      requireNonNull(a, "a is null").toArray(ResidentMatrix[]::new),
+      requireNonNull(b, "b is null").toArray(ResidentMatrix[]::new),
+      requireNonNull(c, "c is null").toArray(ResidentMatrix[]::new)
+    };
+    int[] sizes = Arrays.stream(lists).mapToInt(list -> list.length).toArray();
+    if (sizes[0] != sizes[2] || sizes[1] != sizes[2]) {
+      throw new IllegalArgumentException(
+          "a, b and c have the sizes " + Arrays.toString(sizes) + ", but need the same one");
+    }
+    Handle[] triples = new Handle[3 * sizes[0]];
+    for (int i = 0; i < triples.length; i++) {
+      ResidentMatrix matrix = lists[i % 3][i / 3];
+      if (matrix == null) {
+        throw new NullPointerException("abc".charAt(i % 3) + "[" + i / 3 + "] is null");
+      }
+      triples[i] = matrix.handle;
+    }
+    NativeOperations.gemmEach(alpha, triples, beta);
+  }
+
+  /**
+   * Replaces one triangle of this C with that of alpha A A<sup>T</sup> + beta C, and leaves the
+   * rest.
+   *
+   * @param triangle the part to write
+   * @param alpha scales the product
+   * @param a n x k
+   * @param beta scales the old values
+   * @return this n x n matrix
+   */
+  public ResidentMatrix syrk(Triangle triangle, double alpha, ResidentMatrix a, double beta) {
+    NativeOperations.syrk(Triangle.isLower(triangle), alpha, handle(a, "a"), beta, handle);
+    return this;
+  }
+
+  /**
+   * Computes X<sup>T</sup> X of this X, through {@link #syrk}.
+   *
+   * @return a new matrix, whole and exactly symmetric
+   */
+  public ResidentMatrix gram() {
+    return adopt(NativeOperations.gram(handle));
+  }
+
+  /**
+   * Solves A X = B, where A is one triangle of this square matrix. As in BLAS, a zero on the
+   * diagonal gives infinities or NaN.
+   *
+   * @param triangle the only part that is read
+   * @param b the right sides, as columns
+   * @return a new matrix X
+   */
+  public ResidentMatrix solveTriangular(Triangle triangle, ResidentMatrix b) {
+    return adopt(
+        NativeOperations.solveTriangular(handle, Triangle.isLower(triangle), handle(b, "b")));
+  }
+
+  /**
+   * Factors this symmetric matrix, of which only the lower triangle is read. This waits to learn
+   * whether it could. To solve with the factor, call {@link #solveTriangular} on it and then on its
+   * transpose.
+   *
+   * @return a new lower triangular L, for which L L<sup>T</sup> is this matrix
+   * @throws IllegalArgumentException if the matrix is not positive definite, or not finite
+   */
+  public ResidentMatrix cholesky() {
+    return adopt(NativeOperations.cholesky(handle));
+  }
+
+  /**
+   * Solves A X = B through this A's {@link #cholesky} factor.
+   *
+   * @param b the right sides, as columns
+   * @return a new matrix X
+   * @throws IllegalArgumentException if the matrix is not positive definite, or not finite
+   */
+  public ResidentMatrix solveCholesky(ResidentMatrix b) {
+    return adopt(NativeOperations.solveCholesky(handle, handle(b, "b")));
+  }
+
+  /**
+   * Decomposes this symmetric matrix, of which only the lower triangle is read, and waits for that.
+   *
+   * @return the eigenvalues and eigenvectors, which the caller should close
+   * @throws IllegalArgumentException if the matrix is not finite
+   */
+  public SymmetricEigen symmetricEigen() {
+    long[] ids = NativeOperations.symmetricEigen(handle);
+    return new SymmetricEigen(adopt(ids[0]), adopt(ids[1]));
+  }
+
+  /**
+   * Multiplies by another matrix element by element, and adds that up in double precision.
+   *
+   * @param other of the same shape, or a vector of the same length
+   * @return the sum
+   */
+  public double dot(ResidentMatrix other) {
+    return NativeOperations.dot(handle, handle(other, "other"));
+  }
+
+  /**
+   * Takes the 1-norm of all the elements, as one vector.
+   *
+   * @return the sum of their magnitudes
+   */
+  public double norm1() {
+    return NativeOperations.norm(handle, 1);
+  }
+
+  /**
+   * Takes the Euclidean, or Frobenius, norm. Squares that would overflow or vanish do no harm.
+   *
+   * @return the root of the sum of the squares of the elements
+   */
+  public double norm2() {
+    return NativeOperations.norm(handle, 2);
+  }
+
+  /**
+   * Takes the maximum norm of all the elements, as one vector.
+   *
+   * @return their greatest magnitude; 0 if there are none
+   */
+  public double normMax() {
+    return NativeOperations.norm(handle, 0);
+  }
+
+  /**
+   * Adds all the elements in double precision.
+   *
+   * @return the sum
+   */
+  public double sum() {
+    return NativeOperations.total(handle, NativeOperations.SUM);
+  }
+
+  /**
+   * Queues {@link #sum()} along an axis.
+   *
+   * @param axis what to give a result for
+   * @return a new matrix of the same precision
+   */
+  public ResidentMatrix sum(Axis axis) {
+    return reduce(NativeOperations.SUM, axis);
+  }
+
+  /**
+   * Averages all the elements in double precision.
+   *
+   * @return the mean; NaN if there are none
+   */
+  public double mean() {
+    return sum() / (rows() * columns());
+  }
+
+  /**
+   * Queues {@link #mean()} along an axis.
+   *
+   * @param axis what to give a result for
+   * @return a new matrix of the same precision
+   */
+  public ResidentMatrix mean(Axis axis) {
+    return adopt(NativeOperations.mean(handle, Axis.number(axis)));
+  }
+
+  /**
+   * Finds the least of all the elements.
+   *
+   * @return that, or NaN if any is
+   * @throws IllegalArgumentException if a result would be that of no elements
+   */
+  public double min() {
+    return NativeOperations.total(handle, NativeOperations.MIN);
+  }
+
+  /**
+   * Queues {@link #min()} along an axis.
+   *
+   * @param axis what to give a result for
+   * @return a new matrix of the same precision
+   * @throws IllegalArgumentException if a result would be that of no elements
+   */
+  public ResidentMatrix min(Axis axis) {
+    return reduce(NativeOperations.MIN, axis);
+  }
+
+  /**
+   * Finds the greatest of all the elements.
+   *
+   * @return that, or NaN if any is
+   * @throws IllegalArgumentException if a result would be that of no elements
+   */
+  public double max() {
+    return NativeOperations.total(handle, NativeOperations.MAX);
+  }
+
+  /**
+   * Queues {@link #max()} along an axis.
+   *
+   * @param axis what to give a result for
+   * @return a new matrix of the same precision
+   * @throws IllegalArgumentException if a result would be that of no elements
+   */
+  public ResidentMatrix max(Axis axis) {
+    return reduce(NativeOperations.MAX, axis);
+  }
+
+  /**
+   * Finds the first NaN, or else the first greatest element.
+   *
+   * @return its row times the columns, plus its column
+   * @throws IllegalArgumentException if a result would be that of no elements
+   */
+  public long argmax() {
+    return (long) NativeOperations.total(handle, NativeOperations.ARG_MAX);
+  }
+
+  /**
+   * Does {@link #argmax()} along an axis, and waits for that.
+   *
+   * @param axis what to give a result for
+   * @return a column for each row, or a row for each column
+   * @throws IllegalArgumentException if a result would be that of no elements
+   */
+  public long[] argmax(Axis axis) {
+    try (ResidentMatrix indices = reduce(NativeOperations.ARG_MAX, axis)) {
+      return Arrays.stream(indices.toDoubleArray()).mapToLong(index -> (long) index).toArray();
+    }
+  }
+
+  /**
+   * Counts the elements that are not zero, NaNs among them.
+   *
+   * @return their number
+   */
+  public long countNonZeros() {
+    return (long) NativeOperations.total(handle, NativeOperations.NON_ZEROS);
+  }
+
+  private ResidentMatrix reduce(int reduction, Axis axis) {
+    return adopt(NativeOperations.reduce(handle, reduction, Axis.number(axis)));
+  }
+
+  /**
+   * Says whether a GPU has a current copy. Unless it is leased, that can change at any time.
+   *
+   * @return whether it has
+   */
+  public boolean isOnDevice() {
+    return places().hasDevice();
+  }
+
+  /**
+   * Says whether native host memory has a current copy. Both sides can have one.
+   *
+   * @return whether it has
+   */
+  public boolean isOnHost() {
+    return places().hasHost();
+  }
+
+  /**
+   * Moves the storage to another device, where what is written to it, and its results, are then
+   * computed. Without a GPU this does nothing.
+   *
+   * @param device a place in the context's device list, from 0
+   * @throws IllegalStateException if it is leased on another device
+   */
+  public void moveToDevice(int device) {
+    NativeMatrix.moveTo(handle, device);
+  }
+
+  /**
+   * Brings the matrix to its device, and holds it there. Without a GPU it is held on the host,
+   * where operations then run.
+   *
+   * @param access what the lease is for
+   * @return the lease, which the caller should close
+   * @throws IllegalStateException if another lease excludes this one
+   */
+  public Lease leaseOnDevice(Lease.Access access) {
+    return new Lease(context, NativeMatrix.lease(handle, false, Lease.Access.writes(access)));
+  }
+
+  /**
+   * Brings the matrix to the host, and holds it there, so that reads and {@code writeRows} are
+   * plain memory copies. While it is leased there for writing, an operation that changes it runs on
+   * the CPU, or throws under {@link Backend#GPU}.
+   *
+   * @param access what the lease is for
+   * @return the lease, which the caller should close
+   * @throws IllegalStateException if another lease excludes this one
+   */
+  public Lease leaseOnHost(Lease.Access access) {
+    return new Lease(context, NativeMatrix.lease(handle, true, Lease.Access.writes(access)));
+  }
+
+  /**
+   * Closes this matrix, but not its views. The memory is freed with the last of them, without
+   * waiting for queued operations, which still finish. Closing twice does nothing.
+   */
+  @Override
+  public void close() {
+    handle.close();
+  }
+
+  /** Shows the shape, the precision and where the current copies are. */
+  @Override
+  public String toString() {
+    try {
+      String shape = rows() + " x " + columns() + ", " + precision();
+      return "ResidentMatrix[" + shape + places() + "]";
+    } catch (IllegalStateException closed) {
+      return "ResidentMatrix[closed]";
+    }
+  }
+
+  private Places places() {
+    return new Places(NativeMatrix.sites(handle));
+  }
+}

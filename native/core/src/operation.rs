@@ -1,0 +1,395 @@
+//! One step of work on resident matrices, as every back end takes it.
+//!
+//! The runtime has checked the shapes, and that no output overlaps an input, except where a
+//! description allows that. No output is empty. Every view has a stride of 1.
+
+use crate::{Precision, Strided};
+
+/// The most columns in an [`Operation::Softmax`].
+pub const WIDEST_SOFTMAX: usize = 16 << 10;
+
+/// Elements in one of an operation's buffers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct View {
+    /// Which buffer.
+    pub buffer: usize,
+    /// The element type, in which `at` counts.
+    pub precision: Precision,
+    /// Where in it.
+    pub at: Strided,
+}
+
+impl View {
+    /// See [`Strided::transposed`].
+    #[must_use]
+    pub fn transposed(self) -> Self {
+        Self { at: self.at.transposed(), ..self }
+    }
+}
+
+/// One half of a square matrix, with the diagonal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Triangle {
+    /// Column <= row.
+    Lower,
+    /// Column >= row.
+    Upper,
+}
+
+impl Triangle {
+    /// The same elements, seen in the transpose.
+    #[must_use]
+    pub fn transposed(self) -> Self {
+        if self == Self::Lower { Self::Upper } else { Self::Lower }
+    }
+
+    /// Whether an element lies in it.
+    pub fn holds(self, row: usize, col: usize) -> bool {
+        if self == Self::Lower { col <= row } else { col >= row }
+    }
+}
+
+/// What a [`Map`] computes. `kernels/map.cu` and the Java classes use these numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Function {
+    /// x
+    Copy,
+    /// x + y
+    Add,
+    /// x - y
+    Subtract,
+    /// x y
+    Multiply,
+    /// x / y
+    Divide,
+    /// alpha x + y
+    Axpy,
+    /// e to the x
+    Exp,
+    /// The natural logarithm of x.
+    Log,
+    /// The square root of x.
+    Sqrt,
+    /// 1 / (1 + exp(-x))
+    Sigmoid,
+    /// The hyperbolic tangent of x.
+    Tanh,
+    /// 0 where x is negative, else x.
+    Relu,
+}
+
+impl Function {
+    /// Each, at its number.
+    pub const ALL: [Self; 12] = {
+        use Function::*;
+        [Copy, Add, Subtract, Multiply, Divide, Axpy, Exp, Log, Sqrt, Sigmoid, Tanh, Relu]
+    };
+}
+
+/// An input of a [`Map`].
+#[derive(Clone, Copy, Debug)]
+pub enum Term {
+    /// Of the output's shape. A stride of 0 broadcasts.
+    View(View),
+    /// The same value everywhere, to be rounded to the inputs' precision.
+    Scalar(f64),
+}
+
+/// out = function(x, y), element by element. An input may be the very view that is written.
+#[derive(Clone, Copy, Debug)]
+pub struct Map {
+    /// What to compute.
+    pub function: Function,
+    /// x and y.
+    pub terms: [Term; 2],
+    /// For [`Function::Axpy`].
+    pub alpha: f64,
+    /// Only a [`Function::Copy`] may change the precision.
+    pub out: View,
+    /// The only part to write. An input may then be the transpose of the output.
+    pub triangle: Option<Triangle>,
+}
+
+impl Map {
+    /// out = x
+    pub fn copy(x: Term, out: View) -> Self {
+        let terms = [x, Term::Scalar(0.0)];
+        Self { function: Function::Copy, terms, alpha: 1.0, out, triangle: None }
+    }
+
+    /// out = x + beta out, perhaps in one triangle only. With a beta of 0, out is not read.
+    pub fn blend(x: View, beta: f64, out: View, triangle: Option<Triangle>) -> Self {
+        let copy = Self { triangle, ..Self::copy(Term::View(x), out) };
+        let terms = [out, x].map(Term::View);
+        if beta == 0.0 {
+            copy
+        } else {
+            Self { function: Function::Axpy, terms, alpha: beta, ..copy }
+        }
+    }
+
+    /// The inputs that are not scalars.
+    pub fn inputs(&self) -> impl Iterator<Item = View> {
+        self.terms.into_iter().filter_map(|term| match term {
+            Term::View(view) => Some(view),
+            Term::Scalar(_) => None,
+        })
+    }
+
+    /// That of the inputs.
+    pub fn precision(&self) -> Precision {
+        self.inputs().next().unwrap_or(self.out).precision
+    }
+
+    fn with_views(mut self, change: impl Fn(Strided) -> Strided) -> Self {
+        for term in &mut self.terms {
+            if let Term::View(view) = term {
+                view.at = change(view.at);
+            }
+        }
+        self.out.at = change(self.out.at);
+        self
+    }
+
+    /// The same work along the output's lines, and in one line if that can be.
+    #[must_use]
+    pub fn by_lines(mut self) -> Self {
+        if !self.out.at.runs_along_rows() {
+            self.triangle = self.triangle.map(Triangle::transposed);
+            self = self.with_views(Strided::transposed);
+        }
+        let is_one_line = self.inputs().chain([self.out]).all(|view| is_one_line(view.at));
+        if is_one_line && self.triangle.is_none() {
+            self.with_views(Strided::coalesced)
+        } else {
+            self
+        }
+    }
+}
+
+fn is_one_line(view: Strided) -> bool {
+    view.coalesced().rows == 1
+}
+
+/// Whether neighbours in memory are in different rows, so that only square tiles read it well.
+pub fn is_crosswise(view: Strided) -> bool {
+    view.row_stride != 0 && !view.runs_along_rows()
+}
+
+/// What a [`Reduce`] computes. `kernels/reduce.cu` and the Java classes use these numbers.
+///
+/// Sums are taken in `f64`. A NaN is the greatest and the least value, and the first index wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reduction {
+    /// The sum, over `scale`.
+    Sum,
+    /// The sum of the magnitudes.
+    SumOfMagnitudes,
+    /// The sum of the squares of `scale` times x.
+    SumOfSquares,
+    /// The sum of x y.
+    Dot,
+    /// How many are not zero.
+    NonZeros,
+    /// The least.
+    Min,
+    /// The greatest.
+    Max,
+    /// The greatest magnitude.
+    MaxMagnitude,
+    /// The index of the greatest.
+    ArgMax,
+    /// The index of the greatest magnitude.
+    ArgMaxMagnitude,
+}
+
+impl Reduction {
+    /// Each, at its number.
+    pub const ALL: [Self; 10] = {
+        use Reduction::*;
+        [
+            Sum,
+            SumOfMagnitudes,
+            SumOfSquares,
+            Dot,
+            NonZeros,
+            Min,
+            Max,
+            MaxMagnitude,
+            ArgMax,
+            ArgMaxMagnitude,
+        ]
+    };
+
+    /// Whether it adds, and so has a value for no elements.
+    pub fn is_sum(self) -> bool {
+        self as usize <= Self::NonZeros as usize
+    }
+}
+
+/// Reduces each row of x, or all of it, to a number. Equal calls give equal bits.
+#[derive(Clone, Copy, Debug)]
+pub struct Reduce {
+    /// What to compute.
+    pub reduction: Reduction,
+    /// x and y. Only [`Reduction::Dot`] reads y; otherwise it is x again. They are not empty.
+    pub inputs: [View; 2],
+    /// See [`Reduction`].
+    pub scale: f64,
+    /// Whether to reduce all rows together. An index then counts row by row.
+    pub is_whole: bool,
+    /// A packed vector, of either precision.
+    pub out: View,
+}
+
+impl Reduce {
+    /// For a whole reduction, the inputs along x's lines, and what a step down and a step across
+    /// them add to an index.
+    pub fn whole_by_lines(&self) -> ([View; 2], [usize; 2]) {
+        let x = self.inputs[0].at;
+        let (inputs, steps) = if x.runs_along_rows() {
+            (self.inputs, [x.cols, 1])
+        } else {
+            (self.inputs.map(View::transposed), [1, x.cols])
+        };
+        let has_index = matches!(self.reduction, Reduction::ArgMax | Reduction::ArgMaxMagnitude);
+        if (steps[1] == 1 || !has_index) && inputs.iter().all(|view| is_one_line(view.at)) {
+            (inputs.map(|view| View { at: view.at.coalesced(), ..view }), [0, 1])
+        } else {
+            (inputs, steps)
+        }
+    }
+}
+
+/// What random values follow.
+#[derive(Clone, Copy, Debug)]
+pub enum Distribution {
+    /// `low + width u`, at most `highest`. The bounds are values of the output's precision.
+    Uniform {
+        /// The least value.
+        low: f64,
+        /// From there to the bound that is never reached.
+        width: f64,
+        /// The last value below that bound.
+        highest: f64,
+    },
+    /// `mean + deviation z`
+    Normal {
+        /// The centre.
+        mean: f64,
+        /// The standard deviation.
+        deviation: f64,
+    },
+}
+
+/// C = alpha A B + beta C, for each matrix of a batch. With a beta of 0, C is not read.
+#[derive(Clone, Copy, Debug)]
+pub struct Multiply {
+    /// Not 0.
+    pub alpha: f64,
+    /// It has at least one column.
+    pub a: View,
+    /// The right factor.
+    pub b: View,
+    /// Scales the old C.
+    pub beta: f64,
+    /// The output.
+    pub c: View,
+}
+
+/// Sparse rows, whose columns ascend and do not repeat. There is at least one entry.
+#[derive(Clone, Copy, Debug)]
+pub struct SparseBlock {
+    /// Where each row starts, and the last ends, as `i32`s from 0 up.
+    pub pointers: View,
+    /// Each entry's column, as an `i32`.
+    pub columns: View,
+    /// Each entry's value.
+    pub values: View,
+}
+
+/// See the [module](self).
+#[derive(Clone, Debug)]
+pub enum Operation {
+    /// See [`Map`].
+    Map(Map),
+    /// See [`Reduce`].
+    Reduce(Reduce),
+    /// The softmax of each row. The input may be the very view that is written.
+    Softmax {
+        /// At most [`WIDEST_SOFTMAX`] wide.
+        x: View,
+        /// The output.
+        out: View,
+    },
+    /// Gives each element a value that depends only on the seed and its place, row by row.
+    Random {
+        /// Philox's key.
+        seed: u64,
+        /// What the values follow.
+        distribution: Distribution,
+        /// The output.
+        out: View,
+    },
+    /// See [`Multiply`].
+    Multiply(Multiply),
+    /// Single products with one alpha and one beta, of which none writes what another uses.
+    MultiplyEach(Vec<Multiply>),
+    /// A [`Multiply`] by the transpose of A, which touches only one triangle of C.
+    Syrk(Multiply, Triangle),
+    /// Replaces B with the X for which A X = B.
+    SolveTriangular {
+        /// Only its triangle is read.
+        a: View,
+        /// Which that is.
+        triangle: Triangle,
+        /// The right sides.
+        b: View,
+    },
+    /// Replaces the lower triangle of a packed matrix with its Cholesky factor.
+    Cholesky {
+        /// Its upper triangle is neither read nor written.
+        a: View,
+        /// An `i32`: 0, or the order of the first leading minor that is not positive.
+        status: View,
+    },
+    /// Replaces a packed symmetric matrix with its eigenvectors, one in each row.
+    Eigen {
+        /// Only its lower triangle is read.
+        a: View,
+        /// The eigenvalues, ascending.
+        values: View,
+        /// An `i32`: 0 unless the iteration failed.
+        status: View,
+    },
+    /// C = alpha op(A) B + beta C. With a beta of 0, C is not read.
+    SparseMultiply {
+        /// Not 0.
+        alpha: f64,
+        /// The left factor.
+        a: SparseBlock,
+        /// Whether op transposes.
+        is_transposed: bool,
+        /// The right factor.
+        b: View,
+        /// Scales the old C.
+        beta: f64,
+        /// The output.
+        c: View,
+    },
+    /// Writes a block's entries into a matrix, and leaves its other elements.
+    Expand(SparseBlock, View),
+    /// Writes the columns and values of a matrix's non-zeros into a block, whose pointers give each
+    /// row its room. A row with fewer non-zeros than that leaves the rest of its room unwritten.
+    Compress(View, SparseBlock),
+}
+
+/// How a back end answered an [`Operation`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Outcome {
+    /// It is done, or queued.
+    Taken,
+    /// Nothing was done. Ask again with this many bytes of scratch memory.
+    NeedsScratch(usize),
+}

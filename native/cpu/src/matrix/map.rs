@@ -1,0 +1,87 @@
+//! Element-wise functions, and the softmax of rows.
+//!
+//! All work is in `f64`. For `f32` arithmetic and square roots, rounding that gives the same bits.
+
+use firesteel_core::Access;
+use firesteel_core::logistic::sigmoid;
+use firesteel_core::operation::{Function, Map, Term, View, is_crosswise};
+
+use super::buffer::Buffer;
+use super::tiles::{Elements, Grid, Patch, TASK, TILE, threads_for};
+use crate::Crew;
+
+pub(super) fn map(crew: &Crew, map: Map, buffers: &[Buffer<'_>]) {
+    let map = map.by_lines();
+    let precision = map.precision();
+    let terms = map.terms.map(|term| match term {
+        Term::View(view) => Ok(Elements::new(view, Access::Read, buffers)),
+        Term::Scalar(value) => Err(precision.round(value)),
+    });
+    let (out, alpha) = (Elements::new(map.out, Access::Write, buffers), precision.round(map.alpha));
+    let compute = |patch: &Patch, [x, y]: [&mut [f64]; 2]| {
+        let (x, y) = (&mut x[..patch.len()], &mut y[..patch.len()]);
+        for (term, values) in terms.iter().zip([&mut *x, y]) {
+            match *term {
+                // SAFETY: the only input that is written is the output, each patch by one thread.
+                Ok(elements) => unsafe { elements.load(patch, values) },
+                Err(scalar) => values.fill(scalar),
+            }
+        }
+        apply(map.function, alpha, x, y);
+        // SAFETY: patches are disjoint.
+        unsafe { out.store(patch, x) }
+    };
+    let is_square = map.inputs().any(|view| is_crosswise(view.at));
+    Grid::new(map.out.at, TILE, is_square).share(crew, |patch, [x, y]| {
+        let Some(triangle) = map.triangle else { return compute(patch, [x, y]) };
+        for row in patch.rows.clone() {
+            let mut inside = patch.cols.clone().filter(|&col| triangle.holds(row, col));
+            if let Some(first) = inside.next() {
+                let cols = first..inside.next_back().unwrap_or(first) + 1;
+                compute(&Patch { rows: row..row + 1, cols }, [x, y]);
+            }
+        }
+    });
+}
+
+fn apply(function: Function, alpha: f64, x: &mut [f64], y: &[f64]) {
+    #[inline(always)]
+    fn each(x: &mut [f64], y: &[f64], function: impl Fn(f64, f64) -> f64) {
+        x.iter_mut().zip(y).for_each(|(x, y)| *x = function(*x, *y));
+    }
+    match function {
+        Function::Copy => {}
+        Function::Add => each(x, y, |x, y| x + y),
+        Function::Subtract => each(x, y, |x, y| x - y),
+        Function::Multiply => each(x, y, |x, y| x * y),
+        Function::Divide => each(x, y, |x, y| x / y),
+        Function::Axpy => each(x, y, |x, y| alpha * x + y),
+        Function::Exp => each(x, y, |x, _| x.exp()),
+        Function::Log => each(x, y, |x, _| x.ln()),
+        Function::Sqrt => each(x, y, |x, _| x.sqrt()),
+        Function::Sigmoid => each(x, y, |x, _| sigmoid(x)),
+        Function::Tanh => each(x, y, |x, _| x.tanh()),
+        Function::Relu => each(x, y, |x, _| if x < 0.0 { 0.0 } else { x }),
+    }
+}
+
+pub(super) fn softmax(crew: &Crew, x: View, out: View, buffers: &[Buffer<'_>]) {
+    let (width, threads) = (x.at.cols, threads_for(x.at.len()));
+    let bands = Grid::new(x.at, TASK.max(width), false);
+    let (x, out) =
+        (Elements::new(x, Access::Read, buffers), Elements::new(out, Access::Write, buffers));
+    crew.team(threads).run(bands.len(), &|band| {
+        let patch = bands.patch(band);
+        let mut values = vec![0.0; patch.len()];
+        // SAFETY: the only input that is written is the output, each band by one thread.
+        unsafe { x.load(&patch, &mut values) };
+        for row in values.chunks_mut(width) {
+            let greatest = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+            row.iter_mut().for_each(|value| *value = (*value - greatest).exp());
+            let total: f64 = row.iter().sum();
+            row.iter_mut().for_each(|value| *value /= total);
+        }
+        // SAFETY: bands are disjoint.
+        unsafe { out.store(&patch, &mut values) };
+    });
+}

@@ -1,0 +1,152 @@
+//! Moves small tiles between views of any layout and precision and packed `f64` values, so that
+//! each loop over elements is written once.
+
+use std::ops::Range;
+
+use firesteel_core::operation::View;
+use firesteel_core::{Access, Element, Precision, Strided};
+
+use super::buffer::{Buffer, raw};
+use crate::Crew;
+use crate::raw::Raw;
+
+/// The most elements in a tile. A few tiles stay in the first-level cache.
+pub(super) const TILE: usize = 1024;
+/// The elements that repay a thread's help.
+pub(super) const TASK: usize = 16 * TILE;
+
+/// The threads worth using on this many elements.
+pub(super) fn threads_for(elements: usize) -> usize {
+    (elements / TASK / 2).max(1)
+}
+
+/// Part of a matrix.
+#[derive(Clone)]
+pub(super) struct Patch {
+    pub(super) rows: Range<usize>,
+    pub(super) cols: Range<usize>,
+}
+
+impl Patch {
+    pub(super) fn len(&self) -> usize {
+        self.rows.len() * self.cols.len()
+    }
+}
+
+/// A matrix cut into equal patches, which are numbered row by row.
+#[derive(Clone, Copy)]
+pub(super) struct Grid {
+    shape: [usize; 2],
+    step: [usize; 2],
+}
+
+impl Grid {
+    /// Patches of at most `size` elements: long, or else square.
+    pub(super) fn new(view: Strided, size: usize, is_square: bool) -> Self {
+        let widest = if is_square { size / view.rows.min(size.isqrt()) } else { size };
+        let width = view.cols.min(widest);
+        Self { shape: [view.rows, view.cols], step: [size / width, width] }
+    }
+
+    /// The patches down and across.
+    pub(super) fn counts(&self) -> [usize; 2] {
+        [0, 1].map(|axis| self.shape[axis].div_ceil(self.step[axis]))
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.counts().iter().product()
+    }
+
+    pub(super) fn patch(&self, index: usize) -> Patch {
+        let across = self.counts()[1];
+        let part = |axis: usize, index: usize| {
+            index * self.step[axis]..self.shape[axis].min((index + 1) * self.step[axis])
+        };
+        Patch { rows: part(0, index / across), cols: part(1, index % across) }
+    }
+
+    /// Gives each patch of a grid of tiles to one thread, with room for two tiles' values.
+    pub(super) fn share(&self, crew: &Crew, visit: impl Fn(&Patch, [&mut [f64]; 2]) + Sync) {
+        let (count, per_task) = (self.len(), TASK / TILE);
+        let team = crew.team(threads_for(self.shape[0] * self.shape[1]));
+        team.run(count.div_ceil(per_task), &|task| {
+            let mut values = [[0.0; TILE]; 2];
+            for patch in (task * per_task..count).take(per_task).map(|index| self.patch(index)) {
+                visit(&patch, values.each_mut().map(|tile| &mut tile[..patch.len()]));
+            }
+        });
+    }
+}
+
+/// A view of either precision. Use it only while its buffer is borrowed.
+#[derive(Clone, Copy)]
+pub(super) enum Elements {
+    Single(Raw<f32>),
+    Double(Raw<f64>),
+}
+
+impl Elements {
+    pub(super) fn new(view: View, access: Access, buffers: &[Buffer<'_>]) -> Self {
+        match view.precision {
+            Precision::Single => Self::Single(raw(view, access, buffers)),
+            Precision::Double => Self::Double(raw(view, access, buffers)),
+        }
+    }
+
+    /// # Safety
+    /// The buffer is still borrowed, and no other thread writes these elements.
+    pub(super) unsafe fn load(self, patch: &Patch, to: &mut [f64]) {
+        // SAFETY: the caller's promise, and `walk` stays inside the view.
+        unsafe {
+            match self {
+                Self::Single(from) => walk(from, patch, to, |from, to| *to = (*from).into()),
+                Self::Double(from) => walk(from, patch, to, |from, to| *to = *from),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The buffer is writable and still borrowed, and no other thread uses these elements.
+    pub(super) unsafe fn store(self, patch: &Patch, from: &mut [f64]) {
+        // SAFETY: as in `load`.
+        unsafe {
+            match self {
+                Self::Single(to) => walk(to, patch, from, |to, from| *to = *from as f32),
+                Self::Double(to) => walk(to, patch, from, |to, from| *to = *from),
+            }
+        }
+    }
+}
+
+/// Pairs each element of a patch with its value, in the view's own order.
+#[inline(always)]
+fn walk<T: Element>(
+    elements: Raw<T>,
+    patch: &Patch,
+    values: &mut [f64],
+    visit: impl Fn(*mut T, &mut f64),
+) {
+    let view = elements.view.slice(&(0..1), &patch.rows, &patch.cols);
+    let (start, values) = (elements.base.at(view.offset), &mut values[..view.len()]);
+    let at = |row: usize, col: usize| {
+        let down = (row as isize).wrapping_mul(view.row_stride);
+        start.wrapping_offset(down.wrapping_add((col as isize).wrapping_mul(view.col_stride)))
+    };
+    let along = |first: *mut T, values: &mut [f64]| {
+        values.iter_mut().zip(0..).for_each(|(value, i)| visit(first.wrapping_add(i), value));
+    };
+    if view.col_stride == 1 && view.row_stride == view.cols as isize {
+        along(start, values);
+    } else if view.col_stride == 1 {
+        values.chunks_mut(view.cols).enumerate().for_each(|(row, line)| along(at(row, 0), line));
+    } else if view.row_stride == 1 && view.col_stride != 0 {
+        for col in 0..view.cols {
+            let line = values[col..].iter_mut().step_by(view.cols);
+            line.enumerate().for_each(|(row, value)| visit(at(row, col), value));
+        }
+    } else {
+        for (row, line) in values.chunks_mut(view.cols).enumerate() {
+            line.iter_mut().enumerate().for_each(|(col, value)| visit(at(row, col), value));
+        }
+    }
+}

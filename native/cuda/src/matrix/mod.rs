@@ -1,0 +1,35 @@
+//! Operations on resident matrices: our own kernels, cuBLAS, cuSOLVER and cuSPARSE on one stream.
+
+mod launcher;
+mod map;
+mod products;
+mod reduce;
+mod rows;
+mod sequence;
+pub(crate) mod views;
+
+pub use sequence::CudaSequence;
+
+/// Programs that together reach every branch of this module's kernels.
+#[cfg(test)]
+pub(crate) fn sample_programs() -> Vec<crate::kernels::Program> {
+    use firesteel_core::Precision::{Double, Single};
+    use firesteel_core::operation::{Function, Reduction};
+
+    use self::map::Kind::{Elements, OneForEachRow, Scalar};
+    use self::map::Walk;
+    use crate::kernels::File;
+
+    let mut all = Vec::new();
+    for (precision, vector, is_one_line) in [(Single, 4, true), (Double, 1, false)] {
+        for walk in [Walk::Lines { vector, loads: 2, is_one_line }, Walk::Squares { side: 32 }] {
+            all.push(map::program(Function::Axpy, [precision; 2], [Elements, OneForEachRow], walk));
+            all.push(map::program(Function::Tanh, [precision, Single], [Elements, Scalar], walk));
+        }
+        let reductions = [Reduction::Dot, Reduction::Min, Reduction::ArgMax];
+        all.extend(reductions.map(|it| reduce::program(it, precision, vector, is_one_line)));
+        all.extend([1, 4096].map(|packs| rows::softmax_program(precision, vector, packs).0));
+        all.extend([File::Random(precision).into(), File::Sparse(precision).into()]);
+    }
+    all
+}

@@ -1,0 +1,65 @@
+//! `dev.firesteel.internal.Handle`
+
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use firesteel_core::{Error, Result};
+use firesteel_runtime::HandleTable;
+use jni::sys::{_jfieldID, jobject};
+
+use crate::jvm::{Jvm, call};
+
+static ID_FIELD: AtomicPtr<_jfieldID> = AtomicPtr::new(ptr::null_mut());
+
+/// Call this before any native that takes a handle is bound.
+pub(crate) fn learn_class(jvm: Jvm<'_>) -> Result<()> {
+    let class = jvm.class(c"dev/firesteel/internal/Handle")?;
+    // SAFETY: the class is live, and the strings are terminated.
+    let field = unsafe { call!(jvm, GetFieldID(class, c"id".as_ptr(), c"J".as_ptr())) }?;
+    ID_FIELD.store(field, Release);
+    Ok(())
+}
+
+/// An argument of that class, which may be null. Being one keeps it from the cleaner for the call.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Handle(jobject);
+
+impl Handle {
+    pub(crate) fn optional<T>(
+        self,
+        jvm: Jvm<'_>,
+        table: &HandleTable<T>,
+    ) -> Result<Option<Arc<T>>> {
+        if self.0.is_null() {
+            return Ok(None);
+        }
+        // SAFETY: the object is a live `Handle`, and the field is that class's `long`.
+        let id = unsafe { call!(jvm, GetLongField(self.0, ID_FIELD.load(Acquire))) }?;
+        table.get(id as u64).map(Some)
+    }
+
+    pub(crate) fn get<T>(self, jvm: Jvm<'_>, table: &HandleTable<T>) -> Result<Arc<T>> {
+        self.optional(jvm, table)?.ok_or(Error::Null("a handle"))
+    }
+}
+
+/// An argument that is an array of handles.
+#[repr(transparent)]
+pub(crate) struct Handles(jobject);
+
+impl Handles {
+    pub(crate) fn get<T>(&self, jvm: Jvm<'_>, table: &HandleTable<T>) -> Result<Vec<Arc<T>>> {
+        // SAFETY: our Java code passes a live array of handles. Each reference is freed once used.
+        unsafe {
+            let element = |index| {
+                let handle = Handle(call!(jvm, GetObjectArrayElement(self.0, index))?);
+                let object = handle.get(jvm, table)?;
+                call!(jvm, DeleteLocalRef(handle.0)).map(|()| object)
+            };
+            (0..call!(jvm, GetArrayLength(self.0))?).map(element).collect()
+        }
+    }
+}

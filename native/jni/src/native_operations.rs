@@ -1,0 +1,148 @@
+//! `dev.firesteel.internal.NativeOperations`
+
+use std::sync::Arc;
+
+use firesteel_core::operation::{Function, Reduction, Triangle};
+use firesteel_core::{Error, Result};
+use firesteel_runtime::{Axis, Input, Matrix, Norm};
+use jni::sys::{jboolean, jdouble, jint, jlong, jobject};
+
+use crate::handle::{Handle, Handles};
+use crate::jvm::Jvm;
+use crate::native_library::natives;
+use crate::native_matrix::{MATRICES, keep, precision};
+
+const AXES: [Axis; 3] = [Axis::All, Axis::EachRow, Axis::EachColumn];
+
+pub(crate) fn triangle(is_lower: jboolean) -> Triangle {
+    if is_lower { Triangle::Lower } else { Triangle::Upper }
+}
+
+fn dense(jvm: Jvm<'_>, handle: Handle) -> Result<Arc<Matrix>> {
+    handle.get(jvm, &MATRICES)
+}
+
+natives! {
+    "map" "(IHDHDDH)J"
+    fn map(
+        jvm, function: jint, x: Handle, x_scalar: jdouble, y: Handle, y_scalar: jdouble,
+        alpha: jdouble, out: Handle,
+    ) -> jlong {
+        let (x, y) = (x.optional(jvm, &MATRICES)?, y.optional(jvm, &MATRICES)?);
+        let inputs = [(&x, x_scalar), (&y, y_scalar)]
+            .map(|(matrix, scalar)| matrix.as_deref().map_or(Input::Scalar(scalar), Input::Matrix));
+        let function = Function::ALL[function as usize];
+        match out.optional(jvm, &MATRICES)? {
+            Some(out) => out.assign(function, inputs, alpha).map(|()| 0),
+            None => keep(x.as_ref().or(y.as_ref()).ok_or(Error::Null("x"))?.mapped(function, inputs)),
+        }
+    }
+
+    "softmax" "(HZ)J"
+    fn softmax(jvm, x: Handle, in_place: jboolean) -> jlong {
+        let out = dense(jvm, x)?.softmax(in_place);
+        if in_place { out.map(|_| 0) } else { keep(out) }
+    }
+
+    "copy" "(HZ)J"
+    fn copy(jvm, x: Handle, is_f32: jboolean) -> jlong {
+        keep(dense(jvm, x)?.copy(precision(is_f32)))
+    }
+
+    "fillUniform" "(HJDD)V"
+    fn fill_uniform(jvm, out: Handle, seed: jlong, low: jdouble, high: jdouble) -> () {
+        dense(jvm, out)?.fill_uniform(seed as u64, low, high)
+    }
+
+    "fillNormal" "(HJDD)V"
+    fn fill_normal(jvm, out: Handle, seed: jlong, mean: jdouble, deviation: jdouble) -> () {
+        dense(jvm, out)?.fill_normal(seed as u64, mean, deviation)
+    }
+
+    "reduce" "(HII)J"
+    fn reduce(jvm, x: Handle, reduction: jint, axis: jint) -> jlong {
+        keep(dense(jvm, x)?.reduce(Reduction::ALL[reduction as usize], AXES[axis as usize]))
+    }
+
+    "mean" "(HI)J"
+    fn mean(jvm, x: Handle, axis: jint) -> jlong {
+        keep(dense(jvm, x)?.mean(AXES[axis as usize]))
+    }
+
+    "total" "(HI)D"
+    fn total(jvm, x: Handle, reduction: jint) -> jdouble {
+        dense(jvm, x)?.total(Reduction::ALL[reduction as usize], 1.0)
+    }
+
+    "dot" "(HH)D"
+    fn dot(jvm, x: Handle, y: Handle) -> jdouble {
+        dense(jvm, x)?.dot(&*dense(jvm, y)?)
+    }
+
+    "norm" "(HI)D"
+    fn norm(jvm, x: Handle, norm: jint) -> jdouble {
+        dense(jvm, x)?.norm([Norm::Max, Norm::One, Norm::Two][norm as usize])
+    }
+
+    "multiply" "(HH)J"
+    fn multiply(jvm, a: Handle, b: Handle) -> jlong {
+        keep(dense(jvm, a)?.multiply(&*dense(jvm, b)?))
+    }
+
+    "gemm" "(DHHDH)V"
+    fn gemm(jvm, alpha: jdouble, a: Handle, b: Handle, beta: jdouble, c: Handle) -> () {
+        dense(jvm, c)?.gemm(alpha, &*dense(jvm, a)?, &*dense(jvm, b)?, beta)
+    }
+
+    "gemv" "(DHHDH)V"
+    fn gemv(jvm, alpha: jdouble, a: Handle, x: Handle, beta: jdouble, y: Handle) -> () {
+        dense(jvm, y)?.gemv(alpha, &*dense(jvm, a)?, &*dense(jvm, x)?, beta)
+    }
+
+    "gemmStrided" "(JDZHZHDH)V"
+    fn gemm_strided(
+        jvm, count: jlong, alpha: jdouble, turns_a: jboolean, a: Handle, turns_b: jboolean, b: Handle,
+        beta: jdouble, c: Handle,
+    ) -> () {
+        let factors = [(&*dense(jvm, a)?, turns_a), (&*dense(jvm, b)?, turns_b)];
+        dense(jvm, c)?.gemm_strided(count, alpha, factors, beta)
+    }
+
+    "gemmEach" "(D[HD)V"
+    fn gemm_each(jvm, alpha: jdouble, triples: Handles, beta: jdouble) -> () {
+        let all = triples.get(jvm, &MATRICES)?;
+        let all: Vec<&Matrix> = all.iter().map(AsRef::as_ref).collect();
+        Matrix::gemm_each(alpha, all.as_chunks().0, beta)
+    }
+
+    "syrk" "(ZDHDH)V"
+    fn syrk(jvm, is_lower: jboolean, alpha: jdouble, a: Handle, beta: jdouble, c: Handle) -> () {
+        dense(jvm, c)?.syrk(triangle(is_lower), alpha, &*dense(jvm, a)?, beta)
+    }
+
+    "gram" "(H)J"
+    fn gram(jvm, a: Handle) -> jlong {
+        keep(dense(jvm, a)?.gram())
+    }
+
+    "solveTriangular" "(HZH)J"
+    fn solve_triangular(jvm, a: Handle, is_lower: jboolean, b: Handle) -> jlong {
+        keep(dense(jvm, a)?.solve_triangular(triangle(is_lower), &*dense(jvm, b)?))
+    }
+
+    "cholesky" "(H)J"
+    fn cholesky(jvm, a: Handle) -> jlong {
+        keep(dense(jvm, a)?.cholesky())
+    }
+
+    "solveCholesky" "(HH)J"
+    fn solve_cholesky(jvm, a: Handle, b: Handle) -> jlong {
+        keep(dense(jvm, a)?.solve_cholesky(&*dense(jvm, b)?))
+    }
+
+    "symmetricEigen" "(H)[J"
+    fn symmetric_eigen(jvm, a: Handle) -> jobject {
+        let ids = dense(jvm, a)?.symmetric_eigen()?.map(|matrix| MATRICES.insert(Arc::new(matrix)));
+        jvm.new_long_array(&ids).inspect_err(|_| _ = ids.map(|id| MATRICES.remove(id)))
+    }
+}

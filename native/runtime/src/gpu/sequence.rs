@@ -1,0 +1,97 @@
+//! The one order of a device's operations on resident matrices.
+//!
+//! Every thread queues on the same sequence, so no operation needs a wait for another, and memory
+//! can be reused the moment it is freed. Only copies on lanes have to be tied in.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+
+use firesteel_core::Result;
+use firesteel_core::device::{Device, MARKERS, Queue, Sequence};
+use firesteel_core::operation::{Operation, Outcome};
+use parking_lot::{Mutex, MutexGuard};
+
+use super::allocator::Region;
+use super::managed::Started;
+use crate::stats::Activity;
+
+/// A sequence whose steps are numbered from 1.
+pub(super) struct Numbered<S> {
+    sequence: S,
+    steps: u64,
+    /// The step that each marker follows, and the marker; the oldest first.
+    marks: VecDeque<(u64, usize)>,
+}
+
+impl<S: Sequence> Numbered<S> {
+    /// Call it before queueing, since a step that fails may be partly queued.
+    fn number<'a>(&mut self, regions: impl Iterator<Item = &'a Region<S::Memory>>)
+    where
+        S::Memory: 'a,
+    {
+        self.steps += 1;
+        regions.for_each(|region| region.busy_until.store(self.steps, Relaxed));
+    }
+
+    /// Marks the present too, so that a later copy need not follow more than it has to.
+    fn lead(&mut self, lane: &mut S::Lane, queue: Queue, step: u64) -> Result<()> {
+        if self.marks.back().is_none_or(|&(last, _)| last < self.steps) {
+            let marker = self.marks.back().map_or(0, |(_, marker)| (marker + 1) % MARKERS);
+            self.marks.retain(|mark| mark.1 != marker);
+            self.sequence.mark(marker)?;
+            self.marks.push_back((self.steps, marker));
+        }
+        match self.marks.iter().find(|mark| mark.0 >= step) {
+            Some(&(_, marker)) if step > 0 => self.sequence.lead(lane, queue, marker),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<D: Device> Started<D> {
+    fn sequence(&self) -> Result<MutexGuard<'_, Numbered<D::Sequence>>> {
+        let open = || {
+            let sequence = self.meters[Activity::Startup].time(0, || self.device.open_sequence());
+            sequence
+                .map(|sequence| Mutex::new(Numbered { sequence, steps: 0, marks: VecDeque::new() }))
+        };
+        self.sequence.get_or_try_init(open).map(Mutex::lock)
+    }
+
+    pub(crate) fn queue(
+        &self,
+        operation: &Operation,
+        regions: &[&Region<D::Memory>],
+        scratch: Option<&Region<D::Memory>>,
+    ) -> Result<Outcome> {
+        let spans: Vec<_> = regions.iter().map(|region| region.span()).collect();
+        let mut numbered = self.sequence()?;
+        numbered.number(regions.iter().copied().chain(scratch));
+        let outcome = numbered.sequence.run(operation, &spans, scratch.map(Region::span))?;
+        self.calls.fetch_add((outcome == Outcome::Taken).into(), Relaxed);
+        Ok(outcome)
+    }
+
+    /// Queues a short copy as a step of the sequence.
+    pub(super) fn write_inline(
+        &self,
+        bytes: &[u8],
+        to: &Region<D::Memory>,
+        offset: usize,
+    ) -> Result<()> {
+        let mut numbered = self.sequence()?;
+        numbered.number([to].into_iter());
+        let write = || numbered.sequence.write(bytes, to.span(), offset);
+        self.meters[Activity::Upload].time(bytes.len(), write)
+    }
+
+    /// Holds a lane's queue back until the sequence is done with a region.
+    pub(super) fn lead(
+        &self,
+        lane: &mut D::Lane,
+        queue: Queue,
+        region: &Region<D::Memory>,
+    ) -> Result<()> {
+        self.sequence()?.lead(lane, queue, region.busy_until.load(Relaxed))
+    }
+}

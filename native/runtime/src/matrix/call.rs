@@ -1,0 +1,140 @@
+//! One operation on its way to a back end: its operands, and where it runs.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use firesteel_core::device::Platform;
+use firesteel_core::operation::{Operation, Outcome, View};
+use firesteel_core::{Error, Result};
+
+use super::Matrix;
+use crate::memory::{Hold, Mode, Storage, Use};
+use crate::{Backend, Context, DeviceChoice, Site};
+
+/// Under `auto`, the CPU gets through this many elements before a GPU's answer could arrive. A
+/// program that has no larger call never starts CUDA.
+const MOST_ON_CPU: usize = 16 << 10;
+
+/// Collects operands. It runs on the home of the first that is written.
+pub(crate) struct Call<'a, P: Platform> {
+    uses: Vec<Use<'a, P>>,
+    elements: usize,
+}
+
+impl<'a, P: Platform> Call<'a, P> {
+    pub(crate) fn new() -> Self {
+        Self { uses: Vec::with_capacity(4), elements: 0 }
+    }
+
+    fn add(&mut self, matrix: &'a Matrix<P>, mode: Mode) -> View {
+        assert!(!matrix.is_empty(), "an operand is empty");
+        self.uses.push((&matrix.storage, mode));
+        self.elements += matrix.len();
+        View { buffer: self.uses.len() - 1, precision: matrix.precision, at: matrix.at() }
+    }
+
+    pub(crate) fn read(&mut self, matrix: &'a Matrix<P>) -> View {
+        self.add(matrix, Mode::Read)
+    }
+
+    /// For an output of which the old values matter.
+    pub(crate) fn update(&mut self, matrix: &'a Matrix<P>) -> View {
+        self.add(matrix, Mode::Update)
+    }
+
+    /// For an output of which every element is replaced.
+    pub(crate) fn write(&mut self, matrix: &'a Matrix<P>) -> View {
+        let is_whole = matrix.len() * matrix.precision.bytes() == matrix.storage.bytes;
+        self.add(matrix, if is_whole { Mode::Overwrite } else { Mode::Update })
+    }
+
+    /// For the C of a product.
+    pub(crate) fn blend(&mut self, matrix: &'a Matrix<P>, beta: f64) -> View {
+        if beta == 0.0 { self.write(matrix) } else { self.update(matrix) }
+    }
+
+    fn output(&self) -> &'a Storage<P> {
+        self.uses.iter().find(|it| it.1 != Mode::Read).expect("a call writes something").0
+    }
+
+    fn site(&self) -> Result<Site> {
+        let (output, context) = (self.output(), &self.output().context);
+        let is_auto = context.settings.backend == Backend::Auto;
+        match output.leased_site() {
+            Some(site) if is_auto || site != Site::Host => return Ok(site),
+            _ => {}
+        }
+        let is_on_host = |(storage, _): &Use<'_, P>| {
+            let sites = storage.sites();
+            sites.is_empty() || sites.contains(&Site::Host)
+        };
+        if is_auto && self.elements <= MOST_ON_CPU && self.uses.iter().all(is_on_host) {
+            return Ok(Site::Host);
+        }
+        context.site_of(output.home.load(Relaxed))
+    }
+
+    pub(crate) fn run(self, operation: &Operation) -> Result<()> {
+        self.perform(self.site()?, |hold| hold.run(operation))
+    }
+
+    /// Writes host data into the one operand. A matrix that is only on the host is not fetched for
+    /// a change to part of it.
+    pub(super) fn receive(self, copy: impl Fn(Site, &mut Hold<'_, P>) -> Result<()>) -> Result<()> {
+        let (storage, mode) = self.uses[0];
+        let stays = storage.leased_site() == Some(Site::Host)
+            || (mode == Mode::Update && storage.sites() == [Site::Host]);
+        let site = if stays { Site::Host } else { self.site()? };
+        self.perform(site, |hold| copy(hold.site(), hold).map(|()| Outcome::Taken))
+    }
+
+    fn perform(
+        &self,
+        site: Site,
+        work: impl Fn(&mut Hold<'_, P>) -> Result<Outcome>,
+    ) -> Result<()> {
+        let context = &*self.output().context;
+        let perform_at = |site| {
+            let mut scratch = 0;
+            loop {
+                let mut hold = context.hold(site, &self.uses, scratch)?;
+                match work(&mut hold)? {
+                    Outcome::NeedsScratch(bytes) => scratch = bytes,
+                    Outcome::Taken => {
+                        hold.commit();
+                        return Ok(());
+                    }
+                }
+            }
+        };
+        let may_fall_back = || {
+            let is_leased = self.output().leased_site().is_some();
+            context.settings.backend == Backend::Auto && site != Site::Host && !is_leased
+        };
+        match perform_at(site) {
+            Err(cause @ (Error::OutOfMemory(_) | Error::Unavailable(_))) if may_fall_back() => {
+                let bytes = self.uses.iter().map(|it| it.0.bytes).fold(0, usize::saturating_add);
+                context.fall_back_to(&cause, bytes, || perform_at(Site::Host)).map_err(|error| {
+                    match error {
+                        Error::OutOfMemory(why) => Error::OutOfMemory(format!(
+                            "{cause}. The CPU could not take over: {why}"
+                        )),
+                        other => other,
+                    }
+                })
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+impl<P: Platform> Context<P> {
+    /// Where the matrices with this home are computed. Under `auto`, this starts CUDA to find out.
+    pub(crate) fn site_of(&self, home: usize) -> Result<Site> {
+        let prepare = || self.device_for_rows(DeviceChoice::Turn(home)).map(|it| it.is_some());
+        let is_on_gpu = home != Storage::<P>::NO_DEVICE
+            && !self.cpu_only.load(Relaxed)
+            && (self.settings.backend == Backend::Gpu
+                || *self.takes_matrices.get_or_try_init(prepare)?);
+        Ok(if is_on_gpu { Site::Device(home % self.gpus.count()?) } else { Site::Host })
+    }
+}

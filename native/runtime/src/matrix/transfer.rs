@@ -1,0 +1,116 @@
+//! Copies between host arrays and matrices.
+
+use std::sync::Arc;
+
+use firesteel_core::device::Platform;
+use firesteel_core::{
+    Element, HostArray, NativeArray, Operand, Output, Precision, Result, Strided, require,
+};
+use firesteel_cpu::matrix::{copy_in, copy_out};
+
+use super::{Call, Matrix, checked_size, threads_home};
+use crate::Context;
+use crate::gpu::Stored;
+use crate::memory::Place;
+
+impl<P: Platform> Matrix<P> {
+    /// A new matrix with the row-major values in part of an array.
+    pub fn from_values<T: Element>(
+        context: &Arc<Context<P>>,
+        [rows, cols]: [i64; 2],
+        precision: Precision,
+        array: &dyn HostArray<T>,
+        [offset, length]: [usize; 2],
+    ) -> Result<Self> {
+        let shape @ [rows, cols] = [checked_size("rows", rows)?, checked_size("columns", cols)?];
+        let needed = rows as u128 * cols as u128;
+        require!(
+            length as u128 == needed,
+            "values has {length} elements, but a {rows} x {cols} matrix needs {needed}"
+        );
+        let matrix = Self::blank(context, shape, precision, threads_home())?;
+        matrix.write(matrix.operand(array, offset)?).map(|()| matrix)
+    }
+
+    /// The rows from `first` on that `length` values make.
+    pub fn rows_for(&self, first: i64, length: usize) -> Result<Self> {
+        let (first, [rows, cols]) = (checked_size("firstRow", first)?, self.shape());
+        require!(
+            length.is_multiple_of(cols),
+            "values has {length} elements, but must be whole rows of {cols}"
+        );
+        let count = length.checked_div(cols).unwrap_or(0);
+        require!(
+            first + count <= rows,
+            "firstRow is {first} and values has {count} rows, but the matrix has only {rows}"
+        );
+        Ok(self.rows(first..first + count))
+    }
+
+    /// The row-major elements of this shape that start at an offset in an array.
+    pub fn operand<'a, T: Element>(
+        &self,
+        array: &'a dyn HostArray<T>,
+        offset: usize,
+    ) -> Result<Operand<'a, T>> {
+        let [rows, cols] = self.shape();
+        Operand::new("values", array, Strided::row_major(offset, rows, cols, cols))
+    }
+
+    /// Replaces the elements with those of an equally shaped operand, rounding them if need be.
+    pub fn write<T: Element>(&self, from: Operand<'_, T>) -> Result<()> {
+        assert_eq!([from.view().rows, from.view().cols], self.shape());
+        if self.is_empty() {
+            return Ok(());
+        }
+        let from = if self.is_transposed { from.transposed() } else { from };
+        let (context, at, precision) = (self.context(), self.lines(), self.precision);
+        let mut call = Call::new();
+        call.write(self);
+        call.receive(|site, hold| match hold.target() {
+            Place::Host(block) => copy_in(&context.cpu.crew, from, block, at, precision),
+            Place::Device(region) => context.gpus.at(site)?.write(
+                &context.cpu.crew,
+                from,
+                &Stored { region, at, precision },
+            ),
+        })
+    }
+
+    /// Copies the elements out, once the operations that are queued on them have run.
+    pub fn read<T: Element>(&self, to: Output<'_, T>) -> Result<()> {
+        assert_eq!([to.view().rows, to.view().cols], self.shape());
+        if self.is_empty() {
+            return Ok(());
+        }
+        let to = if self.is_transposed { to.transposed() } else { to };
+        let (context, at, precision) = (self.context(), self.lines(), self.precision);
+        self.storage.visit(|site, place| match place {
+            Place::Host(block) => copy_out(&context.cpu.crew, block, at, precision, to),
+            Place::Device(region) => context.gpus.at(site)?.read(
+                &context.cpu.crew,
+                &Stored { region, at, precision },
+                to,
+            ),
+        })
+    }
+
+    pub(crate) fn write_slice<T: Element>(&self, from: &mut [T]) -> Result<()> {
+        self.write(self.operand(&NativeArray::new(from), 0)?)
+    }
+
+    pub(crate) fn read_slice<T: Element>(&self, to: &mut [T]) -> Result<()> {
+        self.read(Output::new(self.operand(&NativeArray::new(to), 0)?)?)
+    }
+
+    /// One element.
+    pub fn get(&self, row: i64, col: i64) -> Result<f64> {
+        let [rows, cols] = self.shape();
+        require!(
+            (0..rows as i64).contains(&row) && (0..cols as i64).contains(&col),
+            "row {row}, column {col} is outside a {rows} x {cols} matrix"
+        );
+        let (row, col, mut value) = (row as usize, col as usize, [0.0]);
+        self.rows(row..row + 1).cols(col..col + 1).read_slice(&mut value).map(|()| value[0])
+    }
+}

@@ -1,0 +1,226 @@
+//! Locks a call's operands, and brings them to one site.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use firesteel_core::device::Platform;
+use firesteel_core::operation::{Operation, Outcome};
+use firesteel_core::{Error, Result};
+use firesteel_cpu::matrix::{self, Buffer};
+use parking_lot::{RwLockReadGuard, RwLockWriteGuard};
+
+use super::room::Effort;
+use super::storage::Replica;
+use super::{MemoryOf, Place, Site, Storage};
+use crate::Context;
+
+/// What a call does to a storage.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Read,
+    /// Writes, and needs the old values.
+    Update,
+    /// Writes every element.
+    Overwrite,
+}
+
+/// One of a call's operands. Several may have the same storage.
+pub(crate) type Use<'a, P> = (&'a Arc<Storage<P>>, Mode);
+
+/// Operands that are at a site, and stay there until this is dropped.
+pub(crate) struct Hold<'a, P: Platform> {
+    context: &'a Context<P>,
+    site: Site,
+    locked: Locked<'a, P>,
+    _gate: RwLockReadGuard<'a, ()>,
+}
+
+struct Locked<'a, P: Platform> {
+    entries: Vec<Entry<'a, P>>,
+    /// For each use, its entry.
+    entry_of: Vec<usize>,
+    scratch: Option<Place<MemoryOf<P>>>,
+}
+
+struct Entry<'a, P: Platform> {
+    storage: &'a Arc<Storage<P>>,
+    mode: Mode,
+    guard: Guard<'a, Vec<Replica<MemoryOf<P>>>>,
+    /// Memory that becomes a copy only once it has been written, so that a failure loses nothing.
+    blank: Option<Place<MemoryOf<P>>>,
+}
+
+enum Guard<'a, T> {
+    Shared(RwLockReadGuard<'a, T>),
+    Sole(RwLockWriteGuard<'a, T>),
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        match self {
+            Self::Shared(guard) => guard,
+            Self::Sole(guard) => guard,
+        }
+    }
+}
+
+impl<'a, P: Platform> Entry<'a, P> {
+    fn lock((storage, mode): Use<'a, P>, site: Site) -> Result<Self> {
+        let shared = (mode == Mode::Read).then(|| storage.copies.read());
+        let guard = match shared.filter(|copies| copies.iter().any(|copy| copy.site == site)) {
+            Some(copies) => Guard::Shared(copies),
+            None => Guard::Sole(storage.copies.write()),
+        };
+        if mode != Mode::Read {
+            storage.check_writable_at(site)?;
+        }
+        storage.touch();
+        Ok(Self { storage, mode, guard, blank: None })
+    }
+
+    fn place(&self, site: Site) -> Option<&Place<MemoryOf<P>>> {
+        let copy = self.guard.iter().find(|copy| copy.site == site);
+        copy.map(|copy| &copy.place).or(self.blank.as_ref())
+    }
+
+    /// `None` unless it is locked for writing.
+    fn place_mut(&mut self, site: Site) -> Option<&mut Place<MemoryOf<P>>> {
+        let Guard::Sole(copies) = &mut self.guard else { return None };
+        let copy = copies.iter_mut().find(|copy| copy.site == site);
+        copy.map(|copy| &mut copy.place).or(self.blank.as_mut())
+    }
+
+    fn buffer(&mut self) -> Buffer<'_> {
+        if self.mode == Mode::Read {
+            let Some(Place::Host(block)) = self.place(Site::Host) else {
+                unreachable!("it is held")
+            };
+            return Buffer::reading(block);
+        }
+        let Some(Place::Host(block)) = self.place_mut(Site::Host) else {
+            unreachable!("it is held")
+        };
+        Buffer::writing(block)
+    }
+}
+
+impl<P: Platform> Context<P> {
+    /// Brings operands to a site, beside some scratch memory, making room if it has to.
+    pub(crate) fn hold<'a>(
+        &'a self,
+        site: Site,
+        uses: &[Use<'a, P>],
+        scratch: usize,
+    ) -> Result<Hold<'a, P>> {
+        // Locking in the order of addresses, no calls can wait for each other in a circle.
+        let mut order: Vec<_> = (0..uses.len()).collect();
+        order.sort_unstable_by_key(|&index| Arc::as_ptr(uses[index].0));
+        let (mut distinct, mut entry_of) = (Vec::<Use<'a, P>>::new(), vec![0; uses.len()]);
+        for index in order {
+            let (storage, mode) = uses[index];
+            match distinct.last_mut().filter(|last| Arc::ptr_eq(last.0, storage)) {
+                Some(last) if last.1 != mode => last.1 = Mode::Update,
+                Some(_) => {}
+                None => distinct.push((storage, mode)),
+            }
+            entry_of[index] = distinct.len() - 1;
+        }
+        let attempt = |effort| self.lock_and_load(site, &distinct, scratch, effort);
+
+        let gate = self.memory.gate.read();
+        let (locked, gate) = match attempt(Effort::Pool) {
+            Err(Error::OutOfMemory(_)) => {
+                drop(gate);
+                let sizes: Vec<_> = distinct.iter().map(|it| it.0.bytes).chain([scratch]).collect();
+                let gate = self.memory.gate.write();
+                (self.insist(site, &sizes, attempt)?, RwLockWriteGuard::downgrade(gate))
+            }
+            outcome => (outcome?, gate),
+        };
+        Ok(Hold { context: self, site, locked: Locked { entry_of, ..locked }, _gate: gate })
+    }
+
+    fn lock_and_load<'a>(
+        &self,
+        site: Site,
+        distinct: &[Use<'a, P>],
+        scratch: usize,
+        effort: Effort,
+    ) -> Result<Locked<'a, P>> {
+        // All are locked first, so that making room for one cannot evict another.
+        let mut entries =
+            distinct.iter().map(|&it| Entry::lock(it, site)).collect::<Result<Vec<_>>>()?;
+        for entry in entries.iter_mut().filter(|entry| entry.place(site).is_none()) {
+            let Guard::Sole(copies) = &mut entry.guard else { unreachable!("it has no copy") };
+            let mut place = self.allocate(site, entry.storage.bytes, effort)?;
+            if entry.mode == Mode::Overwrite || copies.is_empty() {
+                entry.blank = Some(place);
+            } else {
+                entry.storage.fill(copies, site, &mut place)?;
+                entry.storage.add_copy(copies, site, place);
+            }
+        }
+        let scratch = (scratch > 0).then(|| self.allocate(site, scratch, effort)).transpose()?;
+        Ok(Locked { entries, entry_of: Vec::new(), scratch })
+    }
+}
+
+impl<P: Platform> Hold<'_, P> {
+    pub(crate) fn site(&self) -> Site {
+        self.site
+    }
+
+    /// The memory of the first use, which writes.
+    pub(crate) fn target(&mut self) -> &mut Place<MemoryOf<P>> {
+        let Locked { entries, entry_of, .. } = &mut self.locked;
+        entries[entry_of[0]].place_mut(self.site).expect("it is held for writing")
+    }
+
+    /// Runs or queues an operation, whose buffers are the uses.
+    pub(crate) fn run(&mut self, operation: &Operation) -> Result<Outcome> {
+        let (Locked { entries, entry_of, scratch }, context) = (&mut self.locked, self.context);
+        if self.site == Site::Host {
+            let distinct: Vec<_> = entries.iter_mut().map(Entry::buffer).collect();
+            let buffers: Vec<_> = entry_of.iter().map(|&entry| distinct[entry]).collect();
+            let scratch =
+                if let Some(Place::Host(block)) = scratch { &mut block[..] } else { &mut [] };
+            return context.run_on_host(operation, &buffers, scratch);
+        }
+        let region = |&entry: &usize| entries[entry].place(self.site).and_then(Place::region);
+        let regions: Vec<_> =
+            entry_of.iter().map(|entry| region(entry).expect("it is held")).collect();
+        context.gpus.at(self.site)?.queue(
+            operation,
+            &regions,
+            scratch.as_ref().and_then(Place::region),
+        )
+    }
+
+    /// Declares the writing done: this site's copy is now the only one.
+    pub(crate) fn commit(&mut self) {
+        for entry in self.locked.entries.iter_mut().filter(|entry| entry.mode != Mode::Read) {
+            let Guard::Sole(copies) = &mut entry.guard else { unreachable!("it writes") };
+            entry.storage.free_copies(copies, |site| site != self.site);
+            if let Some(place) = entry.blank.take() {
+                entry.storage.add_copy(copies, self.site, place);
+            }
+        }
+    }
+}
+
+impl<P: Platform> Context<P> {
+    pub(crate) fn run_on_host(
+        &self,
+        operation: &Operation,
+        buffers: &[Buffer<'_>],
+        scratch: &mut [u8],
+    ) -> Result<Outcome> {
+        let outcome = matrix::run(&self.cpu.crew, &self.cpu, operation, buffers, scratch)?;
+        if outcome == Outcome::Taken {
+            self.count_cpu_call();
+        }
+        Ok(outcome)
+    }
+}

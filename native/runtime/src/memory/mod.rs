@@ -1,0 +1,48 @@
+//! The memory manager: where each resident matrix's elements are, and what gives way when memory
+//! runs short.
+//!
+//! Every copy of a matrix that exists is current, because a write frees the others. So a copy on a
+//! device can simply be dropped unless it is the only one.
+//!
+//! Calls share the gate and lock their own operands. A call that finds no room lets go of all that,
+//! and takes the gate alone. It can then evict whatever is not leased, and no two calls ever wait
+//! for each other's memory.
+
+mod hold;
+mod lease;
+mod place;
+mod room;
+mod storage;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Weak;
+use std::sync::atomic::AtomicU64;
+
+use firesteel_core::device::Platform;
+use parking_lot::{Mutex, RwLock};
+
+pub(crate) use self::hold::{Hold, Mode, Use};
+pub use self::lease::Lease;
+pub use self::place::Site;
+pub(crate) use self::place::{MemoryOf, Place};
+pub(crate) use self::storage::Storage;
+
+/// A device, and the time of a use.
+type Listing = (usize, u64);
+
+/// What a context's matrices have in common.
+pub(crate) struct Manager<P: Platform> {
+    gate: RwLock<()>,
+    /// Ticks for each use of a storage.
+    clock: AtomicU64,
+    /// The copies on devices. A use does not move its entry; eviction does, when it gets there.
+    recency: Mutex<BTreeMap<Listing, Weak<Storage<P>>>>,
+    leased_bytes: Mutex<HashMap<Site, usize>>,
+}
+
+impl<P: Platform> Manager<P> {
+    pub(crate) fn new() -> Self {
+        let (gate, recency, leased_bytes) = Default::default();
+        Self { gate, clock: AtomicU64::new(1), recency, leased_bytes }
+    }
+}

@@ -1,0 +1,268 @@
+//! Finds memory, with more and more effort: the pool, eviction, a collection, compaction.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use firesteel_core::device::Platform;
+use firesteel_core::{Error, Result};
+use firesteel_cpu::HostBlock;
+
+use super::{Listing, MemoryOf, Place, Site, Storage};
+use crate::Context;
+use crate::gpu::ALIGNMENT;
+use crate::stats::Activity;
+
+/// How far an allocation goes. All but the first need the gate alone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Effort {
+    /// It may release the pool.
+    Pool,
+    /// It may also wait for workspaces to come back, and evict.
+    Evict,
+    /// And it takes no byte more than it needs.
+    Exact,
+}
+
+impl<P: Platform> Context<P> {
+    pub(super) fn allocate(
+        &self,
+        site: Site,
+        bytes: usize,
+        effort: Effort,
+    ) -> Result<Place<MemoryOf<P>>> {
+        let is_alone = effort != Effort::Pool;
+        let place = match site {
+            Site::Host if is_alone => {
+                self.shed_until(|| self.cpu.allocate(bytes, true))?.map(Place::Host)
+            }
+            Site::Host => self.cpu.allocate(bytes, false)?.map(Place::Host),
+            Site::Device(device) => {
+                let started = self.gpus.at(site)?;
+                let attempt = || started.allocate_matrix(bytes, is_alone, effort == Effort::Exact);
+                if is_alone { self.evict_until(device, attempt)? } else { attempt()? }
+                    .map(Place::Device)
+            }
+        };
+        place.ok_or_else(|| {
+            Error::OutOfMemory(format!("there is no room for {bytes} bytes on {site}"))
+        })
+    }
+
+    /// With the gate alone, does all that can be done for a call that needs these sizes at once.
+    pub(super) fn insist<R>(
+        &self,
+        site: Site,
+        sizes: &[usize],
+        attempt: impl Fn(Effort) -> Result<R>,
+    ) -> Result<R> {
+        let (limit, size_for): (_, fn(usize) -> usize) = match site {
+            Site::Host => (self.cpu.limit(), HostBlock::size_for),
+            Site::Device(_) => {
+                (self.gpus.at(site)?.limit(), |bytes| bytes.next_multiple_of(ALIGNMENT))
+            }
+        };
+        let needed = sizes.iter().fold(0usize, |sum, &bytes| sum.saturating_add(size_for(bytes)));
+        if needed > limit {
+            return Err(self.shortage(
+                site,
+                needed,
+                &format!("there is no room for {needed} bytes on {site}"),
+            ));
+        }
+        let is_short = |outcome: &Result<R>| matches!(outcome, Err(Error::OutOfMemory(_)));
+        let mut outcome = attempt(Effort::Evict);
+        if is_short(&outcome) {
+            self.collect();
+            outcome = attempt(Effort::Evict);
+        }
+        // The operands themselves may lie so that they waste the room that is missing.
+        if let Site::Device(device) = site
+            && is_short(&outcome)
+            && needed + self.leased_bytes(site) + self.gpus.at(site)?.row_bytes() <= limit
+        {
+            self.evict_until(device, || Ok(None::<()>))?;
+            self.gpus.at(site)?.release_pool();
+            outcome = attempt(Effort::Exact);
+        }
+        match outcome {
+            Err(Error::OutOfMemory(cause)) => Err(self.shortage(site, needed, &cause)),
+            outcome => outcome,
+        }
+    }
+
+    /// Has the JVM collect its garbage, and free what was never closed.
+    pub(crate) fn collect(&self) {
+        let held = |stats: crate::Stats| stats.resident_host_bytes + stats.resident_device_bytes;
+        let (start, before) = (Instant::now(), held(self.stats()));
+        (self.hooks.collect)();
+        self.meters[Activity::Collection]
+            .add(before.saturating_sub(held(self.stats())), start.elapsed());
+    }
+
+    fn leased_bytes(&self, site: Site) -> usize {
+        self.memory.leased_bytes.lock().get(&site).copied().unwrap_or(0)
+    }
+
+    fn shortage(&self, site: Site, needed: usize, cause: &str) -> Error {
+        let (leased, limit) = (self.leased_bytes(site), self.settings.host_memory_limit);
+        let host = format!(
+            "hostMemoryLimit is {limit} bytes, of which {} are set aside for staging, and open \
+             matrices and training rows hold {}",
+            limit - self.cpu.limit(),
+            self.cpu.resident_bytes()
+        );
+        let locked = format!("Locked: {needed} bytes for this call's operands, {leased} by leases");
+        Error::OutOfMemory(match self.gpus.at(site) {
+            Err(_) => format!("{cause}. {locked}. {host}"),
+            Ok(started) => format!(
+                "{cause}. deviceMemoryLimit is {} bytes, and the driver has {} free. {locked}, {} by \
+                 training rows. Matrices hold {} there, and can be evicted only to the host: {host}",
+                started.limit(),
+                started.free_bytes().unwrap_or(0),
+                started.row_bytes(),
+                started.matrix_bytes(),
+            ),
+        })
+    }
+
+    /// The storage whose copy on a device is listed next after a time.
+    fn listed_after(&self, (device, time): Listing) -> Option<(Listing, Arc<Storage<P>>)> {
+        let recency = self.memory.recency.lock();
+        recency
+            .range((device, time + 1)..)
+            .find_map(|(key, storage)| Some((*key, storage.upgrade()?)))
+    }
+
+    /// Evicts a device's matrices, the least recently used first, until `attempt` succeeds.
+    fn evict_until<R>(
+        &self,
+        device: usize,
+        attempt: impl Fn() -> Result<Option<R>>,
+    ) -> Result<Option<R>> {
+        // Shedding one matrix's host copy for another's is a last resort.
+        for may_shed in [false, true] {
+            let mut last = (device, 0);
+            let mut outcome = attempt()?;
+            while let (None, Some((key, storage))) = (&outcome, self.listed_after(last)) {
+                if key.0 != device {
+                    break;
+                }
+                last = key;
+                if self.evict(&storage, device, may_shed)? {
+                    outcome = attempt()?;
+                }
+            }
+            if outcome.is_some() {
+                return Ok(outcome);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Frees a copy on a device, unless it has to stay or was used since it was listed.
+    fn evict(&self, storage: &Arc<Storage<P>>, device: usize, may_shed: bool) -> Result<bool> {
+        let (start, site) = (Instant::now(), Site::Device(device));
+        let Some(mut copies) = storage.copies.try_write() else { return Ok(false) };
+        let Some(copy) = copies.iter_mut().find(|copy| copy.site == site) else { return Ok(false) };
+        let last_used = storage.last_used.load(Relaxed);
+        if last_used > copy.listed_at {
+            let mut recency = self.memory.recency.lock();
+            recency.remove(&(device, std::mem::replace(&mut copy.listed_at, last_used)));
+            recency.insert((device, last_used), Arc::downgrade(storage));
+            return Ok(false);
+        }
+        if storage.is_leased_at(site) {
+            return Ok(false);
+        }
+        if copies.len() == 1 {
+            let attempt = || self.cpu.allocate(storage.bytes, true);
+            let block = if may_shed { self.shed_until(attempt)? } else { attempt()? };
+            let Some(mut place) = block.map(Place::Host) else { return Ok(false) };
+            storage.fill(&copies, Site::Host, &mut place)?;
+            storage.add_copy(&mut copies, Site::Host, place);
+        }
+        storage.free_copies(&mut copies, |other| other == site);
+        self.meters[Activity::Eviction].add(storage.bytes, start.elapsed());
+        Ok(true)
+    }
+
+    /// Frees the host copies of matrices that are on a device too, until `attempt` succeeds.
+    fn shed_until<R>(&self, attempt: impl Fn() -> Result<Option<R>>) -> Result<Option<R>> {
+        let (mut outcome, mut last) = (attempt()?, (0, 0));
+        while let (None, Some((key, storage))) = (&outcome, self.listed_after(last)) {
+            last = key;
+            let has_spare = |copies: &&mut Vec<super::storage::Replica<_>>| {
+                copies.len() > 1 && copies.iter().any(|copy| copy.site == Site::Host)
+            };
+            let mut guard =
+                storage.copies.try_write().filter(|_| !storage.is_leased_at(Site::Host));
+            if let Some(copies) = guard.as_deref_mut().filter(has_spare) {
+                storage.free_copies(copies, |site| site == Site::Host);
+                outcome = attempt()?;
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// Makes matrices give way to something else that wants memory at a site.
+    pub(crate) fn displace<R>(
+        &self,
+        site: Site,
+        attempt: impl Fn() -> Result<Option<R>>,
+    ) -> Result<Option<R>> {
+        let outcome = attempt()?;
+        if outcome.is_some() || !self.gpus.hold_matrices() {
+            return Ok(outcome);
+        }
+        let _gate = self.memory.gate.write();
+        let Site::Device(device) = site else { return self.shed_until(attempt) };
+        self.evict_until(device, || {
+            self.gpus.at(site)?.release_pool();
+            attempt()
+        })
+    }
+
+    /// Runs a call that borrows workspaces, after evicting matrices if they leave it too little.
+    /// `attempt` is run again only after a failure for which `lacked_memory` holds.
+    pub(crate) fn with_workspaces<R, E: From<Error>>(
+        &self,
+        attempt: impl Fn() -> std::result::Result<R, E>,
+        lacked_memory: impl Fn(&E) -> bool,
+    ) -> std::result::Result<R, E> {
+        let is_short =
+            |outcome: &std::result::Result<R, E>| outcome.as_ref().is_err_and(&lacked_memory);
+        if self.gpus.all_started().all(|(_, started)| !started.is_crowded()) {
+            let outcome = attempt();
+            if !is_short(&outcome) || !self.gpus.hold_matrices() {
+                return outcome;
+            }
+        }
+        // Alone, so that no matrix takes the room again before the call has borrowed it.
+        let _gate = self.memory.gate.write();
+        let clear_and_attempt = |wholly: bool| {
+            for (device, started) in self.gpus.all_started() {
+                self.evict_until(device, || {
+                    started.release_pool();
+                    Ok((!wholly && !started.is_crowded()).then_some(()))
+                })?;
+            }
+            attempt()
+        };
+        let outcome = clear_and_attempt(false);
+        if !is_short(&outcome) {
+            return outcome;
+        }
+        self.collect();
+        clear_and_attempt(true)
+    }
+
+    /// Gives memory that is kept for later calls back to the driver and the system.
+    pub fn release_pools(&self) {
+        self.cpu.release_scratch();
+        for (_, started) in self.gpus.all_started() {
+            started.release_pool();
+            started.release_workspaces();
+        }
+    }
+}

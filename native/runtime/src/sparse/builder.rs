@@ -1,0 +1,219 @@
+//! Checks sparse rows, and cuts them into blocks.
+
+use std::sync::Arc;
+
+use firesteel_core::csr::{Csr, check_indices, check_pointers};
+use firesteel_core::device::Platform;
+use firesteel_core::{Element, Error, HostArray, Precision, Result, copy_of, require};
+use firesteel_cuda::Cuda;
+
+use super::{Block, SparseMatrix};
+use crate::matrix::{checked_size, threads_home};
+use crate::{Context, Matrix, Settings};
+
+/// Enough that the calls for each block cost nothing beside its product.
+const LARGEST_BLOCK: usize = 64 << 20;
+/// The entries that are copied out of the caller's arrays at once.
+const WINDOW: usize = 64 << 10;
+/// An entry's column and value, on the host.
+const ENTRY_BYTES: usize = 12;
+/// Arranging this many bytes of triplets is allowed under any limit.
+const ALWAYS_ALLOWED: usize = 64 << 20;
+
+/// The most entries, and the most rows, in a block of more than one row. Fewer under a small limit,
+/// so that several blocks still fit.
+pub(super) fn block_size(settings: &Settings) -> usize {
+    (settings.smallest_limit() / 8 / ENTRY_BYTES).clamp(64, LARGEST_BLOCK)
+}
+
+pub(super) fn checked_width(cols: i64) -> Result<usize> {
+    let most = i32::MAX;
+    require!(cols <= most.into(), "columns is {cols}, but a sparse matrix has at most {most}");
+    checked_size("columns", cols)
+}
+
+/// Takes batches of sparse rows.
+pub struct SparseBuilder<P: Platform = Cuda> {
+    pub(super) context: Arc<Context<P>>,
+    cols: usize,
+    precision: Precision,
+    home: usize,
+    blocks: Vec<Block<P>>,
+    /// The rows that do not fill a block yet.
+    pending: Csr,
+}
+
+impl<P: Platform> SparseBuilder<P> {
+    /// Starts a matrix with no rows.
+    pub fn new(context: &Arc<Context<P>>, cols: i64, precision: Precision) -> Result<Self> {
+        Ok(Self::at(context, checked_width(cols)?, precision, threads_home()))
+    }
+
+    pub(super) fn at(
+        context: &Arc<Context<P>>,
+        cols: usize,
+        precision: Precision,
+        home: usize,
+    ) -> Self {
+        let (context, (blocks, pending)) = (Arc::clone(context), Default::default());
+        Self { context, cols, precision, home, blocks, pending }
+    }
+
+    /// The context that it belongs to.
+    pub fn context(&self) -> &Arc<Context<P>> {
+        &self.context
+    }
+
+    /// Appends CSR rows. After an error, it is as if there had been no call.
+    pub fn add_rows<T: Element>(
+        &mut self,
+        pointers: &dyn HostArray<i32>,
+        columns: &dyn HostArray<i32>,
+        values: &dyn HostArray<T>,
+    ) -> Result<()> {
+        let pointers = copy_of(pointers, 0..pointers.length())?;
+        check_pointers(&pointers, columns.length(), values.length())?;
+        // Earlier rows must not share a block with a batch that may yet be taken back.
+        if !self.has_room(pointers.len() - 1, values.length()) {
+            self.flush()?;
+        }
+        let (blocks, rows) = (self.blocks.len(), self.pending.rows());
+        self.copy_rows(&pointers, columns, values).inspect_err(|_| {
+            self.blocks.truncate(blocks);
+            self.pending.truncate(rows);
+        })
+    }
+
+    fn copy_rows<T: Element>(
+        &mut self,
+        mut pointers: &[i32],
+        columns: &dyn HostArray<i32>,
+        values: &dyn HostArray<T>,
+    ) -> Result<()> {
+        while let [first, later @ ..] = pointers
+            && !later.is_empty()
+        {
+            let rows = later.partition_point(|end| (end - first) as usize <= WINDOW).max(1);
+            let entries = *first as usize..pointers[rows] as usize;
+            let columns = copy_of(columns, entries.clone())?;
+            check_indices("columnIndices", &columns, entries.start, self.cols)?;
+            let values: Vec<_> = copy_of(values, entries)?.into_iter().map(T::to_f64).collect();
+            for ends in pointers[..=rows].windows(2) {
+                let row = (ends[0] - first) as usize..(ends[1] - first) as usize;
+                self.push_row(&columns[row.clone()], &values[row])?;
+            }
+            pointers = &pointers[rows..];
+        }
+        Ok(())
+    }
+
+    fn has_room(&self, rows: usize, entries: usize) -> bool {
+        let most = block_size(&self.context.settings);
+        self.pending.rows() + rows <= most && self.pending.values.len() + entries <= most
+    }
+
+    /// Appends a row whose columns have been checked.
+    pub(super) fn push_row(&mut self, columns: &[i32], values: &[f64]) -> Result<()> {
+        if !self.has_room(1, values.len()) {
+            self.flush()?;
+        }
+        self.pending.push_row(columns, values)
+    }
+
+    /// Appends a finished block, after any pending rows.
+    pub(super) fn push_block(&mut self, rows: usize, arrays: Option<[Matrix<P>; 3]>) -> Result<()> {
+        self.flush()?;
+        self.append(rows, arrays);
+        Ok(())
+    }
+
+    fn append(&mut self, rows: usize, arrays: Option<[Matrix<P>; 3]>) {
+        let first = self.blocks.last().map_or(0, |block| block.rows.end);
+        self.blocks.push(Block { rows: first..first + rows, arrays });
+    }
+
+    pub(super) fn vector(&self, length: usize, precision: Precision) -> Result<Matrix<P>> {
+        Matrix::blank(&self.context, [1, length], precision, self.home)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let (rows, entries) = (self.pending.rows(), self.pending.values.len());
+        let mut arrays = None;
+        if entries > 0 {
+            let (pointers, columns) = (
+                self.vector(rows + 1, Precision::Single)?,
+                self.vector(entries, Precision::Single)?,
+            );
+            let values = self.vector(entries, self.precision)?;
+            pointers.write_slice::<f32>(bytemuck::cast_slice_mut(&mut self.pending.pointers))?;
+            columns.write_slice::<f32>(bytemuck::cast_slice_mut(&mut self.pending.columns))?;
+            values.write_slice(&mut self.pending.values)?;
+            arrays = Some([pointers, columns, values]);
+        }
+        if rows > 0 {
+            self.append(rows, arrays);
+            self.pending.truncate(0);
+        }
+        Ok(())
+    }
+
+    /// The matrix of the rows so far.
+    pub fn finish(&mut self) -> Result<SparseMatrix<P>> {
+        self.flush()?;
+        let stored = [self.blocks.last().map_or(0, |block| block.rows.end), self.cols];
+        let (context, blocks) =
+            (Arc::clone(&self.context), std::mem::take(&mut self.blocks).into());
+        Ok(SparseMatrix {
+            context,
+            precision: self.precision,
+            stored,
+            blocks,
+            is_transposed: false,
+        })
+    }
+}
+
+impl<P: Platform> SparseMatrix<P> {
+    /// A matrix of entries in any order. Those at one place are summed.
+    pub fn from_triplets<T: Element>(
+        context: &Arc<Context<P>>,
+        [rows, cols]: [i64; 2],
+        precision: Precision,
+        [in_row, in_column]: [&dyn HostArray<i32>; 2],
+        values: &dyn HostArray<T>,
+    ) -> Result<Self> {
+        let mut builder = SparseBuilder::new(context, cols, precision)?;
+        let (rows, count, most) = (checked_size("rows", rows)?, values.length(), i32::MAX as usize);
+        require!(rows <= most, "rows is {rows}, but triplets make at most {most}");
+        for (name, length) in
+            [("rowIndices", in_row.length()), ("columnIndices", in_column.length())]
+        {
+            require!(length == count, "{name} has length {length}, but values has length {count}");
+        }
+        check_arrangeable(context, rows, count)?;
+        let (in_row, in_column) = (copy_of(in_row, 0..count)?, copy_of(in_column, 0..count)?);
+        check_indices("rowIndices", &in_row, 0, rows)?;
+        check_indices("columnIndices", &in_column, 0, builder.cols)?;
+        let values: Vec<_> = copy_of(values, 0..count)?.into_iter().map(T::to_f64).collect();
+        let grouped = Csr::grouped(rows, &in_row, &in_column, &values)?;
+        drop((in_row, in_column, values));
+        (0..rows).map(|row| grouped.row(row)).try_for_each(|it| builder.push_row(it.0, it.1))?;
+        builder.finish()
+    }
+}
+
+/// Sorting entries by row takes two copies of them for a moment, which are not reserved.
+pub(super) fn check_arrangeable<P: Platform>(
+    context: &Context<P>,
+    rows: usize,
+    entries: usize,
+) -> Result<()> {
+    let (bytes, limit) =
+        (4 * rows + (2 * ENTRY_BYTES + 4) * entries, context.settings.host_memory_limit);
+    if bytes <= limit.max(ALWAYS_ALLOWED) {
+        return Ok(());
+    }
+    Err(Error::OutOfMemory(format!(
+        "arranging {entries} entries in {rows} rows takes {bytes} bytes, but hostMemoryLimit is {limit} bytes"
+    )))
+}

@@ -1,0 +1,156 @@
+//! Turns sparse matrices into dense ones, CSR arrays and their own parts, and dense ones into sparse.
+
+use std::ops::Range;
+
+use bytemuck::cast_slice_mut;
+use firesteel_core::csr::Csr;
+use firesteel_core::device::Platform;
+use firesteel_core::operation::{Operation, Reduction, SparseBlock};
+use firesteel_core::{Precision, Result, ranges, require, zeroed};
+
+use super::builder::{block_size, check_arrangeable, checked_width};
+use super::{Block, SparseBuilder, SparseMatrix, read_block};
+use crate::matrix::Call;
+use crate::{Axis, Matrix};
+
+impl<P: Platform> Block<P> {
+    /// Reads some of its rows, which are numbered as in the matrix.
+    fn read(&self, rows: Range<usize>) -> Result<Csr> {
+        let mut part = Csr { pointers: zeroed(rows.len() + 1)?, ..Csr::default() };
+        let Some([pointers, columns, values]) = &self.arrays else { return Ok(part) };
+        let ends = rows.start - self.rows.start..rows.end - self.rows.start + 1;
+        pointers.cols(ends).read_slice::<f32>(cast_slice_mut(&mut part.pointers))?;
+        let entries = part.pointers[0] as usize..part.pointers[rows.len()] as usize;
+        part.pointers.iter_mut().for_each(|pointer| *pointer -= entries.start as i32);
+        (part.columns, part.values) = (zeroed(entries.len())?, zeroed(entries.len())?);
+        columns.cols(entries.clone()).read_slice::<f32>(cast_slice_mut(&mut part.columns))?;
+        values.cols(entries).read_slice(&mut part.values).map(|()| part)
+    }
+}
+
+impl<P: Platform> SparseMatrix<P> {
+    /// Some rows and columns. Blocks that lie wholly inside are shared, and the rest is copied.
+    pub(super) fn part(&self, mut window: [Range<usize>; 2]) -> Result<Self> {
+        if self.is_transposed {
+            window.reverse();
+        }
+        let [rows, cols] = window;
+        let mut builder = SparseBuilder::at(&self.context, cols.len(), self.precision, self.home());
+        for block in self.blocks.iter() {
+            let inside = block.rows.start.max(rows.start)..block.rows.end.min(rows.end);
+            if inside == block.rows && cols.len() == self.stored[1] {
+                builder.push_block(inside.len(), block.arrays.clone())?;
+            } else if !inside.is_empty() {
+                let (part, mut shifted) = (block.read(inside)?, Vec::new());
+                for (columns, values) in (0..part.rows()).map(|row| part.row(row)) {
+                    let place = |col| columns.partition_point(|&other| (other as usize) < col);
+                    let kept = place(cols.start)..place(cols.end);
+                    shifted.clear();
+                    shifted.extend(columns[kept.clone()].iter().map(|col| col - cols.start as i32));
+                    builder.push_row(&shifted, &values[kept])?;
+                }
+            }
+        }
+        Ok(Self { is_transposed: self.is_transposed, ..builder.finish()? })
+    }
+
+    /// All the entries, by the rows of this view.
+    pub fn to_csr(&self) -> Result<Csr> {
+        let (count, most) = (self.entries(), i32::MAX as usize);
+        require!(
+            count.max(self.stored[0]) <= most,
+            "the matrix has {count} entries in {} stored rows, too many for int indices; read it by ranges",
+            self.stored[0]
+        );
+        if let ([only], false) = (&self.blocks[..], self.is_transposed) {
+            return only.read(only.rows.clone());
+        }
+        check_arrangeable(&self.context, self.shape()[0], count)?;
+        let (mut rows, mut columns, mut values) = (zeroed(count)?, zeroed(count)?, zeroed(count)?);
+        let mut start = 0;
+        for block in self.blocks.iter() {
+            let part = block.read(block.rows.clone())?;
+            for (row, ends) in block.rows.clone().zip(part.pointers.windows(2)) {
+                rows[start + ends[0] as usize..start + ends[1] as usize].fill(row as i32);
+            }
+            columns[start..][..part.columns.len()].copy_from_slice(&part.columns);
+            values[start..][..part.values.len()].copy_from_slice(&part.values);
+            start += part.values.len();
+        }
+        let (major, minor) = if self.is_transposed { (&columns, &rows) } else { (&rows, &columns) };
+        Csr::grouped(self.shape()[0], major, minor, &values)
+    }
+
+    /// A new dense matrix with the same elements.
+    pub fn to_dense(&self) -> Result<Matrix<P>> {
+        let out =
+            Matrix::blank(&self.context, self.shape(), self.precision, self.home())?.zeroed()?;
+        let stored = if self.is_transposed { out.transposed() } else { out.clone() };
+        for Block { rows, arrays } in self.blocks.iter() {
+            let Some(arrays) = arrays else { continue };
+            let (band, mut call) = (stored.rows(rows.clone()), Call::new());
+            let (band, block) = (call.update(&band), read_block(&mut call, arrays));
+            call.run(&Operation::Expand(block, band))?;
+        }
+        Ok(out)
+    }
+
+    /// A matrix of the elements of a dense one that are not zero.
+    pub fn from_dense(dense: &Matrix<P>) -> Result<Self> {
+        let (context, [rows, cols]) = (dense.context(), dense.shape());
+        let mut builder = SparseBuilder::at(
+            context,
+            checked_width(cols as i64)?,
+            dense.precision(),
+            dense.home(),
+        );
+        if cols == 0 {
+            return builder.push_block(rows, None).and_then(|()| builder.finish());
+        }
+        let most = block_size(&context.settings);
+        for band in ranges(0..rows, most).map(|band| dense.rows(band)) {
+            let mut counts = zeroed::<f64>(band.shape()[0])?;
+            band.reduce(Reduction::NonZeros, Axis::EachRow)?.read_slice(&mut counts)?;
+            let mut first = 0;
+            while first < counts.len() {
+                let mut pointers = vec![0, counts[first] as i32];
+                for &count in &counts[first + 1..] {
+                    let end = pointers[pointers.len() - 1] as usize + count as usize;
+                    if end > most {
+                        break;
+                    }
+                    pointers.push(end as i32);
+                }
+                let part = band.rows(first..first + pointers.len() - 1);
+                first += part.shape()[0];
+                builder.push_block(part.shape()[0], compress(&builder, &part, pointers)?)?;
+            }
+        }
+        builder.finish()
+    }
+}
+
+fn compress<P: Platform>(
+    builder: &SparseBuilder<P>,
+    dense: &Matrix<P>,
+    mut ends: Vec<i32>,
+) -> Result<Option<[Matrix<P>; 3]>> {
+    let entries = ends[ends.len() - 1] as usize;
+    if entries == 0 {
+        return Ok(None);
+    }
+    let pointers = builder.vector(ends.len(), Precision::Single)?;
+    pointers.write_slice::<f32>(cast_slice_mut(&mut ends))?;
+    // Zeroed, so that every index is valid even if another thread has cleared elements meanwhile.
+    let columns = builder.vector(entries, Precision::Single)?.zeroed()?;
+    let values = builder.vector(entries, dense.precision())?.zeroed()?;
+    let mut call = Call::new();
+    let block = SparseBlock {
+        columns: call.update(&columns),
+        values: call.update(&values),
+        pointers: call.read(&pointers),
+    };
+    let dense = call.read(dense);
+    call.run(&Operation::Compress(dense, block))?;
+    Ok(Some([pointers, columns, values]))
+}
