@@ -109,6 +109,9 @@ pub trait Sequence: Send {
     /// Queues a copy of at most [`LONGEST_INLINE_WRITE`] bytes, to `offset` within a span.
     fn write(&mut self, bytes: &[u8], to: Span<'_, Self::Memory>, offset: usize) -> Result<()>;
 
+    /// Whether all the queued work has run.
+    fn is_idle(&mut self) -> Result<bool>;
+
     /// Puts one of the [`MARKERS`] behind the queued work.
     fn mark(&mut self, marker: usize) -> Result<()>;
 

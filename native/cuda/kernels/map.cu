@@ -129,7 +129,9 @@ __device__ inline void load(const Term& term, const Square& square, VALUE (&valu
 extern "C" __global__ void __launch_bounds__(BLOCK)
     map_squares(Term x, Term y, double alpha, View<RESULT> out, Place end, Width squares,
                 int triangle) {
-  const Place which = squares.place(blockIdx.x);
+  // Blocks cross the shorter side first, so that those which share cache lines run together.
+  Place which = squares.place(blockIdx.x);
+  if (end.row < end.column) which = {which.column, which.row};
   const Square square{{which.row * SIDE, which.column * SIDE}, end, triangle};
   VALUE xs[EACH], ys[EACH];
   load<X_KIND>(x, square, xs);

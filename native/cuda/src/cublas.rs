@@ -15,7 +15,7 @@ use once_cell::sync::OnceCell;
 
 use crate::device::Shared;
 use crate::driver::Driver;
-use crate::library::{Search, file_of, function_table};
+use crate::library::{Search, file_of, function_table, status_check};
 use crate::matrix::views::Located;
 use crate::resources::{Context, Entered, Stream};
 
@@ -64,14 +64,7 @@ function_table!(Functions: sys -> cublasStatus_t {
     );
 });
 
-fn check(call: &'static str, status: cublasStatus_t) -> Result<()> {
-    let error = || Error::Cuda { call, code: status as i32, detail: format!("{status:?}") };
-    match status {
-        cublasStatus_t::CUBLAS_STATUS_SUCCESS => Ok(()),
-        cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED => Err(Error::OutOfMemory(error().to_string())),
-        _ => Err(error()),
-    }
-}
+status_check!(cublasStatus_t: CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_ALLOC_FAILED);
 
 /// The loaded library.
 pub(crate) struct Cublas(Functions);

@@ -17,7 +17,7 @@ use crate::cublas::Cublas;
 use crate::cusparse::Cusparse;
 use crate::device::Shared;
 use crate::driver::Driver;
-use crate::library::{Search, function_table};
+use crate::library::{Search, call, function_table, status_check};
 use crate::matrix::views::Located;
 use crate::resources::{Context, DeviceMemory, Entered, Stream};
 
@@ -51,23 +51,7 @@ function_table!(Functions: sys -> cusolverStatus_t {
 /// cuSOLVER reads columns, so our lower triangle is its upper one.
 const LOWER: cublasFillMode_t = cublasFillMode_t::CUBLAS_FILL_MODE_UPPER;
 
-/// Calls a function of a table, and checks its status.
-macro_rules! call {
-    ($table:expr, $function:ident($($argument:expr),* $(,)?)) => {
-        check(stringify!($function), ($table.$function)($($argument),*))
-    };
-}
-
-fn check(call: &'static str, status: cusolverStatus_t) -> Result<()> {
-    let error = || Error::Cuda { call, code: status as i32, detail: format!("{status:?}") };
-    match status {
-        cusolverStatus_t::CUSOLVER_STATUS_SUCCESS => Ok(()),
-        cusolverStatus_t::CUSOLVER_STATUS_ALLOC_FAILED => {
-            Err(Error::OutOfMemory(error().to_string()))
-        }
-        _ => Err(error()),
-    }
-}
+status_check!(cusolverStatus_t: CUSOLVER_STATUS_SUCCESS, CUSOLVER_STATUS_ALLOC_FAILED);
 
 /// The loaded library.
 pub(crate) struct Cusolver(Functions);

@@ -18,7 +18,7 @@ use once_cell::sync::OnceCell;
 use crate::cublas::Cublas;
 use crate::device::Shared;
 use crate::driver::Driver;
-use crate::library::{Search, function_table};
+use crate::library::{Search, call, function_table, status_check};
 use crate::matrix::views::Located;
 use crate::resources::{Context, DeviceMemory, Entered, Stream};
 
@@ -59,23 +59,7 @@ function_table!(Functions: sys -> cusparseStatus_t {
     );
 });
 
-/// Calls a function of a table, and checks its status.
-macro_rules! call {
-    ($table:expr, $function:ident($($argument:expr),* $(,)?)) => {
-        check(stringify!($function), ($table.$function)($($argument),*))
-    };
-}
-
-fn check(call: &'static str, status: cusparseStatus_t) -> Result<()> {
-    let error = || Error::Cuda { call, code: status as i32, detail: format!("{status:?}") };
-    match status {
-        cusparseStatus_t::CUSPARSE_STATUS_SUCCESS => Ok(()),
-        cusparseStatus_t::CUSPARSE_STATUS_ALLOC_FAILED => {
-            Err(Error::OutOfMemory(error().to_string()))
-        }
-        _ => Err(error()),
-    }
-}
+status_check!(cusparseStatus_t: CUSPARSE_STATUS_SUCCESS, CUSPARSE_STATUS_ALLOC_FAILED);
 
 /// The loaded library.
 pub(crate) struct Cusparse(Functions);
@@ -230,9 +214,10 @@ impl Handle {
                 let (by_rows, turns) = (is_row_major(c), is_row_major(b) != is_row_major(c));
                 let b = self.matrix(if turns { b.transposed() } else { b }, by_rows)?;
                 let (c, op_b) = (self.matrix(c, by_rows)?, operation(turns));
-                let method = match crate::tune("SPMM", usize::from(by_rows && !turns)) {
-                    1 => cusparseSpMMAlg_t::CUSPARSE_SPMM_CSR_ALG2,
-                    _ => cusparseSpMMAlg_t::CUSPARSE_SPMM_ALG_DEFAULT,
+                let method = if by_rows && !turns {
+                    cusparseSpMMAlg_t::CUSPARSE_SPMM_CSR_ALG2
+                } else {
+                    cusparseSpMMAlg_t::CUSPARSE_SPMM_ALG_DEFAULT
                 };
                 call!(
                     functions,

@@ -24,12 +24,3 @@ pub use lane::CudaLane;
 pub use matrix::CudaSequence;
 pub use platform::Cuda;
 pub use resources::DeviceMemory;
-
-pub(crate) fn tune(name: &'static str, usual: usize) -> usize {
-    static ALL: once_cell::sync::Lazy<Vec<(String, usize)>> = once_cell::sync::Lazy::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("TUNE_")?.into(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.iter().find(|it| it.0 == name).map_or(usual, |it| it.1)
-}

@@ -161,3 +161,26 @@ macro_rules! function_table {
     };
 }
 pub(crate) use function_table;
+
+/// Declares `check`, which turns a library's status into a result.
+macro_rules! status_check {
+    ($status:ident: $success:ident, $exhausted:ident) => {
+        fn check(call: &'static str, status: $status) -> Result<()> {
+            let error = || Error::Cuda { call, code: status as i32, detail: format!("{status:?}") };
+            match status {
+                $status::$success => Ok(()),
+                $status::$exhausted => Err(Error::OutOfMemory(error().to_string())),
+                _ => Err(error()),
+            }
+        }
+    };
+}
+pub(crate) use status_check;
+
+/// Calls a function of a table, and passes its status to `check`.
+macro_rules! call {
+    ($table:expr, $function:ident($($argument:expr),* $(,)?)) => {
+        check(stringify!($function), ($table.$function)($($argument),*))
+    };
+}
+pub(crate) use call;

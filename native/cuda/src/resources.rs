@@ -119,6 +119,11 @@ impl Stream {
         unsafe { cu!(cuStreamSynchronize(self.raw)) }
     }
 
+    pub(crate) fn is_idle(&self, _: &Entered) -> Result<bool> {
+        // SAFETY: the stream is alive.
+        is_ready("cuStreamQuery", unsafe { (functions().cuStreamQuery)(self.raw) })
+    }
+
     /// Queues a copy of a few bytes, which the driver takes at once.
     pub(crate) fn write(
         &self,
@@ -153,10 +158,14 @@ impl Event {
 
     pub(crate) fn is_reached(&self, _: &Entered) -> Result<bool> {
         // SAFETY: the event is alive.
-        match unsafe { (functions().cuEventQuery)(self.raw) } {
-            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
-            status => check("cuEventQuery", status).map(|()| true),
-        }
+        is_ready("cuEventQuery", unsafe { (functions().cuEventQuery)(self.raw) })
+    }
+}
+
+fn is_ready(call: &'static str, status: CUresult) -> Result<bool> {
+    match status {
+        CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+        status => check(call, status).map(|()| true),
     }
 }
 

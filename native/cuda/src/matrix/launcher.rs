@@ -14,6 +14,7 @@ use crate::resources::{Entered, Stream};
 
 /// The threads in a block, unless a kernel needs more.
 pub(super) const BLOCK: usize = 256;
+pub(super) const WARP: usize = 32;
 
 /// The kernels that a sequence has used, kept so that a launch takes no lock.
 pub(super) type Kernels = HashMap<(Program, &'static CStr), Kernel>;

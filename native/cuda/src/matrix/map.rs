@@ -68,8 +68,8 @@ impl Launcher<'_> {
 
         let crosses = map.inputs().any(|x| is_crosswise(x.at));
         if map.triangle.is_some() || (crosses && rows.min(cols) >= SHORTEST_SIDE) {
-            let side = crate::tune("SIDE", if precision == Precision::Single { 64 } else { 32 });
-            let (end, squares) = ([rows, cols], Width::new(cols.div_ceil(side)));
+            let side = if precision == Precision::Single { 64 } else { 32 };
+            let (end, squares) = ([rows, cols], Width::new(rows.min(cols).div_ceil(side)));
             let triangle = map.triangle.map_or(0, |half| 1 + i32::from(half == Triangle::Upper));
             let grid = (rows.div_ceil(side) * cols.div_ceil(side), BLOCK);
             let arguments = arguments![x, y, alpha, target, end, squares, triangle];
@@ -81,8 +81,7 @@ impl Launcher<'_> {
 
         let in_packs = terms.iter().filter(|term| matches!(term.0, Kind::Elements));
         let vector = vector(in_packs.filter_map(|term| term.1).chain([out]), precision);
-        let loads =
-            if vector > 1 { crate::tune("MAP_LOADS", 2) } else { crate::tune("MAP_LOADS1", 4) };
+        let loads = if vector > 1 { 2 } else { 4 };
         let (packs, width) = (rows * cols / vector, Width::new(cols / vector));
         let program = program(Walk::Lines { vector, loads, is_one_line: rows == 1 });
         let grid = (packs.div_ceil(BLOCK * loads), BLOCK);

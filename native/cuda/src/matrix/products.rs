@@ -14,7 +14,7 @@ use crate::resources::{Entered, Stream};
 const MOST_AT_ONCE: usize = LONGEST_INLINE_WRITE / 24;
 
 /// cuBLAS's syrk does not split long sums, so a small one leaves most of the device idle.
-pub(super) const LARGEST_WHOLE_SYRK: usize = 1536;
+pub(super) const LARGEST_WHOLE_SYRK: usize = 1024;
 
 /// Computes the whole square in scratch memory, and then takes one triangle of it.
 pub(super) fn syrk_by_gemm<'a>(

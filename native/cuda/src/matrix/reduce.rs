@@ -3,7 +3,7 @@
 use firesteel_core::operation::{Reduce, Reduction, is_crosswise};
 use firesteel_core::{Precision, Result};
 
-use super::launcher::{BLOCK, Launcher};
+use super::launcher::{BLOCK, Launcher, WARP};
 use super::sequence::OWN_SCRATCH;
 use super::views::{Located, Width, vector};
 use crate::kernels::{File, Program, arguments, narrow};
@@ -11,6 +11,8 @@ use crate::kernels::{File, Program, arguments, narrow};
 const PARTIAL_BYTES: usize = 16;
 /// An output is shared among blocks only as far as each still has this many rounds of loads.
 const FEWEST_ROUNDS: usize = 4;
+/// Several waves, so that the last one leaves little of the device idle.
+const BLOCKS_FOR_EACH_MULTIPROCESSOR: usize = 24;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -25,7 +27,7 @@ struct Results {
 
 /// The packs that a thread has in flight.
 fn loads(vector: usize) -> usize {
-    if vector > 1 { crate::tune("RED_LOADS", 4) } else { crate::tune("RED_LOADS1", 8) }
+    if vector > 1 { 4 } else { 8 }
 }
 
 pub(super) fn program(
@@ -82,7 +84,7 @@ impl Launcher<'_> {
 
     /// Among how many blocks to share each of `bands`, so that the device is full.
     fn parts(&self, bands: usize, rounds: usize, outputs: usize) -> usize {
-        let wanted = (self.device.multiprocessors() * crate::tune("RED_BLOCKS", 24)) / bands;
+        let wanted = (self.device.multiprocessors() * BLOCKS_FOR_EACH_MULTIPROCESSOR) / bands;
         wanted.min(rounds / FEWEST_ROUNDS).min(OWN_SCRATCH / PARTIAL_BYTES / outputs).max(1)
     }
 
@@ -97,8 +99,7 @@ impl Launcher<'_> {
         let (packs, width) = (x.at.len() / outputs / vector, Width::new(x.at.cols / vector));
         // Where rows are many, longer runs for each thread make up for the merging at their end.
         let is_crowded = outputs >= self.device.multiprocessors() * BLOCK / 8;
-        let rounds =
-            if is_crowded && packs > 32 * loads(vector) { crate::tune("RED_ROUNDS", 2) } else { 1 };
+        let rounds = if is_crowded && packs > 32 * loads(vector) { 2 } else { 1 };
         let bits = group_bits(packs.div_ceil(loads(vector) * rounds));
         let bands = outputs.div_ceil(BLOCK >> bits);
         let parts = self.parts(bands, packs / (BLOCK * loads(vector)), outputs);
@@ -124,7 +125,7 @@ impl Launcher<'_> {
         let (vector, lines) = (vector([x], x.precision), x.at.rows);
         let packs = x.at.cols / vector;
         // Few lines leave nothing to share downwards, so a block then goes wider.
-        let widest = (BLOCK / lines.div_ceil(loads(vector))).max(crate::tune("RED_SPAN", 32));
+        let widest = (BLOCK / lines.div_ceil(loads(vector))).max(WARP);
         let span = if packs <= 2 * widest && packs <= BLOCK { packs } else { 1 << widest.ilog2() };
         let bands = packs.div_ceil(span);
         let parts = self.parts(bands, lines / (BLOCK / span * loads(vector)), results.outputs);

@@ -5,11 +5,11 @@ use std::ffi::CStr;
 use firesteel_core::operation::{Distribution, SparseBlock, View, WIDEST_SOFTMAX};
 use firesteel_core::{Precision, Result};
 
-use super::launcher::{BLOCK, Launcher};
+use super::launcher::{BLOCK, Launcher, WARP};
 use super::views::{Width, vector};
 use crate::kernels::{File, Program, arguments, narrow};
 
-const WARP: usize = 32;
+const SMALLEST_BLOCK: usize = 128;
 const LARGEST_BLOCK: usize = 1024;
 
 /// The program for rows of this many packs, and its threads for each row and in each block.
@@ -18,9 +18,9 @@ pub(super) fn softmax_program(
     vector: usize,
     packs: usize,
 ) -> (Program, usize, usize) {
-    let wanted = if vector > 1 { crate::tune("SOFT_LOADS", 4) } else { 8 };
+    let wanted = if vector > 1 { 4 } else { 8 };
     let group = packs.div_ceil(wanted).next_power_of_two().min(LARGEST_BLOCK);
-    let (loads, block) = (packs.div_ceil(group), group.max(crate::tune("SOFT_BLOCK", 128)));
+    let (loads, block) = (packs.div_ceil(group), group.max(SMALLEST_BLOCK));
     let macros = vec![("VECTOR", vector), ("LOADS", loads), ("GROUP", group), ("BLOCK", block)];
     (Program { file: File::Softmax(precision), macros }, group, block)
 }

@@ -80,7 +80,7 @@ impl Sequence for CudaSequence {
                 products::multiply_each(device.handle(blas, new_blas)?, all, stream, own, entered)?;
             }
             Operation::Syrk(product, triangle)
-                if product.c.at.rows <= crate::tune("SYRK", products::LARGEST_WHOLE_SYRK) =>
+                if product.c.at.rows <= products::LARGEST_WHOLE_SYRK =>
             {
                 let blas = device.handle(blas, new_blas)?;
                 return products::syrk_by_gemm(launcher, blas, product, triangle, scratch);
@@ -131,6 +131,10 @@ impl Sequence for CudaSequence {
     fn write(&mut self, bytes: &[u8], to: Span<'_, DeviceMemory>, offset: usize) -> Result<()> {
         assert!(offset + bytes.len() <= to.bytes, "the write overruns its span");
         self.stream.write(bytes, to.memory, to.offset + offset, &self.device.context.enter()?)
+    }
+
+    fn is_idle(&mut self) -> Result<bool> {
+        self.stream.is_idle(&self.device.context.enter()?)
     }
 
     fn mark(&mut self, marker: usize) -> Result<()> {

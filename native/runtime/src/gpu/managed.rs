@@ -11,6 +11,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::allocator::{Allocator, Policy};
+use super::inbox::Inboxes;
 use super::sequence::Numbered;
 use super::tiling::Tiling;
 use crate::pool::{Loan, Pool};
@@ -53,6 +54,7 @@ pub(crate) struct Started<D: Device> {
     pub(super) workspaces: Pool<Arc<D::Memory>>,
     pub(super) rows: Allocator<D::Memory>,
     pub(super) matrices: Allocator<D::Memory>,
+    pub(super) inboxes: Inboxes<D::Memory>,
     pub(super) calls: AtomicU64,
     pub(super) meters: Meters,
     pub(super) device: D,
@@ -149,6 +151,7 @@ impl<D: Device> ManagedDevice<D> {
                 workspaces: Pool::new(limit, limit),
                 rows: allocator(ROW_SLABS.0..=ROW_SLABS.1, false),
                 matrices: allocator(slab..=slab, true),
+                inboxes: Inboxes::new(),
                 calls: AtomicU64::new(0),
                 meters: meters.clone(),
                 device,

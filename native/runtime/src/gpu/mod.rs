@@ -2,6 +2,7 @@
 
 mod allocator;
 mod copies;
+mod inbox;
 mod logistic;
 mod managed;
 mod pipeline;

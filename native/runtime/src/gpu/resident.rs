@@ -36,6 +36,7 @@ impl<D: Device> Started<D> {
     }
 
     pub(crate) fn release_pool(&self) {
+        self.inboxes.release();
         self.matrices.release();
     }
 
@@ -50,7 +51,7 @@ impl<D: Device> Started<D> {
         is_patient: bool,
         is_exact: bool,
     ) -> Result<Option<Region<D::Memory>>> {
-        self.matrices.allocate(bytes, is_exact, &|sizes| {
+        let grow = |sizes| {
             self.grow(sizes, self.headroom().min(MOST_KEPT_FREE), |sizes| {
                 if is_patient {
                     self.workspaces.reserve_patiently(sizes)
@@ -58,7 +59,11 @@ impl<D: Device> Started<D> {
                     self.workspaces.reserve(sizes, 0)
                 }
             })
-        })
+        };
+        match self.matrices.allocate(bytes, is_exact, &grow)? {
+            None if self.inboxes.release() => self.matrices.allocate(bytes, is_exact, &grow),
+            region => Ok(region),
+        }
     }
 
     /// The memory that training rows leave for workspaces. It decides how passes are cut up, and
@@ -99,7 +104,7 @@ impl<D: Device> Started<D> {
     }
 
     /// Another process may have taken what the limit promised, so this leaves `kept_free` bytes.
-    fn grow(
+    pub(super) fn grow(
         &self,
         sizes: RangeInclusive<usize>,
         kept_free: usize,

@@ -19,6 +19,8 @@ use crate::stats::Activity;
 pub(super) struct Numbered<S> {
     sequence: S,
     steps: u64,
+    /// The last step that is known to have run.
+    finished: u64,
     /// The step that each marker follows, and the marker; the oldest first.
     marks: VecDeque<(u64, usize)>,
 }
@@ -52,8 +54,9 @@ impl<D: Device> Started<D> {
     fn sequence(&self) -> Result<MutexGuard<'_, Numbered<D::Sequence>>> {
         let open = || {
             let sequence = self.meters[Activity::Startup].time(0, || self.device.open_sequence());
-            sequence
-                .map(|sequence| Mutex::new(Numbered { sequence, steps: 0, marks: VecDeque::new() }))
+            sequence.map(|sequence| {
+                Mutex::new(Numbered { sequence, steps: 0, finished: 0, marks: VecDeque::new() })
+            })
         };
         self.sequence.get_or_try_init(open).map(Mutex::lock)
     }
@@ -64,12 +67,30 @@ impl<D: Device> Started<D> {
         regions: &[&Region<D::Memory>],
         scratch: Option<&Region<D::Memory>>,
     ) -> Result<Outcome> {
+        let outcome = self.queue_uncounted(operation, regions, scratch)?;
+        self.calls.fetch_add((outcome == Outcome::Taken).into(), Relaxed);
+        Ok(outcome)
+    }
+
+    pub(super) fn queue_uncounted(
+        &self,
+        operation: &Operation,
+        regions: &[&Region<D::Memory>],
+        scratch: Option<&Region<D::Memory>>,
+    ) -> Result<Outcome> {
         let spans: Vec<_> = regions.iter().map(|region| region.span()).collect();
         let mut numbered = self.sequence()?;
         numbered.number(regions.iter().copied().chain(scratch));
-        let outcome = numbered.sequence.run(operation, &spans, scratch.map(Region::span))?;
-        self.calls.fetch_add((outcome == Outcome::Taken).into(), Relaxed);
-        Ok(outcome)
+        numbered.sequence.run(operation, &spans, scratch.map(Region::span))
+    }
+
+    /// Whether steps that touch a region may not have run yet.
+    pub(super) fn may_be_busy(&self, region: &Region<D::Memory>) -> Result<bool> {
+        let (step, mut numbered) = (region.busy_until.load(Relaxed), self.sequence()?);
+        if step > numbered.finished && numbered.sequence.is_idle()? {
+            numbered.finished = numbered.steps;
+        }
+        Ok(step > numbered.finished)
     }
 
     /// Queues a short copy as a step of the sequence.

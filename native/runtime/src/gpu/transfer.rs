@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use firesteel_core::device::{Device, LONGEST_INLINE_WRITE, Lane, Lines, Queue};
+use firesteel_core::operation::{Map, Operation, Term, View};
 use firesteel_core::{Element, Operand, Output, Precision, Result, Strided, ranges};
 use firesteel_cpu::Crew;
 use firesteel_cpu::matrix::{copy_in, copy_out};
@@ -110,7 +111,26 @@ impl<D: Device> Started<D> {
             copy_in(crew, from, packed, Strided { offset: 0, ..at }, precision)?;
             return self.write_inline(packed, region, at.offset * precision.bytes());
         }
-        self.copy(crew, region, Queue::Upload, |copier| {
+        let Some(inbox) = self.inbox_for(region, bytes)? else {
+            return self.upload(crew, from, to);
+        };
+        let packed = Strided::row_major(0, at.rows, at.cols, at.cols);
+        self.upload(crew, from, &Stored { region: &inbox, at: packed, precision })?;
+        let [x, out] = [(0, packed), (1, at)].map(|(buffer, at)| View { buffer, precision, at });
+        let delivery = Operation::Map(Map::copy(Term::View(x), out));
+        let outcome = self.queue_uncounted(&delivery, &[&inbox, region], None);
+        self.inboxes.put_back(inbox);
+        outcome.map(drop)
+    }
+
+    fn upload<T: Element>(
+        &self,
+        crew: &Crew,
+        from: Operand<'_, T>,
+        to: &Stored<'_, D::Memory>,
+    ) -> Result<()> {
+        let precision = to.precision;
+        self.copy(crew, to.region, Queue::Upload, |copier| {
             copier.upload_pieces(to.pieces(self.slot_bytes, from.view()), |piece, slot| {
                 copy_in(
                     crew,

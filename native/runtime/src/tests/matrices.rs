@@ -71,7 +71,7 @@ fn the_least_recently_used_goes_and_only_changed_ones_are_copied_back() {
 }
 
 #[test]
-fn a_write_to_reused_memory_waits_for_the_operations_queued_on_it() {
+fn with_no_room_to_spare_a_write_to_reused_memory_waits_for_the_operations_queued_on_it() {
     let context = limited(&Machine::new(1, 1 << 30), Backend::Gpu, 2, 9);
     let sum = filled(&context, 0).unwrap();
     for value in 1..=30 {
@@ -79,6 +79,25 @@ fn a_write_to_reused_memory_waits_for_the_operations_queued_on_it() {
     }
     assert_eq!(context.stats()[Activity::Download].count, 0);
     assert_filled(&sum, 465);
+}
+
+#[test]
+fn with_room_to_spare_a_write_does_not_wait_for_the_last_operation_on_its_target() {
+    let machine = Machine::new(1, 1 << 30);
+    let context = limited(&machine, Backend::Gpu, 12, 9);
+    let [sum, batch] = [0, 0].map(|value| filled(&context, value).unwrap());
+    for value in 1..=30 {
+        batch.write_slice(&mut vec![f64::from(value); SIDE * SIDE]).unwrap();
+        // The last sum, and the delivery of this batch.
+        assert!(value == 1 || machine.waiting_steps.load(SeqCst) >= 2);
+        add(&sum, &batch).unwrap();
+    }
+    assert_filled(&sum, 465);
+    assert_eq!(context.stats()[Activity::DriverAllocation].count, 2 + 2);
+
+    // The two inboxes give way before any matrix does.
+    let _rest: Vec<_> = (0..10).map(|value| filled(&context, value).unwrap()).collect();
+    assert_eq!(context.stats()[Activity::Eviction].count, 0);
 }
 
 #[test]

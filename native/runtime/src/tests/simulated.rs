@@ -34,6 +34,8 @@ pub(super) struct State {
     pub(super) creations: AtomicUsize,
     pub(super) uploaded_bytes: AtomicUsize,
     pub(super) operations: AtomicUsize,
+    /// The steps in sequences that have not run.
+    pub(super) waiting_steps: AtomicUsize,
     /// The number of the operation that fails.
     pub(super) failure_at: AtomicUsize,
 }
@@ -58,6 +60,7 @@ impl Machine {
             creations,
             uploaded_bytes,
             operations,
+            waiting_steps: AtomicUsize::new(0),
             failure_at,
         }))
     }

@@ -53,7 +53,12 @@ impl SimulatedSequence {
 
     fn push(&mut self, call: &'static str, step: impl FnOnce() + Send + 'static) -> Result<()> {
         self.machine.operate(call)?;
-        self.end.0.lock().waiting.push_back(Box::new(step));
+        let machine = self.machine.clone();
+        machine.waiting_steps.fetch_add(1, SeqCst);
+        self.end.0.lock().waiting.push_back(Box::new(move || {
+            step();
+            machine.waiting_steps.fetch_sub(1, SeqCst);
+        }));
         self.end.1 += 1;
         Ok(())
     }
@@ -117,6 +122,10 @@ impl Sequence for SimulatedSequence {
             bytemuck::cast_slice_mut(&mut words.lock())[start..][..bytes.len()]
                 .copy_from_slice(&bytes);
         })
+    }
+
+    fn is_idle(&mut self) -> Result<bool> {
+        Ok(self.end.0.lock().waiting.is_empty())
     }
 
     fn mark(&mut self, marker: usize) -> Result<()> {

@@ -46,6 +46,7 @@ int cuMemcpy2DAsync_v2(void) { return 1; }
 int cuMemsetD8Async(void) { return 1; }
 int cuStreamCreate(void) { return 1; }
 int cuStreamDestroy_v2(void) { return 1; }
+int cuStreamQuery(void) { return 1; }
 int cuStreamSynchronize(void) { return 1; }
 int cuStreamWaitEvent(void) { return 1; }
 int cuEventCreate(void) { return 1; }

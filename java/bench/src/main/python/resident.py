@@ -6,14 +6,22 @@ that many calls in a row, with one wait at their end, or `absent` and the reason
 
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeAlias
 
 Work = Callable[[], object]
+# PyTorch and CuPy need not be installed where this is checked.
+Array: TypeAlias = Any
+
+warnings.filterwarnings("ignore", message="Sparse .*")
 
 
-def sparse_arrays(xp: Any, rows: int, per_row: int, device: dict[str, str]) -> tuple[Any, Any]:
+def sparse_arrays(
+    xp: ModuleType, rows: int, per_row: int, device: dict[str, str]
+) -> tuple[Array, Array]:
     """Pointers and columns of a square matrix with one random column in each equal band."""
     band = rows // per_row
     draw = xp.randint if hasattr(xp, "randint") else xp.random.randint
@@ -22,7 +30,7 @@ def sparse_arrays(xp: Any, rows: int, per_row: int, device: dict[str, str]) -> t
     return xp.arange(rows + 1, dtype=xp.int32, **device) * per_row, columns.reshape(-1)
 
 
-def chain(xp: Any, x: Any, weights: Any, bias: Any, operations: int) -> float:
+def chain(xp: ModuleType, x: Array, weights: Array, bias: Array, operations: int) -> float:
     for _ in range(operations // 4):
         x = xp.tanh(x @ weights + bias) * 0.5
     return float(x[0, 0])
@@ -31,11 +39,11 @@ def chain(xp: Any, x: Any, weights: Any, bias: Any, operations: int) -> float:
 @lru_cache(maxsize=2)
 def prepare(peer: str, work: str, kind: str, sizes: tuple[int, ...]) -> tuple[Work, Work]:
     """The work, and what waits for it."""
-    xp: Any = __import__("torch" if peer == "PyTorch" else "cupy")
+    xp = __import__("torch" if peer == "PyTorch" else "cupy")
     device = {"device": "cuda"} if peer == "PyTorch" else {}
     wait = xp.cuda.synchronize if peer == "PyTorch" else xp.cuda.Device().synchronize
 
-    def random(*shape: int) -> Any:
+    def random(*shape: int) -> Array:
         draw = xp.rand if peer == "PyTorch" else xp.random.rand
         return draw(*shape, dtype=getattr(xp, kind), **device)
 

@@ -259,7 +259,9 @@ public final class ResidentSparseMatrix implements AutoCloseable {
     try {
       String shape =
           rows() + " x " + columns() + ", " + precision() + ", " + entryCount() + " entries";
-      return "ResidentSparseMatrix[" + shape + places() + "]";
+      String place = places().toString();
+      boolean isScattered = place.isEmpty() && entryCount() > 0;
+      return "ResidentSparseMatrix[" + shape + (isScattered ? ", in several places" : place) + "]";
     } catch (IllegalStateException closed) {
       return "ResidentSparseMatrix[closed]";
     }

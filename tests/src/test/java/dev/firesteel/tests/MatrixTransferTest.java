@@ -51,6 +51,28 @@ class MatrixTransferTest extends MatrixFixture {
 
   @ParameterizedTest
   @EnumSource
+  void aWriteComesAfterTheQueuedOperationsThatReadItsTarget(Precision precision) {
+    ResidentMatrix whole = context.zeros(300, 310, precision);
+    ResidentMatrix part = whole.columnRange(3, 303);
+    ResidentMatrix sum = context.zeros(300, 300, precision);
+    ResidentMatrix ballast = context.zeros(2000, 2000, precision);
+    Plain expected = Plain.of(300, 300, (row, column) -> 0);
+    for (int batch = 0; batch < 12; batch++) {
+      Plain values = Plain.whole(random, 300, 300);
+      ResidentMatrix target = batch % 2 == 0 ? part : part.transpose();
+      target.writeRows(0, values.toArray());
+      // Keeps a GPU behind the next write.
+      IntStream.range(0, whole.isOnDevice() ? 200 : 0).forEach(i -> ballast.fillNormal(i, 0, 1));
+      sum.axpy(1, target);
+      Plain before = expected;
+      expected = Plain.of(300, 300, (i, j) -> before.get(i, j) + values.get(i, j));
+    }
+    assertHolds(expected, sum, 0);
+    assertEquals(0, whole.columnRange(0, 3).norm1() + whole.columnRange(303, 310).norm1());
+  }
+
+  @ParameterizedTest
+  @EnumSource
   void copiesOfManyWindowsKeepTheirOrder(Precision precision) {
     // So small a limit makes the staging slots small.
     try (ComputeContext small = ComputeContext.builder().hostMemoryLimit(8 << 20).build()) {

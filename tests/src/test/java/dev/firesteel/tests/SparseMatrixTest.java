@@ -1,10 +1,10 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.assertContains;
 import static dev.firesteel.tests.Checks.assertRefused;
 import static dev.firesteel.tests.Twin.assertHolds;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertLinesMatch;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -16,6 +16,7 @@ import java.nio.ByteBuffer;
 import java.nio.DoubleBuffer;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
+import java.util.List;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -171,7 +172,9 @@ class SparseMatrixTest extends MatrixFixture {
           DoubleBuffer.wrap(new double[] {7}));
       ResidentSparseMatrix built = builder.build();
       assertThrows(IllegalStateException.class, builder::build);
-      assertContains(built.toString(), "ResidentSparseMatrix[3 x 3, F32, 3 entries, on ");
+      assertLinesMatch(
+          List.of("ResidentSparseMatrix.3 x 3, F32, 3 entries, (on .+|in several places)."),
+          List.of(built.toString()));
       IntBuffer pointers = IntBuffer.allocate(4);
       FloatBuffer values = ByteBuffer.allocateDirect(12).asFloatBuffer();
       built.read(pointers, IntBuffer.allocate(3), values);

@@ -1,11 +1,15 @@
 package dev.firesteel.bench;
 
 import dev.firesteel.ComputeContext;
+import dev.firesteel.Precision;
 import dev.firesteel.ResidentMatrix;
 import java.io.IOException;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Locale;
 import java.util.SplittableRandom;
+import java.util.function.Function;
+import java.util.stream.IntStream;
 
 /** 512 MiB between a Java array and a resident matrix, against one copy of the pinned array. */
 final class TransferBenchmark {
@@ -38,7 +42,32 @@ final class TransferBenchmark {
     if (!Arrays.equals(values, back)) {
       throw new AssertionError("the values changed on their way");
     }
+    overlap(context, Arrays.copyOf(values, values.length / 4));
     Pins.report();
+  }
+
+  /** Batches that are written into one matrix, and each then multiplied. */
+  private static void overlap(ComputeContext context, double[] batch) {
+    try (ResidentMatrix x = context.matrix(ROWS / 4, COLUMNS, batch);
+        ResidentMatrix weights = context.zeros(COLUMNS, ROWS, Precision.F64).fillUniform(1, 0, 1);
+        ResidentMatrix y = x.multiply(weights)) {
+      Runnable write = () -> x.writeRows(0, batch);
+      Runnable multiply = () -> y.gemm(1, x, weights, 0);
+      Function<List<Runnable>, String> time =
+          steps -> {
+            Runnable all =
+                () -> {
+                  IntStream.range(0, CALLS).forEach(i -> steps.forEach(Runnable::run));
+                  y.get(0, 0);
+                };
+            return Timing.show(Timing.median(3, all) / CALLS);
+          };
+      System.out.printf(
+          "%nA batch takes %s to write, %s to multiply, and %s for both.%n",
+          time.apply(List.of(write)),
+          time.apply(List.of(multiply)),
+          time.apply(List.of(write, multiply)));
+    }
   }
 
   private static void compare(String name, Runnable ours, Runnable plain, double target) {
