@@ -5,9 +5,6 @@
 
 use crate::{Precision, Strided};
 
-/// The most columns in an [`Operation::Softmax`].
-pub const WIDEST_SOFTMAX: usize = 16 << 10;
-
 /// Elements in one of an operation's buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct View {
@@ -317,7 +314,7 @@ pub enum Operation {
     Reduce(Reduce),
     /// The softmax of each row. The input may be the very view that is written.
     Softmax {
-        /// At most [`WIDEST_SOFTMAX`] wide.
+        /// The input.
         x: View,
         /// The output.
         out: View,
@@ -333,7 +330,7 @@ pub enum Operation {
     },
     /// See [`Multiply`].
     Multiply(Multiply),
-    /// Single products with one alpha and one beta, of which none writes what another uses.
+    /// Single products with one beta, of which none writes what another uses.
     MultiplyEach(Vec<Multiply>),
     /// A [`Multiply`] by the transpose of A, which touches only one triangle of C.
     Syrk(Multiply, Triangle),

@@ -123,6 +123,10 @@ impl Gemm {
         Self { scalars: [alpha, beta], views }
     }
 
+    pub(crate) fn alpha(&self) -> f64 {
+        self.scalars[0]
+    }
+
     pub(crate) fn views(&self) -> [Located; 3] {
         self.views
     }

@@ -23,6 +23,7 @@ pub(crate) enum File {
     Map(Precision),
     Reduce(Precision),
     Softmax(Precision),
+    WideSoftmax(Precision),
     Random(Precision),
     Sparse(Precision),
 }
@@ -59,6 +60,7 @@ impl Program {
             File::Map(values) => (embedded!("map.cu"), views(values)),
             File::Reduce(values) => (embedded!("reduce.cu"), views(values)),
             File::Softmax(values) => (embedded!("softmax.cu"), views(values)),
+            File::WideSoftmax(values) => (embedded!("softmax_wide.cu"), views(values)),
             File::Random(values) => (embedded!("random.cu"), views(values)),
             File::Sparse(values) => (embedded!("sparse.cu"), views(values)),
         };

@@ -2,13 +2,16 @@
 //!
 //! All work is in `f64`. For `f32` arithmetic and square roots, rounding that gives the same bits.
 
-use firesteel_core::Access;
 use firesteel_core::logistic::sigmoid;
 use firesteel_core::operation::{Function, Map, Term, View, is_crosswise};
+use firesteel_core::{Access, ranges};
 
 use super::buffer::Buffer;
 use super::tiles::{Elements, Grid, Patch, TASK, TILE, threads_for};
 use crate::Crew;
+
+/// A wider row of a softmax is read three times, rather than copied whole.
+const WIDEST_ROW: usize = 256 << 10;
 
 pub(super) fn map(crew: &Crew, map: Map, buffers: &[Buffer<'_>]) {
     let map = map.by_lines();
@@ -72,16 +75,50 @@ pub(super) fn softmax(crew: &Crew, x: View, out: View, buffers: &[Buffer<'_>]) {
         (Elements::new(x, Access::Read, buffers), Elements::new(out, Access::Write, buffers));
     crew.team(threads).run(bands.len(), &|band| {
         let patch = bands.patch(band);
-        let mut values = vec![0.0; patch.len()];
-        // SAFETY: the only input that is written is the output, each band by one thread.
-        unsafe { x.load(&patch, &mut values) };
-        for row in values.chunks_mut(width) {
-            let greatest = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-            row.iter_mut().for_each(|value| *value = (*value - greatest).exp());
-            let total: f64 = row.iter().sum();
-            row.iter_mut().for_each(|value| *value /= total);
+        let mut values = vec![0.0; patch.len().min(WIDEST_ROW)];
+        // SAFETY: the only input that is written is the output, and each band by one thread.
+        unsafe {
+            if width > WIDEST_ROW {
+                return softmax_in_pieces(x, out, &patch, &mut values);
+            }
+            x.load(&patch, &mut values);
+            for row in values.chunks_mut(width) {
+                let total = exponentiate(row, greatest(row));
+                row.iter_mut().for_each(|value| *value /= total);
+            }
+            out.store(&patch, &mut values);
         }
-        // SAFETY: bands are disjoint.
-        unsafe { out.store(&patch, &mut values) };
     });
+}
+
+/// # Safety
+/// As for [`Elements::load`] and [`Elements::store`].
+unsafe fn softmax_in_pieces(x: Elements, out: Elements, row: &Patch, values: &mut [f64]) {
+    let mut each_piece = |visit: &mut dyn FnMut(&Patch, &mut [f64])| {
+        for cols in ranges(row.cols.clone(), values.len()) {
+            let (values, piece) = (&mut values[..cols.len()], Patch { cols, ..row.clone() });
+            // SAFETY: the caller's promise.
+            unsafe { x.load(&piece, values) };
+            visit(&piece, values);
+        }
+    };
+    let (mut shift, mut total) = (f64::NEG_INFINITY, 0.0);
+    each_piece(&mut |_, values| shift = shift.max(greatest(values)));
+    each_piece(&mut |_, values| total += exponentiate(values, shift));
+    each_piece(&mut |piece, values| {
+        values.iter_mut().for_each(|value| *value = (*value - shift).exp() / total);
+        // SAFETY: the caller's promise.
+        unsafe { out.store(piece, values) };
+    });
+}
+
+fn greatest(values: &[f64]) -> f64 {
+    values.iter().copied().fold(f64::NEG_INFINITY, f64::max)
+}
+
+/// Replaces each value with exp(value - shift), and sums those.
+fn exponentiate(values: &mut [f64], shift: f64) -> f64 {
+    values.iter_mut().for_each(|value| *value = (*value - shift).exp());
+    // In two levels, which keeps the rounding of a long row small.
+    values.chunks(256).map(|part| part.iter().sum::<f64>()).sum()
 }

@@ -1,5 +1,7 @@
 //! Reductions. The shape alone decides the order of a sum, so the threads change no bit.
 
+use std::ops::Range;
+
 use firesteel_core::operation::{Reduce, Reduction, View, is_crosswise};
 use firesteel_core::{Access, Strided};
 
@@ -9,65 +11,86 @@ use crate::Crew;
 
 /// The tiles in one task. Each task keeps a partial result for each of its rows.
 const TASK_TILES: usize = 4 * TASK / TILE;
+/// With fewer results, or fewer terms in each, a loop over them is too short to be fast.
+const SHORTEST_LOOP: usize = 16;
 
-#[derive(Clone, Copy)]
-struct Partial {
-    value: f64,
-    index: usize,
+/// Results so far. The indices count only for the reductions that give one.
+#[derive(Default)]
+struct Partials {
+    values: Vec<f64>,
+    indices: Vec<usize>,
 }
 
 pub(super) fn reduce(crew: &Crew, reduce: Reduce, buffers: &[Buffer<'_>]) {
-    let (inputs, steps) =
-        if reduce.is_whole { reduce.whole_by_lines() } else { (reduce.inputs, [0, 1]) };
-    let folder =
-        Folder { reduce, steps, inputs: inputs.map(|x| Elements::new(x, Access::Read, buffers)) };
-    let grid = Grid::new(inputs[0].at, TILE, inputs.iter().any(|x| is_crosswise(x.at)));
-    let (threads, [bands, across]) = (threads_for(inputs[0].at.len()), grid.counts());
-    let outputs = reduce.out.at.len();
+    let (outputs, x) = (reduce.out.at.len(), reduce.inputs[0].at);
+    let is_by_columns = outputs >= SHORTEST_LOOP && (is_crosswise(x) || x.cols < SHORTEST_LOOP);
+    let (inputs, steps) = match (reduce.is_whole, is_by_columns) {
+        (true, _) => reduce.whole_by_lines(),
+        (_, true) => (reduce.inputs.map(View::transposed), [1, 0]),
+        (_, false) => (reduce.inputs, [0, 1]),
+    };
+    let is_square = !is_by_columns && inputs.iter().any(|x| is_crosswise(x.at));
+    let grid = Grid::new(inputs[0].at, TILE, is_square);
+    let inputs = inputs.map(|x| Elements::new(x, Access::Read, buffers));
+    let folder = Folder { reduce, steps, inputs, is_by_columns };
+
+    // A band is the tiles that have the same results.
+    let (bands, tiles, [band_step, tile_step]) = match grid.counts() {
+        _ if reduce.is_whole => (1, grid.len(), [0, 1]),
+        [down, across] if is_by_columns => (across, down, [1, across]),
+        [down, across] => (down, across, [across, 1]),
+    };
+    let patch = |band: usize, tile: usize| grid.patch(band * band_step + tile * tile_step);
     let column = Strided::row_major(reduce.out.at.offset, outputs, 1, 1);
     let out = Elements::new(View { at: column, ..reduce.out }, Access::Write, buffers);
-    let store = |rows, partials: Vec<Partial>| {
-        let mut values: Vec<_> = partials.into_iter().map(|all| folder.finish(all)).collect();
-        // SAFETY: each output is stored once.
-        unsafe { out.store(&Patch { rows, cols: 0..1 }, &mut values) }
-    };
-    let fold = |threads, first: usize, count: usize| {
-        let partials = crew.map(threads, count.div_ceil(TASK_TILES), |task| {
-            let tiles = (first + task * TASK_TILES..first + count).take(TASK_TILES);
-            folder.fold(tiles.map(|tile| grid.patch(tile)))
-        });
-        let merge = |mut all: Vec<Partial>, later: Vec<Partial>| {
-            all.iter_mut().zip(later).for_each(|(all, later)| folder.merge(all, later));
-            all
-        };
-        partials.into_iter().reduce(merge).expect("the input is not empty")
-    };
-
-    if reduce.is_whole {
-        return store(0..1, fold(threads, 0, grid.len()));
-    }
     // Threads share the bands if there are enough, and otherwise each band's tiles.
-    let (outer, inner) = if bands * TASK_TILES >= across { (threads, 1) } else { (1, threads) };
+    let threads = threads_for(x.len());
+    let (outer, inner) =
+        if bands > 1 && bands * TASK_TILES >= tiles { (threads, 1) } else { (1, threads) };
     crew.team(outer).run(bands, &|band| {
-        store(grid.patch(band * across).rows, fold(inner, band * across, across));
+        let parts = crew.map(inner, tiles.div_ceil(TASK_TILES), |task| {
+            folder.fold((task * TASK_TILES..tiles).take(TASK_TILES).map(|tile| patch(band, tile)))
+        });
+        let all = parts.into_iter().reduce(|all, later| folder.merged(all, &later));
+        let mut values = folder.finish(all.expect("the input is not empty"));
+        // SAFETY: each output is stored once.
+        unsafe {
+            out.store(&Patch { rows: folder.results(&patch(band, 0)), cols: 0..1 }, &mut values);
+        }
     });
 }
 
 struct Folder {
     reduce: Reduce,
+    /// What a step down and a step across add to an index.
     steps: [usize; 2],
     inputs: [Elements; 2],
+    /// Whether each column has a result, rather than each row.
+    is_by_columns: bool,
 }
 
 impl Folder {
-    /// One result for all the patches, or one for each row of a band of them.
-    fn fold(&self, patches: impl Iterator<Item = Patch>) -> Vec<Partial> {
+    fn results(&self, patch: &Patch) -> Range<usize> {
+        match (self.reduce.is_whole, self.is_by_columns) {
+            (true, _) => 0..1,
+            (_, true) => patch.cols.clone(),
+            (_, false) => patch.rows.clone(),
+        }
+    }
+
+    fn fold(&self, patches: impl Iterator<Item = Patch>) -> Partials {
         let Reduce { reduction, scale, is_whole, .. } = self.reduce;
-        let start = if reduction.is_sum() { 0.0 } else { f64::NEG_INFINITY };
-        let (mut partials, [mut x, mut y]) = (Vec::new(), [[0.0; TILE]; 2]);
+        let (mut all, [mut x, mut y]) = (Partials::default(), [[0.0; TILE]; 2]);
+        let [down, across] = self.steps;
         for patch in patches {
-            let results = if is_whole { 1 } else { patch.rows.len() };
-            partials.resize(results, Partial { value: start, index: usize::MAX });
+            let results = self.results(&patch).len();
+            if reduction.is_sum() {
+                all.values.resize(results, 0.0);
+            } else {
+                // The first term's, which stands if all are negative infinity.
+                all.indices.resize(results, patch.rows.start * down + patch.cols.start * across);
+                all.values.resize(results, f64::NEG_INFINITY);
+            }
             let (x, y) = (&mut x[..patch.len()], &mut y[..patch.len()]);
             // SAFETY: no input is written.
             unsafe {
@@ -77,37 +100,65 @@ impl Folder {
                 }
             }
             prepare(reduction, scale, x, y);
-            for (row, terms) in x.chunks(patch.cols.len()).enumerate() {
-                let partial = if reduction.is_sum() {
-                    Partial { value: sum(terms), index: 0 }
-                } else {
-                    let col = first_greatest(terms);
-                    let [down, across] = self.steps;
-                    let index = (patch.rows.start + row) * down + (patch.cols.start + col) * across;
-                    Partial { value: terms[col], index }
-                };
-                self.merge(&mut partials[if is_whole { 0 } else { row }], partial);
+            for (line, terms) in x.chunks_exact(patch.cols.len()).enumerate() {
+                let (row, result) = (patch.rows.start + line, if is_whole { 0 } else { line });
+                match (self.is_by_columns, reduction.is_sum()) {
+                    (true, true) => all.add(terms),
+                    (true, false) => all.keep_greater(terms, row),
+                    (false, true) => all.values[result] += sum(terms),
+                    (false, false) => {
+                        let value = greatest(terms);
+                        all.offer(result, value, || {
+                            let col = terms.iter().position(|&x| x == value || x.is_nan());
+                            row * down + (patch.cols.start + col.expect("it is a term")) * across
+                        });
+                    }
+                }
             }
         }
-        partials
+        all
     }
 
-    fn merge(&self, all: &mut Partial, other: Partial) {
+    fn merged(&self, mut all: Partials, later: &Partials) -> Partials {
         if self.reduce.reduction.is_sum() {
-            all.value += other.value;
-        } else if beats(other.value, all.value)
-            || (!beats(all.value, other.value) && other.index < all.index)
-        {
-            *all = other;
+            all.add(&later.values);
+        }
+        for (result, (&value, &index)) in later.values.iter().zip(&later.indices).enumerate() {
+            all.offer(result, value, || index);
+        }
+        all
+    }
+
+    fn finish(&self, Partials { values, indices }: Partials) -> Vec<f64> {
+        match self.reduce.reduction {
+            Reduction::Sum => values.into_iter().map(|sum| sum / self.reduce.scale).collect(),
+            Reduction::Min => values.into_iter().map(|value| -value).collect(),
+            Reduction::ArgMax | Reduction::ArgMaxMagnitude => {
+                indices.into_iter().map(|index| index as f64).collect()
+            }
+            _ => values,
+        }
+    }
+}
+
+impl Partials {
+    fn add(&mut self, terms: &[f64]) {
+        self.values.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+    }
+
+    /// Takes one term for each result. Their index is above all earlier ones.
+    fn keep_greater(&mut self, terms: &[f64], index: usize) {
+        for ((best, at), &term) in self.values.iter_mut().zip(&mut self.indices).zip(terms) {
+            (*best, *at) = if beats(term, *best) { (term, index) } else { (*best, *at) };
         }
     }
 
-    fn finish(&self, all: Partial) -> f64 {
-        match self.reduce.reduction {
-            Reduction::Sum => all.value / self.reduce.scale,
-            Reduction::Min => -all.value,
-            Reduction::ArgMax | Reduction::ArgMaxMagnitude => all.index as f64,
-            _ => all.value,
+    fn offer(&mut self, result: usize, value: f64, index: impl FnOnce() -> usize) {
+        let (best, at) = (&mut self.values[result], &mut self.indices[result]);
+        if beats(value, *best) {
+            (*best, *at) = (value, index());
+        } else if !beats(*best, value) {
+            *at = index().min(*at);
         }
     }
 }
@@ -133,11 +184,17 @@ fn sum(terms: &[f64]) -> f64 {
 }
 
 fn beats(value: f64, other: f64) -> bool {
-    value > other || (value.is_nan() && !other.is_nan())
+    (value > other) | (value.is_nan() & !other.is_nan())
 }
 
-fn first_greatest(terms: &[f64]) -> usize {
-    let keep =
-        |best: (usize, f64), next: (usize, f64)| if beats(next.1, best.1) { next } else { best };
-    terms.iter().copied().enumerate().reduce(keep).expect("a patch is not empty").0
+/// In two loops, each of which can be vectorised.
+fn greatest(terms: &[f64]) -> f64 {
+    if terms.iter().fold(false, |found, term| found | term.is_nan()) {
+        return f64::NAN;
+    }
+    let (eights, rest) = terms.as_chunks::<8>();
+    let greater = |x: f64, y: f64| if x > y { x } else { y };
+    let keep = |best: [f64; 8], x: &[f64; 8]| std::array::from_fn(|i| greater(best[i], x[i]));
+    let best = eights.iter().fold([f64::NEG_INFINITY; 8], keep);
+    best.iter().chain(rest).copied().fold(f64::NEG_INFINITY, greater)
 }

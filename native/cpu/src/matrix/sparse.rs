@@ -41,6 +41,10 @@ impl<'a, T: Element> Entries<'a, T> {
     fn row_within(&self, row: usize, cols: &Range<usize>) -> impl Iterator<Item = (usize, T)> {
         let all = span(self.pointers, row);
         let columns = &self.columns[all.clone()];
+        let is_inside = |col: Option<&i32>| col.is_none_or(|&col| cols.contains(&(col as usize)));
+        if is_inside(columns.first()) && is_inside(columns.last()) {
+            return self.entries(all);
+        }
         let place = |col| all.start + columns.partition_point(|&other| (other as usize) < col);
         self.entries(place(cols.start)..place(cols.end))
     }
@@ -114,7 +118,15 @@ pub(super) fn multiply<T: Element>(
                 let scaled = |_, old| if beta == T::ZERO { T::ZERO } else { beta * old };
                 Raw { view: mine, base: c.base }.update(scaled);
             }
-            if is_transposed {
+            if is_transposed && c.view.cols == 1 {
+                for row in 0..b.view.rows {
+                    let factor = alpha * *element(b, row, 0);
+                    for (col, value) in a.row_within(row, &rows) {
+                        let to = element(c, col, 0);
+                        *to = *to + value * factor;
+                    }
+                }
+            } else if is_transposed {
                 for row in 0..b.view.rows {
                     let entries = a.row_within(row, &rows);
                     entries.for_each(|(col, value)| add_row(alpha * value, b, row, c, col));

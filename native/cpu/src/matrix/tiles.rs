@@ -132,21 +132,31 @@ fn walk<T: Element>(
         let down = (row as isize).wrapping_mul(view.row_stride);
         start.wrapping_offset(down.wrapping_add((col as isize).wrapping_mul(view.col_stride)))
     };
-    let along = |first: *mut T, values: &mut [f64]| {
-        values.iter_mut().zip(0..).for_each(|(value, i)| visit(first.wrapping_add(i), value));
+    let along = |first: *mut T, step: isize, values: &mut [f64]| {
+        let mut element = first;
+        for value in values {
+            visit(element, value);
+            element = element.wrapping_offset(step);
+        }
     };
     if view.col_stride == 1 && view.row_stride == view.cols as isize {
-        along(start, values);
-    } else if view.col_stride == 1 {
-        values.chunks_mut(view.cols).enumerate().for_each(|(row, line)| along(at(row, 0), line));
-    } else if view.row_stride == 1 && view.col_stride != 0 {
+        along(start, 1, values);
+    } else if view.row_stride == 1 && view.col_stride != 1 && view.rows >= view.cols.min(8) {
         for col in 0..view.cols {
-            let line = values[col..].iter_mut().step_by(view.cols);
-            line.enumerate().for_each(|(row, value)| visit(at(row, col), value));
+            let mut element = at(0, col);
+            for line in values.chunks_exact_mut(view.cols) {
+                visit(element, &mut line[col]);
+                element = element.wrapping_add(1);
+            }
         }
     } else {
-        for (row, line) in values.chunks_mut(view.cols).enumerate() {
-            line.iter_mut().enumerate().for_each(|(col, value)| visit(at(row, col), value));
+        for (row, line) in values.chunks_exact_mut(view.cols).enumerate() {
+            // Spelt out so that the common steps are vectorised.
+            match view.col_stride {
+                0 => along(at(row, 0), 0, line),
+                1 => along(at(row, 0), 1, line),
+                step => along(at(row, 0), step, line),
+            }
         }
     }
 }

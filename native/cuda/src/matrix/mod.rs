@@ -6,6 +6,7 @@ mod products;
 mod reduce;
 mod rows;
 mod sequence;
+mod softmax;
 pub(crate) mod views;
 
 pub use sequence::CudaSequence;
@@ -28,7 +29,8 @@ pub(crate) fn sample_programs() -> Vec<crate::kernels::Program> {
         }
         let reductions = [Reduction::Dot, Reduction::Min, Reduction::ArgMax];
         all.extend(reductions.map(|it| reduce::program(it, precision, vector, is_one_line)));
-        all.extend([1, 4096].map(|packs| rows::softmax_program(precision, vector, packs).0));
+        all.extend([1, 4096].map(|packs| softmax::program(precision, vector, packs).0));
+        all.push(softmax::wide_program(precision, vector));
         all.extend([File::Random(precision).into(), File::Sparse(precision).into()]);
     }
     all

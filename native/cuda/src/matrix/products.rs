@@ -45,12 +45,17 @@ pub(super) fn locate(product: Multiply, buffers: &[Span<'_, DeviceMemory>]) -> G
     Gemm::new(product.alpha, a, b, product.beta, c)
 }
 
+type Shape = (usize, usize, isize, isize);
+
 /// Products can go together if this is equal. cuBLAS cannot see the alignment of listed addresses.
-fn form(product: &Gemm) -> Option<[(usize, usize, isize, isize); 3]> {
+fn form(product: &Gemm) -> Option<(u64, [Shape; 3])> {
     let shape =
         |Strided { rows, cols, row_stride, col_stride, .. }| (rows, cols, row_stride, col_stride);
     let views = product.views();
-    views.iter().all(Located::is_aligned).then(|| views.map(|view| shape(view.at)))
+    views
+        .iter()
+        .all(Located::is_aligned)
+        .then(|| (product.alpha().to_bits(), views.map(|view| shape(view.at))))
 }
 
 pub(super) fn multiply_each(

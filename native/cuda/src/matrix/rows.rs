@@ -1,44 +1,15 @@
-//! Launches the kernels that walk a matrix row by row: softmax, random fills, sparse conversions.
+//! Launches the kernels that walk a matrix row by row: random fills and sparse conversions.
 
 use std::ffi::CStr;
 
-use firesteel_core::operation::{Distribution, SparseBlock, View, WIDEST_SOFTMAX};
-use firesteel_core::{Precision, Result};
+use firesteel_core::Result;
+use firesteel_core::operation::{Distribution, SparseBlock, View};
 
 use super::launcher::{BLOCK, Launcher, WARP};
-use super::views::{Width, vector};
-use crate::kernels::{File, Program, arguments, narrow};
-
-const SMALLEST_BLOCK: usize = 128;
-const LARGEST_BLOCK: usize = 1024;
-
-/// The program for rows of this many packs, and its threads for each row and in each block.
-pub(super) fn softmax_program(
-    precision: Precision,
-    vector: usize,
-    packs: usize,
-) -> (Program, usize, usize) {
-    let wanted = if vector > 1 { 4 } else { 8 };
-    let group = packs.div_ceil(wanted).next_power_of_two().min(LARGEST_BLOCK);
-    let (loads, block) = (packs.div_ceil(group), group.max(SMALLEST_BLOCK));
-    let macros = vec![("VECTOR", vector), ("LOADS", loads), ("GROUP", group), ("BLOCK", block)];
-    (Program { file: File::Softmax(precision), macros }, group, block)
-}
+use super::views::Width;
+use crate::kernels::{File, arguments};
 
 impl Launcher<'_> {
-    pub(super) fn softmax(&mut self, x: View, out: View) -> Result<()> {
-        let (rows, cols, precision) = (x.at.rows, x.at.cols, x.precision);
-        assert!((out.at.rows, out.at.cols, out.precision) == (rows, cols, precision));
-        assert!(cols <= WIDEST_SOFTMAX);
-        let views = [x, out].map(|view| self.locate(view));
-        let vector = vector(views, precision);
-        let (program, group, block) = softmax_program(precision, vector, cols / vector);
-        let ([x, out], packs) = (views.map(|view| view.argument()), narrow(cols / vector));
-        let grid = (rows.div_ceil(block / group), block);
-        // SAFETY: these are the kernel's arguments, and both views have this shape.
-        unsafe { self.launch(program, c"softmax", grid, arguments![x, out, rows, packs]) }
-    }
-
     pub(super) fn random(
         &mut self,
         seed: u64,

@@ -30,9 +30,9 @@ impl<D: Device> Started<D> {
         self.matrices.used()
     }
 
-    /// Whether matrices, or their pool, have taken some of the headroom.
-    pub(crate) fn is_crowded(&self) -> bool {
-        self.workspaces.lendable() < self.headroom()
+    /// Whether workspaces have less than the headroom, and less than `most` bytes.
+    pub(crate) fn lacks_headroom(&self, most: usize) -> bool {
+        self.workspaces.lendable() < self.headroom().min(most)
     }
 
     pub(crate) fn release_pool(&self) {

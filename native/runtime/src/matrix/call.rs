@@ -7,7 +7,7 @@ use firesteel_core::operation::{Operation, Outcome, View};
 use firesteel_core::{Error, Result};
 
 use super::Matrix;
-use crate::memory::{Hold, Mode, Storage, Use};
+use crate::memory::{Hold, Mode, Storage, Urgency, Use};
 use crate::{Backend, Context, DeviceChoice, Site};
 
 /// Under `auto`, the CPU gets through this many elements before a GPU's answer could arrive. A
@@ -93,10 +93,13 @@ impl<'a, P: Platform> Call<'a, P> {
         work: impl Fn(&mut Hold<'_, P>) -> Result<Outcome>,
     ) -> Result<()> {
         let context = &*self.output().context;
-        let perform_at = |site| {
+        let may_fall_back = context.settings.backend == Backend::Auto
+            && site != Site::Host
+            && self.output().leased_site().is_none();
+        let perform_at = |site, urgency| {
             let mut scratch = 0;
             loop {
-                let mut hold = context.hold(site, &self.uses, scratch)?;
+                let mut hold = context.hold(site, &self.uses, scratch, urgency)?;
                 match work(&mut hold)? {
                     Outcome::NeedsScratch(bytes) => scratch = bytes,
                     Outcome::Taken => {
@@ -106,21 +109,17 @@ impl<'a, P: Platform> Call<'a, P> {
                 }
             }
         };
-        let may_fall_back = || {
-            let is_leased = self.output().leased_site().is_some();
-            context.settings.backend == Backend::Auto && site != Site::Host && !is_leased
-        };
-        match perform_at(site) {
-            Err(cause @ (Error::OutOfMemory(_) | Error::Unavailable(_))) if may_fall_back() => {
+        match perform_at(site, if may_fall_back { Urgency::Preferred } else { Urgency::OnlyHere }) {
+            Err(cause @ (Error::OutOfMemory(_) | Error::Unavailable(_))) if may_fall_back => {
                 let bytes = self.uses.iter().map(|it| it.0.bytes).fold(0, usize::saturating_add);
-                context.fall_back_to(&cause, bytes, || perform_at(Site::Host)).map_err(|error| {
-                    match error {
+                context
+                    .fall_back_to(&cause, bytes, || perform_at(Site::Host, Urgency::OnlyHere))
+                    .map_err(|error| match error {
                         Error::OutOfMemory(why) => Error::OutOfMemory(format!(
                             "{cause}. The CPU could not take over: {why}"
                         )),
                         other => other,
-                    }
-                })
+                    })
             }
             outcome => outcome,
         }

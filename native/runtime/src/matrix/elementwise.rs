@@ -1,12 +1,10 @@
 //! Element-wise functions with broadcasting, softmax, and fills.
 
 use firesteel_core::device::Platform;
-use firesteel_core::operation::{
-    Distribution, Function, Map, Operation, Reduction, Term, Triangle, WIDEST_SOFTMAX,
-};
+use firesteel_core::operation::{Distribution, Function, Map, Operation, Term, Triangle};
 use firesteel_core::{Precision, Result, require};
 
-use super::{Axis, Call, Matrix};
+use super::{Call, Matrix};
 
 /// An input of an element-wise function.
 pub enum Input<'a, P: Platform> {
@@ -133,13 +131,7 @@ impl<P: Platform> Matrix<P> {
     /// The softmax of each row, in a new matrix or in this one.
     pub fn softmax(&self, in_place: bool) -> Result<Self> {
         let out = if in_place { self.clone() } else { self.result(self.shape(), self.precision)? };
-        if self.shape()[1] > WIDEST_SOFTMAX && !self.is_empty() {
-            let greatest = self.reduce(Reduction::Max, Axis::EachRow)?;
-            out.map(Function::Subtract, [self, &greatest].map(Input::Matrix), 1.0, None)?;
-            out.map(Function::Exp, [Input::Matrix(&out), Input::NONE], 1.0, None)?;
-            let totals = out.reduce(Reduction::Sum, Axis::EachRow)?;
-            out.map(Function::Divide, [&out, &totals].map(Input::Matrix), 1.0, None)?;
-        } else if !self.is_empty() {
+        if !self.is_empty() {
             let mut call = Call::new();
             let operation = Operation::Softmax { out: call.write(&out), x: call.read(self) };
             call.run(&operation)?;
@@ -152,7 +144,7 @@ impl<P: Platform> Matrix<P> {
         let [least, bound] = [low, high].map(|value| self.precision.round(value));
         require!(
             least < bound && (bound - least).is_finite(),
-            "low is {low:?} and high is {high:?}, but as {} they must be finite, and low the less",
+            "low is {low:?} and high is {high:?}, but as {} low must be the less, and their difference finite",
             self.precision
         );
         let highest = match self.precision {

@@ -112,6 +112,11 @@ impl<P: Platform> Matrix<P> {
         self.storage.home.load(Relaxed)
     }
 
+    /// Changes with each write to the storage.
+    pub(crate) fn version(&self) -> u64 {
+        self.storage.version.load(Relaxed)
+    }
+
     /// The element type.
     pub fn precision(&self) -> Precision {
         self.precision

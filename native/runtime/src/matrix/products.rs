@@ -108,7 +108,17 @@ impl<P: Platform> Matrix<P> {
         let k = match (turns_a, turns_b) {
             (false, _) => a.shape()[1],
             (true, true) => b.shape()[1],
-            (true, false) => a.shape()[0].max(b.shape()[0]) / count,
+            (true, false) => {
+                let stacked = a.shape()[0].max(b.shape()[0]);
+                require!(
+                    stacked.is_multiple_of(count),
+                    "a is {} and b is {}, but with only a transposed, one of them must be {count} \
+                     matrices stacked by rows",
+                    a.size(),
+                    b.size()
+                );
+                stacked / count
+            }
         };
         let (one_a, one_b) =
             (if turns_a { [k, m] } else { [m, k] }, if turns_b { [n, k] } else { [k, n] });
@@ -141,24 +151,25 @@ impl<P: Platform> Matrix<P> {
             }
         }
         check_apart(products)?;
-        let (mut call, mut all) = (Call::new(), Vec::with_capacity(products.len()));
-        let has_terms = |[a, _, c]: &[&Self; 3]| !c.is_empty() && !a.is_empty() && alpha != 0.0;
-        for &[a, b, c] in products.iter().filter(|product| has_terms(product)) {
-            all.push(Multiply {
-                alpha,
-                c: call.blend(c, beta),
-                a: call.read(a),
-                b: call.read(b),
-                beta,
-            });
-        }
-        if !all.is_empty() {
-            call.run(&Operation::MultiplyEach(all))?;
-        }
-        products
-            .iter()
-            .filter(|product| !has_terms(product))
-            .try_for_each(|[.., c]| c.apply_beta(beta))
+        let products: Vec<_> = products.iter().filter(|[.., c]| !c.is_empty()).collect();
+        let Some([.., first]) = products.first() else { return Ok(()) };
+        // A product with no terms takes factors of zeros, so that the whole list is one call.
+        let has_terms = |a: &Self| !a.is_empty() && alpha != 0.0;
+        let lacking = products.iter().filter(|[a, ..]| !has_terms(a));
+        let zeros = lacking.flat_map(|[.., c]| c.shape()).max();
+        let zeros = zeros.map(|side| first.result([1, side], first.precision)?.zeroed());
+        let (zeros, mut call) = (zeros.transpose()?, Call::new());
+        let all = products.iter().map(|&&[a, b, c]| {
+            let c = call.blend(c, beta);
+            let Some(zeros) = zeros.as_ref().filter(|_| !has_terms(a)) else {
+                return Multiply { alpha, a: call.read(a), b: call.read(b), beta, c };
+            };
+            let zeros = call.read(zeros);
+            let row = |cols| View { at: Strided::row_major(0, 1, cols, cols), ..zeros };
+            Multiply { alpha: 1.0, a: row(c.at.rows).transposed(), b: row(c.at.cols), beta, c }
+        });
+        let operation = Operation::MultiplyEach(all.collect());
+        call.run(&operation)
     }
 
     /// Replaces one triangle of this C with that of alpha A Aᵀ + beta C.

@@ -39,8 +39,8 @@ impl<P: Platform> Matrix<P> {
     }
 
     /// A packed copy of the lower triangle, which is checked to be finite: the libraries answer a
-    /// NaN with anything from a wrong result to a long loop.
-    fn finite_lower_triangle(&self) -> Result<Self> {
+    /// NaN with anything from a wrong result to a long loop. Also its greatest magnitude.
+    fn finite_lower_triangle(&self) -> Result<(Self, f64)> {
         let copy = self.result([self.order()?; 2], self.precision)?.zeroed()?;
         copy.map(Function::Copy, [Input::Matrix(self), Input::NONE], 1.0, Some(Triangle::Lower))?;
         let greatest = copy.norm(Norm::Max)?;
@@ -48,7 +48,7 @@ impl<P: Platform> Matrix<P> {
             greatest.is_finite(),
             "the matrix's lower triangle holds {greatest:?}, but must be finite"
         );
-        Ok(copy)
+        Ok((copy, greatest))
     }
 
     /// Runs a factorization of this matrix in place, and returns its status.
@@ -69,7 +69,7 @@ impl<P: Platform> Matrix<P> {
 
     /// The lower triangular L for which L Lᵀ is this matrix. Only the lower triangle is read.
     pub fn cholesky(&self) -> Result<Self> {
-        let factor = self.finite_lower_triangle()?;
+        let (factor, _) = self.finite_lower_triangle()?;
         let order = factor.factor(None)?;
         require!(
             order == 0,
@@ -96,12 +96,21 @@ impl<P: Platform> Matrix<P> {
         factor.transposed().solve_in_place(Triangle::Upper, &x).map(|()| x)
     }
 
+    /// In two steps, since the whole factor may lie outside the precision's range.
+    fn scale_by_power_of_two(&self, exponent: i32) -> Result<()> {
+        let halves = [exponent / 2, exponent - exponent / 2];
+        halves.into_iter().try_for_each(|half| self.apply_beta(2f64.powi(half)))
+    }
+
     /// The eigenvalues, ascending in a column, and the eigenvectors, as columns.
     pub fn symmetric_eigen(&self) -> Result<[Self; 2]> {
-        let vectors = self.finite_lower_triangle()?;
+        let (vectors, greatest) = self.finite_lower_triangle()?;
+        // faer's tolerances suit only values near 1.
+        let exponent = if greatest > 0.0 { greatest.log2().ceil() as i32 } else { 0 };
+        vectors.scale_by_power_of_two(-exponent)?;
         let values = self.result([self.shape()[0], 1], self.precision)?;
         match vectors.factor(Some(&values))? {
-            0 => Ok([values, vectors.transposed()]),
+            0 => values.scale_by_power_of_two(exponent).map(|()| [values, vectors.transposed()]),
             status => {
                 Err(Error::Internal(format!("the eigenvalues did not converge: status {status}")))
             }

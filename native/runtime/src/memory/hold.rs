@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use firesteel_core::device::Platform;
 use firesteel_core::operation::{Operation, Outcome};
@@ -9,7 +10,7 @@ use firesteel_core::{Error, Result};
 use firesteel_cpu::matrix::{self, Buffer};
 use parking_lot::{RwLockReadGuard, RwLockWriteGuard};
 
-use super::room::Effort;
+use super::room::{Effort, Urgency};
 use super::storage::Replica;
 use super::{MemoryOf, Place, Site, Storage};
 use crate::Context;
@@ -75,6 +76,7 @@ impl<'a, P: Platform> Entry<'a, P> {
         };
         if mode != Mode::Read {
             storage.check_writable_at(site)?;
+            storage.version.fetch_add(1, Relaxed);
         }
         storage.touch();
         Ok(Self { storage, mode, guard, blank: None })
@@ -113,6 +115,7 @@ impl<P: Platform> Context<P> {
         site: Site,
         uses: &[Use<'a, P>],
         scratch: usize,
+        urgency: Urgency,
     ) -> Result<Hold<'a, P>> {
         // Locking in the order of addresses, no calls can wait for each other in a circle.
         let mut order: Vec<_> = (0..uses.len()).collect();
@@ -133,9 +136,9 @@ impl<P: Platform> Context<P> {
         let (locked, gate) = match attempt(Effort::Pool) {
             Err(Error::OutOfMemory(_)) => {
                 drop(gate);
-                let sizes: Vec<_> = distinct.iter().map(|it| it.0.bytes).chain([scratch]).collect();
+                let need = self.check_need(site, &distinct, scratch, urgency)?;
                 let gate = self.memory.gate.write();
-                (self.insist(site, &sizes, attempt)?, RwLockWriteGuard::downgrade(gate))
+                (self.insist(site, need, attempt)?, RwLockWriteGuard::downgrade(gate))
             }
             outcome => (outcome?, gate),
         };

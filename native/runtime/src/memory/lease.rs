@@ -6,7 +6,7 @@ use firesteel_core::device::Platform;
 use firesteel_core::{Access, Error, Result};
 use firesteel_cuda::Cuda;
 
-use super::{Mode, Site, Storage};
+use super::{Mode, Site, Storage, Urgency};
 
 /// Until this is dropped, some storages keep a current copy each at their sites. A lease for
 /// reading also keeps their values as they are.
@@ -27,7 +27,7 @@ impl<P: Platform> Lease<P> {
             return Ok(());
         }
         let mode = if access == Access::Read { Mode::Read } else { Mode::Update };
-        let mut hold = storage.context.hold(site, &[(storage, mode)], 0)?;
+        let mut hold = storage.context.hold(site, &[(storage, mode)], 0, Urgency::OnlyHere)?;
         let mut leases = storage.leases.lock();
         if let Some((other, _)) = leases.iter().find(|lease| lease.1 != access) {
             return Err(Error::Leased(format!(
@@ -90,7 +90,7 @@ impl<P: Platform> Storage<P> {
             )));
         }
         if self.bytes > 0 {
-            drop(self.context.hold(site, &[(self, Mode::Read)], 0)?);
+            drop(self.context.hold(site, &[(self, Mode::Read)], 0, Urgency::OnlyHere)?);
         }
         self.home.store(device, std::sync::atomic::Ordering::Relaxed);
         let (_gate, mut copies) = (self.context.memory.gate.read(), self.copies.write());

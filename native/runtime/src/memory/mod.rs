@@ -25,6 +25,7 @@ pub(crate) use self::hold::{Hold, Mode, Use};
 pub use self::lease::Lease;
 pub use self::place::Site;
 pub(crate) use self::place::{MemoryOf, Place};
+pub(crate) use self::room::Urgency;
 pub(crate) use self::storage::Storage;
 
 /// A device, and the time of a use.

@@ -8,7 +8,7 @@ use firesteel_core::device::Platform;
 use firesteel_core::{Error, Result};
 use firesteel_cpu::HostBlock;
 
-use super::{Listing, MemoryOf, Place, Site, Storage};
+use super::{Listing, MemoryOf, Place, Site, Storage, Use};
 use crate::Context;
 use crate::gpu::ALIGNMENT;
 use crate::stats::Activity;
@@ -22,6 +22,14 @@ pub(super) enum Effort {
     Evict,
     /// And it takes no byte more than it needs.
     Exact,
+}
+
+/// Whether a call has anywhere else to go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Urgency {
+    /// It can fall back, so leases that shut it out are not worth a collection.
+    Preferred,
+    OnlyHere,
 }
 
 impl<P: Platform> Context<P> {
@@ -49,27 +57,61 @@ impl<P: Platform> Context<P> {
         })
     }
 
-    /// With the gate alone, does all that can be done for a call that needs these sizes at once.
-    pub(super) fn insist<R>(
+    /// Refuses a call that no eviction could help, before it stops any other.
+    pub(super) fn check_need(
         &self,
         site: Site,
-        sizes: &[usize],
-        attempt: impl Fn(Effort) -> Result<R>,
-    ) -> Result<R> {
+        operands: &[Use<'_, P>],
+        scratch: usize,
+        urgency: Urgency,
+    ) -> Result<usize> {
         let (limit, size_for): (_, fn(usize) -> usize) = match site {
             Site::Host => (self.cpu.limit(), HostBlock::size_for),
             Site::Device(_) => {
                 (self.gpus.at(site)?.limit(), |bytes| bytes.next_multiple_of(ALIGNMENT))
             }
         };
-        let needed = sizes.iter().fold(0usize, |sum, &bytes| sum.saturating_add(size_for(bytes)));
-        if needed > limit {
-            return Err(self.shortage(
-                site,
-                needed,
-                &format!("there is no room for {needed} bytes on {site}"),
-            ));
+        let total = |counts: &dyn Fn(&Storage<P>) -> bool| {
+            let sizes = operands.iter().filter(|it| counts(it.0)).map(|it| it.0.bytes);
+            sizes.chain([scratch]).map(size_for).fold(0, usize::saturating_add)
+        };
+        let needed = total(&|_| true);
+        let fits = || {
+            let unleased = total(&|storage| !storage.is_leased_at(site));
+            site == Site::Host || unleased <= self.movable_bytes(site)
+        };
+        let collect_and_fits = || {
+            self.collect();
+            fits()
+        };
+        if needed <= limit && (fits() || (urgency == Urgency::OnlyHere && collect_and_fits())) {
+            return Ok(needed);
         }
+        Err(self.shortage(site, needed, &format!("there is no room for {needed} bytes on {site}")))
+    }
+
+    /// What leases and training rows leave of a device's limit.
+    fn movable_bytes(&self, site: Site) -> usize {
+        self.gpus.at(site).map_or(0, |started| {
+            started.limit().saturating_sub(self.leased_bytes(site) + started.row_bytes())
+        })
+    }
+
+    /// Whether matrices, or their pool, have taken room that workspaces could have.
+    fn is_crowded(&self, device: usize) -> bool {
+        let site = Site::Device(device);
+        let most =
+            if self.leased_bytes(site) == 0 { usize::MAX } else { self.movable_bytes(site) / 2 };
+        self.gpus.at(site).is_ok_and(|started| started.lacks_headroom(most))
+    }
+
+    /// With the gate alone, does all that can be done for a call that needs these bytes at once.
+    pub(super) fn insist<R>(
+        &self,
+        site: Site,
+        needed: usize,
+        attempt: impl Fn(Effort) -> Result<R>,
+    ) -> Result<R> {
         let is_short = |outcome: &Result<R>| matches!(outcome, Err(Error::OutOfMemory(_)));
         let mut outcome = attempt(Effort::Evict);
         if is_short(&outcome) {
@@ -79,7 +121,6 @@ impl<P: Platform> Context<P> {
         // The operands themselves may lie so that they waste the room that is missing.
         if let Site::Device(device) = site
             && is_short(&outcome)
-            && needed + self.leased_bytes(site) + self.gpus.at(site)?.row_bytes() <= limit
         {
             self.evict_until(device, || Ok(None::<()>))?;
             self.gpus.at(site)?.release_pool();
@@ -232,7 +273,7 @@ impl<P: Platform> Context<P> {
     ) -> std::result::Result<R, E> {
         let is_short =
             |outcome: &std::result::Result<R, E>| outcome.as_ref().is_err_and(&lacked_memory);
-        if self.gpus.all_started().all(|(_, started)| !started.is_crowded()) {
+        if self.gpus.all_started().all(|(device, _)| !self.is_crowded(device)) {
             let outcome = attempt();
             if !is_short(&outcome) || !self.gpus.hold_matrices() {
                 return outcome;
@@ -244,7 +285,7 @@ impl<P: Platform> Context<P> {
             for (device, started) in self.gpus.all_started() {
                 self.evict_until(device, || {
                     started.release_pool();
-                    Ok((!wholly && !started.is_crowded()).then_some(()))
+                    Ok((!wholly && !self.is_crowded(device)).then_some(()))
                 })?;
             }
             attempt()

@@ -19,6 +19,8 @@ pub(crate) struct Storage<P: Platform> {
     /// The device that computes what is written here, counted round and round the list.
     pub(crate) home: AtomicUsize,
     pub(super) last_used: AtomicU64,
+    /// Counts the calls that have locked it for writing.
+    pub(crate) version: AtomicU64,
     /// Empty only until the first write.
     pub(super) copies: RwLock<Vec<Replica<MemoryOf<P>>>>,
     /// They are added only with `copies` locked, but may end at any time.
@@ -40,9 +42,9 @@ impl<P: Platform> Storage<P> {
 
     /// Takes no memory yet.
     pub(crate) fn new(context: &Arc<Context<P>>, bytes: usize, home: usize) -> Arc<Self> {
-        let (last_used, copies, leases) = Default::default();
+        let (last_used, version, copies, leases) = Default::default();
         let context = Arc::clone(context);
-        Arc::new(Self { bytes, home: home.into(), last_used, copies, leases, context })
+        Arc::new(Self { bytes, home: home.into(), last_used, version, copies, leases, context })
     }
 
     /// Where there are copies.

@@ -14,22 +14,47 @@ use crate::matrix::Call;
 use crate::{Axis, Matrix};
 
 impl<P: Platform> Block<P> {
-    /// Reads some of its rows, which are numbered as in the matrix.
+    /// The pointers of some rows, from 0 up, and their entries. Rows are numbered as in the matrix.
+    fn locate(&self, rows: Range<usize>) -> Result<(Vec<i32>, Range<usize>)> {
+        let mut ends = zeroed::<i32>(rows.len() + 1)?;
+        if let Some([pointers, ..]) = &self.arrays {
+            let part = pointers.cols(rows.start - self.rows.start..rows.end - self.rows.start + 1);
+            part.read_slice::<f32>(cast_slice_mut(&mut ends))?;
+        }
+        let entries = ends[0] as usize..ends[rows.len()] as usize;
+        ends.iter_mut().for_each(|end| *end -= entries.start as i32);
+        Ok((ends, entries))
+    }
+
     fn read(&self, rows: Range<usize>) -> Result<Csr> {
-        let mut part = Csr { pointers: zeroed(rows.len() + 1)?, ..Csr::default() };
-        let Some([pointers, columns, values]) = &self.arrays else { return Ok(part) };
-        let ends = rows.start - self.rows.start..rows.end - self.rows.start + 1;
-        pointers.cols(ends).read_slice::<f32>(cast_slice_mut(&mut part.pointers))?;
-        let entries = part.pointers[0] as usize..part.pointers[rows.len()] as usize;
-        part.pointers.iter_mut().for_each(|pointer| *pointer -= entries.start as i32);
-        (part.columns, part.values) = (zeroed(entries.len())?, zeroed(entries.len())?);
-        columns.cols(entries.clone()).read_slice::<f32>(cast_slice_mut(&mut part.columns))?;
-        values.cols(entries).read_slice(&mut part.values).map(|()| part)
+        let (pointers, entries) = self.locate(rows)?;
+        let mut part =
+            Csr { pointers, columns: zeroed(entries.len())?, values: zeroed(entries.len())? };
+        if let Some([_, columns, values]) = &self.arrays {
+            columns.cols(entries.clone()).read_slice::<f32>(cast_slice_mut(&mut part.columns))?;
+            values.cols(entries).read_slice(&mut part.values)?;
+        }
+        Ok(part)
+    }
+
+    /// The arrays of some rows: pointers of their own, and views of the entries.
+    fn view(&self, rows: Range<usize>) -> Result<Option<[Matrix<P>; 3]>> {
+        if rows == self.rows {
+            return Ok(self.arrays.clone());
+        }
+        let (mut ends, entries) = self.locate(rows)?;
+        let Some([_, columns, values]) = self.arrays.as_ref().filter(|_| !entries.is_empty())
+        else {
+            return Ok(None);
+        };
+        let pointers = columns.result([1, ends.len()], Precision::Single)?;
+        pointers.write_slice::<f32>(cast_slice_mut(&mut ends))?;
+        Ok(Some([pointers, columns.cols(entries.clone()), values.cols(entries)]))
     }
 }
 
 impl<P: Platform> SparseMatrix<P> {
-    /// Some rows and columns. Blocks that lie wholly inside are shared, and the rest is copied.
+    /// Some rows and columns. Whole stored rows share their entries, and parts of them are copied.
     pub(super) fn part(&self, mut window: [Range<usize>; 2]) -> Result<Self> {
         if self.is_transposed {
             window.reverse();
@@ -38,9 +63,12 @@ impl<P: Platform> SparseMatrix<P> {
         let mut builder = SparseBuilder::at(&self.context, cols.len(), self.precision, self.home());
         for block in self.blocks.iter() {
             let inside = block.rows.start.max(rows.start)..block.rows.end.min(rows.end);
-            if inside == block.rows && cols.len() == self.stored[1] {
-                builder.push_block(inside.len(), block.arrays.clone())?;
-            } else if !inside.is_empty() {
+            if inside.is_empty() {
+                continue;
+            }
+            if cols.len() == self.stored[1] {
+                builder.push_block(inside.len(), block.view(inside)?)?;
+            } else {
                 let (part, mut shifted) = (block.read(inside)?, Vec::new());
                 for (columns, values) in (0..part.rows()).map(|row| part.row(row)) {
                     let place = |col| columns.partition_point(|&other| (other as usize) < col);
@@ -62,23 +90,34 @@ impl<P: Platform> SparseMatrix<P> {
             "the matrix has {count} entries in {} stored rows, too many for int indices; read it by ranges",
             self.stored[0]
         );
-        if let ([only], false) = (&self.blocks[..], self.is_transposed) {
-            return only.read(only.rows.clone());
+        match (&self.blocks[..], self.is_transposed) {
+            ([only], false) => only.read(only.rows.clone()),
+            (_, false) => self.joined(),
+            (_, true) => {
+                check_arrangeable(&self.context, self.shape()[0], count)?;
+                let (stored, mut rows) = (self.joined()?, zeroed(count)?);
+                for (row, ends) in stored.pointers.windows(2).enumerate() {
+                    rows[ends[0] as usize..ends[1] as usize].fill(row as i32);
+                }
+                Csr::grouped(self.shape()[0], &stored.columns, &rows, &stored.values)
+            }
         }
-        check_arrangeable(&self.context, self.shape()[0], count)?;
-        let (mut rows, mut columns, mut values) = (zeroed(count)?, zeroed(count)?, zeroed(count)?);
-        let mut start = 0;
+    }
+
+    /// The stored rows of all the blocks.
+    fn joined(&self) -> Result<Csr> {
+        let (count, mut start) = (self.entries(), 0);
+        let (pointers, columns) = (zeroed(self.stored[0] + 1)?, zeroed(count)?);
+        let mut all = Csr { pointers, columns, values: zeroed(count)? };
         for block in self.blocks.iter() {
             let part = block.read(block.rows.clone())?;
-            for (row, ends) in block.rows.clone().zip(part.pointers.windows(2)) {
-                rows[start + ends[0] as usize..start + ends[1] as usize].fill(row as i32);
-            }
-            columns[start..][..part.columns.len()].copy_from_slice(&part.columns);
-            values[start..][..part.values.len()].copy_from_slice(&part.values);
+            let ends = all.pointers[block.rows.start..].iter_mut().zip(&part.pointers);
+            ends.for_each(|(end, own)| *end = start as i32 + own);
+            all.columns[start..][..part.columns.len()].copy_from_slice(&part.columns);
+            all.values[start..][..part.values.len()].copy_from_slice(&part.values);
             start += part.values.len();
         }
-        let (major, minor) = if self.is_transposed { (&columns, &rows) } else { (&rows, &columns) };
-        Csr::grouped(self.shape()[0], major, minor, &values)
+        Ok(all)
     }
 
     /// A new dense matrix with the same elements.
@@ -97,6 +136,18 @@ impl<P: Platform> SparseMatrix<P> {
 
     /// A matrix of the elements of a dense one that are not zero.
     pub fn from_dense(dense: &Matrix<P>) -> Result<Self> {
+        let version = dense.version();
+        let sparse = Self::from_unchanging(dense)?;
+        if dense.version() == version {
+            return Ok(sparse);
+        }
+        // Another thread wrote between counting and compressing. No thread can write to a copy.
+        drop(sparse);
+        Self::from_unchanging(&dense.copy(dense.precision())?)
+    }
+
+    /// The result must not be used if the matrix changed meanwhile.
+    fn from_unchanging(dense: &Matrix<P>) -> Result<Self> {
         let (context, [rows, cols]) = (dense.context(), dense.shape());
         let mut builder = SparseBuilder::at(
             context,
@@ -141,13 +192,12 @@ fn compress<P: Platform>(
     }
     let pointers = builder.vector(ends.len(), Precision::Single)?;
     pointers.write_slice::<f32>(cast_slice_mut(&mut ends))?;
-    // Zeroed, so that every index is valid even if another thread has cleared elements meanwhile.
-    let columns = builder.vector(entries, Precision::Single)?.zeroed()?;
-    let values = builder.vector(entries, dense.precision())?.zeroed()?;
+    let columns = builder.vector(entries, Precision::Single)?;
+    let values = builder.vector(entries, dense.precision())?;
     let mut call = Call::new();
     let block = SparseBlock {
-        columns: call.update(&columns),
-        values: call.update(&values),
+        columns: call.write(&columns),
+        values: call.write(&values),
         pointers: call.read(&pointers),
     };
     let dense = call.read(dense);

@@ -10,13 +10,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use firesteel_core::device::Platform;
-use firesteel_core::operation::{Operation, SparseBlock};
+use firesteel_core::operation::{Function, Operation, SparseBlock};
 use firesteel_core::{Access, Precision, Result, ranges, require};
 use firesteel_cuda::Cuda;
 
 pub use self::builder::SparseBuilder;
 use crate::matrix::{Call, checked_range};
-use crate::{Context, Lease, Matrix, Site};
+use crate::{Context, Input, Lease, Matrix, Site};
 
 /// cuSPARSE runs out of grid on a dense factor that is a few times wider than this.
 const WIDEST_PRODUCT: usize = 1 << 18;
@@ -89,6 +89,8 @@ impl<P: Platform> SparseMatrix<P> {
 
     /// See [`Matrix::move_to`].
     pub fn move_to(&self, device: i32) -> Result<()> {
+        // An empty matrix stands in, so that the device is checked even if there are no entries.
+        Matrix::blank(&self.context, [0, 0], self.precision, 0)?.move_to(device)?;
         self.arrays().try_for_each(|array| array.move_to(device))
     }
 
@@ -120,7 +122,7 @@ impl<P: Platform> SparseMatrix<P> {
             self.precision,
             self.home(),
         )?;
-        self.gemm(1.0, other, 0.0, &out).map(|()| out)
+        self.gemm_by_parts(1.0, other, 0.0, &out).map(|()| out)
     }
 
     /// A new dense matrix of another one times this one.
@@ -134,7 +136,9 @@ impl<P: Platform> SparseMatrix<P> {
             left.size()
         );
         let out = left.result([left.shape()[0], cols], self.precision)?;
-        self.transposed().gemm(1.0, &left.transposed(), 0.0, &out.transposed()).map(|()| out)
+        self.transposed()
+            .gemm_by_parts(1.0, &left.transposed(), 0.0, &out.transposed())
+            .map(|()| out)
     }
 
     fn check_factor(&self, name: &str, factor: &Matrix<P>) -> Result<()> {
@@ -154,10 +158,27 @@ impl<P: Platform> SparseMatrix<P> {
         c.check_factor("b", b)?;
         let [m, n] = [self.shape()[0], b.shape()[1]];
         require!(c.shape() == [m, n], "the output is {}, but the product is {m} x {n}", c.size());
-        if c.is_empty() || self.entries() == 0 || alpha == 0.0 {
+        if alpha == 0.0 {
             return c.apply_beta(beta);
         }
-        for cols in ranges(0..n, WIDEST_PRODUCT) {
+        if self.blocks.len() == 1 && n <= WIDEST_PRODUCT {
+            return self.gemm_by_parts(alpha, b, beta, c);
+        }
+        // Any part may fail for want of memory, and C must then be as it was.
+        let product = c.result([m, n], self.precision)?;
+        self.gemm_by_parts(alpha, b, 0.0, &product)?;
+        if beta == 0.0 {
+            c.assign(Function::Copy, [Input::Matrix(&product), Input::NONE], 1.0)
+        } else {
+            c.assign(Function::Axpy, [c, &product].map(Input::Matrix), beta)
+        }
+    }
+
+    fn gemm_by_parts(&self, alpha: f64, b: &Matrix<P>, beta: f64, c: &Matrix<P>) -> Result<()> {
+        if c.is_empty() || self.entries() == 0 {
+            return c.apply_beta(beta);
+        }
+        for cols in ranges(0..c.shape()[1], WIDEST_PRODUCT) {
             let (b, c) = (b.cols(cols.clone()), c.cols(cols));
             for (index, Block { rows, arrays }) in self.blocks.iter().enumerate() {
                 // Transposed, every block adds to all of C.

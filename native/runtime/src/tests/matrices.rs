@@ -122,6 +122,21 @@ fn at_the_limits_a_collection_comes_first_and_then_an_error_that_loses_nothing()
 }
 
 #[test]
+fn a_call_that_leases_shut_out_evicts_nothing_and_collects_only_before_an_error() {
+    for backend in [Backend::Gpu, Backend::Auto] {
+        let context = limited(&Machine::new(1, 1 << 30), backend, 32, 80);
+        let tall = |size| matrix(&context, &mut vec![1.0; size * SIDE * SIDE]);
+        let (leased, bystander) = (tall(28).unwrap(), tall(2).unwrap());
+        let _lease = leased.lease(false, Access::Read).unwrap();
+        assert_eq!(tall(5).is_ok(), backend == Backend::Auto);
+        let extent = Extent { batch: 1, m: 20, n: 20, k: 20 };
+        Case::<f64>::new(&mut fastrand::Rng::with_seed(1), extent).verify(&context);
+        assert_eq!(bystander.sites(), [Device(0)]);
+        assert_eq!(context.stats()[Activity::Collection].count, (backend == Backend::Gpu).into());
+    }
+}
+
+#[test]
 fn a_spare_host_copy_gives_way_to_one_that_is_needed() {
     let context = limited(&Machine::new(1, 1 << 30), Backend::Gpu, 2, 2);
     let all = [0, 1, 2].map(|value| filled(&context, value).unwrap());

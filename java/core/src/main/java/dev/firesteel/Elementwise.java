@@ -4,17 +4,10 @@ import dev.firesteel.internal.Handle;
 import dev.firesteel.internal.NativeOperations;
 
 /**
- * Functions of each element of a matrix. On a {@link ResidentMatrix} each returns a new matrix. On
- * {@link ResidentMatrix#inPlace()} each changes that matrix, and returns it.
- *
- * <p>Another matrix is broadcast: a side of 1 is repeated to match, so a row, a column or a 1 x 1
- * matrix will do. For a new result, either matrix may be the one that is repeated. In place, the
- * other may share elements with this one, and counts as it was before the call.
- *
- * <p>Scalars are rounded to the matrix's precision. The arithmetic is IEEE 754's: a division by
- * zero or the logarithm of a negative number gives an infinity or NaN, not an exception.
+ * Functions of each element, shared by {@link ResidentMatrix} and {@link InPlace}. They are not
+ * final, so that those classes get public bridges, which reflection needs.
  */
-public abstract class Elementwise {
+abstract class Elementwise<R> {
   Elementwise() {}
 
   /** The matrix that is the first input. */
@@ -24,20 +17,19 @@ public abstract class Elementwise {
     return source() != this;
   }
 
-  private ResidentMatrix result(long id) {
-    return isInPlace() ? source() : source().context.adopt(id);
-  }
+  /** What to return, given the id of the new matrix, if there is one. */
+  abstract R result(long id);
 
-  private ResidentMatrix map(int function, Handle x, double xScalar, Handle y, double yScalar) {
+  private R map(int function, Handle x, double xScalar, Handle y, double yScalar) {
     Handle out = isInPlace() ? source().handle : null;
     return result(NativeOperations.map(function, x, xScalar, y, yScalar, 1, out));
   }
 
-  private ResidentMatrix with(int function, ResidentMatrix other) {
+  private R with(int function, ResidentMatrix other) {
     return map(function, source().handle, 0, ResidentMatrix.handle(other, "other"), 0);
   }
 
-  private ResidentMatrix with(int function, double scalar) {
+  private R with(int function, double scalar) {
     return map(function, source().handle, 0, null, scalar);
   }
 
@@ -47,7 +39,7 @@ public abstract class Elementwise {
    * @param other of the same precision
    * @return x + other
    */
-  public final ResidentMatrix add(ResidentMatrix other) {
+  public R add(ResidentMatrix other) {
     return with(NativeOperations.ADD, other);
   }
 
@@ -57,7 +49,7 @@ public abstract class Elementwise {
    * @param scalar the number
    * @return x + scalar
    */
-  public final ResidentMatrix add(double scalar) {
+  public R add(double scalar) {
     return with(NativeOperations.ADD, scalar);
   }
 
@@ -67,7 +59,7 @@ public abstract class Elementwise {
    * @param other of the same precision
    * @return x - other
    */
-  public final ResidentMatrix subtract(ResidentMatrix other) {
+  public R subtract(ResidentMatrix other) {
     return with(NativeOperations.SUBTRACT, other);
   }
 
@@ -77,7 +69,7 @@ public abstract class Elementwise {
    * @param scalar the number
    * @return x - scalar
    */
-  public final ResidentMatrix subtract(double scalar) {
+  public R subtract(double scalar) {
     return with(NativeOperations.SUBTRACT, scalar);
   }
 
@@ -87,7 +79,7 @@ public abstract class Elementwise {
    * @param other of the same precision
    * @return x * other
    */
-  public final ResidentMatrix multiplyElements(ResidentMatrix other) {
+  public R multiplyElements(ResidentMatrix other) {
     return with(NativeOperations.MULTIPLY, other);
   }
 
@@ -97,7 +89,7 @@ public abstract class Elementwise {
    * @param scalar the number
    * @return x * scalar
    */
-  public final ResidentMatrix multiply(double scalar) {
+  public R multiply(double scalar) {
     return with(NativeOperations.MULTIPLY, scalar);
   }
 
@@ -107,7 +99,7 @@ public abstract class Elementwise {
    * @param other of the same precision
    * @return x / other
    */
-  public final ResidentMatrix divide(ResidentMatrix other) {
+  public R divide(ResidentMatrix other) {
     return with(NativeOperations.DIVIDE, other);
   }
 
@@ -117,7 +109,7 @@ public abstract class Elementwise {
    * @param scalar the number
    * @return x / scalar
    */
-  public final ResidentMatrix divide(double scalar) {
+  public R divide(double scalar) {
     return with(NativeOperations.DIVIDE, scalar);
   }
 
@@ -127,7 +119,7 @@ public abstract class Elementwise {
    * @param scalar the number
    * @return scalar - x
    */
-  public final ResidentMatrix subtractFrom(double scalar) {
+  public R subtractFrom(double scalar) {
     return map(NativeOperations.SUBTRACT, null, scalar, source().handle, 0);
   }
 
@@ -137,7 +129,7 @@ public abstract class Elementwise {
    * @param scalar the number
    * @return scalar / x
    */
-  public final ResidentMatrix divideInto(double scalar) {
+  public R divideInto(double scalar) {
     return map(NativeOperations.DIVIDE, null, scalar, source().handle, 0);
   }
 
@@ -146,7 +138,7 @@ public abstract class Elementwise {
    *
    * @return e to the x
    */
-  public final ResidentMatrix exp() {
+  public R exp() {
     return with(NativeOperations.EXP, 0);
   }
 
@@ -155,7 +147,7 @@ public abstract class Elementwise {
    *
    * @return log(x)
    */
-  public final ResidentMatrix log() {
+  public R log() {
     return with(NativeOperations.LOG, 0);
   }
 
@@ -164,7 +156,7 @@ public abstract class Elementwise {
    *
    * @return sqrt(x)
    */
-  public final ResidentMatrix sqrt() {
+  public R sqrt() {
     return with(NativeOperations.SQRT, 0);
   }
 
@@ -173,7 +165,7 @@ public abstract class Elementwise {
    *
    * @return 1 / (1 + exp(-x))
    */
-  public final ResidentMatrix sigmoid() {
+  public R sigmoid() {
     return with(NativeOperations.SIGMOID, 0);
   }
 
@@ -182,7 +174,7 @@ public abstract class Elementwise {
    *
    * @return tanh(x)
    */
-  public final ResidentMatrix tanh() {
+  public R tanh() {
     return with(NativeOperations.TANH, 0);
   }
 
@@ -191,7 +183,7 @@ public abstract class Elementwise {
    *
    * @return max(x, 0)
    */
-  public final ResidentMatrix relu() {
+  public R relu() {
     return with(NativeOperations.RELU, 0);
   }
 
@@ -201,7 +193,7 @@ public abstract class Elementwise {
    *
    * @return exp(x) over the sum of those in its row
    */
-  public final ResidentMatrix softmax() {
+  public R softmax() {
     return result(NativeOperations.softmax(source().handle, isInPlace()));
   }
 }

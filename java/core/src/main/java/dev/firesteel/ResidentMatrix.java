@@ -24,12 +24,17 @@ import java.util.List;
  * the output of a product must share no element with its inputs. As in {@link Blas}, a beta of 0
  * ignores the old output and an alpha of 0 the inputs, NaNs included.
  *
+ * <p>Element-wise functions, such as {@code add} and {@code exp}, return a new matrix; {@link
+ * #inPlace()} has them too. They broadcast: a side of 1 is repeated to match, so a row, a column or
+ * a 1 x 1 matrix will do. Scalars are rounded to the matrix's precision. The arithmetic is IEEE
+ * 754's: a division by zero gives an infinity or NaN, not an exception.
+ *
  * <p>Bad arguments throw {@link NullPointerException} or {@link IllegalArgumentException}, a closed
  * operand {@link IllegalStateException}, and a lack of room {@link MemoryExhaustedException}. None
  * of those changes a matrix. Of a buffer, the remaining elements count, and its position stays as
  * it is.
  */
-public final class ResidentMatrix extends Elementwise implements AutoCloseable {
+public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements AutoCloseable {
   /** The longest array that JVMs allocate. */
   private static final int LONGEST_ARRAY = Integer.MAX_VALUE - 8;
 
@@ -51,6 +56,11 @@ public final class ResidentMatrix extends Elementwise implements AutoCloseable {
   @Override
   ResidentMatrix source() {
     return this;
+  }
+
+  @Override
+  ResidentMatrix result(long id) {
+    return adopt(id);
   }
 
   private ResidentMatrix adopt(long id) {
@@ -268,8 +278,7 @@ public final class ResidentMatrix extends Elementwise implements AutoCloseable {
   }
 
   /**
-   * Replaces the elements with those of another matrix, which is broadcast as in {@link
-   * Elementwise}.
+   * Replaces the elements with those of another matrix, which is broadcast as in {@link InPlace}.
    *
    * @param other of the same precision
    * @return this matrix
@@ -319,17 +328,12 @@ public final class ResidentMatrix extends Elementwise implements AutoCloseable {
 
   /**
    * Gives the element-wise functions in a form that changes this matrix, as in {@code
-   * x.inPlace().add(bias)}.
+   * x.inPlace().add(bias).relu()}.
    *
    * @return those functions
    */
-  public Elementwise inPlace() {
-    return new Elementwise() {
-      @Override
-      ResidentMatrix source() {
-        return ResidentMatrix.this;
-      }
-    };
+  public InPlace inPlace() {
+    return new InPlace(this);
   }
 
   /**
@@ -339,11 +343,12 @@ public final class ResidentMatrix extends Elementwise implements AutoCloseable {
    * @return this matrix
    */
   public ResidentMatrix scale(double alpha) {
-    return inPlace().multiply(alpha);
+    inPlace().multiply(alpha);
+    return this;
   }
 
   /**
-   * Adds a multiple of another matrix, in place. That is broadcast as in {@link Elementwise}.
+   * Adds a multiple of another matrix, in place. That is broadcast as in {@link InPlace}.
    *
    * @param alpha the factor
    * @param other of the same precision
@@ -421,7 +426,8 @@ public final class ResidentMatrix extends Elementwise implements AutoCloseable {
   /**
    * Replaces each C of a batch with alpha op(A) op(B) + beta C. In each operand, this one included,
    * the matrices of the batch are stacked by rows. A factor that is only one matrix is used for
-   * all.
+   * all. If only A is transposed, the shapes leave no doubt only while a factor is a stack, so one
+   * must be.
    *
    * @param batchCount the number of products, which divides this matrix's rows
    * @param transposeA whether op transposes each A
@@ -575,7 +581,7 @@ public final class ResidentMatrix extends Elementwise implements AutoCloseable {
    *
    * @return the sum of their magnitudes
    */
-  public double norm1() {
+  public double normL1() {
     return NativeOperations.norm(handle, 1);
   }
 
@@ -584,7 +590,7 @@ public final class ResidentMatrix extends Elementwise implements AutoCloseable {
    *
    * @return the root of the sum of the squares of the elements
    */
-  public double norm2() {
+  public double normL2() {
     return NativeOperations.norm(handle, 2);
   }
 

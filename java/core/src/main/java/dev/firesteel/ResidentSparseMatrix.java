@@ -80,8 +80,8 @@ public final class ResidentSparseMatrix implements AutoCloseable {
   }
 
   /**
-   * Selects some rows. Blocks of stored rows that lie wholly inside are shared, and the entries of
-   * others are copied.
+   * Selects some rows, as a view that shares their entries. On a transpose this is a {@link
+   * #columnRange}, and copies.
    *
    * @param from the first row
    * @param to one past the last
@@ -92,8 +92,8 @@ public final class ResidentSparseMatrix implements AutoCloseable {
   }
 
   /**
-   * Selects some columns. Blocks of stored rows that lie wholly inside are shared, and the entries
-   * of others are copied.
+   * Selects some columns. CSR does not keep those together, so this reads every entry, and copies
+   * some. On a transpose it is a {@link #rowRange}, and a view.
    *
    * @param from the first column
    * @param to one past the last

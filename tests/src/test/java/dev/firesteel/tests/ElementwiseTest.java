@@ -3,18 +3,17 @@ package dev.firesteel.tests;
 import static dev.firesteel.tests.Checks.assertRefused;
 import static dev.firesteel.tests.Twin.assertHolds;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
 
-import dev.firesteel.Elementwise;
+import dev.firesteel.InPlace;
 import dev.firesteel.Precision;
 import dev.firesteel.ResidentMatrix;
 import java.util.List;
-import java.util.Map;
-import java.util.function.BiFunction;
 import java.util.function.DoubleBinaryOperator;
 import java.util.function.DoubleUnaryOperator;
-import java.util.function.Function;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -22,18 +21,25 @@ import org.junit.jupiter.params.provider.EnumSource;
 class ElementwiseTest extends MatrixFixture {
   private static final List<DoubleBinaryOperator> ARITHMETIC =
       List.of((x, y) -> x + y, (x, y) -> x - y, (x, y) -> x * y, (x, y) -> x / y);
-  private static final List<BiFunction<Elementwise, ResidentMatrix, ResidentMatrix>> WITH_MATRIX =
-      List.of(
-          Elementwise::add,
-          Elementwise::subtract,
-          Elementwise::multiplyElements,
-          Elementwise::divide);
+  private static final List<String> WITH_MATRIX =
+      List.of("add", "subtract", "multiplyElements", "divide");
 
-  private void check(Twin x, Function<Elementwise, ResidentMatrix> call, Plain expected) {
+  /** By reflection, which is how scripting languages reach these inherited methods. */
+  private static Object call(Object receiver, String name, Object... arguments) {
+    Class<?>[] types =
+        Stream.of(arguments)
+            .map(it -> it instanceof Double ? double.class : it.getClass())
+            .toArray(Class<?>[]::new);
+    return assertDoesNotThrow(
+        () -> receiver.getClass().getMethod(name, types).invoke(receiver, arguments));
+  }
+
+  private void check(Twin x, Plain expected, String name, Object... arguments) {
     double tolerance = rounding(x.matrix.precision());
-    assertHolds(expected, call.apply(x.matrix), tolerance);
+    assertHolds(expected, (ResidentMatrix) call(x.matrix, name, arguments), tolerance);
     x.assertBecame(x.plain, 0);
-    assertSame(x.matrix, call.apply(x.matrix.inPlace()));
+    InPlace inPlace = x.matrix.inPlace();
+    assertSame(inPlace, call(inPlace, name, arguments));
     x.assertBecame(expected, tolerance);
   }
 
@@ -51,10 +57,7 @@ class ElementwiseTest extends MatrixFixture {
       if (which == 1) {
         assertHolds(y.plain.with(x.plain, ARITHMETIC.get(1)), y.matrix.subtract(x.matrix), 0);
       }
-      check(
-          x,
-          it -> WITH_MATRIX.get(which).apply(it, y.matrix),
-          x.plain.with(y.plain, ARITHMETIC.get(which)));
+      check(x, x.plain.with(y.plain, ARITHMETIC.get(which)), WITH_MATRIX.get(which), y.matrix);
     }
     Twin column = twin(precision, 9, 1);
     Twin row = twin(precision, 1, 8);
@@ -64,37 +67,40 @@ class ElementwiseTest extends MatrixFixture {
   @ParameterizedTest
   @EnumSource
   void functionsOfOneMatrixMatchJavas(Precision precision) {
-    List<Map.Entry<Function<Elementwise, ResidentMatrix>, DoubleUnaryOperator>> functions =
-        List.of(
-            Map.entry(Elementwise::exp, Math::exp),
-            Map.entry(Elementwise::log, Math::log),
-            Map.entry(Elementwise::sqrt, Math::sqrt),
-            Map.entry(Elementwise::sigmoid, x -> 1 / (1 + Math.exp(-x))),
-            Map.entry(Elementwise::tanh, Math::tanh),
-            Map.entry(Elementwise::relu, x -> Math.max(x, 0)),
-            Map.entry(x -> x.add(2.5), x -> x + 2.5),
-            Map.entry(x -> x.subtract(2.5), x -> x - 2.5),
-            Map.entry(x -> x.multiply(2.5), x -> x * 2.5),
-            Map.entry(x -> x.divide(3), x -> x / 3),
-            Map.entry(x -> x.subtractFrom(1), x -> 1 - x),
-            Map.entry(x -> x.divideInto(3), x -> 3 / x));
+    checkFunction(precision, Math::exp, "exp");
+    checkFunction(precision, Math::log, "log");
+    checkFunction(precision, Math::sqrt, "sqrt");
+    checkFunction(precision, x -> 1 / (1 + Math.exp(-x)), "sigmoid");
+    checkFunction(precision, Math::tanh, "tanh");
+    checkFunction(precision, x -> Math.max(x, 0), "relu");
+    checkFunction(precision, x -> x + 2.5, "add", 2.5);
+    checkFunction(precision, x -> x - 2.5, "subtract", 2.5);
+    checkFunction(precision, x -> x * 2.5, "multiply", 2.5);
+    checkFunction(precision, x -> x / 3, "divide", 3.0);
+    checkFunction(precision, x -> 1 - x, "subtractFrom", 1.0);
+    checkFunction(precision, x -> 3 / x, "divideInto", 3.0);
+  }
+
+  private void checkFunction(
+      Precision precision, DoubleUnaryOperator function, String name, Object... arguments) {
     double[] odd = {Double.NaN, Double.POSITIVE_INFINITY, Double.NEGATIVE_INFINITY, -2000, 2000, 0};
-    for (var function : functions) {
-      for (int trial = 0; trial < 3; trial++) {
-        Plain values =
-            Plain.of(
-                side(),
-                side(),
-                (row, column) ->
-                    random.nextInt(9) == 0
-                        ? odd[random.nextInt(6)]
-                        : (float) random.nextGaussian());
-        check(
-            twin(precision, values),
-            function.getKey(),
-            values.with(values, (x, same) -> function.getValue().applyAsDouble(x)));
-      }
+    for (int trial = 0; trial < 3; trial++) {
+      Plain values =
+          Plain.of(
+              side(),
+              side(),
+              (row, column) ->
+                  random.nextInt(9) == 0 ? odd[random.nextInt(6)] : (float) random.nextGaussian());
+      Plain expected = values.with(values, (x, same) -> function.applyAsDouble(x));
+      check(twin(precision, values), expected, name, arguments);
     }
+  }
+
+  @Test
+  void aWholeChainIsInPlace() {
+    ResidentMatrix x = row(-3, 2);
+    x.inPlace().add(1).relu().multiply(2);
+    assertArrayEquals(new double[] {0, 6}, x.toDoubleArray());
   }
 
   @ParameterizedTest
@@ -125,7 +131,7 @@ class ElementwiseTest extends MatrixFixture {
   @ParameterizedTest
   @EnumSource
   void softmaxIsStableAtEveryWidth(Precision precision) {
-    for (int width : new int[] {1, 2, 5, 32, 100, 1000, 1024, 5001, 16_384, 16_385}) {
+    for (int width : new int[] {1, 2, 5, 32, 100, 1000, 1024, 5001, 16_384, 16_385, 300_000}) {
       Plain x =
           Plain.of(
               width < 2000 ? 37 : 3, width, (row, column) -> 1000 * (row - 2) + random.nextInt(8));
@@ -136,9 +142,22 @@ class ElementwiseTest extends MatrixFixture {
       Plain expected =
           terms.with(terms.multiply(Plain.of(width, 1, (row, column) -> 1)), ARITHMETIC.get(3));
       Twin twin = twin(precision, x);
-      check(twin, Elementwise::softmax, expected);
+      check(twin, expected, "softmax");
       assertEquals(1, twin.matrix.rowRange(0, 1).sum(), 100 * rounding(precision));
     }
+  }
+
+  @Test
+  void manyWideRowsMayStartWithMaskedValues() {
+    ResidentMatrix x = context.zeros(600, 20_000, Precision.F32).fillNormal(1, 0, 5);
+    x.columnRange(0, 17_000).fill(Double.NEGATIVE_INFINITY);
+    x.rowRange(0, 1).fill(Double.NEGATIVE_INFINITY);
+    ResidentMatrix expected = x.rowRange(1, 600).columnRange(17_000, 20_000).softmax();
+    x.inPlace().softmax();
+    assertEquals(Double.NaN, x.get(0, 19_999));
+    ResidentMatrix rest = x.rowRange(1, 600);
+    assertEquals(0, rest.columnRange(0, 17_000).normMax());
+    assertEquals(0, rest.columnRange(17_000, 20_000).subtract(expected).normMax(), 1e-6);
   }
 
   @Test

@@ -54,7 +54,8 @@ class HugeMatrixTest extends MatrixFixture {
     assertEquals((long) ROWS * COLUMNS - 1, a.argmax());
     assertEquals(1024.0 * 2016 * COLUMNS + 5 * 64, a.sum());
     assertEquals(68, a.max(Axis.EACH_COLUMN).get(0, COLUMNS - 1));
-    assertEquals(69, a.inPlace().add(y).get(ROWS - 1, COLUMNS - 1));
+    a.inPlace().add(y);
+    assertEquals(69, a.get(ROWS - 1, COLUMNS - 1));
     try (ResidentMatrix turned = a.transpose().copy()) {
       assertEquals(69, turned.get(COLUMNS - 1, ROWS - 1));
     }
@@ -76,6 +77,8 @@ class HugeMatrixTest extends MatrixFixture {
     assertArrayEquals(new long[] {length - 1, length - 1}, x.argmax(Axis.EACH_ROW));
     x.fillUniform(1, 0, 1);
     assertEquals(0.5, x.columnRange(length - 10_000, length).mean(), 0.01);
+    x.inPlace().softmax();
+    assertEquals(2, x.sum(), 1e-4);
   }
 
   @Test

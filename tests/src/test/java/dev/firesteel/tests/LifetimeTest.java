@@ -94,7 +94,12 @@ class LifetimeTest extends MatrixFixture {
   void threeThreadsAllocateUseAndClose() {
     AtomicReference<ResidentMatrix> x = new AtomicReference<>();
     ThreadsTest.inParallel(1, thread -> x.set(zeros(300, 300)));
-    ThreadsTest.inParallel(1, thread -> assertEquals(90_000, x.get().inPlace().exp().sum()));
+    ThreadsTest.inParallel(
+        1,
+        thread -> {
+          x.get().inPlace().exp();
+          assertEquals(90_000, x.get().sum());
+        });
     ThreadsTest.inParallel(1, thread -> x.get().close());
     assertEquals(0, resident(context));
   }

@@ -3,7 +3,9 @@ package dev.firesteel.tests;
 import static dev.firesteel.tests.Checks.assertRefused;
 import static dev.firesteel.tests.Twin.assertHolds;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import dev.firesteel.Lease;
 import dev.firesteel.Precision;
 import dev.firesteel.ResidentMatrix;
 import dev.firesteel.Transpose;
@@ -113,6 +115,20 @@ class MatrixProductTest extends MatrixFixture {
     ResidentMatrix.gemmBatched(2, list.apply(0), list.apply(1), -1, list.apply(2));
     products.forEach(
         all -> all[2].assertBecame(all[2].plain.gemm(2, all[0].plain, all[1].plain, -1), 0));
+  }
+
+  @Test
+  void aListThatIsRefusedChangesNoOutput() {
+    List<ResidentMatrix> a = List.of(row(2), zeros(1, 0));
+    List<ResidentMatrix> b = List.of(row(3), zeros(0, 1));
+    List<ResidentMatrix> c = List.of(row(4), row(5));
+    Lease lease = c.get(1).leaseOnHost(Lease.Access.READ);
+    assertThrows(IllegalStateException.class, () -> ResidentMatrix.gemmBatched(1, a, b, 2, c));
+    assertEquals(4, c.get(0).sum());
+    lease.close();
+    ResidentMatrix.gemmBatched(Double.POSITIVE_INFINITY, a, b, 2, c);
+    assertEquals(Double.POSITIVE_INFINITY, c.get(0).sum());
+    assertEquals(10, c.get(1).sum());
   }
 
   @Test

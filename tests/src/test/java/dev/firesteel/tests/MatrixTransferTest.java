@@ -68,7 +68,7 @@ class MatrixTransferTest extends MatrixFixture {
       expected = Plain.of(300, 300, (i, j) -> before.get(i, j) + values.get(i, j));
     }
     assertHolds(expected, sum, 0);
-    assertEquals(0, whole.columnRange(0, 3).norm1() + whole.columnRange(303, 310).norm1());
+    assertEquals(0, whole.columnRange(0, 3).normL1() + whole.columnRange(303, 310).normL1());
   }
 
   @ParameterizedTest
@@ -172,7 +172,7 @@ class MatrixTransferTest extends MatrixFixture {
     assertEquals("ResidentMatrix[0 x 3, F64]", wide.exp().softmax().add(zeros(1, 3)).toString());
     assertArrayEquals(new double[3], wide.sum(Axis.EACH_COLUMN).toDoubleArray());
     assertEquals(
-        0, wide.sum() + wide.norm2() + wide.normMax() + wide.countNonZeros() + wide.dot(wide));
+        0, wide.sum() + wide.normL2() + wide.normMax() + wide.countNonZeros() + wide.dot(wide));
     assertEquals(Double.NaN, wide.mean());
     assertEquals(0, wide.argmax(Axis.EACH_ROW).length);
     assertRefused("the matrix is 0 x 3, so it has no least", wide::max);

@@ -60,10 +60,10 @@ class ReductionTest extends MatrixFixture {
     assertEquals(DoubleStream.of(all).max().orElseThrow(), x.max(), 0);
     assertEquals(argmax(all), x.argmax());
     assertEquals(DoubleStream.of(all).filter(value -> value != 0).count(), x.countNonZeros());
-    assertEquals(DoubleStream.of(all).map(Math::abs).sum(), x.norm1(), 0);
+    assertEquals(DoubleStream.of(all).map(Math::abs).sum(), x.normL1(), 0);
     assertEquals(DoubleStream.of(all).map(Math::abs).max().orElseThrow(), x.normMax(), 0);
     double squares = DoubleStream.of(all).map(value -> value * value).sum();
-    assertEquals(Math.sqrt(squares), x.norm2(), 0);
+    assertEquals(Math.sqrt(squares), x.normL2(), 0);
     assertEquals(squares, x.dot(twin(precision, values).matrix), 0);
   }
 
@@ -103,9 +103,9 @@ class ReductionTest extends MatrixFixture {
   @Test
   void theEuclideanNormSurvivesHugeAndTinyValues() {
     for (double scale : new double[] {1e300, 1e-300, 0x1p-1070, 0}) {
-      assertEquals(5 * scale, row(3 * scale, -4 * scale).norm2(), 1e-15 * scale);
+      assertEquals(5 * scale, row(3 * scale, -4 * scale).normL2(), 1e-15 * scale);
     }
-    assertEquals(Double.POSITIVE_INFINITY, row(1, Double.NEGATIVE_INFINITY).norm2());
+    assertEquals(Double.POSITIVE_INFINITY, row(1, Double.NEGATIVE_INFINITY).normL2());
   }
 
   @Test

@@ -91,6 +91,25 @@ class SolverTest extends MatrixFixture {
     }
   }
 
+  @ParameterizedTest
+  @EnumSource
+  void eigenvaluesAreAsAccurateAtAnyScale(Precision precision) {
+    Plain[] kinds = {
+      positiveDefinite(200),
+      Plain.of(200, 200, (i, j) -> Math.pow(0.99, Math.abs(i - j))),
+      Plain.of(200, 200, (i, j) -> i == j ? 1.001 : 1)
+    };
+    for (Plain kind : kinds) {
+      for (double scale : new double[] {1e-30, 1e-6, 1, 1e15}) {
+        Plain full = kind.with(kind, (x, same) -> (float) (x * scale));
+        SymmetricEigen eigen = twin(precision, full).matrix.symmetricEigen();
+        Plain vectors = plain(eigen.vectors());
+        Plain stretched = vectors.with(plain(eigen.values()).transpose(), (x, value) -> x * value);
+        assertClose(stretched, full.multiply(vectors), precision);
+      }
+    }
+  }
+
   @Test
   void aLargeDecompositionTakesScratchMemoryAndGivesItBack() {
     try (ResidentMatrix x = zeros(1000, 900).fillNormal(1, 0, 1);

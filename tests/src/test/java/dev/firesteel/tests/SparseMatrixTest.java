@@ -10,6 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.Precision;
+import dev.firesteel.ResidentMatrix;
 import dev.firesteel.ResidentSparseMatrix;
 import dev.firesteel.Stats.Activity;
 import java.nio.ByteBuffer;
@@ -17,6 +18,7 @@ import java.nio.DoubleBuffer;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -105,6 +107,50 @@ class SparseMatrixTest extends MatrixFixture {
       checkProducts(
           context, precision, a.dense.transpose(), sparse.transpose(), trial % 3 == 0 ? 1 : side());
     }
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void aRowRangeSharesItsEntriesAndMultiplies(Precision precision) {
+    Entries a = new Entries(3000, 500);
+    ResidentSparseMatrix sparse = a.in(context, precision);
+    long before = context.stats().bytes(Activity.ALLOCATION);
+    sparse.rowRange(1, 2999).close();
+    assertTrue(context.stats().bytes(Activity.ALLOCATION) - before < 4 * 3000 + 4096);
+    for (int from = 0; from < 24; from++) {
+      int to = from + 1 + random.nextInt(from % 2 == 0 ? 20 : 2000);
+      ResidentSparseMatrix view = sparse.rowRange(from, 3000).rowRange(0, to - from);
+      Plain dense = a.dense.rowRange(from, to);
+      assertEntries(dense, view);
+      assertHolds(dense, view.toDense(), 0);
+      checkProducts(context, precision, dense, view, from % 3 == 0 ? 1 : 8);
+      checkProducts(context, precision, dense.transpose(), view.transpose(), from % 3 == 0 ? 1 : 8);
+    }
+  }
+
+  @Test
+  void compressingSeesAnotherThreadsWriteWhollyOrNotAtAll() {
+    ResidentMatrix x = zeros(50, 8).fill(1);
+    ResidentMatrix edge = x.columnRange(6, 8);
+    AtomicBoolean isDone = new AtomicBoolean();
+    ThreadsTest.inParallel(
+        2,
+        thread -> {
+          try {
+            for (int round = 0; thread == 0 ? round < 2000 : !isDone.get(); round++) {
+              if (thread == 1) {
+                edge.fill(round % 2);
+                continue;
+              }
+              try (ResidentSparseMatrix sparse = x.toSparse()) {
+                int width = sparse.entryCount() == 400 ? 8 : 6;
+                assertEntries(Plain.of(50, 8, (row, column) -> column < width ? 1 : 0), sparse);
+              }
+            }
+          } finally {
+            isDone.set(true);
+          }
+        });
   }
 
   @Test

@@ -14,6 +14,7 @@ import java.util.Map;
 import java.util.function.DoubleSupplier;
 import java.util.function.DoubleUnaryOperator;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
 
 /** Element-wise operations and reductions on 1 GiB, against a copy within the device. */
 final class BandwidthBenchmark {
@@ -50,6 +51,22 @@ final class BandwidthBenchmark {
           cells.add(Timing.atLeast(all.stream().min(Double::compare).orElseThrow() / copy, 0.85));
           Timing.row(cells.toArray());
         });
+    System.out.println();
+    IntStream.of(32_000, 128_000).forEach(width -> wideSoftmax(width, copy));
+  }
+
+  /** Such rows are read twice, but the share counts one read, as above. */
+  private static void wideSoftmax(int width, double copy) {
+    long rows = BYTES / Float.BYTES / width;
+    try (ResidentMatrix x = ComputeContext.shared().zeros(rows, width, Precision.F32)) {
+      x.fillNormal(1, 0, 1);
+      double[] times = new double[3];
+      Arrays.setAll(times, round -> Timing.queued(CALLS, () -> x.softmax().close(), x));
+      x.inPlace().softmax();
+      check("softmax", rows, x.sum(), 1e-6);
+      double share = 2.0 * Float.BYTES * rows * width / Timing.median(times) / copy;
+      System.out.printf(Locale.ROOT, "softmax, f32, %d wide: %.2f%n", width, share);
+    }
   }
 
   private void measure(Precision precision, int width) {
@@ -92,7 +109,7 @@ final class BandwidthBenchmark {
       read("min, read", 1, x::min, 0.5, 1e-3);
       read("argmax, read", 1, () -> x.argmax() < rows * width ? 1 : 0, 1, 0);
       read("countNonZeros, read", 1, x::countNonZeros, rows * width, 0);
-      read("norm2, read", 1, x::norm2, Math.sqrt(1.75 * rows * width), 1e-2);
+      read("normL2, read", 1, x::normL2, Math.sqrt(1.75 * rows * width), 1e-2);
       read("dot, read", 2, () -> x.dot(y), 1.25 * y.mean() * rows * width, 0.1);
     }
   }

@@ -6,6 +6,7 @@ import java.lang.management.ManagementFactory;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.ToLongFunction;
 import javax.management.InstanceAlreadyExistsException;
 import javax.management.JMException;
@@ -14,6 +15,7 @@ import javax.management.ObjectName;
 /** A context's live counters in the platform's MBean server. It keeps no context alive. */
 final class StatsBean implements StatsMXBean {
   private static final Map<Long, ObjectName> NAMES = new ConcurrentHashMap<>();
+  private static final AtomicLong LAST_NUMBER = new AtomicLong();
 
   private final long context;
 
@@ -26,9 +28,10 @@ final class StatsBean implements StatsMXBean {
     NAMES.computeIfAbsent(context, StatsBean::register);
   }
 
-  /** Takes the first free number, since another class loader may have contexts too. */
+  /** Skips numbers that are taken, since another class loader may have contexts too. */
   private static ObjectName register(long context) {
-    for (int number = 1; ; number++) {
+    while (true) {
+      long number = LAST_NUMBER.incrementAndGet();
       try {
         ObjectName name = new ObjectName("dev.firesteel:type=ComputeContext,id=" + number);
         ManagementFactory.getPlatformMBeanServer().registerMBean(new StatsBean(context), name);
