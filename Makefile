@@ -37,7 +37,7 @@ bench-jar:
 
 kernels: $(VENV)/installed
 	FIRESTEEL_CUDA_LIBRARY_PATH=$$(echo $(abspath $(VENV))/lib/python3*/site-packages/nvidia/cu13/lib) \
-	  cargo test --locked --lib -- --ignored kernels::
+	  cargo test --locked -- --ignored kernels::
 
 lint-scripts: $(VENV)/installed
 	$(VENV)/bin/ruff check java/bench

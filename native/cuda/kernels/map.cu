@@ -48,7 +48,7 @@ __device__ inline VALUE apply(VALUE x, VALUE y, VALUE alpha) {
   }
 }
 
-#ifndef SIDE
+#ifndef HEIGHT
 
 template <int KIND>
 __device__ inline Pack<VALUE> load(const Term& term, Place place) {
@@ -87,61 +87,97 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 
 #else
 
-constexpr int EACH = SIDE * SIDE / BLOCK;
+// A thread's share of the output, and of an input that is read SKEW columns wider.
+constexpr unsigned EACH = (HEIGHT * WIDTH + BLOCK - 1) / BLOCK;
+constexpr unsigned EACH_WIDER = (HEIGHT * (WIDTH + SKEW) + BLOCK - 1) / BLOCK;
 
-// One square of the output.
-struct Square {
+// HEIGHT x WIDTH elements of the output. Writing part of a memory sector costs a read, so unless
+// SKEW, a sector's elements, is 0, each row moves left to where a sector starts.
+struct Tile {
   Place corner;
   Place end;
   int triangle;
+  // The low bits of the first row's address in the output, and of its row step, in elements.
+  unsigned first_skew;
+  unsigned skew_step;
+
+  __device__ unsigned skew(unsigned row) const {
+    return SKEW ? (first_skew + row * skew_step) & (SKEW - 1) : 0;
+  }
+
+  __device__ Place place(unsigned row, unsigned column) const {
+    return {corner.row + row, corner.column + int(column - skew(row))};
+  }
 
   __device__ bool holds(Place place) const {
-    return place.row < end.row && place.column < end.column &&
+    return place.row < end.row && static_cast<unsigned long long>(place.column) < end.column &&
            (triangle != LOWER || place.column <= place.row) &&
            (triangle != UPPER || place.column >= place.row);
   }
 };
 
-// Reads a square along the input's own lines, and hands each thread the values for its outputs.
-template <int KIND>
-__device__ inline void load(const Term& term, const Square& square, VALUE (&values)[EACH]) {
-  __shared__ VALUE turned[SIDE][SIDE + 1];
-  const bool turns = KIND != SCALAR && term.view.row_step == 1 && term.view.column_step > 1;
-  const int along = threadIdx.x % SIDE, first = threadIdx.x / SIDE;
+// Visits this thread's share of some lines.
+template <unsigned LINES, unsigned LENGTH, class Visit>
+__device__ inline void walk(Visit visit) {
 #pragma unroll
-  for (int i = 0; i < EACH; i++) {
-    const int line = first + i * (BLOCK / SIDE);
-    const Place place{square.corner.row + (turns ? along : line),
-                      square.corner.column + (turns ? line : along)};
-    values[i] = term.scalar;
-    if (KIND != SCALAR && square.holds(place)) values[i] = term.view.at(place.row, place.column);
+  for (unsigned i = 0; i * BLOCK < LINES * LENGTH; i++) {
+    const unsigned index = threadIdx.x + i * BLOCK;
+    if ((i + 1) * BLOCK > LINES * LENGTH && index >= LINES * LENGTH) return;
+    if (BLOCK % LENGTH == 0) {
+      visit(i, threadIdx.x / LENGTH + i * (BLOCK / LENGTH), threadIdx.x % LENGTH);
+    } else {
+      visit(i, index / LENGTH, index % LENGTH);
+    }
   }
-  if (!turns) return;
-#pragma unroll
-  for (int i = 0; i < EACH; i++) turned[first + i * (BLOCK / SIDE)][along] = values[i];
-  __syncthreads();
-#pragma unroll
-  for (int i = 0; i < EACH; i++) values[i] = turned[along][first + i * (BLOCK / SIDE)];
-  __syncthreads();
 }
 
-// For inputs that run across the output, and for triangles. A block takes one square.
-extern "C" __global__ void __launch_bounds__(BLOCK)
-    map_squares(Term x, Term y, double alpha, View<RESULT> out, Place end, Width squares,
-                int triangle) {
-  // Blocks cross the shorter side first, so that those which share cache lines run together.
-  Place which = squares.place(blockIdx.x);
-  if (end.row < end.column) which = {which.column, which.row};
-  const Square square{{which.row * SIDE, which.column * SIDE}, end, triangle};
-  VALUE xs[EACH], ys[EACH];
-  load<X_KIND>(x, square, xs);
-  load<Y_KIND>(y, square, ys);
-#pragma unroll
-  for (int i = 0; i < EACH; i++) {
-    const Place place{square.corner.row + threadIdx.x / SIDE + i * (BLOCK / SIDE),
-                      square.corner.column + threadIdx.x % SIDE};
-    if (square.holds(place)) out.at(place.row, place.column) = apply(xs[i], ys[i], alpha);
+// Reads a tile along the input's own lines, and hands each thread the values for its outputs.
+template <int KIND>
+__device__ inline void load(const Term& term, const Tile& tile, VALUE (&values)[EACH]) {
+  const auto read = [&](Place place) -> VALUE {
+    if (KIND == SCALAR || !tile.holds(place)) return term.scalar;
+    return term.view.at(place.row, place.column);
+  };
+  if constexpr (KIND == ELEMENTS) {
+    if (term.view.row_step == 1 && term.view.column_step > 1) {
+      __shared__ VALUE turned[WIDTH + SKEW][HEIGHT | 1];
+      VALUE loaded[EACH_WIDER];
+      walk<WIDTH + SKEW, HEIGHT>([&](unsigned i, unsigned column, unsigned row) {
+        loaded[i] = read({tile.corner.row + row, tile.corner.column - SKEW + column});
+      });
+      walk<WIDTH + SKEW, HEIGHT>(
+          [&](unsigned i, unsigned column, unsigned row) { turned[column][row] = loaded[i]; });
+      __syncthreads();
+      walk<HEIGHT, WIDTH>([&](unsigned i, unsigned row, unsigned column) {
+        values[i] = turned[SKEW + column - tile.skew(row)][row];
+      });
+      __syncthreads();
+      return;
+    }
   }
+  walk<HEIGHT, WIDTH>([&](unsigned i, unsigned row, unsigned column) {
+    values[i] = read(tile.place(row, column));
+  });
+}
+
+// For inputs that run across the output, and for triangles. A block takes one tile, and `tiles`
+// of them cross the shorter side.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    map_tiles(Term x, Term y, double alpha, View<RESULT> out, Place end, Width tiles,
+              int triangle) {
+  // Blocks cross that side first, so that those which share cache lines run together.
+  Place which = tiles.place(blockIdx.x);
+  if (end.row < end.column) which = {which.column, which.row};
+  const Place corner{which.row * HEIGHT, which.column * WIDTH};
+  const unsigned address = reinterpret_cast<Index>(&out.at(corner.row, 0)) / sizeof(RESULT);
+  const Tile tile{corner, end, triangle, address, unsigned(out.row_step)};
+  VALUE xs[EACH], ys[EACH];
+  load<X_KIND>(x, tile, xs);
+  load<Y_KIND>(y, tile, ys);
+  walk<HEIGHT, WIDTH>([&](unsigned i, unsigned row, unsigned column) {
+    const Place place = tile.place(row, column);
+    if (tile.holds(place)) out.at(place.row, place.column) = apply(xs[i], ys[i], alpha);
+  });
 }
 
 #endif

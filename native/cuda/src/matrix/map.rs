@@ -3,12 +3,20 @@
 use firesteel_core::operation::{Function, Map, Term, Triangle, is_crosswise};
 use firesteel_core::{Precision, Result};
 
-use super::launcher::{BLOCK, Launcher};
+use super::launcher::{BLOCK, Launcher, WARP};
 use super::views::{Located, ViewArgument, Width, vector};
 use crate::kernels::{File, Program, arguments};
 
-/// With a shorter side, most of a square's threads would be idle.
-const SHORTEST_SIDE: usize = 8;
+/// Output lines that are shorter than this are written well enough one after another.
+const SHORTEST_LINE: usize = 8;
+/// The unit in which device memory is written.
+const SECTOR_BYTES: usize = 32;
+/// Up to this, squares would leave many threads idle on a short side, so tiles are cut to fit it.
+const WIDEST_FITTED: usize = 256;
+/// A matrix with a shorter long side is not worth compiling such a kernel for.
+const SHORTEST_FITTED: usize = 4096;
+/// What a block has in flight, at least, on a tile that is cut to fit.
+const TILE_BYTES: usize = 8 << 10;
 
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
@@ -20,7 +28,7 @@ pub(super) enum Kind {
 #[derive(Clone, Copy)]
 pub(super) enum Walk {
     Lines { vector: usize, loads: usize, is_one_line: bool },
-    Squares { side: usize },
+    Tiles { height: usize, width: usize, skew: usize },
 }
 
 #[repr(C)]
@@ -39,9 +47,24 @@ pub(super) fn program(
         Walk::Lines { vector, loads, is_one_line } => {
             macros.extend([("VECTOR", vector), ("LOADS", loads), ("ONE_LINE", is_one_line.into())]);
         }
-        Walk::Squares { side } => macros.push(("SIDE", side)),
+        Walk::Tiles { height, width, skew } => {
+            macros.extend([("HEIGHT", height), ("WIDTH", width), ("SKEW", skew)]);
+        }
     }
     Program { file: File::Map(from), macros }
+}
+
+/// A tile's height and width.
+fn tile([rows, cols]: [usize; 2], precision: Precision) -> [usize; 2] {
+    let short = rows.min(cols);
+    if short > WIDEST_FITTED || rows.max(cols) < SHORTEST_FITTED {
+        return [if precision == Precision::Single { 64 } else { 32 }; 2];
+    }
+    // Lower tiles write longer runs.
+    let widest = if rows < cols { 64 } else { 128 };
+    let short = short.div_ceil(short.div_ceil(widest));
+    let long = (TILE_BYTES / precision.bytes() / short).next_multiple_of(WARP);
+    if rows < cols { [short, long] } else { [long, short] }
 }
 
 impl Launcher<'_> {
@@ -67,15 +90,26 @@ impl Launcher<'_> {
         let target = out.argument();
 
         let crosses = map.inputs().any(|x| is_crosswise(x.at));
-        if map.triangle.is_some() || (crosses && rows.min(cols) >= SHORTEST_SIDE) {
-            let side = if precision == Precision::Single { 64 } else { 32 };
-            let (end, squares) = ([rows, cols], Width::new(rows.min(cols).div_ceil(side)));
+        if map.triangle.is_some() || (crosses && rows > 1 && cols >= SHORTEST_LINE) {
+            let [height, width] = tile([rows, cols], precision);
+            let (sector, step) = (SECTOR_BYTES / out.precision.bytes(), out.at.row_stride as usize);
+            let is_aligned =
+                out.address.is_multiple_of(SECTOR_BYTES as u64) && step.is_multiple_of(sector);
+            let skew = if is_aligned || cols <= WIDEST_FITTED { 0 } else { sector };
+            let (end, [down, across]) =
+                ([rows, cols], [rows.div_ceil(height), (cols + skew).div_ceil(width)]);
+            let tiles = Width::new(if rows < cols { down } else { across });
             let triangle = map.triangle.map_or(0, |half| 1 + i32::from(half == Triangle::Upper));
-            let grid = (rows.div_ceil(side) * cols.div_ceil(side), BLOCK);
-            let arguments = arguments![x, y, alpha, target, end, squares, triangle];
+            let grid = (down * across, BLOCK);
+            let arguments = arguments![x, y, alpha, target, end, tiles, triangle];
             // SAFETY: these are the kernel's arguments, and all the views have this shape.
             return unsafe {
-                self.launch(program(Walk::Squares { side }), c"map_squares", grid, arguments)
+                self.launch(
+                    program(Walk::Tiles { height, width, skew }),
+                    c"map_tiles",
+                    grid,
+                    arguments,
+                )
             };
         }
 

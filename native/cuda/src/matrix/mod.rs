@@ -23,7 +23,10 @@ pub(crate) fn sample_programs() -> Vec<crate::kernels::Program> {
 
     let mut all = Vec::new();
     for (precision, vector, is_one_line) in [(Single, 4, true), (Double, 1, false)] {
-        for walk in [Walk::Lines { vector, loads: 2, is_one_line }, Walk::Squares { side: 32 }] {
+        for walk in [
+            Walk::Lines { vector, loads: 2, is_one_line },
+            Walk::Tiles { height: 50, width: 32, skew: 8 },
+        ] {
             all.push(map::program(Function::Axpy, [precision; 2], [Elements, OneForEachRow], walk));
             all.push(map::program(Function::Tanh, [precision, Single], [Elements, Scalar], walk));
         }

@@ -264,8 +264,9 @@ fn a_failure_anywhere_is_an_error_and_loses_and_leaks_nothing() {
         let all = [1, 2, 3].map(|value| filled(&context, value).unwrap());
         let start = machine.operations.load(SeqCst);
         machine.failure_at.store(start + failure_at, SeqCst);
+        let (home, moved) = (all[1].home() as i32 % 2, &all[1]);
         let outcomes =
-            [add(&all[0], &all[1]), all[1].move_to(1), all[1].move_to(0), all[2].fill(7.0)];
+            [add(&all[0], moved), moved.move_to(1 - home), moved.move_to(home), all[2].fill(7.0)];
         let has_failed = machine.operations.load(SeqCst) > start + failure_at;
         machine.failure_at.store(usize::MAX, SeqCst);
 

@@ -106,12 +106,17 @@ class ElementwiseTest extends MatrixFixture {
   @ParameterizedTest
   @EnumSource
   void aLargeMatrixIsSharedAmongThreadsAndBlocks(Precision precision) {
-    for (int[] shape : new int[][] {{700, 600}, {3, 100_001}, {100_000, 4}, {515, 257}}) {
+    int[][] shapes = {
+      {700, 600}, {3, 100_001}, {100_000, 4}, {515, 257}, {4099, 9}, {99, 4099}, {4099, 131}
+    };
+    for (int[] shape : shapes) {
       Twin x = twin(precision, shape[0], shape[1]);
       Twin y = twin(precision, shape[0], shape[1]);
       x.matrix.axpy(-2, y.matrix);
       x.assertBecame(x.plain.with(y.plain, (old, other) -> old - 2 * other), 0);
-      assertHolds(x.plain.transpose(), x.matrix.transpose().copy(), 0);
+      ResidentMatrix turned = x.matrix.transpose().copy();
+      assertHolds(x.plain.transpose(), turned, 0);
+      assertHolds(x.plain, turned.transpose().copy(), 0);
     }
   }
 

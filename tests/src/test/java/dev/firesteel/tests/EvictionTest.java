@@ -88,7 +88,7 @@ class EvictionTest {
       ResidentMatrix sum = x.add(y);
       assertContains(
           assertThrows(MemoryExhaustedException.class, sum::exp).getMessage(),
-          "no room for 1048576 bytes on device 0",
+          "no room for 2097152 bytes on device 0",
           "deviceMemoryLimit is 3145728 bytes",
           "Locked: 2097152 bytes for this call's operands, 2097152 by leases");
       assertTrue(x.isOnDevice() && y.isOnDevice());
