@@ -189,14 +189,19 @@ mod tests {
         }
         programs.extend(crate::matrix::sample_programs());
         let mut names = HashSet::from(["chunks.cuh", "views.cuh"].map(String::from));
-        for program in programs {
-            let (name, source) = program.source();
-            for capability in [(7, 5), (9, 0), (12, 0)] {
+        names.extend(programs.iter().map(|program| program.source().0.into()));
+        let compile_all = |capability| {
+            for program in &programs {
+                let (name, source) = program.source();
                 let cubin = nvrtc().compile(name, &source, capability).unwrap();
                 assert!(cubin.starts_with(b"\x7fELF"), "{program:?} for {capability:?}");
             }
-            names.insert(name.into());
-        }
+        };
+        std::thread::scope(|scope| {
+            for capability in [(7, 5), (9, 0), (12, 0)] {
+                scope.spawn(move || compile_all(capability));
+            }
+        });
         let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels")).unwrap();
         let files = files.map(|entry| entry.unwrap().file_name().into_string().unwrap());
         assert_eq!(names, files.collect());
