@@ -7,6 +7,7 @@ use firesteel_core::operation::{Function, Map, Term, View, is_crosswise};
 use firesteel_core::{Access, ranges};
 
 use super::buffer::Buffer;
+use super::reduce::greatest;
 use super::tiles::{Elements, Grid, Patch, TASK, TILE, threads_for};
 use crate::Crew;
 
@@ -110,10 +111,6 @@ unsafe fn softmax_in_pieces(x: Elements, out: Elements, row: &Patch, values: &mu
         // SAFETY: the caller's promise.
         unsafe { out.store(piece, values) };
     });
-}
-
-fn greatest(values: &[f64]) -> f64 {
-    values.iter().copied().fold(f64::NEG_INFINITY, f64::max)
 }
 
 /// Replaces each value with exp(value - shift), and sums those.

@@ -187,8 +187,8 @@ fn beats(value: f64, other: f64) -> bool {
     (value > other) | (value.is_nan() & !other.is_nan())
 }
 
-/// In two loops, each of which can be vectorised.
-fn greatest(terms: &[f64]) -> f64 {
+/// NaN if any is. In two loops, each of which can be vectorised.
+pub(super) fn greatest(terms: &[f64]) -> f64 {
     if terms.iter().fold(false, |found, term| found | term.is_nan()) {
         return f64::NAN;
     }

@@ -9,7 +9,6 @@ import java.util.List;
 import java.util.Locale;
 import java.util.SplittableRandom;
 import java.util.function.Function;
-import java.util.stream.IntStream;
 
 /** 512 MiB between a Java array and a resident matrix, against one copy of the pinned array. */
 final class TransferBenchmark {
@@ -55,12 +54,10 @@ final class TransferBenchmark {
       Runnable multiply = () -> y.gemm(1, x, weights, 0);
       Function<List<Runnable>, String> time =
           steps -> {
-            Runnable all =
-                () -> {
-                  IntStream.range(0, CALLS).forEach(i -> steps.forEach(Runnable::run));
-                  y.get(0, 0);
-                };
-            return Timing.show(Timing.median(3, all) / CALLS);
+            double[] times = new double[3];
+            Arrays.setAll(
+                times, round -> Timing.queued(CALLS, () -> steps.forEach(Runnable::run), y));
+            return Timing.show(Timing.median(times));
           };
       System.out.printf(
           "%nA batch takes %s to write, %s to multiply, and %s for both.%n",
