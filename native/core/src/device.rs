@@ -4,8 +4,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::logistic_pass::Shape;
 use crate::operation::{Operation, Outcome};
+use crate::pass::{Clustering, Loss, Scatter, Shape};
 use crate::rows::{ChunkLayout, Kind};
 use crate::{Meter, Precision, Result, Strided};
 
@@ -15,7 +15,7 @@ pub const SLOTS: usize = 6;
 pub const MARKERS: usize = 9;
 /// What CUDA copies out of ordinary memory without waiting for the device.
 pub const LONGEST_INLINE_WRITE: usize = 64 << 10;
-/// The most chunks in one call of [`SumsLogistic::add_logistic`].
+/// The most chunks in one call of [`SumsRows::add_rows`].
 pub const MOST_CHUNKS: usize = 256;
 
 /// Finds devices.
@@ -38,7 +38,7 @@ pub trait Device: Send + Sync {
     /// An allocation, freed on drop, once the work that is queued on it has run.
     type Memory: Send + Sync;
     /// See [`Lane`].
-    type Lane: Lane<Memory = Self::Memory> + Multiplies + DotsRows + SumsLogistic;
+    type Lane: Lane<Memory = Self::Memory> + Multiplies + DotsRows + SumsRows;
     /// See [`Feeder`].
     type Feeder: Feeder<Memory = Self::Memory>;
     /// See [`Sequence`].
@@ -232,49 +232,81 @@ pub struct PlacedChunk<'a, M> {
     pub offset: usize,
 }
 
+/// What a pass works out.
+#[derive(Clone, Copy, Debug)]
+pub enum Work {
+    /// A linear model's loss and gradient.
+    Gradient(Shape, Loss),
+    /// The products of this many features.
+    Scatter(usize),
+    /// Sums by nearest centre.
+    Clusters(Clustering),
+    /// No sums. Each call leaves at the start of the scratch memory an `f64` distance for each
+    /// [slot](RowTask::slots), and after all those a `u32` centre for each.
+    Nearest(Clustering),
+}
+
+impl Work {
+    /// How many sums there are.
+    pub fn sums(self) -> usize {
+        match self {
+            Self::Gradient(shape, _) => shape.sums(),
+            Self::Scatter(width) => Scatter::sums(width),
+            Self::Clusters(clustering) => clustering.sums(),
+            Self::Nearest(_) => 0,
+        }
+    }
+
+    /// The scratch memory that each [slot](RowTask::slots) takes.
+    pub fn slot_bytes(self) -> usize {
+        if matches!(self, Self::Clusters(_) | Self::Nearest(_)) { 24 } else { 0 }
+    }
+}
+
 /// What decides which kernels sum some rows, and in which order they add.
 #[derive(Clone, Copy, Debug)]
-pub struct LogisticTask {
-    /// The model's size.
-    pub shape: Shape,
+pub struct RowTask {
+    /// What to work out.
+    pub work: Work,
     /// That of all the chunks.
     pub kind: Kind,
     /// That of all the chunks.
     pub precision: Precision,
-    /// The scratch memory to stay under, if the model's size allows.
+    /// The scratch memory to stay under, besides the slots', if the sums' size allows.
     pub budget: usize,
+    /// The most slots in one call. Each chunk takes as many as the call's longest has rows.
+    pub slots: usize,
 }
 
 /// A task, and the offsets of its arrays in a lane's workspace.
 #[derive(Clone, Copy, Debug)]
-pub struct LogisticPass {
+pub struct RowPass {
     /// What to sum.
-    pub task: LogisticTask,
-    /// The coefficients. For sparse rows, each feature's are followed by its scale: what the terms
-    /// of its gradient may be multiplied by and still be summed in 64-bit integers.
+    pub task: RowTask,
+    /// See [`Sums::model_for`](crate::pass::Sums::model_for).
     pub model: usize,
-    /// The intercepts.
-    pub intercepts: usize,
+    /// See [`Question::input_for`](crate::pass::Question::input_for).
+    pub input: usize,
     /// The device's own partial sums.
     pub scratch: usize,
     /// Where the total goes.
     pub sums: usize,
 }
 
-/// The loss and gradient of logistic regression. Equal calls give equal bits.
-pub trait SumsLogistic: Lane {
+/// Passes over resident rows. Equal calls give equal bits.
+pub trait SumsRows: Lane {
     /// The bytes of scratch memory that a task needs.
-    fn logistic_scratch(&self, task: &LogisticTask) -> usize;
+    fn scratch_bytes(&self, task: &RowTask) -> usize;
 
     /// Queues the adding of chunks to the partial sums, which the first call starts afresh. The
     /// lane keeps their memory alive until [`finish`](Lane::finish).
-    fn add_logistic(
+    fn add_rows(
         &mut self,
-        pass: &LogisticPass,
+        pass: &RowPass,
         chunks: &[PlacedChunk<'_, Self::Memory>],
         is_first: bool,
     ) -> Result<()>;
 
     /// Queues the totalling of the partial sums.
-    fn total_logistic(&mut self, pass: &LogisticPass) -> Result<()>;
+    fn total_rows(&mut self, pass: &RowPass) -> Result<()>;
 }

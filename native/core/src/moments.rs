@@ -12,6 +12,11 @@ pub struct Moments {
 }
 
 impl Moments {
+    /// The root of one feature's weighted sum of squared distances from a value.
+    pub fn norm_about(&self, feature: usize, origin: f64) -> f64 {
+        self.squares[feature].sqrt().hypot((self.means[feature] - origin) * self.weight.sqrt())
+    }
+
     /// Takes in further rows' moments.
     pub fn merge(&mut self, other: Self) {
         if self.weight == 0.0 {

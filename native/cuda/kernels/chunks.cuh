@@ -13,6 +13,8 @@ struct Chunks {
   unsigned rows[MOST_CHUNKS];
   unsigned tiles_each;
   unsigned tiles;
+  // The rows of the longest chunk.
+  unsigned slots_each;
 };
 
 // The offsets are those of ChunkLayout.
@@ -45,11 +47,14 @@ struct Chunk {
 struct Tile {
   Chunk chunk;
   unsigned first_row;
+  // That of the first row, in arrays that have `slots_each` for every chunk.
+  unsigned first_slot;
 
   __device__ Tile(const Chunks& chunks, unsigned index, unsigned height) {
     unsigned owner = index / chunks.tiles_each, rows = chunks.rows[owner];
     chunk = {chunks.starts[owner], rows & ~WEIGHTED, (rows & WEIGHTED) != 0};
     first_row = (index - owner * chunks.tiles_each) * height;
+    first_slot = owner * chunks.slots_each + first_row;
   }
   __device__ bool is_empty() const { return first_row >= chunk.rows; }
 };
@@ -68,15 +73,16 @@ __device__ void add_partial(double* partial, double value, bool is_first) {
   *partial = is_first ? value : *partial + value;
 }
 
-struct Term {
-  double loss;
-  double residual;
-};
+// Atomic additions come in no fixed order, which would change the last bits of a floating-point sum
+// from run to run. So scattered sums are kept in 64-bit integers, scaled so that they cannot
+// overflow. A few sums have several copies, so that the additions do not queue for them.
+using Fixed = unsigned long long;
 
-__device__ Term binomial_term(double margin, double label, double weight) {
-  double sign = label == 0.0 ? 1.0 : -1.0;
-  double wrongness = sign * margin;
-  double decay = exp(-fabs(wrongness));
-  return {weight * (fmax(wrongness, 0.0) + log1p(decay)),
-          sign * weight * (wrongness >= 0.0 ? 1.0 : decay) / (1.0 + decay)};
+__device__ void add_fixed(Fixed* sum, double scaled) { atomicAdd(sum, __double2ll_rn(scaled)); }
+
+// The total of one sum's copies, which lie `count` apart, still scaled.
+__device__ double sum_copies(const Fixed* sum, unsigned copies, size_t count) {
+  Fixed total = 0;
+  for (unsigned copy = 0; copy < copies; copy++) total += sum[copy * count];
+  return static_cast<long long>(total);
 }

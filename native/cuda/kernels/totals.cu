@@ -22,13 +22,23 @@ extern "C" __global__ void sum_columns(const double* __restrict__ partials, unsi
   if (strand == 0 && column < width) totals[column] = sums[threadIdx.x];
 }
 
-// Sums the copies of the integer gradient of logistic_sparse.cu, and undoes each feature's scale.
-extern "C" __global__ void unscale(const long long* __restrict__ gradients, unsigned copies,
+// The same for a matrix of few rows. A thread takes a column.
+extern "C" __global__ void sum_short_columns(const double* __restrict__ partials, unsigned rows,
+                                             unsigned width, double* __restrict__ totals) {
+  const unsigned column = blockIdx.x * blockDim.x + threadIdx.x;
+  if (column >= width) return;
+  double sum = 0.0;
+#pragma unroll 8
+  for (size_t row = 0; row < rows; row++) sum += partials[row * width + column];
+  totals[column] = sum;
+}
+
+// Sums the copies of the integer gradient of sparse rows, and undoes each feature's scale.
+extern "C" __global__ void unscale(const Fixed* __restrict__ gradients, unsigned copies,
                                    unsigned count, unsigned sets, const double* __restrict__ model,
                                    double* __restrict__ totals) {
   const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= count) return;
-  long long sum = 0;
-  for (size_t copy = 0; copy < copies; copy++) sum += gradients[copy * count + index];
+  const double sum = sum_copies(gradients + index, copies, count);
   totals[index] = sum == 0 ? 0.0 : sum / model[size_t{index / sets} * (sets + 1) + sets];
 }

@@ -17,9 +17,13 @@ use crate::resources::{Context, Entered, Module, Stream};
 pub(crate) enum File {
     RowDots,
     Totals,
-    LogisticFused(Precision),
-    LogisticDense(Precision),
-    LogisticSparse(Precision),
+    GradientFused(Precision),
+    GradientDense(Precision),
+    GradientSparse(Precision),
+    Scatter(Precision),
+    ClustersDense(Precision),
+    ClustersSparse(Precision),
+    ClustersGather(Precision),
     Map(Precision),
     Reduce(Precision),
     Softmax(Precision),
@@ -49,14 +53,34 @@ impl Program {
                 ($name, include_str!(concat!("../kernels/", $name)))
             };
         }
-        let chunks = |values| Some((values, embedded!("chunks.cuh").1));
-        let views = |values| Some((values, embedded!("views.cuh").1));
+        let (mma, losses, nearest) =
+            (embedded!("mma.cuh").1, embedded!("losses.cuh").1, embedded!("nearest.cuh").1);
+        let chunks = |values, more: &[&str]| {
+            Some((values, embedded!("chunks.cuh").1.to_owned() + &more.concat()))
+        };
+        let views = |values| Some((values, embedded!("views.cuh").1.to_owned()));
         let ((name, text), header) = match self.file {
             File::RowDots => (embedded!("row_dots.cu"), None),
-            File::Totals => (embedded!("totals.cu"), None),
-            File::LogisticFused(values) => (embedded!("logistic_fused.cu"), chunks(values)),
-            File::LogisticDense(values) => (embedded!("logistic_dense.cu"), chunks(values)),
-            File::LogisticSparse(values) => (embedded!("logistic_sparse.cu"), chunks(values)),
+            File::Totals => (embedded!("totals.cu"), chunks(Precision::Double, &[])),
+            File::GradientFused(values) => {
+                (embedded!("gradient_fused.cu"), chunks(values, &[losses]))
+            }
+            File::GradientDense(values) => {
+                (embedded!("gradient_dense.cu"), chunks(values, &[losses, mma]))
+            }
+            File::GradientSparse(values) => {
+                (embedded!("gradient_sparse.cu"), chunks(values, &[losses]))
+            }
+            File::Scatter(values) => (embedded!("scatter.cu"), chunks(values, &[mma])),
+            File::ClustersDense(values) => {
+                (embedded!("clusters_dense.cu"), chunks(values, &[mma, nearest]))
+            }
+            File::ClustersSparse(values) => {
+                (embedded!("clusters_sparse.cu"), chunks(values, &[nearest]))
+            }
+            File::ClustersGather(values) => {
+                (embedded!("clusters_gather.cu"), chunks(values, &[nearest]))
+            }
             File::Map(values) => (embedded!("map.cu"), views(values)),
             File::Reduce(values) => (embedded!("reduce.cu"), views(values)),
             File::Softmax(values) => (embedded!("softmax.cu"), views(values)),
@@ -160,14 +184,14 @@ mod tests {
     use std::collections::HashSet;
     use std::{env, fs};
 
-    use firesteel_core::device::LogisticTask;
-    use firesteel_core::logistic_pass::Shape;
+    use firesteel_core::device::{RowTask, Work};
+    use firesteel_core::pass::{Clustering, Loss, Shape};
     use firesteel_core::rows::Kind;
 
     use super::*;
     use crate::library::Search;
-    use crate::logistic::Plan;
     use crate::nvrtc::Nvrtc;
+    use crate::rows::plan;
 
     fn nvrtc() -> &'static Nvrtc {
         let named = env::var_os("FIRESTEEL_CUDA_LIBRARY_PATH").unwrap_or_default();
@@ -178,18 +202,32 @@ mod tests {
     #[ignore = "needs NVRTC: make kernels"]
     fn every_kernel_compiles() {
         let mut programs = vec![Program::from(File::RowDots), Program::from(File::Totals)];
-        let dense = [(1, 1), (30, 1), (256, 1), (3001, 1), (8192, 1), (8193, 1), (5, 100)];
-        let shapes = dense.map(|shape| (Kind::Dense, shape));
-        for (kind, (width, sets)) in shapes.into_iter().chain([(Kind::Sparse, (9, 3))]) {
-            for precision in [Precision::Single, Precision::Double] {
-                let task =
-                    LogisticTask { shape: Shape { width, sets }, kind, precision, budget: 0 };
-                programs.push(Plan::new(&task, 1).program(10));
+        let gradient = |(width, sets), loss| Work::Gradient(Shape { width, sets }, loss);
+        let clusters =
+            |count| Work::Clusters(Clustering { width: 9, count, summed: 9, is_cosine: false });
+        let shapes = [(1, 1), (30, 1), (256, 1), (3001, 1), (8192, 1), (8193, 1), (5, 100)];
+        let mut works = shapes.map(|shape| gradient(shape, Loss::Logistic)).to_vec();
+        works.extend([
+            gradient((30, 1), Loss::Squared),
+            Work::Scatter(9),
+            clusters(2),
+            clusters(100),
+        ]);
+        for work in works {
+            for (kind, precision) in Kind::ALL
+                .into_iter()
+                .flat_map(|kind| [(kind, Precision::Single), (kind, Precision::Double)])
+            {
+                let task = RowTask { work, kind, precision, budget: 0, slots: 1 };
+                programs.extend(plan(&task, 1).programs());
             }
         }
         programs.extend(crate::matrix::sample_programs());
-        let mut names = HashSet::from(["chunks.cuh", "views.cuh"].map(String::from));
+        let mut names = HashSet::from(
+            ["chunks.cuh", "losses.cuh", "mma.cuh", "nearest.cuh", "views.cuh"].map(String::from),
+        );
         names.extend(programs.iter().map(|program| program.source().0.into()));
+        let programs = HashSet::<Program>::from_iter(programs);
         let compile_all = |capability| {
             for program in &programs {
                 let (name, source) = program.source();

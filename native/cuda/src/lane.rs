@@ -7,17 +7,17 @@ use std::{ptr, slice};
 use cudarc::driver::sys::{CUDA_MEMCPY2D, CUmemorytype};
 use firesteel_core::Result;
 use firesteel_core::device::{
-    DeviceProduct, DotsRows, Lane, Lines, LogisticPass, LogisticTask, MARKERS, Multiplies,
-    PlacedChunk, Queue, SLOTS, SumsLogistic,
+    DeviceProduct, DotsRows, Lane, Lines, MARKERS, Multiplies, PlacedChunk, Queue, RowPass,
+    RowTask, SLOTS, SumsRows,
 };
 
 use crate::cublas::{Gemm, Handle};
 use crate::device::Shared;
 use crate::driver::cu;
 use crate::kernels::{arguments, narrow};
-use crate::logistic::{Launcher, Plan};
 use crate::matrix::views::Located;
 use crate::resources::{DeviceMemory, Entered, Event, PageLocked, Stream};
+use crate::rows::{Launcher, Plan, plan};
 
 /// How long to watch for a kernel's results before asking the driver, which also learns of faults.
 const LONGEST_WATCH: Duration = Duration::from_micros(100);
@@ -81,8 +81,11 @@ impl CudaLane {
         self.workspace.as_ref().expect("the lane has begun")
     }
 
-    fn launcher<'a>(&'a self, pass: &'a LogisticPass) -> Result<Launcher<'a>> {
-        Launcher::new(&self.device, self.stream(Queue::Compute), self.workspace(), pass)
+    fn launcher<'a>(&'a self, pass: &'a RowPass) -> Result<(Box<dyn Plan>, Launcher<'a>)> {
+        let (plan, stream) =
+            (plan(&pass.task, self.device.multiprocessors()), self.stream(Queue::Compute));
+        Launcher::new(&self.device, stream, self.workspace(), pass, &plan.arrays())
+            .map(|it| (plan, it))
     }
 
     fn slot_start(&self, slot: usize) -> *mut u8 {
@@ -215,14 +218,14 @@ impl DotsRows for CudaLane {
     }
 }
 
-impl SumsLogistic for CudaLane {
-    fn logistic_scratch(&self, task: &LogisticTask) -> usize {
-        Plan::new(task, self.device.multiprocessors()).scratch_bytes()
+impl SumsRows for CudaLane {
+    fn scratch_bytes(&self, task: &RowTask) -> usize {
+        8 * plan(task, self.device.multiprocessors()).arrays().iter().sum::<usize>()
     }
 
-    fn add_logistic(
+    fn add_rows(
         &mut self,
-        pass: &LogisticPass,
+        pass: &RowPass,
         chunks: &[PlacedChunk<'_, DeviceMemory>],
         is_first: bool,
     ) -> Result<()> {
@@ -231,11 +234,11 @@ impl SumsLogistic for CudaLane {
                 self.in_use.push(Arc::clone(memory));
             }
         }
-        self.launcher(pass)?.add(chunks, is_first)
+        self.launcher(pass).and_then(|(plan, launcher)| plan.add(&launcher, chunks, is_first))
     }
 
-    fn total_logistic(&mut self, pass: &LogisticPass) -> Result<()> {
-        self.launcher(pass)?.total()
+    fn total_rows(&mut self, pass: &RowPass) -> Result<()> {
+        self.launcher(pass).and_then(|(plan, launcher)| plan.total(&launcher))
     }
 }
 

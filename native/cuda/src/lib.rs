@@ -12,11 +12,11 @@ mod kernel_cache;
 mod kernels;
 mod lane;
 mod library;
-mod logistic;
 mod matrix;
 mod nvrtc;
 mod platform;
 mod resources;
+mod rows;
 
 pub use device::CudaDevice;
 pub use feeder::CudaFeeder;

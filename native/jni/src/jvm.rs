@@ -132,6 +132,22 @@ impl<'call> Jvm<'call> {
         }
     }
 
+    /// A `double[][]`.
+    pub(crate) fn new_double_arrays(self, all: &[Vec<f64>]) -> Result<jobject> {
+        let (class, length) = (self.class(c"[D")?, all.len() as i32);
+        // SAFETY: the class is live, and each element is one of it, set within the length.
+        unsafe {
+            let arrays = call!(self, NewObjectArray(length, class, std::ptr::null_mut()))?;
+            for (index, values) in (0..length).zip(all) {
+                self.with_frame(|| {
+                    let array = self.new_double_array(values)?;
+                    call!(self, SetObjectArrayElement(arrays, index, array))
+                })?;
+            }
+            Ok(arrays)
+        }
+    }
+
     fn system(self) -> Result<jclass> {
         self.class(c"java/lang/System")
     }

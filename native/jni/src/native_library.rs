@@ -11,8 +11,8 @@ use jni::sys::{JNINativeMethod, jclass, jobject};
 use crate::entry::enter;
 use crate::jvm::{Jvm, call};
 use crate::{
-    handle, native_blas, native_context, native_logistic, native_matrix, native_operations,
-    native_rows, native_sparse, pins,
+    handle, native_blas, native_context, native_matrix, native_operations, native_rows,
+    native_solvers, native_sparse, pins,
 };
 
 /// A native method's name and signature, and the function that implements it.
@@ -35,7 +35,7 @@ extern "system" fn Java_dev_firesteel_internal_NativeLibrary_register<'local>(
         let classes: [(_, &[Method]); 8] = [
             (c"dev/firesteel/internal/NativeContext", &native_context::methods()),
             (c"dev/firesteel/internal/NativeRows", &native_rows::methods()),
-            (c"dev/firesteel/internal/NativeLogistic", &native_logistic::methods()),
+            (c"dev/firesteel/internal/NativeSolvers", &native_solvers::methods()),
             (c"dev/firesteel/internal/NativeBlas", &native_blas::methods::<f32>()),
             (c"dev/firesteel/internal/NativeBlas", &native_blas::methods::<f64>()),
             (c"dev/firesteel/internal/NativeMatrix", &native_matrix::methods()),

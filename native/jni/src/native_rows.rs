@@ -3,13 +3,15 @@
 use std::mem;
 use std::sync::Arc;
 
-use firesteel_core::{Error, HostArray, Precision, Result};
+use firesteel_core::pass::Question;
+use firesteel_core::{Error, HostArray, Precision, Result, require};
 use firesteel_ml::Summary;
 use firesteel_runtime::{
-    Batch, Context, DeviceChoice, HandleTable, Partition, RowOptions, RowWriter, SparseIndex,
+    Batch, Context, DeviceChoice, Grouping, HandleTable, Labels, Partition, RowOptions, RowWriter,
+    SparseIndex,
 };
 use jni::EnvUnowned;
-use jni::objects::{JClass, JDoubleArray, JIntArray, JPrimitiveArray};
+use jni::objects::{JClass, JDoubleArray, JIntArray, JLongArray, JPrimitiveArray};
 use jni::sys::{jarray, jboolean, jint, jlong};
 use parking_lot::Mutex;
 
@@ -28,12 +30,12 @@ struct Rows {
 enum State {
     Writing(Box<RowWriter>),
     Kept(Arc<Partition>),
-    /// Let go for want of memory, summed, or broken.
+    /// Let go for want of memory, answered, or broken.
     Gone,
 }
 
 /// Resident rows, which stay alive for the caller even if they are closed meanwhile.
-pub(crate) fn get(handle: jlong) -> Result<(Arc<Context>, Arc<Partition>)> {
+fn get(handle: jlong) -> Result<(Arc<Context>, Arc<Partition>)> {
     let rows = ROWS.get(handle as u64)?;
     match &*rows.state.lock() {
         State::Kept(partition) => Ok((Arc::clone(&rows.context), Arc::clone(partition))),
@@ -45,13 +47,14 @@ pub(crate) fn close_all_of(context: &Arc<Context>) {
     ROWS.remove_all(|rows| Arc::ptr_eq(&rows.context, context));
 }
 
-pub(crate) fn methods() -> [Method; 8] {
+pub(crate) fn methods() -> [Method; 9] {
     [
-        ("open", "(JIZIIIZ[D)J".into(), open as _),
+        ("open", "(JIZIIII[D)J".into(), open as _),
         ("add", "(J[F[I[I[F[FIJ)V".into(), add::<f32> as _),
         ("add", "(J[D[I[I[D[DIJ)V".into(), add::<f64> as _),
         ("finish", "(J)[D".into(), finish as _),
-        ("finishSums", "(J)[D".into(), finish_sums as _),
+        ("finishAnswer", "(J)[D".into(), finish_answer as _),
+        ("ask", "([J[DIZ)[[D".into(), ask as _),
         ("residence", "(J)[J".into(), residence as _),
         ("close", "(J)V".into(), close as _),
         ("mergeSummaries", "([D[D)[D".into(), merge_summaries as _),
@@ -66,9 +69,9 @@ extern "system" fn open<'local>(
     as_floats: jboolean,
     threads: jint,
     ordinal: jint,
-    turn: jint,
-    can_recompute: jboolean,
-    point: JDoubleArray<'local>,
+    partition: jint,
+    labels: jint,
+    question: JDoubleArray<'local>,
 ) -> jlong {
     enter(env, |jvm| {
         let context = native_context::get(context)?;
@@ -76,15 +79,21 @@ extern "system" fn open<'local>(
             width: width.max(0) as usize,
             storage: if as_floats { Precision::Single } else { Precision::Double },
             threads: threads.max(1) as usize,
-            device: match (usize::try_from(ordinal), usize::try_from(turn)) {
+            device: match (usize::try_from(ordinal), usize::try_from(partition)) {
                 (Ok(ordinal), _) => DeviceChoice::Ordinal(ordinal),
                 (_, Ok(turn)) => DeviceChoice::Turn(turn),
                 _ => DeviceChoice::Next,
             },
-            can_recompute,
+            number: partition.max(0) as usize,
+            can_recompute: partition >= 0,
+            labels: match labels {
+                0 => Labels::Classes,
+                1 => Labels::Values,
+                _ => Labels::Numbers,
+            },
         };
-        let writer = match Arrays::new(jvm).optional(&point) {
-            Some(point) => RowWriter::summing(&context, options, point.to_vec()?)?,
+        let writer = match Arrays::new(jvm).optional(&question) {
+            Some(question) => RowWriter::answering(&context, options, question.to_vec()?)?,
             None => RowWriter::keeping(&context, options)?,
         };
         let state = Mutex::new(State::Writing(Box::new(writer)));
@@ -149,7 +158,7 @@ extern "system" fn finish<'local>(
     })
 }
 
-extern "system" fn finish_sums<'local>(
+extern "system" fn finish_answer<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
     handle: jlong,
@@ -157,7 +166,31 @@ extern "system" fn finish_sums<'local>(
     enter(env, |jvm| {
         let rows = ROWS.get(handle as u64)?;
         let writer = take_writer(&mut rows.state.lock())?;
-        jvm.new_double_array(&writer.finish_sums(&rows.context)?)
+        jvm.new_double_array(&writer.finish_answer(&rows.context)?)
+    })
+}
+
+extern "system" fn ask<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    handles: JLongArray<'local>,
+    question: JDoubleArray<'local>,
+    threads: jint,
+    is_apart: jboolean,
+) -> jarray {
+    enter(env, |jvm| {
+        let arrays = Arrays::new(jvm);
+        let handles = arrays.get("rows", &handles)?.to_vec()?;
+        let rows = handles.into_iter().map(get).collect::<Result<Vec<_>>>()?;
+        require!(
+            !rows.is_empty() && rows.iter().all(|(context, _)| Arc::ptr_eq(context, &rows[0].0)),
+            "a pass needs rows, all of one context"
+        );
+        let partitions: Vec<_> = rows.iter().map(|(_, partition)| &**partition).collect();
+        let message = arrays.get("question", &question)?.to_vec()?;
+        let (question, threads) = (Question::decode(&message)?, threads as usize);
+        let grouping = if is_apart { Grouping::Apart } else { Grouping::Together };
+        jvm.new_double_arrays(&rows[0].0.answer(&partitions, &question, threads, grouping)?)
     })
 }
 

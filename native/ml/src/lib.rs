@@ -1,11 +1,19 @@
-//! Solvers and models. They reach the rows only through sums, so one solver serves the CPU, a GPU
+//! Solvers and models. They reach the rows only through passes, so one solver serves the CPU, a GPU
 //! and a cluster.
 #![forbid(unsafe_code)]
 
+mod covariance;
+pub mod kmeans;
 mod line_search;
+pub mod linear;
 pub mod logistic;
+pub mod pca;
+mod penalty;
 mod quasi_newton;
 mod summary;
+mod surroundings;
 mod vector;
 
+pub use penalty::Regression;
 pub use summary::Summary;
+pub use surroundings::{Algebra, Passes};

@@ -1,10 +1,10 @@
 //! Finds how far to go along a direction of descent. Every trial costs a pass over the rows.
 
 use firesteel_core::Result;
-use firesteel_core::logistic_pass::add_scaled;
+use firesteel_core::pass::{add_scaled, dot};
 
 use crate::quasi_newton::{Iterate, Problem};
-use crate::vector::{difference, dot};
+use crate::vector::difference;
 
 /// The share of the promised decrease that a step must deliver.
 const DECREASE: f64 = 1e-4;

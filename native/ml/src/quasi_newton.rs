@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use firesteel_core::logistic_pass::add_scaled;
+use firesteel_core::pass::{add_scaled, dot};
 use firesteel_core::{Result, require};
 
 use crate::line_search;
-use crate::vector::{difference, dot};
+use crate::vector::difference;
 
 /// The stopping rules are MLlib's: a gradient this small always ends a fit,
 const SMALLEST_GRADIENT: f64 = 1e-8;
@@ -45,8 +45,13 @@ pub(crate) struct Iterate {
 }
 
 /// How many steps to remember. MLlib keeps 10; more save passes, and cost little on a small model.
-pub(crate) fn memory_for(variables: usize) -> usize {
+fn memory_for(variables: usize) -> usize {
     ((1 << 21) / variables).clamp(20, 100)
+}
+
+/// About how many numbers a solver holds.
+pub(crate) fn numbers_for(variables: usize) -> usize {
+    (2 * memory_for(variables) + 20) * variables
 }
 
 impl Problem<'_> {

@@ -12,8 +12,16 @@ pub struct Summary {
     pub width: usize,
     /// How many rows there are.
     pub rows: usize,
+    /// Those that have weight.
+    pub kept_rows: usize,
     /// Those of the features.
     pub moments: Moments,
+    /// Those of the labels, as one feature.
+    pub labels: Moments,
+    /// The kept rows that are all zeros.
+    pub zero_rows: usize,
+    /// The least weight of a kept sparse row.
+    pub lightest_sparse: f64,
     squared_weights: f64,
     /// The weight of each class, up to the last that has any.
     pub(crate) class_weights: Vec<f64>,
@@ -24,14 +32,19 @@ pub struct Summary {
 impl Summary {
     /// That of no rows.
     pub fn new(width: usize) -> Self {
-        Self { width, ..Self::default() }
+        Self { width, lightest_sparse: f64::INFINITY, ..Self::default() }
     }
 
-    /// Counts rows. Their features go into [`moments`](Self::moments) separately.
-    pub fn count(&mut self, labels: &[f64], weights: &[f64]) {
-        self.rows += labels.len();
+    /// Counts rows. What they hold is added to the public fields separately.
+    pub fn count(&mut self, weights: &[f64]) {
+        self.rows += weights.len();
+        self.kept_rows += weights.iter().filter(|&&weight| weight > 0.0).count();
+        weights.iter().for_each(|weight| self.squared_weights += weight * weight);
+    }
+
+    /// Weighs the classes of rows whose labels may name some.
+    pub fn count_classes(&mut self, labels: &[f64], weights: &[f64]) {
         for (&label, &weight) in labels.iter().zip(weights) {
-            self.squared_weights += weight * weight;
             let class = label as usize;
             if class as f64 != label || (class >= MOST_CLASSES && weight > 0.0) {
                 self.odd_label.get_or_insert(label);
@@ -57,12 +70,16 @@ impl Summary {
             later.width
         );
         self.rows += later.rows;
+        self.kept_rows += later.kept_rows;
+        self.zero_rows += later.zero_rows;
+        self.lightest_sparse = self.lightest_sparse.min(later.lightest_sparse);
         self.squared_weights += later.squared_weights;
         self.odd_label = self.odd_label.or(later.odd_label);
         for (class, &weight) in later.class_weights.iter().enumerate() {
             self.add_to_class(class, weight);
         }
         self.moments.merge(later.moments);
+        self.labels.merge(later.labels);
         Ok(())
     }
 
@@ -74,19 +91,28 @@ impl Summary {
                 MOST_CLASSES - 1
             )));
         }
-        require!(self.rows > 0, "there are no rows to train on");
-        require!(self.moments.weight > 0.0, "all {} rows have weight 0", self.rows);
-        Ok(self.class_weights.len())
+        self.check_weight().map(|()| self.class_weights.len())
     }
 
-    /// Each feature's weighted, unbiased standard deviation.
-    pub(crate) fn deviations(&self) -> Result<Vec<f64>> {
-        let weight = self.moments.weight;
+    /// Fails if there is nothing to fit.
+    pub fn check_weight(&self) -> Result<()> {
+        require!(self.rows > 0, "there are no rows to train on");
+        require!(self.moments.weight > 0.0, "all {} rows have weight 0", self.rows);
+        require!(self.moments.weight.is_finite(), "the weights are too large: their sum overflows");
+        Ok(())
+    }
+
+    /// What a sum of squares is divided by for an unbiased variance.
+    pub(crate) fn unbiased_weight(&self) -> Result<f64> {
         require!(
             self.squared_weights.is_finite(),
             "the weights are too large: their squares overflow"
         );
-        let divisor = weight - self.squared_weights / weight;
+        Ok(self.moments.weight - self.squared_weights / self.moments.weight)
+    }
+
+    /// Each feature's weighted standard deviation.
+    pub(crate) fn deviations(&self, divisor: f64) -> Result<Vec<f64>> {
         let deviation = |(feature, &squares): (usize, &f64)| {
             require!(squares.is_finite(), "feature {feature} is too large: its variance overflows");
             Ok(if divisor > 0.0 { (squares / divisor).sqrt() } else { 0.0 })
@@ -94,30 +120,73 @@ impl Summary {
         self.moments.squares.iter().enumerate().map(deviation).collect()
     }
 
-    /// The form that [`decode`](Self::decode) reads. It starts with the width and the row count.
+    /// See [`Moments::norm_about`].
+    pub(crate) fn norms_about(&self, origin: &[f64]) -> Result<Vec<f64>> {
+        let norm = |(feature, &origin): (usize, &f64)| {
+            let norm = self.moments.norm_about(feature, origin);
+            require!(norm.is_finite(), "feature {feature} is too large: its variance overflows");
+            Ok(norm)
+        };
+        origin.iter().enumerate().map(norm).collect()
+    }
+
+    /// The mean of each feature that every sparse row stores, and 0 for the others, so that
+    /// subtracting it fills no row. One zero among the values would have spread them further than
+    /// this allows, which catches every offset that is large enough to matter.
+    pub(crate) fn origin(&self) -> Vec<f64> {
+        let origin = |(&mean, &squares): (&f64, &f64)| {
+            if squares < self.lightest_sparse * mean * mean / 2.0 { mean } else { 0.0 }
+        };
+        self.moments.means.iter().zip(&self.moments.squares).map(origin).collect()
+    }
+
+    /// The [origin](Self::origin) to within a deviation, with few bits, so that whole numbers stay
+    /// exact and their ties stay ties.
+    pub(crate) fn round_origin(&self) -> Vec<f64> {
+        let mut origin = self.origin();
+        for (origin, squares) in origin.iter_mut().zip(&self.moments.squares) {
+            let step = ((squares / self.moments.weight).log2() / 2.0).floor().exp2();
+            *origin = Some((*origin / step).round() * step)
+                .filter(|it| it.is_finite())
+                .unwrap_or(*origin);
+        }
+        origin
+    }
+
+    /// The form that [`decode`](Self::decode) reads. It starts with the width and the two counts.
     pub fn encode(&self) -> Vec<f64> {
-        let Moments { weight, means, squares } = &self.moments;
-        let (width, rows, odd_label) =
-            (self.width as f64, self.rows as f64, self.odd_label.unwrap_or(f64::NAN));
-        let head = [width, rows, *weight, self.squared_weights, odd_label];
-        [&head[..], means, squares, &self.class_weights].concat()
+        let Self { moments, labels, .. } = self;
+        let counts = [self.width, self.rows, self.kept_rows, self.zero_rows].map(|it| it as f64);
+        let odd_label = self.odd_label.unwrap_or(f64::NAN);
+        let rest = [moments.weight, self.squared_weights, self.lightest_sparse, odd_label];
+        let vectors = [&moments.means, &moments.squares, &labels.means, &labels.squares];
+        let vectors = vectors.into_iter().chain([&self.class_weights]).flatten().copied();
+        counts.into_iter().chain(rest).chain(vectors).collect()
     }
 
     /// Reads a summary.
     pub fn decode(message: &[f64]) -> Result<Self> {
         let read = || {
-            let (&[width, rows, weight, squared_weights, label], rest) =
-                message.split_first_chunk()?;
-            let stored = if weight > 0.0 { width as usize } else { 0 };
-            let (means, rest) = rest.split_at_checked(stored)?;
-            let (squares, class_weights) = rest.split_at_checked(stored)?;
+            let (counts, rest) = message.split_first_chunk()?;
+            let [width, rows, kept_rows, zero_rows] = counts.map(|count| count as usize);
+            let (&[weight, squared_weights, lightest_sparse, label], mut rest) =
+                rest.split_first_chunk()?;
+            let mut moments = |width: usize| {
+                let stored = ..if weight > 0.0 { width } else { 0 };
+                let means = rest.split_off(stored)?.into();
+                Some(Moments { weight, means, squares: rest.split_off(stored)?.into() })
+            };
             Some(Self {
-                width: width as usize,
-                rows: rows as usize,
-                moments: Moments { weight, means: means.into(), squares: squares.into() },
-                squared_weights,
-                class_weights: class_weights.into(),
+                moments: moments(width)?,
+                labels: moments(1)?,
+                class_weights: rest.into(),
                 odd_label: Some(label).filter(|label| !label.is_nan()),
+                width,
+                rows,
+                kept_rows,
+                zero_rows,
+                lightest_sparse,
+                squared_weights,
             })
         };
         read().ok_or_else(|| Error::InvalidArgument("these numbers are no summary of rows".into()))

@@ -1,6 +1,7 @@
 //! Contexts: their settings, their devices and memory, and the choice between CPU and GPU.
 #![forbid(unsafe_code)]
 
+mod algebra;
 mod arrays;
 mod chooser;
 mod context;
@@ -18,13 +19,14 @@ mod stats;
 #[cfg(test)]
 mod tests;
 
+pub use algebra::Factorizer;
 pub use context::{Context, Hooks, Severity};
 pub use cpu::score_point;
 pub use handles::HandleTable;
 pub use matrix::{Axis, Input, Matrix, Norm};
 pub use memory::{Lease, Site};
 pub use rows::{
-    Batch, DeviceChoice, Grouping, Partition, Residence, RowOptions, RowWriter, SparseIndex,
+    Batch, DeviceChoice, Grouping, Labels, Partition, Residence, RowOptions, RowWriter, SparseIndex,
 };
 pub use settings::{Backend, Host, Settings};
 pub use sparse::{SparseBuilder, SparseMatrix};

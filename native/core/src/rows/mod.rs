@@ -2,6 +2,8 @@
 
 mod buffer;
 mod chunk;
+mod numbers;
 
 pub use buffer::{RowBuffer, Rows};
 pub use chunk::{Chunk, ChunkLayout, Kind};
+pub use numbers::Numbers;

@@ -1,17 +1,21 @@
 //! Loops over labelled rows.
 //!
-//! None of them fuses a multiplication with an addition, so the vector width changes no bit.
+//! None of them fuses a multiplication with an addition, so the vector width changes no bit. The
+//! matrix products behind a dense scatter and dense distances are faer's, which does.
 
 mod check;
+mod clusters;
 mod encode;
-mod logistic;
+mod gradient;
 mod moments;
+mod scatter;
+mod sums;
 mod thin;
 
 pub use check::{all_within, first_beyond};
 pub use encode::{encode, typical_row};
-pub use logistic::add_logistic;
-pub use moments::{SparseMoments, dense_moments};
+pub use moments::{SparseMoments, dense_moments, label_moments};
+pub use sums::Tables;
 
 /// Runs a loop that is compiled for each instruction set, with the best that the processor has.
 macro_rules! vectorized {

@@ -10,11 +10,7 @@ use super::vectorized;
 
 /// The moments of at least one dense row. Every weight is positive.
 pub fn dense_moments(rows: Rows<'_>) -> Moments {
-    // The heaviest row cannot lie many deviations from the mean.
-    let by_weight =
-        |left: &usize, right: &usize| rows.weights[*left].total_cmp(&rows.weights[*right]);
-    let heaviest = (0..rows.count()).max_by(by_weight).expect("there is a row");
-    let reference = &rows.values[rows.span(heaviest)];
+    let reference = &rows.values[rows.span(heaviest(rows))];
     let (mut sums, mut squares) = (vec![0.0; rows.width], vec![0.0; rows.width]);
     vectorized!(for (row, &weight) in rows.values.chunks_exact(rows.width).zip(rows.weights) {
         let totals = sums.iter_mut().zip(squares.iter_mut());
@@ -31,6 +27,21 @@ pub fn dense_moments(rows: Rows<'_>) -> Moments {
     Moments { weight, means: sums, squares }
 }
 
+/// Those of at least one row's labels, as one feature.
+pub fn label_moments(rows: Rows<'_>) -> Moments {
+    let mut column = Column { reference: rows.labels[heaviest(rows)], ..Column::default() };
+    rows.labels.iter().zip(rows.weights).for_each(|(&label, &weight)| column.add(label, weight));
+    let (mean, squares) = column.moments();
+    Moments { weight: column.weight, means: vec![mean], squares: vec![squares] }
+}
+
+/// The heaviest row cannot lie many deviations from the mean.
+fn heaviest(rows: Rows<'_>) -> usize {
+    let by_weight =
+        |left: &usize, right: &usize| rows.weights[*left].total_cmp(&rows.weights[*right]);
+    (0..rows.count()).max_by(by_weight).expect("there is a row")
+}
+
 /// Weighted sums over one feature's stored values.
 #[derive(Clone, Copy, Default)]
 #[repr(align(32))]
@@ -42,6 +53,14 @@ struct Column {
 }
 
 impl Column {
+    #[inline]
+    fn add(&mut self, value: f64, weight: f64) {
+        let distance = value - self.reference;
+        self.weight += weight;
+        self.sum += weight * distance;
+        self.squares += weight * distance * distance;
+    }
+
     fn moments(self) -> (f64, f64) {
         let distance = if self.weight > 0.0 { self.sum / self.weight } else { 0.0 };
         let squares = self.squares - self.sum * distance;
@@ -70,10 +89,7 @@ impl SparseMoments {
             for (&index, &value) in rows.columns[span.clone()].iter().zip(&rows.values[span]) {
                 let column = &mut self.columns[index as usize];
                 column.reference = if column.weight == 0.0 { value } else { column.reference };
-                let distance = value - column.reference;
-                column.weight += weight;
-                column.sum += weight * distance;
-                column.squares += weight * distance * distance;
+                column.add(value, weight);
             }
         }
     }

@@ -108,11 +108,16 @@ impl<'a, D: Device> Copier<'a, D> {
         })
     }
 
-    /// Copies from the workspace to native memory, and waits for that.
-    pub(super) fn download(&mut self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+    /// Copies from offsets in the workspace to native memory, and waits for that.
+    pub(super) fn download_all<'b>(
+        &mut self,
+        parts: impl Iterator<Item = (usize, &'b mut [u8])>,
+    ) -> Result<()> {
         let (crew, step) = (self.crew, self.borrowed.started.slot_bytes.min(DOWNLOAD_BYTES));
-        let lines = ranges(offset..offset + bytes.len(), step).map(Lines::of);
-        self.download_pieces(lines.zip(bytes.chunks_mut(step)), |piece, buffer| {
+        let pieces = parts.flat_map(|(offset, bytes)| {
+            ranges(offset..offset + bytes.len(), step).map(Lines::of).zip(bytes.chunks_mut(step))
+        });
+        self.download_pieces(pieces, |piece, buffer| {
             copy_bytes(crew, buffer, piece);
             Ok(())
         })

@@ -3,8 +3,8 @@
 mod allocator;
 mod copies;
 mod inbox;
-mod logistic;
 mod managed;
+mod pass;
 mod pipeline;
 mod plan;
 mod resident;
@@ -22,9 +22,9 @@ use firesteel_cpu::Crew;
 use once_cell::sync::OnceCell;
 
 pub(crate) use self::allocator::{ALIGNMENT, Region};
-pub(crate) use self::logistic::sum_logistic;
 pub(crate) use self::managed::MOST_STAGING;
 use self::managed::{BorrowedLane, ManagedDevice, Started};
+pub(crate) use self::pass::{find_nearest, sum_rows};
 use self::pipeline::Pipeline;
 pub(crate) use self::transfer::Stored;
 use crate::stats::{Activity, Meters};

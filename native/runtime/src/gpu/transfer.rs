@@ -93,7 +93,7 @@ impl<D: Device> Started<D> {
         bytes: &mut [u8],
     ) -> Result<()> {
         self.copy(crew, from, Queue::Download, |copier| {
-            copier.download(from.offset + offset, bytes)
+            copier.download_all([(from.offset + offset, bytes)].into_iter())
         })
     }
 

@@ -1,112 +1,103 @@
-//! Sums rows on the CPU.
+//! A pass on the CPU.
 //!
 //! A strand of chunks is summed from zero by one thread, and the strands are added in order. So
 //! the bits depend neither on the threads nor on whether the rows were kept.
 
-use firesteel_core::logistic_pass::{Point, Shape, add};
-use firesteel_core::rows::{Chunk, ChunkLayout, Kind, Rows};
-use firesteel_core::{Result, require};
+use firesteel_core::device::{Platform, Work};
+use firesteel_core::pass::{Centres, Sums, add};
+use firesteel_core::rows::{Chunk, Kind};
+use firesteel_core::{Result, zeroed};
 use firesteel_cpu::Crew;
-use firesteel_cpu::rows::{add_logistic, encode};
+use firesteel_cpu::rows::Tables;
 
-use super::Run;
-use super::pass::shift_of;
+use super::writer::chunk_bytes;
+use super::{Run, StoredChunk, TakeNearest};
+use crate::Context;
 
 /// The strands' sums that are held at once, unless the threads need more.
 const WAVE_BYTES: usize = 16 << 20;
 
 /// Enough chunks that adding up a strand's sums costs little beside making them.
-fn strand_length(shape: Shape, chunk_bytes: usize) -> usize {
-    (16 * 8 * shape.sums()).div_ceil(chunk_bytes)
+pub(super) fn strand_length(work: Work, kind: Kind, chunk_bytes: usize) -> usize {
+    let values = match (work, kind) {
+        // Every dense row adds to every sum.
+        (Work::Scatter(width), Kind::Dense) => 2048 * width,
+        _ => 16 * work.sums(),
+    };
+    (8 * values).div_ceil(chunk_bytes)
 }
 
-/// The sums of each run, one after another.
-pub(super) fn sum_logistic<M: Send + Sync>(
-    crew: &Crew,
+pub(super) struct CpuPass<'a> {
+    crew: &'a Crew,
     threads: usize,
     chunk_bytes: usize,
-    point: &Point<'_>,
-    runs: &[&Run<'_, M>],
-) -> Vec<f64> {
-    let (count, length) = (point.shape.sums(), strand_length(point.shape, chunk_bytes));
-    let strands_of = |index: usize| runs[index].chunks.chunks(length).map(move |all| (index, all));
-    let strands: Vec<_> = (0..runs.len()).flat_map(strands_of).collect();
-    let mut totals = vec![0.0; runs.len() * count];
-    for wave in strands.chunks((WAVE_BYTES / (8 * count)).max(threads)) {
-        let sums = crew.map(threads, wave.len(), |index| {
-            let ((run, chunks), mut sums) = (wave[index], vec![0.0; count]);
-            for chunk in chunks {
-                let chunk = chunk.on_host().expect("the CPU's chunks are on the host");
-                add_logistic(chunk, point, &runs[run].intercepts, &mut sums);
-            }
-            sums
-        });
-        for ((run, _), sums) in wave.iter().zip(sums) {
-            add(&sums, &mut totals[run * count..][..count]);
+    memory_limit: usize,
+    tables: Tables,
+}
+
+fn on_host<M>(chunk: &StoredChunk<M>) -> Chunk<'_> {
+    chunk.on_host().expect("the CPU's chunks are on the host")
+}
+
+impl<'a> CpuPass<'a> {
+    pub(super) fn new<P: Platform>(context: &'a Context<P>, threads: usize) -> Self {
+        context.count_cpu_call();
+        Self {
+            crew: &context.cpu.crew,
+            threads,
+            chunk_bytes: chunk_bytes(&context.settings),
+            memory_limit: context.settings.host_memory_limit,
+            tables: Tables::default(),
         }
     }
-    totals
-}
 
-/// The sums of chunks that pass by once.
-pub(super) struct Tally {
-    point: Vec<f64>,
-    strand_length: usize,
-    /// One for each kind, once it has had a chunk.
-    kinds: [Option<Strands>; 2],
-    encoded: Vec<u64>,
-}
-
-struct Strands {
-    intercepts: Vec<f64>,
-    chunks: usize,
-    current: Vec<f64>,
-    total: Vec<f64>,
-}
-
-impl Strands {
-    fn end_strand(&mut self) {
-        add(&self.current, &mut self.total);
-        self.current.fill(0.0);
-    }
-}
-
-impl Tally {
-    pub(super) fn new(point: Vec<f64>, width: usize, chunk_bytes: usize) -> Result<Self> {
-        let shape = Point::decode(&point)?.shape;
-        require!(shape.width == width, "rows have {width} features, not {}", shape.width);
-        let strand_length = strand_length(shape, chunk_bytes);
-        Ok(Self { point, strand_length, kinds: Default::default(), encoded: Vec::new() })
-    }
-
-    pub(super) fn add(&mut self, rows: Rows<'_>, layout: ChunkLayout, shift: &[f64]) -> Result<()> {
-        let point = Point::decode(&self.point)?;
-        let strands = self.kinds[layout.kind as usize].get_or_insert_with(|| Strands {
-            intercepts: point.intercepts_for(shift_of(layout.kind, shift)),
-            chunks: 0,
-            current: vec![0.0; point.shape.sums()],
-            total: vec![0.0; point.shape.sums()],
-        });
-        self.encoded.resize(layout.bytes() / 8, 0);
-        let bytes = bytemuck::cast_slice_mut(&mut self.encoded);
-        encode(rows, layout, shift, bytes);
-        add_logistic(Chunk { layout, bytes }, &point, &strands.intercepts, &mut strands.current);
-        strands.chunks += 1;
-        if strands.chunks.is_multiple_of(self.strand_length) {
-            strands.end_strand();
-        }
-        Ok(())
-    }
-
-    pub(super) fn finish(self, shift: &[f64]) -> Result<Vec<f64>> {
-        let point = Point::decode(&self.point)?;
-        let mut total = vec![0.0; point.shape.sums()];
-        for (kind, strands) in Kind::ALL.into_iter().zip(self.kinds) {
-            if let Some(mut strands) = strands {
-                strands.end_strand();
-                point.add_recentred(shift_of(kind, shift), &strands.total, 0, &mut total);
+    /// The sums of each run.
+    pub(super) fn sum<M: Send + Sync>(
+        &self,
+        question: &Sums<'_>,
+        runs: &[&Run<'_, M>],
+    ) -> Result<Vec<Vec<f64>>> {
+        let (work, count) = (question.work(), question.work().sums());
+        let strands_of = |index: usize| {
+            let length = strand_length(work, runs[index].kind(), self.chunk_bytes);
+            runs[index].chunks.chunks(length).map(move |strand| (index, strand))
+        };
+        let strands: Vec<_> = (0..runs.len()).flat_map(strands_of).collect();
+        let threads = self.threads.min(self.memory_limit / 8 / (8 * count)).max(1);
+        let mut totals = vec![Vec::new(); runs.len()];
+        for wave in strands.chunks((WAVE_BYTES / (8 * count)).max(threads)) {
+            let sums = self.crew.map(threads, wave.len(), |index| {
+                let ((run, chunks), mut sums) = (wave[index], zeroed(count)?);
+                for chunk in chunks {
+                    self.tables.add(on_host(chunk), question, &runs[run].input, &mut sums);
+                }
+                Ok(sums)
+            });
+            for (&(run, _), sums) in wave.iter().zip(sums.into_iter().collect::<Result<Vec<_>>>()?)
+            {
+                if totals[run].is_empty() {
+                    totals[run] = sums;
+                } else {
+                    add(&sums, &mut totals[run]);
+                }
             }
         }
-        Ok(total)
+        Ok(totals)
+    }
+
+    /// Tells what was found for each chunk, in order.
+    pub(super) fn find_nearest<M: Send + Sync>(
+        &self,
+        centres: &Centres<'_>,
+        runs: &[Run<'_, M>],
+        take: TakeNearest<'_, M>,
+    ) {
+        for run in runs {
+            for wave in run.chunks.chunks(4 * self.threads) {
+                let find = |index| self.tables.nearest(on_host(&wave[index]), centres, &run.input);
+                let found = self.crew.map(self.threads, wave.len(), find);
+                wave.iter().zip(found).for_each(|(chunk, nearest)| take(chunk, &nearest));
+            }
+        }
     }
 }

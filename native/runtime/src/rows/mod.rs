@@ -2,8 +2,10 @@
 
 mod batch;
 mod cpu_pass;
+mod listing;
 mod partition;
 mod pass;
+mod passing;
 mod store;
 mod writer;
 
@@ -11,5 +13,5 @@ pub use batch::{Batch, SparseIndex};
 pub(crate) use partition::StoredChunk;
 pub use partition::{Partition, Residence};
 pub use pass::Grouping;
-pub(crate) use pass::Run;
-pub use writer::{DeviceChoice, RowOptions, RowWriter};
+pub(crate) use pass::{Run, TakeNearest};
+pub use writer::{DeviceChoice, Labels, RowOptions, RowWriter};

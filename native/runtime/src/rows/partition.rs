@@ -1,7 +1,7 @@
 //! Resident rows.
 
 use firesteel_core::device::Platform;
-use firesteel_core::rows::{Chunk, ChunkLayout};
+use firesteel_core::rows::{Chunk, ChunkLayout, Numbers};
 use firesteel_cuda::Cuda;
 
 use crate::memory::{MemoryOf, Place};
@@ -9,6 +9,8 @@ use crate::memory::{MemoryOf, Place};
 /// Rows that stay resident until dropped, and are summed by the CPU or by one device.
 pub struct Partition<P: Platform = Cuda> {
     pub(super) width: usize,
+    /// Among those of a data set.
+    pub(super) number: usize,
     /// An entry of the context's device list, or `None` for the CPU.
     pub(super) device: Option<usize>,
     /// What dense rows are stored less: a typical row of the first chunk of them. A feature with a
@@ -32,6 +34,7 @@ pub struct Residence {
 pub(crate) struct StoredChunk<M> {
     pub(crate) layout: ChunkLayout,
     pub(crate) bytes: usize,
+    pub(super) numbers: Numbers,
     pub(crate) place: Place<M>,
 }
 

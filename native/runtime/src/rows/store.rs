@@ -1,11 +1,11 @@
 //! Decides where a partition's chunks go, and puts them there.
 
 use firesteel_core::device::Platform;
-use firesteel_core::rows::ChunkLayout;
+use firesteel_core::rows::{ChunkLayout, Numbers};
 use firesteel_core::{Error, Result};
 
-use super::DeviceChoice;
 use super::partition::{Partition, StoredChunk};
+use super::{DeviceChoice, RowOptions};
 use crate::memory::{MemoryOf, Place, Site};
 use crate::{Backend, Context};
 
@@ -22,9 +22,14 @@ pub(super) struct Store<P: Platform> {
 }
 
 impl<P: Platform> Store<P> {
-    pub(super) fn new(width: usize, choice: DeviceChoice) -> Self {
-        let partition =
-            Partition { width, device: None, shift: Vec::new(), chunks: Default::default() };
+    pub(super) fn new(RowOptions { width, number, device: choice, .. }: RowOptions) -> Self {
+        let partition = Partition {
+            width,
+            number,
+            device: None,
+            shift: Vec::new(),
+            chunks: Default::default(),
+        };
         Self { partition, choice: Some(choice), bytes: 0 }
     }
 
@@ -39,7 +44,7 @@ impl<P: Platform> Store<P> {
             for chunk in std::mem::take(&mut self.partition.chunks).into_iter().flatten() {
                 let bytes = &chunk.on_host().expect("there was no device").bytes[..chunk.bytes];
                 let moved = self.place(context, chunk.layout, &|to| to.copy_from_slice(bytes))?;
-                self.push(moved);
+                self.push(chunk.layout, chunk.numbers, moved);
             }
         }
         Ok(())
@@ -51,14 +56,14 @@ impl<P: Platform> Store<P> {
         context: &Context<P>,
         layout: ChunkLayout,
         write: &dyn Fn(&mut [u8]),
-    ) -> Result<StoredChunk<MemoryOf<P>>> {
+    ) -> Result<Place<MemoryOf<P>>> {
         let bytes = layout.bytes();
         if let Some(index) = self.partition.device
             && let Some(region) = context.displace(Site::Device(index), || {
                 context.gpus.started(index)?.store(bytes, write)
             })?
         {
-            return Ok(StoredChunk { layout, bytes, place: Place::Device(region) });
+            return Ok(Place::Device(region));
         }
         let block = context.displace(Site::Host, || context.cpu.allocate(bytes, false))?;
         let mut block = block.ok_or_else(|| {
@@ -71,10 +76,16 @@ impl<P: Platform> Store<P> {
             ))
         })?;
         write(&mut block[..bytes]);
-        Ok(StoredChunk { layout, bytes, place: Place::Host(block) })
+        Ok(Place::Host(block))
     }
 
-    pub(super) fn push(&mut self, chunk: StoredChunk<MemoryOf<P>>) {
-        self.partition.chunks[chunk.layout.kind as usize].push(chunk);
+    pub(super) fn push(
+        &mut self,
+        layout: ChunkLayout,
+        numbers: Numbers,
+        place: Place<MemoryOf<P>>,
+    ) {
+        let chunk = StoredChunk { layout, bytes: layout.bytes(), numbers, place };
+        self.partition.chunks[layout.kind as usize].push(chunk);
     }
 }

@@ -1,14 +1,14 @@
-//! Cuts batches into chunks, summarises them, and keeps them or sums them as they pass.
+//! Cuts batches into chunks, summarises them, and keeps them or answers from them as they pass.
 
 use firesteel_core::device::Platform;
-use firesteel_core::rows::{ChunkLayout, Kind, RowBuffer, Rows};
-use firesteel_core::{Element, Error, Precision, Result, ranges, require};
-use firesteel_cpu::rows::{SparseMoments, dense_moments, encode, typical_row};
+use firesteel_core::rows::{ChunkLayout, Kind, Numbers, RowBuffer, Rows};
+use firesteel_core::{Element, Error, Moments, Precision, Result, ranges, require};
+use firesteel_cpu::rows::{SparseMoments, dense_moments, encode, label_moments, typical_row};
 use firesteel_cuda::Cuda;
 use firesteel_ml::Summary;
 
 use super::batch::Reader;
-use super::cpu_pass::Tally;
+use super::passing::Passing;
 use super::store::Store;
 use super::{Batch, Partition};
 use crate::{Backend, Context, Settings};
@@ -33,11 +33,27 @@ pub enum DeviceChoice {
     Next,
 }
 
+/// What the labels are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Labels {
+    /// Classes, if they are whole numbers.
+    Classes,
+    /// Values that no classifier will see.
+    Values,
+    /// The rows' own numbers, from 0, without those of weight 0. That keeps the order of dense and
+    /// sparse rows which arrive apart. Otherwise rows are numbered as their chunks fill.
+    Numbers,
+}
+
 /// How to take rows in.
 #[derive(Clone, Copy, Debug)]
 pub struct RowOptions {
     /// The features in a row.
     pub width: usize,
+    /// The partition's, among those of a data set.
+    pub number: usize,
+    /// What the labels are.
+    pub labels: Labels,
     /// That of the stored values.
     pub storage: Precision,
     /// The most threads that work on a batch.
@@ -53,7 +69,7 @@ pub struct RowOptions {
 enum Sink<P: Platform> {
     Keep(Store<P>),
     Discard,
-    Sum(Tally),
+    Answer(Box<Passing>),
 }
 
 /// Takes batches of rows. Chunks do not depend on where batches end, so neither do the sums.
@@ -72,21 +88,26 @@ struct Chunker<P: Platform> {
     summary: Summary,
     sparse_moments: SparseMoments,
     shift: Vec<f64>,
+    /// The rows in the chunks so far.
+    chunked: usize,
     sink: Sink<P>,
 }
 
 impl<P: Platform> RowWriter<P> {
     /// Starts a partition.
     pub fn keeping(context: &Context<P>, options: RowOptions) -> Result<Self> {
-        Self::new(context, options, Sink::Keep(Store::new(options.width, options.device)))
+        Self::new(context, options, Sink::Keep(Store::new(options)))
     }
 
-    /// Starts a pass of logistic regression, on the CPU, over rows that are not kept. Its sums are
-    /// those that a partition on the CPU would give.
-    pub fn summing(context: &Context<P>, options: RowOptions, point: Vec<f64>) -> Result<Self> {
-        let tally = Tally::new(point, options.width, chunk_bytes(&context.settings))?;
+    /// Starts a pass, on the CPU, over rows that are not kept.
+    pub fn answering(
+        context: &Context<P>,
+        options: RowOptions,
+        question: Vec<f64>,
+    ) -> Result<Self> {
+        let passing = Passing::new(question, options, chunk_bytes(&context.settings))?;
         context.count_cpu_call();
-        Self::new(context, options, Sink::Sum(tally))
+        Self::new(context, options, Sink::Answer(Box::new(passing)))
     }
 
     fn new(context: &Context<P>, mut options: RowOptions, sink: Sink<P>) -> Result<Self> {
@@ -109,6 +130,7 @@ impl<P: Platform> RowWriter<P> {
                 summary: Summary::new(width),
                 sparse_moments: SparseMoments::default(),
                 shift: Vec::new(),
+                chunked: 0,
                 sink,
             },
             is_broken: false,
@@ -154,7 +176,10 @@ impl<P: Platform> RowWriter<P> {
     fn take_window(&mut self, context: &Context<P>) -> Result<()> {
         let (rows, chunker) = (self.reader.window.rows(), &mut self.chunker);
         let pending = &mut self.pending[rows.kind() as usize];
-        chunker.summary.count(rows.labels, rows.weights);
+        chunker.summary.count(rows.weights);
+        if chunker.options.labels == Labels::Classes {
+            chunker.summary.count_classes(rows.labels, rows.weights);
+        }
         let mut start = 0;
         // Rows of weight 0 count for nothing, so they are not kept.
         for run in rows.weights.split(|&weight| weight == 0.0) {
@@ -187,11 +212,13 @@ impl<P: Platform> RowWriter<P> {
         Ok((summary, Some(Partition { shift, ..store.partition })))
     }
 
-    /// The sums of a writer that was made by [`summing`](Self::summing).
-    pub fn finish_sums(self, context: &Context<P>) -> Result<Vec<f64>> {
+    /// The answer of a writer that was made by [`answering`](Self::answering).
+    pub fn finish_answer(self, context: &Context<P>) -> Result<Vec<f64>> {
         match self.flush(context)? {
-            Chunker { sink: Sink::Sum(tally), shift, .. } => tally.finish(&shift),
-            _ => Err(Error::Internal("the writer was not summing".into())),
+            Chunker { sink: Sink::Answer(passing), shift, .. } => {
+                passing.finish(&context.cpu.crew, &shift)
+            }
+            _ => Err(Error::Internal("the writer had no question".into())),
         }
     }
 }
@@ -255,6 +282,28 @@ impl<P: Platform> Chunker<P> {
         Ok(())
     }
 
+    fn number(&mut self, rows: Rows<'_>) -> Numbers {
+        self.chunked += rows.count();
+        match self.options.labels {
+            Labels::Numbers => Numbers::of(rows.labels),
+            _ => Numbers::From(self.chunked - rows.count()),
+        }
+    }
+
+    /// Takes in a chunk, with its moments if it is dense, and those of its labels.
+    fn summarise(&mut self, rows: Rows<'_>, (dense, labels): (Option<Moments>, Moments)) {
+        let summary = &mut self.summary;
+        let is_zeros = |&row: &usize| rows.values[rows.span(row)].iter().all(|&value| value == 0.0);
+        summary.zero_rows += (0..rows.count()).filter(is_zeros).count();
+        summary.labels.merge(labels);
+        if let Some(moments) = dense {
+            return summary.moments.merge(moments);
+        }
+        summary.lightest_sparse =
+            rows.weights.iter().copied().fold(summary.lightest_sparse, f64::min);
+        self.sparse_moments.add(rows);
+    }
+
     /// Takes chunks of one kind, each on its own thread.
     fn take_chunks(&mut self, context: &Context<P>, chunks: &[Rows<'_>]) -> Result<()> {
         let Some(&first) = chunks.first() else { return Ok(()) };
@@ -263,10 +312,13 @@ impl<P: Platform> Chunker<P> {
             self.shift = typical_row(first);
         }
         let layouts: Vec<_> = chunks.iter().map(|&rows| ChunkLayout::of(rows, storage)).collect();
+        let numbers: Vec<_> = chunks.iter().map(|&rows| self.number(rows)).collect();
         let store = match &mut self.sink {
-            Sink::Sum(tally) => {
-                let mut all = chunks.iter().zip(layouts);
-                return all.try_for_each(|(&rows, layout)| tally.add(rows, layout, &self.shift));
+            Sink::Answer(passing) => {
+                let mut all = chunks.iter().zip(layouts).zip(&numbers);
+                return all.try_for_each(|((&rows, layout), numbers)| {
+                    passing.add(rows, layout, numbers, &self.shift)
+                });
             }
             Sink::Keep(store) => Some(store),
             Sink::Discard => None,
@@ -280,7 +332,8 @@ impl<P: Platform> Chunker<P> {
 
         let results = context.cpu.crew.map(threads, chunks.len(), |index| {
             let (rows, layout) = (chunks[index], layouts[index]);
-            let moments = (layout.kind == Kind::Dense).then(|| dense_moments(rows));
+            let moments =
+                ((layout.kind == Kind::Dense).then(|| dense_moments(rows)), label_moments(rows));
             let write = |to: &mut [u8]| encode(rows, layout, &self.shift, to);
             (moments, store.as_ref().map(|store| store.place(context, layout, &write)))
         });
@@ -293,17 +346,15 @@ impl<P: Platform> Chunker<P> {
         if retries {
             context.collect();
         }
-        for ((&rows, &layout), (moments, mut placed)) in chunks.iter().zip(&layouts).zip(results) {
+        let all = chunks.iter().zip(layouts).zip(numbers).zip(results);
+        for (((&rows, layout), numbers), (moments, mut placed)) in all {
             if let (Sink::Keep(store), true) = (&self.sink, retries && is_short(&placed)) {
                 placed =
                     Some(store.place(context, layout, &|to| encode(rows, layout, &self.shift, to)));
             }
-            match moments {
-                Some(moments) => self.summary.moments.merge(moments),
-                None => self.sparse_moments.add(rows),
-            }
+            self.summarise(rows, moments);
             if let (Sink::Keep(store), Some(placed)) = (&mut self.sink, placed) {
-                outcome = outcome.and(placed).map(|chunk| store.push(chunk));
+                outcome = outcome.and(placed).map(|place| store.push(layout, numbers, place));
             }
         }
         if may_let_go && matches!(outcome, Err(Error::OutOfMemory(_))) {

@@ -2,14 +2,15 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use firesteel_core::logistic_pass::{Point, Shape};
+use firesteel_core::pass::{Centres, Draw, List, Loss, Point, Question, Scatter, Shape, Sums};
 use firesteel_core::{Error, NativeArray, Precision, Result};
 
 use super::simulated::Machine;
 use super::{context, settings};
 use crate::Grouping::{Apart, Together};
 use crate::{
-    Backend, Batch, Context, DeviceChoice, Partition, RowOptions, RowWriter, Settings, SparseIndex,
+    Backend, Batch, Context, DeviceChoice, Labels, Partition, RowOptions, RowWriter, Settings,
+    SparseIndex,
 };
 
 const WIDTH: usize = 13;
@@ -24,7 +25,8 @@ struct Row {
 /// Rows that alternate, a batch at a time, between dense and sparse, and a model to sum them at.
 struct Data {
     rows: Vec<Row>,
-    point: Vec<f64>,
+    sets: usize,
+    numbers: Vec<f64>,
 }
 
 impl Data {
@@ -37,11 +39,23 @@ impl Data {
         };
         let rows = (0..rows).map(row).collect();
         let numbers = (0..(WIDTH + 1) * sets + 2 * WIDTH).map(|_| random.f64() - 0.5);
-        Self { rows, point: [WIDTH as f64, sets as f64].into_iter().chain(numbers).collect() }
+        Self { rows, sets, numbers: numbers.collect() }
     }
 
     fn point(&self) -> Point<'_> {
-        Point::decode(&self.point).unwrap()
+        let (coefficients, rest) = self.numbers.split_at(WIDTH * self.sets);
+        let (intercepts, rest) = rest.split_at(self.sets);
+        let (shape, (centre, bounds)) =
+            (Shape { width: WIDTH, sets: self.sets }, rest.split_at(WIDTH));
+        Point { shape, loss: Loss::Logistic, coefficients, intercepts, centre, bounds }
+    }
+
+    fn question(&self) -> Question<'_> {
+        Question::Sums(Sums::Gradient(self.point()))
+    }
+
+    fn sum(&self, context: &Context<Machine>, rows: &[&Partition<Machine>]) -> Result<Vec<f64>> {
+        context.answer(rows, &self.question(), 2, Together).map(|all| all.concat())
     }
 
     fn write(&self, context: &Context<Machine>, writer: &mut RowWriter<Machine>) -> Result<()> {
@@ -81,7 +95,7 @@ impl Data {
 
     fn sums(&self, context: &Context<Machine>) -> Result<Vec<f64>> {
         let partition = self.keep(context, OPTIONS)?.unwrap();
-        context.sum_logistic(&[&partition], &self.point(), 2, Together)
+        self.sum(context, &[&partition])
     }
 
     fn assert_right(&self, sums: &[f64]) {
@@ -116,6 +130,8 @@ const OPTIONS: RowOptions = RowOptions {
     threads: 2,
     device: DeviceChoice::Next,
     can_recompute: false,
+    number: 0,
+    labels: Labels::Classes,
 };
 
 fn limited(backend: Backend, device_memory_limit: usize) -> Settings {
@@ -147,7 +163,7 @@ fn rows_that_fit_are_uploaded_once() {
     let partition = data.keep(&context, OPTIONS).unwrap().unwrap();
     let bytes = partition.residence().device_bytes;
     for _ in 0..10 {
-        context.sum_logistic(&[&partition], &data.point(), 1, Together).unwrap();
+        data.sum(&context, &[&partition]).unwrap();
     }
     assert!((bytes..bytes + 10_000).contains(&machine.uploaded_bytes.load(SeqCst)));
 }
@@ -161,9 +177,7 @@ fn rows_beyond_the_device_stream_through_and_give_the_same_bits() {
     assert!(first.host_bytes == 0 && second.host_bytes > 0 && second.device_bytes > 0);
     assert!(third.device_bytes < third.host_bytes / 10);
 
-    let sums = partitions
-        .each_ref()
-        .map(|rows| context.sum_logistic(&[rows], &data.point(), 1, Together).unwrap());
+    let sums = partitions.each_ref().map(|rows| data.sum(&context, &[rows]).unwrap());
     data.assert_right(&sums[0]);
     assert!(sums[0] == sums[1] && sums[0] == sums[2]);
     assert!(machine.most_allocated.load(SeqCst) <= 400_000);
@@ -179,12 +193,9 @@ fn rows_beyond_the_host_limit_are_refused_or_summed_as_they_pass() {
     assert!(message.contains("hostMemoryLimit, which is 400000 bytes"), "{message}");
     assert!(data.keep(&context, RowOptions { can_recompute: true, ..OPTIONS }).unwrap().is_none());
 
-    let mut writer = RowWriter::summing(&context, OPTIONS, data.point.clone()).unwrap();
+    let mut writer = RowWriter::answering(&context, OPTIONS, data.question().encode()).unwrap();
     data.write(&context, &mut writer).unwrap();
-    assert_eq!(
-        writer.finish_sums(&context),
-        context.sum_logistic(&[&kept], &data.point(), 2, Together)
-    );
+    assert_eq!(writer.finish_answer(&context), data.sum(&context, &[&kept]));
 }
 
 #[test]
@@ -194,19 +205,16 @@ fn an_assigned_device_beats_the_turns_and_partitions_add_in_order() {
         context(&machine, Settings { devices: Some(vec![2, 0]), ..limited(Backend::Gpu, 1 << 21) });
     let keep = |device| data.keep(&context, RowOptions { device, ..OPTIONS }).map(Option::unwrap);
     let assigned = [(); 2].map(|()| keep(DeviceChoice::Ordinal(0)).unwrap());
-    let one = context.sum_logistic(&[&assigned[0]], &data.point(), 2, Together).unwrap();
-    context.sum_logistic(&[&assigned[1]], &data.point(), 2, Together).unwrap();
+    let one = data.sum(&context, &[&assigned[0]]).unwrap();
+    data.sum(&context, &[&assigned[1]]).unwrap();
     assert_eq!(context.stats().device_calls, [0, 2]);
     assert!(matches!(keep(DeviceChoice::Ordinal(1)), Err(Error::InvalidArgument(_))));
 
     let in_turn = [0, 1, 2].map(|turn| keep(DeviceChoice::Turn(turn)).unwrap());
-    let three = context.sum_logistic(&in_turn.each_ref(), &data.point(), 2, Together).unwrap();
+    let three = data.sum(&context, &in_turn.each_ref()).unwrap();
     assert_eq!(context.stats().device_calls, [1, 3]);
     assert_eq!(three, one.iter().map(|sum| sum + sum + sum).collect::<Vec<_>>());
-    assert_eq!(
-        context.sum_logistic(&in_turn.each_ref(), &data.point(), 2, Apart),
-        Ok(one.repeat(3))
-    );
+    assert_eq!(context.answer(&in_turn.each_ref(), &data.question(), 2, Apart), Ok(vec![one; 3]));
 }
 
 #[test]
@@ -233,5 +241,49 @@ fn a_failure_anywhere_is_an_error_or_a_fallback_and_leaks_nothing() {
                 break;
             }
         }
+    }
+}
+
+#[test]
+fn every_question_has_one_answer_wherever_the_rows_are() {
+    let (data, mut random) = (Data::new(10, 4000, 5), fastrand::Rng::with_seed(10));
+    let (origin, values) = ([0.0; WIDTH], [(); 5 * WIDTH].map(|()| random.f64() * 2.0));
+    let norms: Vec<_> = values.chunks(WIDTH).map(|it| it.iter().map(|x| x * x).sum()).collect();
+    let (origin, bounds, norms, values) = (&origin, &[1e5; WIDTH], &norms, &values);
+    let centres = Centres { is_cosine: false, is_summed: true, origin, bounds, norms, values };
+    let questions = [
+        Question::Sums(Sums::Gradient(data.point())),
+        Question::Sums(Sums::Scatter(Scatter {
+            origin,
+            label_origin: 1.0,
+            norms: &[1e3; WIDTH + 2],
+        })),
+        Question::Sums(Sums::Clusters(centres)),
+        Question::List(List::Nearest(centres)),
+        Question::List(List::Draws(centres, Draw { expected: 20.0, states: &[[1.0, 2.0]] })),
+        Question::List(List::Rows(WIDTH, &[[0.0, 2900.0], [0.0, 0.0], [1.0, 5.0], [0.0, 1500.0]])),
+    ];
+    // One limit, and so one size of chunk. The second set of rows lies mostly beyond it.
+    let [on_cpu, on_gpu] = [Backend::Cpu, Backend::Gpu].map(|backend| {
+        let settings = Settings { host_memory_limit: 1 << 20, ..limited(backend, 400_000) };
+        let context = context(&Machine::new(1, 1 << 30), settings);
+        let partitions = [(); 2].map(|()| data.keep(&context, OPTIONS).unwrap().unwrap());
+        assert!(partitions[1].residence().host_bytes > 0);
+        questions.map(|question| {
+            let message = question.encode();
+            let question = Question::decode(&message).unwrap();
+            assert!(Question::decode(&message[..message.len() - 1]).is_err());
+            let apart = context.answer(&partitions.each_ref(), &question, 2, Apart).unwrap();
+            assert!(!apart[0].is_empty() && apart[0] == apart[1]);
+            let mut writer = RowWriter::answering(&context, OPTIONS, message).unwrap();
+            data.write(&context, &mut writer).unwrap();
+            let passing = writer.finish_answer(&context).unwrap();
+            assert!(backend == Backend::Gpu || passing == apart[0]);
+            apart[0].clone()
+        })
+    });
+    for (cpu, gpu) in on_cpu.iter().zip(&on_gpu) {
+        assert_eq!(cpu.len(), gpu.len());
+        assert!(cpu.iter().zip(gpu).all(|(cpu, gpu)| (cpu - gpu).abs() < 1e-8));
     }
 }

@@ -10,12 +10,13 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use firesteel_core::device::{
-    Device, DeviceProduct, DotsRows, Feeder, Lane, Lines, LogisticPass, LogisticTask, MARKERS,
-    MOST_CHUNKS, Multiplies, PlacedChunk, Platform, Queue, SLOTS, SumsLogistic,
+    Device, DeviceProduct, DotsRows, Feeder, Lane, Lines, MARKERS, MOST_CHUNKS, Multiplies,
+    PlacedChunk, Platform, Queue, RowPass, RowTask, SLOTS, SumsRows, Work,
 };
-use firesteel_core::logistic_pass::{Point, Shape};
+use firesteel_core::pass::{Centres, Clustering, Point, Scatter, Shape, Sums};
 use firesteel_core::rows::{Chunk, ChunkLayout, Kind};
 use firesteel_core::{Element, Error, Meter, Precision, Result};
+use firesteel_cpu::rows::Tables;
 use parking_lot::Mutex;
 
 use super::simulated_sequence::{Milestone, SimulatedSequence};
@@ -183,9 +184,9 @@ enum Step {
     Multiply(DeviceProduct),
     Follow(Position),
     FollowSequence(Milestone),
-    /// A pass, a chunk and where it is, and whether it is the first.
-    AddLogistic(LogisticPass, ChunkLayout, Arc<Memory>, usize, bool),
-    TotalLogistic(LogisticPass),
+    /// A pass, a chunk and where it is, its first slot, and whether it is the first.
+    AddRows(RowPass, ChunkLayout, Arc<Memory>, usize, usize, bool),
+    TotalRows(RowPass),
 }
 
 pub(super) struct SimulatedLane {
@@ -238,11 +239,11 @@ impl SimulatedLane {
             return milestone.reach();
         }
         let workspace = self.workspace.as_ref().unwrap();
-        if let Step::AddLogistic(pass, layout, memory, offset, is_first) = &step {
+        if let Step::AddRows(pass, layout, memory, offset, slot, is_first) = &step {
             let stored = memory.words.lock()[offset / 8..][..layout.bytes() / 8].to_vec();
             let chunk = Chunk { layout: *layout, bytes: bytemuck::cast_slice(&stored) };
             let mut words = workspace.words.lock();
-            return add_logistic(pass, chunk, *is_first, bytemuck::cast_slice_mut(&mut words));
+            return add_rows(pass, chunk, *slot, *is_first, bytemuck::cast_slice_mut(&mut words));
         }
         let mut words = workspace.words.lock();
         let memory = &mut bytemuck::cast_slice_mut::<_, u8>(&mut words)[..workspace.bytes];
@@ -268,10 +269,10 @@ impl SimulatedLane {
             Step::Multiply(product) => {
                 multiply::<f64>(&product, bytemuck::cast_slice_mut(&mut words));
             }
-            Step::TotalLogistic(LogisticPass { task, scratch, sums, .. }) => {
-                memory.copy_within(scratch..scratch + 8 * task.shape.sums(), sums);
+            Step::TotalRows(RowPass { task, scratch, sums, .. }) => {
+                memory.copy_within(scratch..scratch + 8 * task.work.sums(), sums);
             }
-            Step::Follow(_) | Step::FollowSequence(_) | Step::AddLogistic(..) => {}
+            Step::Follow(_) | Step::FollowSequence(_) | Step::AddRows(..) => {}
         }
     }
 }
@@ -290,43 +291,86 @@ fn multiply<T: Element>(product: &DeviceProduct, memory: &mut [T]) {
     }
 }
 
-fn add_logistic(pass: &LogisticPass, chunk: Chunk<'_>, is_first: bool, memory: &mut [f64]) {
-    let shape @ Shape { width, sets } = pass.task.shape;
-    let pitch = sets + usize::from(pass.task.kind == Kind::Sparse);
-    let features = memory[pass.model / 8..].chunks(pitch).take(width);
-    let coefficients: Vec<_> = features.flat_map(|feature| &feature[..sets]).copied().collect();
-    let intercepts = &memory[pass.intercepts / 8..][..sets].to_vec();
-    let point = Point { shape, coefficients: &coefficients, intercepts, centre: &[], bounds: &[] };
-    let sums = &mut memory[pass.scratch / 8..][..shape.sums()];
+/// Makes the question again from what a kernel would read, and has the CPU answer it.
+fn add_rows(
+    pass: &RowPass,
+    chunk: Chunk<'_>,
+    first_slot: usize,
+    is_first: bool,
+    memory: &mut [f64],
+) {
+    let (task, is_sparse) = (pass.task, pass.task.kind == Kind::Sparse);
+    let (inputs, scratch) = memory.split_at_mut(pass.scratch / 8);
+    let (model, input) = (&inputs[pass.model / 8..], &inputs[pass.input / 8..]);
+    let values: Vec<_>;
+    let (question, input) = match task.work {
+        Work::Gradient(shape @ Shape { width, sets }, loss) => {
+            let features = model.chunks(sets + usize::from(is_sparse)).take(width);
+            values = features.flat_map(|feature| &feature[..sets]).copied().collect();
+            let (coefficients, intercepts) = (&values, &input[..sets]);
+            let point = Point { shape, loss, coefficients, intercepts, centre: &[], bounds: &[] };
+            (Sums::Gradient(point), intercepts)
+        }
+        Work::Scatter(width) => (
+            Sums::Scatter(Scatter { origin: &[], label_origin: model[0], norms: &[] }),
+            &input[..width],
+        ),
+        Work::Clusters(size) | Work::Nearest(size) => {
+            let Clustering { width, count, summed, is_cosine } = size;
+            let place = |at| if is_sparse { at % width * count + at / width } else { at };
+            values = (0..count * width).map(|at| model[count + width + place(at)]).collect();
+            let (origin, norms, is_summed) = (&input[..width], &model[..count], summed > 0);
+            let centres =
+                Centres { is_cosine, is_summed, origin, bounds: &[], norms, values: &values };
+            (Sums::Clusters(centres), origin)
+        }
+    };
+    if let (Work::Nearest(_), Sums::Clusters(centres)) = (task.work, question) {
+        let (distances, rest) = scratch.split_at_mut(task.slots);
+        for (slot, found) in (first_slot..).zip(Tables::default().nearest(chunk, &centres, input)) {
+            distances[slot] = found.distance;
+            bytemuck::cast_slice_mut(rest)[slot] = found.centre as u32;
+        }
+        return;
+    }
+    let sums = &mut scratch[..task.work.sums()];
     if is_first {
         sums.fill(0.0);
     }
-    firesteel_cpu::rows::add_logistic(chunk, &point, intercepts, sums);
+    Tables::default().add(chunk, &question, input, sums);
 }
 
-impl SumsLogistic for SimulatedLane {
-    fn logistic_scratch(&self, task: &LogisticTask) -> usize {
-        8 * task.shape.sums()
+impl SumsRows for SimulatedLane {
+    fn scratch_bytes(&self, task: &RowTask) -> usize {
+        8 * task.work.sums() + task.slots * task.work.slot_bytes()
     }
 
-    fn add_logistic(
+    fn add_rows(
         &mut self,
-        pass: &LogisticPass,
+        pass: &RowPass,
         chunks: &[PlacedChunk<'_, Memory>],
         is_first: bool,
     ) -> Result<()> {
-        assert!(chunks.len() <= MOST_CHUNKS);
+        let longest = chunks.iter().map(|chunk| chunk.layout.rows).max().unwrap();
+        assert!(chunks.len() <= MOST_CHUNKS && chunks.len() * longest <= pass.task.slots);
         for (index, &PlacedChunk { layout, memory, offset }) in chunks.iter().enumerate() {
             assert!(offset.is_multiple_of(256));
             let memory = Arc::clone(memory.or(self.workspace.as_ref()).unwrap());
-            let step = Step::AddLogistic(*pass, layout, memory, offset, is_first && index == 0);
-            self.push("add_logistic", Queue::Compute, step)?;
+            let step = Step::AddRows(
+                *pass,
+                layout,
+                memory,
+                offset,
+                index * longest,
+                is_first && index == 0,
+            );
+            self.push("add_rows", Queue::Compute, step)?;
         }
         Ok(())
     }
 
-    fn total_logistic(&mut self, pass: &LogisticPass) -> Result<()> {
-        self.push("total_logistic", Queue::Compute, Step::TotalLogistic(*pass))
+    fn total_rows(&mut self, pass: &RowPass) -> Result<()> {
+        self.push("total_rows", Queue::Compute, Step::TotalRows(*pass))
     }
 }
 

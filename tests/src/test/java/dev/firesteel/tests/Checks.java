@@ -1,10 +1,13 @@
 package dev.firesteel.tests;
 
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
+import java.util.Arrays;
 import org.junit.jupiter.api.function.Executable;
 
 /** Assertions and conditions that several tests share. */
@@ -21,6 +24,18 @@ final class Checks {
     } catch (IllegalStateException noGpu) {
       return false;
     }
+  }
+
+  /** Skips the test if it needs a GPU and there is none. */
+  static ComputeContext.Builder on(Backend backend) {
+    assumeTrue(backend != Backend.GPU || hasGpu(), "there is no GPU");
+    return ComputeContext.builder().backend(backend);
+  }
+
+  /** The arrays agree to within a share of the largest magnitude that is expected. */
+  static void assertClose(double[] expected, double[] actual, double share, Object what) {
+    double largest = Arrays.stream(expected).map(Math::abs).max().orElse(0);
+    assertArrayEquals(expected, actual, share * largest, what.toString());
   }
 
   /** The call throws the exception for a null or for a bad argument, as the message implies. */

@@ -3,48 +3,24 @@ package dev.firesteel.tests;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
-import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.Properties;
 import java.util.stream.Stream;
 
-/** A problem on real rows, with its exact optimum. */
-final class LogisticCase {
-  static final double TOL = 1e-12;
-  static final int MAX_ITER = 2000;
-
-  final Table table;
-  final boolean isSparse;
-  final double regParam;
-  final double elasticNetParam;
-  final boolean fitIntercept;
-  final boolean standardization;
-  final String family;
+/** A logistic regression, with its exact optimum. */
+final class LogisticCase extends Case {
+  final String family = text("family", "auto");
 
   /** Empty if there are none. */
-  final double[] lowerBounds;
-
-  private final Properties all;
-  private final String name;
+  final double[] lowerBounds = numbers("lowerBoundsOnCoefficients");
 
   private LogisticCase(Properties all, String name) {
-    this.all = all;
-    this.name = name;
-    table = Table.load(text("data", null), text("weightCol", null) != null);
-    isSparse = text("data", null).endsWith(".libsvm");
-    regParam = numbers("regParam")[0];
-    elasticNetParam = Double.parseDouble(text("elasticNetParam", "0"));
-    fitIntercept = Boolean.parseBoolean(text("fitIntercept", "true"));
-    standardization = Boolean.parseBoolean(text("standardization", "true"));
-    family = text("family", "auto");
-    lowerBounds = numbers("lowerBoundsOnCoefficients");
+    super(all, name);
   }
 
   static Stream<LogisticCase> all() throws IOException {
-    Properties all = new Properties();
-    all.load(new ByteArrayInputStream(Resources.bytes("data/logistic_cases.properties")));
-    return Stream.of(all.getProperty("names").split(",")).map(name -> new LogisticCase(all, name));
+    return load("logistic", LogisticCase::new);
   }
 
   static Stream<LogisticCase> unbounded() throws IOException {
@@ -83,21 +59,5 @@ final class LogisticCase {
           Table.probabilities(row, coefficients, intercepts),
           1e-5);
     }
-  }
-
-  private String text(String key, String otherwise) {
-    return all.getProperty(name + "." + key, otherwise);
-  }
-
-  private double[] numbers(String key) {
-    return Stream.of(text(key, "").split(","))
-        .filter(part -> !part.isEmpty())
-        .mapToDouble(Double::parseDouble)
-        .toArray();
-  }
-
-  @Override
-  public String toString() {
-    return name;
   }
 }

@@ -42,9 +42,8 @@ class LogisticCasesTest {
     boolean hasOffset = problem.toString().equals("bin_offset");
     try (ComputeContext context = ComputeContext.builder().backend(backend).build()) {
       for (int denseRows : hasOffset ? new int[] {count} : new int[] {count, count / 3, 0}) {
-        TrainingSet.Builder builder = TrainingSet.builder(context, table.width());
-        table.slice(0, denseRows).addTo(builder, false);
-        try (TrainingSet set = table.slice(denseRows, count).addTo(builder, true).build()) {
+        try (TrainingSet set =
+            table.toSet(TrainingSet.builder(context, table.width()), denseRows)) {
           LogisticModel model = trainer.fit(set);
           problem.assertSolvedBy(
               model.coefficients(), model.intercepts(), model.objectiveHistory());

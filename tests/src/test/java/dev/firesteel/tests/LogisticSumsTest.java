@@ -6,7 +6,6 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.NativeContext;
-import dev.firesteel.internal.NativeLogistic;
 import dev.firesteel.internal.NativeRows;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -81,7 +80,12 @@ class LogisticSumsTest {
     double[] byFeature = new double[model.length];
     Arrays.setAll(byFeature, at -> model[at % sets * width + at / sets]);
     double[] point =
-        Stream.of(new double[] {width, sets}, byFeature, intercepts, new double[width], bounds)
+        Stream.of(
+                new double[] {0, expected.length, width, sets, 0},
+                byFeature,
+                intercepts,
+                new double[width],
+                bounds)
             .flatMapToDouble(DoubleStream::of)
             .toArray();
     String shape =
@@ -90,7 +94,14 @@ class LogisticSumsTest {
       int any = NativeRows.ANY;
       long rows =
           NativeRows.open(
-              NativeContext.handleOf(context), width, asFloats, 2, any, any, false, null);
+              NativeContext.handleOf(context),
+              width,
+              asFloats,
+              2,
+              any,
+              any,
+              NativeRows.CLASSES,
+              null);
       if (density < 1) {
         NativeRows.add(
             rows,
@@ -105,9 +116,9 @@ class LogisticSumsTest {
         NativeRows.add(rows, table.rowMajor(), null, null, table.labels, table.weights, count, 0);
       }
       assertEquals(count, NativeRows.count(NativeRows.finish(rows)));
-      double[] sums = NativeLogistic.sum(new long[] {rows}, point, 2);
+      double[] sums = NativeRows.ask(new long[] {rows}, point, 2);
       assertArrayEquals(expected, sums, asFloats ? 2e-5 * Math.sqrt(count) : 1e-11 * count, shape);
-      assertArrayEquals(sums, NativeLogistic.sum(new long[] {rows}, point, 1), shape);
+      assertArrayEquals(sums, NativeRows.ask(new long[] {rows}, point, 1), shape);
     }
   }
 }

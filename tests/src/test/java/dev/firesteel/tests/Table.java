@@ -6,6 +6,8 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.ml.TrainingSet;
 import java.util.Arrays;
 import java.util.Random;
+import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 
 /** Labelled, weighted rows, and the objective of logistic regression on them by a naive loop. */
@@ -115,6 +117,50 @@ final class Table {
 
   TrainingSet toSet(ComputeContext context, boolean isSparse) {
     return addTo(TrainingSet.builder(context, width()), isSparse).build();
+  }
+
+  /** The first rows are dense, and the others sparse. */
+  TrainingSet toSet(TrainingSet.Builder builder, int denseRows) {
+    slice(0, denseRows).addTo(builder, false);
+    return slice(denseRows, rows.length).addTo(builder, true).build();
+  }
+
+  /** Checks the rows as a set that is all dense, as a mixed one, and as one that is all sparse. */
+  void forEachKind(ComputeContext context, Consumer<TrainingSet> check) {
+    for (int denseRows : new int[] {rows.length, rows.length / 3, 0}) {
+      try (TrainingSet set = toSet(TrainingSet.builder(context, width()), denseRows)) {
+        check.accept(set);
+      }
+    }
+  }
+
+  /** A copy with other rows. */
+  Table map(UnaryOperator<double[]> change) {
+    return new Table(
+        Arrays.stream(rows).map(double[]::clone).map(change).toArray(double[][]::new),
+        labels,
+        weights);
+  }
+
+  /** A copy with a number added to one feature. */
+  Table offset(int column, double offset) {
+    return map(
+        row -> {
+          row[column] += offset;
+          return row;
+        });
+  }
+
+  /** A copy whose labels are a linear function of the features, plus noise. */
+  Table forRegression() {
+    Random random = new Random(rows.length);
+    double[] truth = random.doubles(width(), -1, 1).toArray();
+    return new Table(
+        rows,
+        Arrays.stream(rows)
+            .mapToDouble(row -> 3 + Naive.dot(row, truth) + random.nextGaussian())
+            .toArray(),
+        weights);
   }
 
   /** The weighted, unbiased standard deviations. */

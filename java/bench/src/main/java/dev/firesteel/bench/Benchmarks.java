@@ -12,7 +12,7 @@ import java.util.Map;
 
 /** Runs each named benchmark, or all of them, and prints Markdown. See docs/performance.md. */
 public final class Benchmarks {
-  /** Divides the sizes of the logistic and resident benchmarks, for a trial on a small machine. */
+  /** Divides the sizes of the training and resident benchmarks, for a trial on a small machine. */
   static final int SHRINK = Integer.getInteger("shrink", 1);
 
   /** A name's first word is the back end of its shared context. */
@@ -28,6 +28,7 @@ public final class Benchmarks {
     ALL.put("gpu-bandwidth", BandwidthBenchmark::run);
     ALL.put("gpu-transfer", TransferBenchmark::run);
     ALL.put("gpu-gradient", GradientBenchmark::run);
+    ALL.put("gpu-trainers", TrainerBenchmark::run);
     // Lambdas, so that Spark's classes are needed only by those that run.
     ALL.put("gpu-spark-dense", () -> SparkFitBenchmark.dense());
     ALL.put("gpu-spark-cluster", () -> SparkFitBenchmark.cluster());
@@ -35,6 +36,10 @@ public final class Benchmarks {
     ALL.put("gpu-spark-sparse", () -> SparkFitBenchmark.sparse());
     ALL.put("gpu-spark-tuning", () -> SparkFitBenchmark.tuning());
     ALL.put("cpu-spark-dense", () -> SparkFitBenchmark.onCpu());
+    ALL.put("gpu-spark-estimators", () -> SparkEstimatorBenchmark.onGpu());
+    ALL.put("gpu-spark-centres", () -> SparkEstimatorBenchmark.manyCentres());
+    ALL.put("gpu-spark-wide", () -> SparkEstimatorBenchmark.wide());
+    ALL.put("cpu-spark-estimators", () -> SparkEstimatorBenchmark.onCpu());
   }
 
   private interface Benchmark {

@@ -2,7 +2,6 @@ package dev.firesteel.bench;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.NativeContext;
-import dev.firesteel.internal.NativeLogistic;
 import dev.firesteel.internal.NativeRows;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
@@ -84,7 +83,11 @@ final class GradientBenchmark {
         random.doubles((long) (width + 1) * sets, -1, 1).map(x -> x / Math.sqrt(perRow)).toArray();
     double[] bounds = DoubleStream.generate(() -> count).limit(width).toArray();
     double[] point =
-        Stream.of(new double[] {width, sets}, model, new double[width], bounds)
+        Stream.of(
+                new double[] {0, model.length + 1, width, sets, 0},
+                model,
+                new double[width],
+                bounds)
             .flatMapToDouble(DoubleStream::of)
             .toArray();
 
@@ -93,7 +96,14 @@ final class GradientBenchmark {
     int threads = NativeRows.ALL_THREADS;
     long[] rows = {
       NativeRows.open(
-          NativeContext.handleOf(context), width, asFloats, threads, any, any, false, null)
+          NativeContext.handleOf(context),
+          width,
+          asFloats,
+          threads,
+          any,
+          any,
+          NativeRows.CLASSES,
+          null)
     };
     double loading =
         Timing.mean(
@@ -113,8 +123,8 @@ final class GradientBenchmark {
               NativeRows.finish(rows[0]);
             });
     double held = context.stats().deviceBytes();
-    double[] sums = NativeLogistic.sum(rows, point, threads);
-    double pass = Timing.median(25, () -> NativeLogistic.sum(rows, point, threads));
+    double[] sums = NativeRows.ask(rows, point, threads);
+    double pass = Timing.median(25, () -> NativeRows.ask(rows, point, threads));
     NativeRows.close(rows[0]);
 
     double loss = 0;

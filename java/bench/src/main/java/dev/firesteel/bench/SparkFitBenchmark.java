@@ -4,8 +4,6 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.Stats;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.Locale;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiFunction;
@@ -19,9 +17,12 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 
-/** A whole {@code fit} on cached rows, beside stock Spark in the same session. */
+/**
+ * A whole {@code fit} of logistic regression on cached rows, beside stock Spark in the same
+ * session.
+ */
 final class SparkFitBenchmark {
-  private static final SparkRows DENSE = new SparkRows(4_194_304, 256, 2, 256);
+  static final SparkRows DENSE = new SparkRows(4_194_304, 256, 2, 256);
 
   private final SparkRows shape;
   private final int iterations;
@@ -43,7 +44,7 @@ final class SparkFitBenchmark {
 
   static void cluster() throws IOException {
     SparkFitBenchmark benchmark = new SparkFitBenchmark(DENSE, 100, 10);
-    benchmark.master = "local-cluster[2,8," + executorMebibytes() + "]";
+    benchmark.master = "local-cluster[2,8," + BenchSession.executorMebibytes() + "]";
     benchmark.run();
   }
 
@@ -85,82 +86,44 @@ final class SparkFitBenchmark {
             .bestModel();
   }
 
-  private static long executorMebibytes() {
-    return Runtime.getRuntime().maxMemory() / 2 >> 20;
-  }
-
   private void run() throws IOException {
-    // An empty cache, so that the first fit pays for compiling its kernels too.
-    Path cache = Files.createTempDirectory("firesteel-kernels");
-    System.setProperty("firesteel.kernelCache", cache.toString());
-    try (SparkSession spark = session(cache)) {
-      Dataset<Row> rows = shape.cache(spark, partitions);
-      LogisticRegression ours = new dev.firesteel.spark.LogisticRegression();
-      Fit first = new Fit(ours, rows);
-      double warm =
-          Timing.median(
-              Stream.generate(() -> new Fit(ours, rows))
-                  .limit(3)
-                  .mapToDouble(fit -> fit.seconds)
-                  .toArray());
-      String memory = master.startsWith("local[") && target > 0 ? measureMemory(ours, rows) : null;
+    BenchSession.run(master, partitions, this::report);
+  }
 
-      Fit stock = null;
-      if (!Boolean.getBoolean("skipStock")) {
-        new Fit(new LogisticRegression(), shape.shrunk(200).cache(spark, partitions));
-        stock = new Fit(new LogisticRegression(), rows);
-      }
-      Timing.header(
-          "Rows", "Master", "First", "Warm", "Stock", "Times as fast", "Objective", "Stock's");
-      Timing.row(
-          shape,
-          master,
-          Timing.show(first.seconds),
-          Timing.show(warm),
-          stock == null ? "skipped" : Timing.show(stock.seconds),
-          stock == null
-              ? ""
-              : verdict(stock.seconds / warm, first.objective <= stock.objective + 1e-12),
-          first,
-          stock == null ? "" : stock);
-      if (memory != null) {
-        System.out.printf("%n%s%n", memory);
-      }
-      System.out.printf(
-          "%nStock's BLAS is %s.%n",
-          dev.ludovic.netlib.blas.BLAS.getInstance().getClass().getSimpleName());
-    } finally {
-      try (Stream<Path> files = Files.list(cache)) {
-        files.forEach(file -> file.toFile().delete());
-      }
-      Files.delete(cache);
+  private void report(SparkSession spark) {
+    Dataset<Row> rows = shape.cache(spark, partitions);
+    LogisticRegression ours = new dev.firesteel.spark.LogisticRegression();
+    Fit first = new Fit(ours, rows);
+    double warm =
+        Timing.median(
+            Stream.generate(() -> new Fit(ours, rows))
+                .limit(3)
+                .mapToDouble(fit -> fit.seconds)
+                .toArray());
+    String memory = master.startsWith("local[") && target > 0 ? measureMemory(ours, rows) : null;
+
+    Fit stock = null;
+    if (!BenchSession.SKIPS_STOCK) {
+      new Fit(new LogisticRegression(), shape.shrunk(200).cache(spark, partitions));
+      stock = new Fit(new LogisticRegression(), rows);
     }
-  }
-
-  private String verdict(double ratio, boolean isAsGood) {
-    String speed =
-        target > 0 ? Timing.atLeast(ratio, target) : String.format(Locale.ROOT, "%.2f", ratio);
-    return speed + (isAsGood ? "" : ", at a WORSE objective");
-  }
-
-  private SparkSession session(Path cache) {
-    String options =
-        String.join(
-            " ",
-            "--add-modules=jdk.incubator.vector",
-            "-Dfiresteel.kernelCache=" + cache,
-            "-Dfiresteel.backend=" + System.getProperty("firesteel.backend"),
-            System.getProperty("executor.options", ""));
-    return SparkSession.builder()
-        .master(master)
-        .config("spark.ui.enabled", false)
-        .config("spark.driver.host", "127.0.0.1")
-        .config("spark.sql.shuffle.partitions", partitions)
-        .config("spark.executor.memory", executorMebibytes() + "m")
-        .config("spark.executor.extraJavaOptions", options)
-        .config("spark.scheduler.minRegisteredResourcesRatio", 1.0)
-        .config("spark.cores.max", 16)
-        .getOrCreate();
+    Timing.header(
+        "Rows", "Master", "First", "Warm", "Stock", "Times as fast", "Objective", "Stock's");
+    Timing.row(
+        shape,
+        master,
+        Timing.show(first.seconds),
+        Timing.show(warm),
+        stock == null ? "skipped" : Timing.show(stock.seconds),
+        stock == null
+            ? ""
+            : BenchSession.verdict(
+                stock.seconds / warm, target, first.objective <= stock.objective + 1e-12),
+        first,
+        stock == null ? "" : stock);
+    if (memory != null) {
+      System.out.printf("%n%s%n", memory);
+    }
   }
 
   /** Watches an untimed fit. The heap is collected and measured once all the rows are resident. */

@@ -4,8 +4,8 @@ import java.io.Serializable;
 import java.util.Arrays;
 import java.util.Locale;
 
-/** All that a logistic fit needs besides its rows. Spark sends it to where they are. */
-public final class LogisticProblem implements Serializable {
+/** A fit of logistic regression. */
+public final class LogisticProblem implements Problem<LogisticProblem.Solution> {
   private static final long serialVersionUID = 1;
 
   public final int features;
@@ -15,13 +15,7 @@ public final class LogisticProblem implements Serializable {
   /** Those of coefficients: one if binomial, else one for each class. */
   public final int sets;
 
-  public double regParam;
-  public double elasticNetParam;
-  public int maxIter;
-  public double tol;
-  public boolean fitIntercept;
-  public boolean standardization;
-
+  private final Regression settings;
   private final double[] summary;
   private double[] initialModel;
 
@@ -30,10 +24,11 @@ public final class LogisticProblem implements Serializable {
    *
    * @param statedClasses the number of classes if it is known beforehand, else 0
    */
-  public LogisticProblem(double[] summary, String family, int statedClasses) {
+  public LogisticProblem(double[] summary, Regression settings, String family, int statedClasses) {
     this.summary = summary;
+    this.settings = settings;
     features = NativeRows.width(summary);
-    int seen = NativeLogistic.classes(summary);
+    int seen = NativeSolvers.classes(summary);
     if (statedClasses > 0 && statedClasses < seen) {
       throw new IllegalArgumentException(
           "the labels' metadata states "
@@ -57,23 +52,13 @@ public final class LogisticProblem implements Serializable {
     System.arraycopy(intercepts, 0, initialModel, coefficients.length, intercepts.length);
   }
 
-  /** Runs the solver on this thread, within a context's host memory limit. */
+  @Override
   public Solution solve(long context, Passes passes) {
-    double[] all =
-        NativeLogistic.fit(
-            context,
-            summary,
-            classes,
-            isMultinomial,
-            regParam,
-            elasticNetParam,
-            maxIter,
-            tol,
-            fitIntercept,
-            standardization,
-            initialModel,
-            passes);
-    return new Solution(all, sets * features, sets);
+    return new Solution(
+        NativeSolvers.fitLogistic(
+            context, summary, settings.encoded, classes, isMultinomial, initialModel, passes),
+        sets * features,
+        isMultinomial);
   }
 
   /** A fitted model, and the objective at the start and after each iteration. */
@@ -83,11 +68,13 @@ public final class LogisticProblem implements Serializable {
     public final double[] coefficients;
     public final double[] intercepts;
     public final double[] history;
+    public final boolean isMultinomial;
 
-    private Solution(double[] all, int count, int sets) {
-      coefficients = Arrays.copyOf(all, count);
-      intercepts = Arrays.copyOfRange(all, count, count + sets);
-      history = Arrays.copyOfRange(all, count + sets, all.length);
+    private Solution(double[][] fit, int count, boolean isMultinomial) {
+      this.isMultinomial = isMultinomial;
+      coefficients = Arrays.copyOf(fit[0], count);
+      intercepts = Arrays.copyOfRange(fit[0], count, fit[0].length);
+      history = fit[1];
     }
   }
 }

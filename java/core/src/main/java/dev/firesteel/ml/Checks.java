@@ -1,6 +1,9 @@
 package dev.firesteel.ml;
 
+import java.io.InvalidObjectException;
+import java.util.Arrays;
 import java.util.Locale;
+import java.util.function.Supplier;
 
 /** Argument checks that this package's classes share. */
 final class Checks {
@@ -22,6 +25,53 @@ final class Checks {
   /** For loops, where {@link #require} would box its values on every turn. */
   static IllegalArgumentException refusal(String format, Object... values) {
     return new IllegalArgumentException(String.format(Locale.ROOT, format, values));
+  }
+
+  static String oneOf(String value, String name, String... choices) {
+    require(
+        Arrays.asList(choices).contains(notNull(value, name)),
+        "%s is \"%s\", but must be %s",
+        name,
+        value,
+        String.join(" or ", choices));
+    return value;
+  }
+
+  static double[] finite(double[] values, String name) {
+    require(values.length > 0, "%s is empty", name);
+    require(Arrays.stream(values).allMatch(Double::isFinite), "%s has a NaN or an infinity", name);
+    return values;
+  }
+
+  /** Counts the rows in an array of this length. */
+  static int wholeRows(int length, int features, String name) {
+    require(
+        length % features == 0,
+        "%s has length %d, which is no multiple of the %d features",
+        name,
+        length,
+        features);
+    return length / features;
+  }
+
+  /** Makes a model again from its serial form, if this release knows that format. */
+  static Object restore(String name, int format, int known, Supplier<Object> model)
+      throws InvalidObjectException {
+    if (format != known) {
+      throw new InvalidObjectException(
+          String.format(
+              Locale.ROOT,
+              "the %s is in format %d, but this release reads only format %d: use a newer"
+                  + " Firesteel",
+              name,
+              format,
+              known));
+    }
+    try {
+      return model.get();
+    } catch (IllegalArgumentException | NullPointerException e) {
+      throw new InvalidObjectException("the " + name + " is damaged: " + e.getMessage());
+    }
   }
 
   /** Checks the lengths of compressed sparse rows, and counts the rows. */

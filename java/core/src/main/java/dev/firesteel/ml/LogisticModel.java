@@ -33,11 +33,8 @@ public final class LogisticModel implements Serializable {
         coefficients.length,
         sets);
     require(isMultinomial || sets == 1, "a binomial model has %d intercepts", sets);
-    require(
-        Arrays.stream(coefficients).allMatch(Double::isFinite),
-        "coefficients has a NaN or an infinity");
     require(Arrays.stream(intercepts).noneMatch(Double::isNaN), "intercepts has a NaN");
-    this.coefficients = coefficients;
+    this.coefficients = Checks.finite(coefficients, "coefficients");
     this.intercepts = intercepts;
     this.isMultinomial = isMultinomial;
     this.history = history;
@@ -119,7 +116,7 @@ public final class LogisticModel implements Serializable {
    * @return for each row in turn, the probability of each of the {@link #numClasses} classes
    */
   public double[] probabilities(double[] rowMajorRows) {
-    return scores().ofDense(rowMajorRows).probabilities();
+    return scores(margins().of(rowMajorRows)).probabilities();
   }
 
   /**
@@ -132,9 +129,7 @@ public final class LogisticModel implements Serializable {
    * @return for each row in turn, the probability of each of the {@link #numClasses} classes
    */
   public double[] probabilities(int[] rowPointers, int[] columnIndices, double[] values) {
-    return scores()
-        .ofSparse(rowPointers, columnIndices, notNull(values, "values").length, at -> values[at])
-        .probabilities();
+    return scores(margins().of(rowPointers, columnIndices, values)).probabilities();
   }
 
   /**
@@ -144,7 +139,7 @@ public final class LogisticModel implements Serializable {
    * @return the most probable class of each row; the first of equals
    */
   public int[] predict(double[] rowMajorRows) {
-    return scores().ofDense(rowMajorRows).classes();
+    return scores(margins().of(rowMajorRows)).classes();
   }
 
   /**
@@ -157,9 +152,7 @@ public final class LogisticModel implements Serializable {
    * @return the most probable class of each row; the first of equals
    */
   public int[] predict(int[] rowPointers, int[] columnIndices, double[] values) {
-    return scores()
-        .ofSparse(rowPointers, columnIndices, notNull(values, "values").length, at -> values[at])
-        .classes();
+    return scores(margins().of(rowPointers, columnIndices, values)).classes();
   }
 
   /**
@@ -169,7 +162,7 @@ public final class LogisticModel implements Serializable {
    * @return for each row in turn, the probability of each of the {@link #numClasses} classes
    */
   public double[] probabilities(float[] rowMajorRows) {
-    return scores().ofDense(rowMajorRows).probabilities();
+    return scores(margins().of(rowMajorRows)).probabilities();
   }
 
   /**
@@ -182,9 +175,7 @@ public final class LogisticModel implements Serializable {
    * @return for each row in turn, the probability of each of the {@link #numClasses} classes
    */
   public double[] probabilities(int[] rowPointers, int[] columnIndices, float[] values) {
-    return scores()
-        .ofSparse(rowPointers, columnIndices, notNull(values, "values").length, at -> values[at])
-        .probabilities();
+    return scores(margins().of(rowPointers, columnIndices, values)).probabilities();
   }
 
   /**
@@ -194,7 +185,7 @@ public final class LogisticModel implements Serializable {
    * @return the most probable class of each row; the first of equals
    */
   public int[] predict(float[] rowMajorRows) {
-    return scores().ofDense(rowMajorRows).classes();
+    return scores(margins().of(rowMajorRows)).classes();
   }
 
   /**
@@ -207,13 +198,15 @@ public final class LogisticModel implements Serializable {
    * @return the most probable class of each row; the first of equals
    */
   public int[] predict(int[] rowPointers, int[] columnIndices, float[] values) {
-    return scores()
-        .ofSparse(rowPointers, columnIndices, notNull(values, "values").length, at -> values[at])
-        .classes();
+    return scores(margins().of(rowPointers, columnIndices, values)).classes();
   }
 
-  private LogisticScores scores() {
-    return new LogisticScores(coefficients, intercepts, numClasses());
+  private RowProducts margins() {
+    return new RowProducts(coefficients, numFeatures(), numClasses());
+  }
+
+  private LogisticScores scores(double[] margins) {
+    return new LogisticScores(margins, intercepts, numClasses());
   }
 
   /** Models are equal if they score alike, bit for bit. Their histories may differ. */
@@ -282,20 +275,13 @@ public final class LogisticModel implements Serializable {
     }
 
     private Object readResolve() throws InvalidObjectException {
-      if (format != FORMAT) {
-        throw new InvalidObjectException(
-            "the LogisticModel is in format "
-                + format
-                + ", but this release reads only format "
-                + FORMAT
-                + ": use a newer Firesteel");
-      }
-      try {
-        return new LogisticModel(
-            coefficients.clone(), intercepts.clone(), isMultinomial, history.clone());
-      } catch (IllegalArgumentException | NullPointerException e) {
-        throw new InvalidObjectException("the LogisticModel is damaged: " + e.getMessage());
-      }
+      return Checks.restore(
+          "LogisticModel",
+          format,
+          FORMAT,
+          () ->
+              new LogisticModel(
+                  coefficients.clone(), intercepts.clone(), isMultinomial, history.clone()));
     }
   }
 }

@@ -4,14 +4,9 @@ import static dev.firesteel.ml.Checks.notNull;
 import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.internal.LogisticProblem;
-import dev.firesteel.internal.NativeLogistic;
-import dev.firesteel.internal.NativeRows;
-import dev.firesteel.internal.Passes;
-import java.lang.ref.Reference;
 import java.util.Locale;
 import java.util.concurrent.CancellationException;
 import java.util.function.BooleanSupplier;
-import java.util.function.Consumer;
 
 /**
  * Fits binomial and multinomial logistic regression, with the objective, the setting names and the
@@ -21,14 +16,18 @@ import java.util.function.Consumer;
  */
 public final class LogisticTrainer {
   private final Settings settings;
+  private final String family;
+  private final LogisticModel initialModel;
 
   /** Makes a trainer with the default settings. */
   public LogisticTrainer() {
-    this(new Settings());
+    this(new Settings(), "auto", null);
   }
 
-  private LogisticTrainer(Settings settings) {
+  private LogisticTrainer(Settings settings, String family, LogisticModel initialModel) {
     this.settings = settings;
+    this.family = family;
+    this.initialModel = initialModel;
   }
 
   /**
@@ -38,11 +37,7 @@ public final class LogisticTrainer {
    * @return a trainer with this setting
    */
   public LogisticTrainer withRegParam(double regParam) {
-    require(
-        regParam >= 0 && Double.isFinite(regParam),
-        "regParam is %s, but must be finite and not negative",
-        regParam);
-    return with(copy -> copy.regParam = regParam);
+    return with(settings.withRegParam(regParam));
   }
 
   /**
@@ -52,11 +47,7 @@ public final class LogisticTrainer {
    * @return a trainer with this setting
    */
   public LogisticTrainer withElasticNetParam(double elasticNetParam) {
-    require(
-        elasticNetParam >= 0 && elasticNetParam <= 1,
-        "elasticNetParam is %s, but must be from 0 to 1",
-        elasticNetParam);
-    return with(copy -> copy.elasticNetParam = elasticNetParam);
+    return with(settings.withElasticNetParam(elasticNetParam));
   }
 
   /**
@@ -66,8 +57,7 @@ public final class LogisticTrainer {
    * @return a trainer with this setting
    */
   public LogisticTrainer withMaxIter(int maxIter) {
-    require(maxIter >= 0, "maxIter is %d, but must not be negative", maxIter);
-    return with(copy -> copy.maxIter = maxIter);
+    return with(settings.withMaxIter(maxIter));
   }
 
   /**
@@ -78,8 +68,7 @@ public final class LogisticTrainer {
    * @return a trainer with this setting
    */
   public LogisticTrainer withTol(double tol) {
-    require(tol >= 0, "tol is %s, but must not be negative", tol);
-    return with(copy -> copy.tol = tol);
+    return with(settings.withTol(tol));
   }
 
   /**
@@ -89,7 +78,7 @@ public final class LogisticTrainer {
    * @return a trainer with this setting
    */
   public LogisticTrainer withFitIntercept(boolean fitIntercept) {
-    return with(copy -> copy.fitIntercept = fitIntercept);
+    return with(settings.withFitIntercept(fitIntercept));
   }
 
   /**
@@ -100,7 +89,7 @@ public final class LogisticTrainer {
    * @return a trainer with this setting
    */
   public LogisticTrainer withStandardization(boolean standardization) {
-    return with(copy -> copy.standardization = standardization);
+    return with(settings.withStandardization(standardization));
   }
 
   /**
@@ -114,7 +103,7 @@ public final class LogisticTrainer {
         notNull(family, "family").toLowerCase(Locale.ROOT).matches("auto|binomial|multinomial"),
         "family is \"%s\", but must be auto, binomial or multinomial",
         family);
-    return with(copy -> copy.family = family);
+    return new LogisticTrainer(settings, family, initialModel);
   }
 
   /**
@@ -125,8 +114,7 @@ public final class LogisticTrainer {
    * @return a trainer with this setting
    */
   public LogisticTrainer withInitialModel(LogisticModel initialModel) {
-    notNull(initialModel, "initialModel");
-    return with(copy -> copy.initialModel = initialModel);
+    return new LogisticTrainer(settings, family, notNull(initialModel, "initialModel"));
   }
 
   /**
@@ -136,8 +124,7 @@ public final class LogisticTrainer {
    * @return a trainer with this setting
    */
   public LogisticTrainer withProgressListener(ProgressListener progressListener) {
-    notNull(progressListener, "progressListener");
-    return with(copy -> copy.progressListener = progressListener);
+    return with(settings.withProgressListener(progressListener));
   }
 
   /**
@@ -147,8 +134,7 @@ public final class LogisticTrainer {
    * @return a trainer with this setting
    */
   public LogisticTrainer withCancellation(BooleanSupplier cancellation) {
-    notNull(cancellation, "cancellation");
-    return with(copy -> copy.cancellation = cancellation);
+    return with(settings.withCancellation(cancellation));
   }
 
   /**
@@ -156,94 +142,36 @@ public final class LogisticTrainer {
    *
    * @param set the rows, which stay open whatever happens
    * @return the model
-   * @throws IllegalArgumentException if the set has no weight, a label is no class number, or the
-   *     family or the initial model does not suit the set
+   * @throws IllegalArgumentException if the set has no weight, a label is missing or no class
+   *     number, or the family or the initial model does not suit the set
    * @throws IllegalStateException if the set or its context is closed
    * @throws CancellationException if the fit is cancelled, or the thread is interrupted; it then
    *     stays interrupted
    */
   public LogisticModel fit(TrainingSet set) {
-    try {
-      long rows = notNull(set, "set").handle();
-      LogisticProblem problem = problem(set);
-      LogisticProblem.Solution solution = problem.solve(set.contextHandle(), new SetPasses(rows));
-      return new LogisticModel(
-          solution.coefficients, solution.intercepts, problem.isMultinomial, solution.history);
-    } finally {
-      Reference.reachabilityFence(set);
-    }
+    LogisticProblem.Solution solution = settings.solve(set, this::problem);
+    return new LogisticModel(
+        solution.coefficients, solution.intercepts, solution.isMultinomial, solution.history);
   }
 
   private LogisticProblem problem(TrainingSet set) {
-    LogisticProblem problem = new LogisticProblem(set.summary(), settings.family, 0);
-    problem.regParam = settings.regParam;
-    problem.elasticNetParam = settings.elasticNetParam;
-    problem.maxIter = settings.maxIter;
-    problem.tol = settings.tol;
-    problem.fitIntercept = settings.fitIntercept;
-    problem.standardization = settings.standardization;
-    LogisticModel initial = settings.initialModel;
-    if (initial != null) {
-      double[] intercepts = initial.intercepts();
+    LogisticProblem problem =
+        new LogisticProblem(set.labelledSummary(), settings.regression(), family, 0);
+    if (initialModel != null) {
+      double[] intercepts = initialModel.intercepts();
       require(
-          intercepts.length == problem.sets && initial.numFeatures() == problem.features,
+          intercepts.length == problem.sets && initialModel.numFeatures() == problem.features,
           "initialModel has %d x %d coefficients, but this fit has %d x %d",
           intercepts.length,
-          initial.numFeatures(),
+          initialModel.numFeatures(),
           problem.sets,
           problem.features);
-      problem.startFrom(initial.coefficients(), intercepts);
+      problem.startFrom(initialModel.coefficients(), intercepts);
     }
     return problem;
   }
 
-  private LogisticTrainer with(Consumer<Settings> change) {
-    Settings copy = settings.clone();
-    change.accept(copy);
-    return new LogisticTrainer(copy);
-  }
-
-  /** Changed only before a trainer is built on it. */
-  private static final class Settings implements Cloneable {
-    private double regParam;
-    private double elasticNetParam;
-    private int maxIter = 100;
-    private double tol = 1e-6;
-    private boolean fitIntercept = true;
-    private boolean standardization = true;
-    private String family = "auto";
-    private LogisticModel initialModel;
-    private ProgressListener progressListener = (iteration, objective) -> {};
-    private BooleanSupplier cancellation = () -> false;
-
-    @Override
-    protected Settings clone() {
-      try {
-        return (Settings) super.clone();
-      } catch (CloneNotSupportedException e) {
-        throw new AssertionError(e);
-      }
-    }
-  }
-
-  private final class SetPasses implements Passes {
-    private final long[] rows;
-
-    SetPasses(long rows) {
-      this.rows = new long[] {rows};
-    }
-
-    @Override
-    public double[] sum(double[] point) {
-      if (Thread.currentThread().isInterrupted() || settings.cancellation.getAsBoolean()) {
-        throw new CancellationException("the fit was cancelled");
-      }
-      return NativeLogistic.sum(rows, point, NativeRows.ALL_THREADS);
-    }
-
-    @Override
-    public void report(int iteration, double objective) {
-      settings.progressListener.onIteration(iteration, objective);
-    }
+  private LogisticTrainer with(Settings changed) {
+    return new LogisticTrainer(changed, family, initialModel);
   }
 }

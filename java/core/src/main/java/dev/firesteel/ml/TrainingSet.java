@@ -9,8 +9,8 @@ import dev.firesteel.internal.NativeContext;
 import dev.firesteel.internal.NativeRows;
 
 /**
- * Labelled rows, copied once into native memory, where they stay until closed: on a GPU as far as
- * the context's device memory limit allows, and otherwise on the host.
+ * Rows, perhaps with labels and weights, copied once into native memory, where they stay until
+ * closed: on a GPU as far as the context's device memory limit allows, and otherwise on the host.
  *
  * <p>A set never changes. Any number of fits may use it, from any threads, one after another or at
  * once.
@@ -18,8 +18,10 @@ import dev.firesteel.internal.NativeRows;
 public final class TrainingSet implements AutoCloseable {
   private final Rows rows;
   private final double[] summary;
+  private final long unlabelled;
 
-  private TrainingSet(Rows rows, double[] summary) {
+  private TrainingSet(Rows rows, double[] summary, long unlabelled) {
+    this.unlabelled = unlabelled;
     this.rows = rows;
     this.summary = summary;
   }
@@ -86,6 +88,12 @@ public final class TrainingSet implements AutoCloseable {
     return summary;
   }
 
+  double[] labelledSummary() {
+    require(
+        unlabelled == 0, "%d rows were added without labels, but this fit needs them", unlabelled);
+    return summary;
+  }
+
   /** The native rows, which pass from a builder to its set, and keep their context alive. */
   private static final class Rows {
     private final ComputeContext context;
@@ -113,6 +121,7 @@ public final class TrainingSet implements AutoCloseable {
     private final int features;
     private boolean storesFloats;
     private boolean isClosed;
+    private long unlabelled;
     private Rows rows;
 
     private Builder(ComputeContext context, int features) {
@@ -270,12 +279,64 @@ public final class TrainingSet implements AutoCloseable {
     }
 
     /**
+     * Appends dense rows of weight 1 and no label, for k-means and principal components.
+     *
+     * @param rowMajorRows the rows, one after another
+     * @return this builder
+     */
+    public synchronized Builder add(double[] rowMajorRows) {
+      int count =
+          Checks.wholeRows(notNull(rowMajorRows, "rowMajorRows").length, features, "rowMajorRows");
+      return add(rowMajorRows, new double[count]).withoutLabels(count);
+    }
+
+    /**
+     * Appends compressed sparse rows of weight 1 and no label.
+     *
+     * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+     *     ends
+     * @param columnIndices the feature of each value, in any order; repeated ones are summed
+     * @param values the stored values
+     * @return this builder
+     */
+    public synchronized Builder addSparse(int[] rowPointers, int[] columnIndices, double[] values) {
+      int count = Checks.sparseRows(rowPointers, columnIndices, notNull(values, "values").length);
+      return addSparse(rowPointers, columnIndices, values, new double[count]).withoutLabels(count);
+    }
+
+    /**
+     * Does as {@link #add(double[])} does, from floats.
+     *
+     * @param rowMajorRows the rows, one after another
+     * @return this builder
+     */
+    public synchronized Builder add(float[] rowMajorRows) {
+      int count =
+          Checks.wholeRows(notNull(rowMajorRows, "rowMajorRows").length, features, "rowMajorRows");
+      return add(rowMajorRows, new float[count]).withoutLabels(count);
+    }
+
+    /**
+     * Does as {@link #addSparse(int[], int[], double[])} does, from floats.
+     *
+     * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+     *     ends
+     * @param columnIndices the feature of each value, in any order; repeated ones are summed
+     * @param values the stored values
+     * @return this builder
+     */
+    public synchronized Builder addSparse(int[] rowPointers, int[] columnIndices, float[] values) {
+      int count = Checks.sparseRows(rowPointers, columnIndices, notNull(values, "values").length);
+      return addSparse(rowPointers, columnIndices, values, new float[count]).withoutLabels(count);
+    }
+
+    /**
      * Hands the rows to a set, and closes the builder.
      *
      * @return the set, which the caller should close
      */
     public synchronized TrainingSet build() {
-      TrainingSet set = new TrainingSet(open(), NativeRows.finish(rows.handle));
+      TrainingSet set = new TrainingSet(open(), NativeRows.finish(rows.handle), unlabelled);
       rows = null;
       isClosed = true;
       return set;
@@ -308,6 +369,11 @@ public final class TrainingSet implements AutoCloseable {
       return this;
     }
 
+    private Builder withoutLabels(int count) {
+      unlabelled += count;
+      return this;
+    }
+
     private void checkLengths(int values, int[] pointers, int[] columns, int labels, int weights) {
       require(weights == labels, "weights has length %d, but labels has %d", weights, labels);
       if (pointers == null) {
@@ -335,7 +401,8 @@ public final class TrainingSet implements AutoCloseable {
         rows =
             new Rows(
                 context,
-                NativeRows.open(owner, features, storesFloats, threads, any, any, false, null));
+                NativeRows.open(
+                    owner, features, storesFloats, threads, any, any, NativeRows.CLASSES, null));
       }
       return rows;
     }

@@ -21,9 +21,6 @@ import org.apache.spark.sql.SparkSession;
 public class LogisticRegression extends org.apache.spark.ml.classification.LogisticRegression {
   private static final long serialVersionUID = 1;
 
-  /** Stock keeps its own in a private field. */
-  private LogisticRegressionModel initialModel;
-
   /** Makes an estimator with the default parameters. */
   public LogisticRegression() {}
 
@@ -68,14 +65,7 @@ public class LogisticRegression extends org.apache.spark.ml.classification.Logis
 
   @Override
   public LogisticRegressionModel train(Dataset<?> dataset) {
-    return new LogisticFit(this, dataset).run(initialModel).orElseGet(() -> super.train(dataset));
-  }
-
-  @Override
-  public LogisticRegression setInitialModel(LogisticRegressionModel model) {
-    super.setInitialModel(model);
-    initialModel = model;
-    return this;
+    return new LogisticFit(this, dataset).run().orElseGet(() -> super.train(dataset));
   }
 
   // The rest only narrow the result's type, so that a chain of calls still compiles.
@@ -83,6 +73,12 @@ public class LogisticRegression extends org.apache.spark.ml.classification.Logis
   @Override
   public LogisticRegression copy(ParamMap extra) {
     return (LogisticRegression) super.copy(extra);
+  }
+
+  @Override
+  public LogisticRegression setInitialModel(LogisticRegressionModel model) {
+    super.setInitialModel(model);
+    return this;
   }
 
   @Override

@@ -1,13 +1,13 @@
 package dev.firesteel.internal.spark;
 
 import dev.firesteel.internal.NativeLibrary;
+import dev.firesteel.internal.NativeRows;
 import dev.firesteel.internal.spark.Place.State;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
@@ -24,10 +24,8 @@ import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.ml.attribute.AttributeGroup;
 import org.apache.spark.rdd.RDD;
-import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.functions;
 import scala.collection.Iterator;
 import scala.runtime.AbstractFunction2;
 
@@ -39,13 +37,14 @@ import scala.runtime.AbstractFunction2;
  * again, and reads those partitions through Spark's own lineage.
  */
 final class DistributedRows implements AutoCloseable {
-  /** A longer point is broadcast, since Spark warns of every large task. */
-  private static final int LONGEST_INLINE_POINT = 64 << 10;
+  /** A longer question is broadcast, since Spark warns of every large task. */
+  private static final int LONGEST_INLINE_QUESTION = 64 << 10;
 
   private static final long LEAST_PATIENCE_NANOS = 1_000_000_000;
   private static final long RETRY_NANOS = 10_000_000;
 
   private final SparkContext spark;
+  private final int labels;
   private final FitSettings settings;
   private final String title;
   private final RDD<Object> sources;
@@ -54,6 +53,7 @@ final class DistributedRows implements AutoCloseable {
   private final Broadcast<String> lease;
   private final int statedWidth;
   private final Map<Integer, Long> fingerprints = new HashMap<>();
+  private final Map<Integer, Long> keptRows = new HashMap<>();
   private int passes;
   private int laterReadings;
 
@@ -62,20 +62,22 @@ final class DistributedRows implements AutoCloseable {
    */
   private long patienceNanos;
 
-  /** Work that sums all the rows many times, at points of its own choosing. */
+  /** Work that asks all the rows questions of its own choosing. */
   interface Solver<T> extends Function<UnaryOperator<double[]>, T>, Serializable {}
 
-  /** The columns are the features, the label and perhaps the weight. */
-  DistributedRows(Dataset<?> dataset, List<String> columns, FitSettings settings, String title) {
+  /**
+   * The columns are the features, the label and perhaps the weight. The labels are of a kind in
+   * {@link NativeRows}.
+   */
+  DistributedRows(Dataset<?> dataset, int labels, FitSettings settings, String title) {
     spark = dataset.sparkSession().sparkContext();
+    this.labels = labels;
     this.settings = settings;
     this.title = title;
-    statedWidth = AttributeGroup.fromStructField(dataset.schema().apply(columns.get(0))).size();
-    Column[] selected = columns.stream().map(functions::col).toArray(Column[]::new);
+    statedWidth = AttributeGroup.fromStructField(dataset.schema().fields()[0]).size();
     // Planning may run the jobs of a shuffle.
     RDD<InternalRow> rows =
-        Jobs.described(
-            spark, title + ": planning", () -> dataset.select(selected).queryExecution().toRdd());
+        Jobs.described(spark, title + ": planning", () -> dataset.queryExecution().toRdd());
     sources = rows.mapPartitionsWithIndex(new ToSource(), false, Jobs.OBJECTS);
     places = new Place[sources.getNumPartitions()];
     Arrays.fill(places, new Place(State.UNREAD));
@@ -96,6 +98,17 @@ final class DistributedRows implements AutoCloseable {
     return summary;
   }
 
+  int partitions() {
+    return places.length;
+  }
+
+  /** See {@link RowSample#of}. Only the rows that have weight are numbered. */
+  double[] sample(int count, long seed) {
+    long[] sizes = IntStream.range(0, places.length).mapToLong(keptRows::get).toArray();
+    return Jobs.described(
+        spark, title + ": sampling", () -> RowSample.of(spark, sizes, count, seed));
+  }
+
   /** Runs a solver beside the rows if one JVM has them all, and else here, with a job each pass. */
   <T extends Serializable> T solve(Solver<T> solver) {
     Map<String, int[]> holdings = holdings();
@@ -109,19 +122,21 @@ final class DistributedRows implements AutoCloseable {
         return result;
       }
     }
-    return solver.apply(this::sum);
+    return solver.apply(this::ask);
   }
 
-  private double[] sum(double[] point) {
+  private double[] ask(double[] question) {
     Broadcast<double[]> shipped =
-        point.length > LONGEST_INLINE_POINT ? new JavaSparkContext(spark).broadcast(point) : null;
+        question.length > LONGEST_INLINE_QUESTION
+            ? new JavaSparkContext(spark).broadcast(question)
+            : null;
     try {
-      PassTask.Point supplier = shipped == null ? () -> point : shipped::value;
-      Reduction reduction = Reduction.ofSums(places.length, point);
+      PassTask.Question supplier = shipped == null ? () -> question : shipped::value;
+      Reduction reduction = Reduction.ofAnswers(places.length, question);
       String step = "pass " + ++passes;
       long start = System.nanoTime();
-      double[] sums = attempt(supplier, reduction, step, true);
-      for (int readings = 0; sums == null; ) {
+      double[] answer = attempt(supplier, reduction, step, true);
+      for (int readings = 0; answer == null; ) {
         boolean isPatient = System.nanoTime() - start < patienceNanos;
         boolean hasLost = partitions(State.UNREAD).findAny().isPresent();
         if (!hasLost) {
@@ -130,14 +145,14 @@ final class DistributedRows implements AutoCloseable {
           // Tasks keep landing on the wrong executors. Reading everything cannot miss.
           partitions(State.RESIDENT).forEach(index -> places[index] = new Place(State.UNREAD));
         }
-        sums =
+        answer =
             attempt(
                 supplier,
                 reduction,
                 step + (hasLost ? ", reading lost rows" : ", again"),
                 isPatient);
       }
-      return sums;
+      return answer;
     } finally {
       destroy(shipped);
     }
@@ -147,7 +162,7 @@ final class DistributedRows implements AutoCloseable {
    * Returns null after a miss. A patient attempt blames that on a busy executor, if it is alive.
    */
   private double[] attempt(
-      PassTask.Point point, Reduction reduction, String step, boolean isPatient) {
+      PassTask.Question question, Reduction reduction, String step, boolean isPatient) {
     TreeMap<String, int[]> holdings = holdings();
     BitSet recomputed = new BitSet();
     partitions(State.RECOMPUTED).forEach(recomputed::set);
@@ -160,9 +175,10 @@ final class DistributedRows implements AutoCloseable {
       work = work == null ? holders : holders.union(work);
     }
     RDD<Object> all = work;
-    PassTask task = new PassTask(lease, settings, point, holdings, recomputed);
+    PassTask task = new PassTask(lease, settings, labels, question, holdings, recomputed);
     Part total = Jobs.described(spark, title + ": " + step, () -> reduction.run(all, task));
     total.fingerprints.forEach(this::checkReading);
+    keptRows.putAll(total.keptRows);
     Set<String> busy =
         isPatient && total.values == null
             ? holdings.keySet().stream().filter(Residence::isAlive).collect(Collectors.toSet())

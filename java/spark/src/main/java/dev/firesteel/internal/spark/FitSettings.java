@@ -50,11 +50,13 @@ public final class FitSettings implements Serializable {
     return open(settings);
   }
 
-  /** One that needs no GPU, since a driver may have none. */
+  /** One that needs no GPU, since a driver may have none, but factors large matrices on any. */
   long solverContext() {
-    Map<String, String> onCpu = new TreeMap<>(settings);
-    onCpu.put("backend", "cpu");
-    return open(onCpu);
+    Map<String, String> lenient = new TreeMap<>(settings);
+    if (isGpuOnly()) {
+      lenient.put("backend", "auto");
+    }
+    return open(lenient);
   }
 
   /** The cores that Spark gave this executor. One task sums all its partitions, on all of them. */

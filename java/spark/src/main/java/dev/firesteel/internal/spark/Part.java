@@ -27,6 +27,9 @@ final class Part implements Serializable {
   /** Those of the partitions that were read from Spark. */
   final HashMap<Integer, Long> fingerprints = new HashMap<>();
 
+  /** How many rows with weight each of those has. */
+  final HashMap<Integer, Long> keptRows = new HashMap<>();
+
   /** Null if a partition was not where it was expected. */
   double[] values;
 
@@ -47,6 +50,7 @@ final class Part implements Serializable {
     for (Part part : parts) {
       total.news.putAll(part.news);
       total.fingerprints.putAll(part.fingerprints);
+      total.keptRows.putAll(part.keptRows);
       if (total.values == null || part.values == null) {
         total.values = null;
       } else if (part.values.length > 0) {

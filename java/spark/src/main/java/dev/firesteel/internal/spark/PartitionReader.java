@@ -26,15 +26,21 @@ final class PartitionReader implements AutoCloseable {
   private static final int VALUES = 3;
 
   private final int partition;
+  private final boolean isNumbered;
   private final IntToLongFunction open;
   private long handle;
   private int width;
   private long fingerprint;
+  private long keptRows;
   private Batch dense;
   private Batch sparse;
 
-  /** {@code open} starts native rows of a width, once the first row has shown it. */
-  PartitionReader(int partition, IntToLongFunction open) {
+  /**
+   * {@code open} starts native rows of a width, once the first row has shown it. The labels are of
+   * a kind in {@link NativeRows}.
+   */
+  PartitionReader(int partition, int labels, IntToLongFunction open) {
+    isNumbered = labels == NativeRows.NUMBERS;
     this.partition = partition;
     this.open = open;
   }
@@ -62,6 +68,11 @@ final class PartitionReader implements AutoCloseable {
   /** Tells whether two readings gave the same rows, in any order, by a value or two of each. */
   long fingerprint() {
     return fingerprint;
+  }
+
+  /** Counts the rows that have weight. */
+  long keptRows() {
+    return keptRows;
   }
 
   /** Gives the native rows up to the caller. */
@@ -174,7 +185,8 @@ final class PartitionReader implements AutoCloseable {
       double ends = count == 0 ? 0 : values[stored] + 3 * values[stored + count - 1];
       long hash = Double.doubleToRawLongBits(ends + 5 * label + 7 * weight) * 0x9E3779B97F4A7C15L;
       fingerprint += 1 + (hash ^ hash >>> 32);
-      labels[rows] = label;
+      labels[rows] = isNumbered ? keptRows : label;
+      keptRows += weight > 0 ? 1 : 0;
       weights[rows++] = weight;
       stored += count;
     }

@@ -1,6 +1,5 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.NativeLogistic;
 import dev.firesteel.internal.NativeRows;
 import java.io.Serializable;
 import java.util.Arrays;
@@ -14,7 +13,7 @@ import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.catalyst.InternalRow;
 import scala.collection.Iterator;
 
-/** What an executor does in one pass: it summarises partitions, or sums them at a point. */
+/** What an executor does in one pass: it summarises partitions, or answers a question. */
 final class PassTask implements Serializable {
   private static final long serialVersionUID = 1;
 
@@ -23,12 +22,13 @@ final class PassTask implements Serializable {
 
   private final Broadcast<String> lease;
   private final FitSettings settings;
-  private final Point point;
+  private final int labels;
+  private final Question question;
   private final TreeMap<String, int[]> holdings;
   private final BitSet recomputed;
 
-  /** Supplies a point on the executor. */
-  interface Point extends Supplier<double[]>, Serializable {}
+  /** Supplies a question on the executor. */
+  interface Question extends Supplier<double[]>, Serializable {}
 
   /** A partition, with Spark's rows for it. They are computed only if they are read. */
   static final class Source {
@@ -44,19 +44,22 @@ final class PassTask implements Serializable {
   /**
    * Describes a pass.
    *
-   * @param point null to summarise
+   * @param labels one of the kinds in {@link NativeRows}
+   * @param question null to summarise
    * @param holdings the resident partitions of each executor
    * @param recomputed the partitions not to try keeping
    */
   PassTask(
       Broadcast<String> lease,
       FitSettings settings,
-      Point point,
+      int labels,
+      Question question,
       TreeMap<String, int[]> holdings,
       BitSet recomputed) {
     this.lease = lease;
     this.settings = settings;
-    this.point = point;
+    this.labels = labels;
+    this.question = question;
     this.holdings = holdings;
     this.recomputed = recomputed;
   }
@@ -80,36 +83,33 @@ final class PassTask implements Serializable {
       return Arrays.stream(lost)
           .mapToObj(partition -> new Part(partition, null, new Place(Place.State.UNREAD)));
     }
-    int step = Math.max(1, MOST_SUMS / point.get().length);
+    int step = Math.max(1, MOST_SUMS / (1 + NativeRows.sums(question.get())));
     return Stream.iterate(0, from -> from < held.length, from -> from + step)
         .flatMap(
             from ->
-                sum(Arrays.copyOfRange(held, from, Math.min(from + step, held.length)), residence));
+                ask(Arrays.copyOfRange(held, from, Math.min(from + step, held.length)), residence));
   }
 
-  private Stream<Part> sum(int[] partitions, Residence residence) {
+  private Stream<Part> ask(int[] partitions, Residence residence) {
     TaskContext.get().killTaskIfInterrupted();
     long[] rows = Arrays.stream(partitions).mapToLong(residence::get).toArray();
-    double[] sums = NativeLogistic.sumApart(rows, point.get(), FitSettings.executorCores());
-    int each = sums.length / rows.length;
+    double[][] answers = NativeRows.ask(rows, question.get(), FitSettings.executorCores(), true);
     return IntStream.range(0, rows.length)
-        .mapToObj(
-            at ->
-                new Part(
-                    partitions[at], Arrays.copyOfRange(sums, at * each, (at + 1) * each), null));
+        .mapToObj(at -> new Part(partitions[at], answers[at], null));
   }
 
   private Part read(Source source, Residence residence) {
     int partition = source.partition;
     long resident = residence.get(partition);
-    if (point != null && resident != 0) {
+    if (question != null && resident != 0) {
       return resident(partition, resident, null, residence);
     }
-    double[] sumAt = recomputed.get(partition) ? point.get() : null;
+    double[] passing = recomputed.get(partition) ? question.get() : null;
     try (PartitionReader reader =
-        new PartitionReader(partition, width -> open(partition, width, sumAt))) {
+        new PartitionReader(partition, labels, width -> open(partition, width, passing))) {
       Part part = finish(partition, reader.read(source.rows), reader, residence);
       part.fingerprints.put(partition, reader.fingerprint());
+      part.keptRows.put(partition, reader.keptRows());
       return part;
     }
   }
@@ -119,18 +119,19 @@ final class PassTask implements Serializable {
       return new Part(partition, Part.NOTHING, new Place(Place.State.EMPTY));
     }
     if (recomputed.get(partition)) {
-      return new Part(partition, NativeRows.finishSums(rows), null);
+      return new Part(partition, NativeRows.finishAnswer(rows), null);
     }
     double[] summary = NativeRows.finish(rows);
     if (NativeRows.residence(rows).length == 0) {
-      return new Part(partition, point == null ? summary : null, new Place(Place.State.RECOMPUTED));
+      return new Part(
+          partition, question == null ? summary : null, new Place(Place.State.RECOMPUTED));
     }
     return resident(partition, residence.keep(partition, reader.release()), summary, residence);
   }
 
   private Part resident(int partition, long rows, double[] summary, Residence residence) {
     double[] values =
-        point == null ? summary : NativeLogistic.sum(new long[] {rows}, point.get(), 1);
+        question == null ? summary : NativeRows.ask(new long[] {rows}, question.get(), 1);
     long[] where = NativeRows.residence(rows);
     if (where.length == 0) {
       throw new IllegalStateException("the fit has ended");
@@ -139,9 +140,9 @@ final class PassTask implements Serializable {
         partition, values, new Place(Place.State.RESIDENT, residence.location(), where));
   }
 
-  private long open(int partition, int width, double[] sumAt) {
+  private long open(int partition, int width, double[] passing) {
     int ordinal = GpuAssignment.ordinalFor(TaskContext.get(), partition);
     return NativeRows.open(
-        settings.context(), width, settings.storesFloats(), 1, ordinal, partition, true, sumAt);
+        settings.context(), width, settings.storesFloats(), 1, ordinal, partition, labels, passing);
   }
 }

@@ -1,10 +1,10 @@
 package dev.firesteel.internal.spark;
 
 import dev.firesteel.internal.NativeLibrary;
-import dev.firesteel.internal.NativeLogistic;
 import dev.firesteel.internal.NativeRows;
 import java.io.Serializable;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.apache.spark.rdd.RDD;
 import scala.Tuple2;
@@ -24,12 +24,18 @@ final class Reduction implements Serializable {
   /** It also takes this many summaries of rows whose width is not known beforehand. */
   private static final int MOST_UNSIZED_SUMMARIES = 16;
 
-  private final boolean isSummary;
+  private enum Merge {
+    SUMMARIES,
+    SUMS,
+    LISTS
+  }
+
+  private final Merge kind;
   private final int partitions;
   private final int groupSize;
 
-  private Reduction(boolean isSummary, int partitions, boolean isSmall) {
-    this.isSummary = isSummary;
+  private Reduction(Merge kind, int partitions, boolean isSmall) {
+    this.kind = kind;
     this.partitions = partitions;
     groupSize =
         isSmall || partitions <= FEW_PARTITIONS
@@ -41,12 +47,13 @@ final class Reduction implements Serializable {
   static Reduction ofSummaries(int partitions, int width) {
     boolean isSmall =
         width < 0 ? partitions <= MOST_UNSIZED_SUMMARIES : isSmall(partitions, 2L * width);
-    return new Reduction(true, partitions, isSmall);
+    return new Reduction(Merge.SUMMARIES, partitions, isSmall);
   }
 
-  static Reduction ofSums(int partitions, double[] point) {
+  static Reduction ofAnswers(int partitions, double[] question) {
+    int sums = NativeRows.sums(question);
     return new Reduction(
-        false, partitions, isSmall(partitions, NativeLogistic.coefficients(point)));
+        sums == 0 ? Merge.LISTS : Merge.SUMS, partitions, isSmall(partitions, sums));
   }
 
   private static boolean isSmall(int partitions, long values) {
@@ -86,9 +93,14 @@ final class Reduction implements Serializable {
 
   /** May change {@code earlier}. */
   double[] merge(double[] earlier, double[] later) {
-    if (isSummary) {
+    if (kind == Merge.SUMMARIES) {
       NativeLibrary.load();
       return NativeRows.mergeSummaries(earlier, later);
+    }
+    if (kind == Merge.LISTS) {
+      double[] both = Arrays.copyOf(earlier, earlier.length + later.length);
+      System.arraycopy(later, 0, both, earlier.length, later.length);
+      return both;
     }
     for (int index = 0; index < earlier.length; index++) {
       earlier[index] += later[index];

@@ -1,7 +1,7 @@
 package dev.firesteel.internal.spark;
 
 import dev.firesteel.MemoryExhaustedException;
-import dev.firesteel.internal.NativeLogistic;
+import dev.firesteel.internal.NativeRows;
 import java.io.Serializable;
 import java.util.Arrays;
 import org.apache.spark.TaskContext;
@@ -9,7 +9,7 @@ import org.apache.spark.broadcast.Broadcast;
 
 /**
  * A whole solver in one task, on the executor that holds every row. Being a task, it shows in the
- * UI and can be cancelled. Its sums have the same bits as those of a job for each pass.
+ * UI and can be cancelled. Its answers have the same bits as those of a job for each pass.
  */
 final class SolveTask implements Jobs.Task {
   private static final long serialVersionUID = 1;
@@ -39,23 +39,23 @@ final class SolveTask implements Jobs.Task {
     }
     int threads = FitSettings.executorCores();
     try {
-      return solver.apply(point -> sum(rows, point, threads));
+      return solver.apply(question -> ask(rows, question, threads));
     } catch (MemoryExhaustedException | IllegalArgumentException e) {
       // The driver may have the memory, and otherwise throws the same without Spark's retries.
       return null;
     }
   }
 
-  private double[] sum(long[] rows, double[] point, int threads) {
-    Reduction reduction = Reduction.ofSums(partitions, point);
+  private double[] ask(long[] rows, double[] question, int threads) {
+    Reduction reduction = Reduction.ofAnswers(partitions, question);
     double[] total = null;
     int start = 0;
     for (int end = 1; end <= rows.length; end++) {
       if (end == rows.length
           || reduction.groupOf(resident[end]) != reduction.groupOf(resident[start])) {
         TaskContext.get().killTaskIfInterrupted();
-        double[] sums = NativeLogistic.sum(Arrays.copyOfRange(rows, start, end), point, threads);
-        total = total == null ? sums : reduction.merge(total, sums);
+        double[] answer = NativeRows.ask(Arrays.copyOfRange(rows, start, end), question, threads);
+        total = total == null ? answer : reduction.merge(total, answer);
         start = end;
       }
     }

@@ -1,0 +1,64 @@
+package dev.firesteel.bench;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Locale;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.apache.spark.sql.SparkSession;
+
+/** What the Spark benchmarks share. */
+final class BenchSession {
+  static final boolean SKIPS_STOCK = Boolean.getBoolean("skipStock");
+
+  private BenchSession() {}
+
+  /** Runs work with an empty kernel cache, so that a first fit pays for compiling too. */
+  static void run(String master, int partitions, Consumer<SparkSession> work) throws IOException {
+    Path cache = Files.createTempDirectory("firesteel-kernels");
+    System.setProperty("firesteel.kernelCache", cache.toString());
+    try (SparkSession spark = open(master, partitions, cache)) {
+      work.accept(spark);
+      System.out.printf(
+          "%nStock's BLAS is %s.%n",
+          dev.ludovic.netlib.blas.BLAS.getInstance().getClass().getSimpleName());
+    } finally {
+      try (Stream<Path> files = Files.list(cache)) {
+        files.forEach(file -> file.toFile().delete());
+      }
+      Files.delete(cache);
+    }
+  }
+
+  static long executorMebibytes() {
+    return Runtime.getRuntime().maxMemory() / 2 >> 20;
+  }
+
+  /** A target of 0 is none. */
+  static String verdict(double ratio, double target, boolean isAsGood) {
+    String speed =
+        target > 0 ? Timing.atLeast(ratio, target) : String.format(Locale.ROOT, "%.2f", ratio);
+    return speed + (isAsGood ? "" : ", at a WORSE result");
+  }
+
+  private static SparkSession open(String master, int partitions, Path cache) {
+    String options =
+        String.join(
+            " ",
+            "--add-modules=jdk.incubator.vector",
+            "-Dfiresteel.kernelCache=" + cache,
+            "-Dfiresteel.backend=" + System.getProperty("firesteel.backend"),
+            System.getProperty("executor.options", ""));
+    return SparkSession.builder()
+        .master(master)
+        .config("spark.ui.enabled", false)
+        .config("spark.driver.host", "127.0.0.1")
+        .config("spark.sql.shuffle.partitions", partitions)
+        .config("spark.executor.memory", executorMebibytes() + "m")
+        .config("spark.executor.extraJavaOptions", options)
+        .config("spark.scheduler.minRegisteredResourcesRatio", 1.0)
+        .config("spark.cores.max", 16)
+        .getOrCreate();
+  }
+}

@@ -1,0 +1,254 @@
+package dev.firesteel.ml;
+
+import static dev.firesteel.ml.Checks.notNull;
+import static dev.firesteel.ml.Checks.require;
+
+import dev.firesteel.ComputeContext;
+import dev.firesteel.internal.NativeSolvers;
+import java.io.InvalidObjectException;
+import java.io.ObjectInputStream;
+import java.io.Serializable;
+import java.util.Arrays;
+import java.util.function.UnaryOperator;
+
+/**
+ * Fitted cluster centres: an immutable value that holds no native memory. A serialized model opens
+ * in every later release.
+ *
+ * <p>{@code predict} copies its rows into {@link ComputeContext#shared()} for the call, and refuses
+ * what a {@link TrainingSet} refuses.
+ */
+public final class KMeansModel implements Serializable {
+  private static final long serialVersionUID = 1;
+
+  private final transient double[] centres;
+  private final transient int features;
+  private final transient boolean isCosine;
+  private final transient double cost;
+  private final transient int iterations;
+
+  KMeansModel(double[] centres, int features, boolean isCosine, double cost, int iterations) {
+    require(features > 0, "features is %d, but must be positive", features);
+    Checks.wholeRows(centres.length, features, "clusterCenters");
+    this.centres = Checks.finite(centres, "clusterCenters");
+    this.features = features;
+    this.isCosine = isCosine;
+    this.cost = cost;
+    this.iterations = iterations;
+  }
+
+  /**
+   * Makes a model from numbers, which it copies.
+   *
+   * @param clusterCenters one or more rows, one after another
+   * @param features the width of a row
+   * @param distanceMeasure {@code euclidean} or {@code cosine}
+   * @return a model with no iterations
+   */
+  public static KMeansModel of(double[] clusterCenters, int features, String distanceMeasure) {
+    return new KMeansModel(
+        notNull(clusterCenters, "clusterCenters").clone(),
+        features,
+        isCosine(distanceMeasure),
+        0,
+        0);
+  }
+
+  static boolean isCosine(String distanceMeasure) {
+    return Checks.oneOf(distanceMeasure, "distanceMeasure", "euclidean", "cosine").equals("cosine");
+  }
+
+  /**
+   * Counts the features.
+   *
+   * @return the width of a row
+   */
+  public int numFeatures() {
+    return features;
+  }
+
+  /**
+   * Counts the clusters.
+   *
+   * @return k, or fewer if the start found fewer distinct rows
+   */
+  public int numClusters() {
+    return centres.length / features;
+  }
+
+  /**
+   * Returns the centres. Those fitted by cosine have length 1.
+   *
+   * @return a copy: a row of {@link #numFeatures} for each cluster, row-major
+   */
+  public double[] clusterCenters() {
+    return centres.clone();
+  }
+
+  /**
+   * Names the distance.
+   *
+   * @return {@code euclidean} or {@code cosine}
+   */
+  public String distanceMeasure() {
+    return isCosine ? "cosine" : "euclidean";
+  }
+
+  /**
+   * Returns the weighted sum of the training rows' squared distances, or of 1 less their cosines.
+   *
+   * @return as in MLlib, that to the centres before their last update; 0 if there was none
+   */
+  public double trainingCost() {
+    return cost;
+  }
+
+  /**
+   * Counts the iterations.
+   *
+   * @return how often the centres were updated
+   */
+  public int numIter() {
+    return iterations;
+  }
+
+  /**
+   * Assigns dense rows.
+   *
+   * @param rowMajorRows whole rows, one after another
+   * @return the nearest centre of each row; the first of equals
+   */
+  public int[] predict(double[] rowMajorRows) {
+    return assign(builder -> builder.add(rowMajorRows));
+  }
+
+  /**
+   * Assigns compressed sparse rows.
+   *
+   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+   *     ends
+   * @param columnIndices the feature of each value
+   * @param values the stored values
+   * @return the nearest centre of each row; the first of equals
+   */
+  public int[] predict(int[] rowPointers, int[] columnIndices, double[] values) {
+    return assign(builder -> builder.addSparse(rowPointers, columnIndices, values));
+  }
+
+  /**
+   * Does as {@link #predict(double[])} does, from floats.
+   *
+   * @param rowMajorRows whole rows, one after another
+   * @return the nearest centre of each row; the first of equals
+   */
+  public int[] predict(float[] rowMajorRows) {
+    return assign(builder -> builder.add(rowMajorRows));
+  }
+
+  /**
+   * Does as {@link #predict(int[], int[], double[])} does, from floats.
+   *
+   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+   *     ends
+   * @param columnIndices the feature of each value
+   * @param values the stored values
+   * @return the nearest centre of each row; the first of equals
+   */
+  public int[] predict(int[] rowPointers, int[] columnIndices, float[] values) {
+    return assign(builder -> builder.addSparse(rowPointers, columnIndices, values));
+  }
+
+  private int[] assign(UnaryOperator<TrainingSet.Builder> add) {
+    try (TrainingSet.Builder builder = TrainingSet.builder(ComputeContext.shared(), features);
+        TrainingSet set = add.apply(builder).build()) {
+      if (set.numRows() == 0) {
+        return new int[0];
+      }
+      double[] nearest =
+          new Settings()
+              .solve(
+                  set,
+                  rows ->
+                      (context, passes) ->
+                          NativeSolvers.assign(rows.summary(), centres, isCosine, passes)[0]);
+      return Arrays.stream(nearest).mapToInt(centre -> (int) centre).toArray();
+    }
+  }
+
+  /** Models are equal if they assign alike, bit for bit. Their costs may differ. */
+  @Override
+  public boolean equals(Object other) {
+    if (!(other instanceof KMeansModel)) {
+      return false;
+    }
+    KMeansModel that = (KMeansModel) other;
+    return features == that.features
+        && isCosine == that.isCosine
+        && Arrays.equals(centres, that.centres);
+  }
+
+  @Override
+  public int hashCode() {
+    return 31 * Arrays.hashCode(centres) + features;
+  }
+
+  @Override
+  public String toString() {
+    return "KMeansModel["
+        + distanceMeasure()
+        + ", "
+        + numClusters()
+        + " clusters, "
+        + +numFeatures()
+        + " features]";
+  }
+
+  /**
+   * Writes the versioned form in this model's place.
+   *
+   * @return that form
+   */
+  private Object writeReplace() {
+    return new Stored(this);
+  }
+
+  /**
+   * Refuses a stream that bypasses the versioned form.
+   *
+   * @param in the stream
+   * @throws InvalidObjectException always
+   */
+  private void readObject(ObjectInputStream in) throws InvalidObjectException {
+    throw new InvalidObjectException("a KMeansModel is read through its stored form");
+  }
+
+  /** The serial form. Its name and its fields are fixed for good; a new format only adds fields. */
+  private static final class Stored implements Serializable {
+    private static final long serialVersionUID = 1;
+    private static final int FORMAT = 1;
+
+    private final int format;
+    private final double[] centres;
+    private final int features;
+    private final boolean isCosine;
+    private final double cost;
+    private final int iterations;
+
+    Stored(KMeansModel model) {
+      format = FORMAT;
+      centres = model.centres;
+      features = model.features;
+      isCosine = model.isCosine;
+      cost = model.cost;
+      iterations = model.iterations;
+    }
+
+    private Object readResolve() throws InvalidObjectException {
+      return Checks.restore(
+          "KMeansModel",
+          format,
+          FORMAT,
+          () -> new KMeansModel(centres.clone(), features, isCosine, cost, iterations));
+    }
+  }
+}

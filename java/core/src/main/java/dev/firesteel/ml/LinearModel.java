@@ -1,0 +1,199 @@
+package dev.firesteel.ml;
+
+import static dev.firesteel.ml.Checks.notNull;
+import static dev.firesteel.ml.Checks.require;
+
+import java.io.InvalidObjectException;
+import java.io.ObjectInputStream;
+import java.io.Serializable;
+import java.util.Arrays;
+
+/**
+ * A fitted linear regression: an immutable value that holds no native memory. A serialized model
+ * opens in every later release.
+ *
+ * <p>Dense rows are scored through {@link dev.firesteel.ComputeContext#shared()}.
+ */
+public final class LinearModel implements Serializable {
+  private static final long serialVersionUID = 1;
+
+  private final transient double[] coefficients;
+  private final transient double intercept;
+  private final transient double[] history;
+
+  LinearModel(double[] coefficients, double intercept, double[] history) {
+    require(Double.isFinite(intercept), "intercept is %s, but must be finite", intercept);
+    this.coefficients = Checks.finite(coefficients, "coefficients");
+    this.intercept = intercept;
+    this.history = history;
+  }
+
+  /**
+   * Makes a model from numbers, which it copies.
+   *
+   * @param coefficients one for each feature
+   * @param intercept the prediction for a row of zeros
+   * @return a model with no history
+   */
+  public static LinearModel of(double[] coefficients, double intercept) {
+    return new LinearModel(notNull(coefficients, "coefficients").clone(), intercept, new double[0]);
+  }
+
+  /**
+   * Counts the features.
+   *
+   * @return the width of a row
+   */
+  public int numFeatures() {
+    return coefficients.length;
+  }
+
+  /**
+   * Returns the coefficients. That of a constant feature is 0.
+   *
+   * @return a copy: one for each feature
+   */
+  public double[] coefficients() {
+    return coefficients.clone();
+  }
+
+  /**
+   * Returns the intercept.
+   *
+   * @return the prediction for a row of zeros
+   */
+  public double intercept() {
+    return intercept;
+  }
+
+  /**
+   * Returns how the fit went.
+   *
+   * @return a copy of the objective, over the labels' variance, at the start and after each
+   *     iteration; or a lone 0 if the equations were solved directly
+   */
+  public double[] objectiveHistory() {
+    return history.clone();
+  }
+
+  /**
+   * Predicts the labels of dense rows.
+   *
+   * @param rowMajorRows whole rows, one after another
+   * @return one for each row
+   */
+  public double[] predict(double[] rowMajorRows) {
+    return withIntercept(products().of(rowMajorRows));
+  }
+
+  /**
+   * Predicts the labels of compressed sparse rows.
+   *
+   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+   *     ends
+   * @param columnIndices the feature of each value
+   * @param values the stored values
+   * @return one for each row
+   */
+  public double[] predict(int[] rowPointers, int[] columnIndices, double[] values) {
+    return withIntercept(products().of(rowPointers, columnIndices, values));
+  }
+
+  /**
+   * Does as {@link #predict(double[])} does, from floats.
+   *
+   * @param rowMajorRows whole rows, one after another
+   * @return one for each row
+   */
+  public double[] predict(float[] rowMajorRows) {
+    return withIntercept(products().of(rowMajorRows));
+  }
+
+  /**
+   * Does as {@link #predict(int[], int[], double[])} does, from floats.
+   *
+   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+   *     ends
+   * @param columnIndices the feature of each value
+   * @param values the stored values
+   * @return one for each row
+   */
+  public double[] predict(int[] rowPointers, int[] columnIndices, float[] values) {
+    return withIntercept(products().of(rowPointers, columnIndices, values));
+  }
+
+  private RowProducts products() {
+    return new RowProducts(coefficients, numFeatures(), 1);
+  }
+
+  private double[] withIntercept(double[] products) {
+    Arrays.setAll(products, row -> products[row] + intercept);
+    return products;
+  }
+
+  /** Models are equal if they predict alike, bit for bit. Their histories may differ. */
+  @Override
+  public boolean equals(Object other) {
+    if (!(other instanceof LinearModel)) {
+      return false;
+    }
+    LinearModel that = (LinearModel) other;
+    return Arrays.equals(coefficients, that.coefficients)
+        && Double.compare(intercept, that.intercept) == 0;
+  }
+
+  @Override
+  public int hashCode() {
+    return 31 * Arrays.hashCode(coefficients) + Double.hashCode(intercept);
+  }
+
+  @Override
+  public String toString() {
+    return "LinearModel[" + +numFeatures() + " features]";
+  }
+
+  /**
+   * Writes the versioned form in this model's place.
+   *
+   * @return that form
+   */
+  private Object writeReplace() {
+    return new Stored(this);
+  }
+
+  /**
+   * Refuses a stream that bypasses the versioned form.
+   *
+   * @param in the stream
+   * @throws InvalidObjectException always
+   */
+  private void readObject(ObjectInputStream in) throws InvalidObjectException {
+    throw new InvalidObjectException("a LinearModel is read through its stored form");
+  }
+
+  /** The serial form. Its name and its fields are fixed for good; a new format only adds fields. */
+  private static final class Stored implements Serializable {
+    private static final long serialVersionUID = 1;
+    private static final int FORMAT = 1;
+
+    private final int format;
+    private final double[] coefficients;
+    private final double intercept;
+    private final double[] history;
+
+    Stored(LinearModel model) {
+      format = FORMAT;
+      coefficients = model.coefficients;
+      intercept = model.intercept;
+      history = model.history;
+    }
+
+    private Object readResolve() throws InvalidObjectException {
+      return Checks.restore(
+          "LinearModel",
+          format,
+          FORMAT,
+          () -> new LinearModel(coefficients.clone(), intercept, history.clone()));
+    }
+  }
+}

@@ -1,0 +1,142 @@
+package dev.firesteel.ml;
+
+import dev.firesteel.internal.LinearProblem;
+import java.util.concurrent.CancellationException;
+import java.util.function.BooleanSupplier;
+
+/**
+ * Fits weighted least squares, ridge, lasso and elastic net, with the objective, the setting names
+ * and the defaults of Spark's MLlib.
+ *
+ * <p>A trainer is immutable: each {@code with} method returns another.
+ */
+public final class LinearTrainer {
+  private final Settings settings;
+  private final String solver;
+
+  /** Makes a trainer with the default settings. */
+  public LinearTrainer() {
+    this(new Settings(), "auto");
+  }
+
+  private LinearTrainer(Settings settings, String solver) {
+    this.settings = settings;
+    this.solver = solver;
+  }
+
+  /**
+   * Sets the strength of the penalty on the coefficients. The default is 0.
+   *
+   * @param regParam finite and not negative
+   * @return a trainer with this setting
+   */
+  public LinearTrainer withRegParam(double regParam) {
+    return with(settings.withRegParam(regParam));
+  }
+
+  /**
+   * Sets the share of the penalty that is L1; the rest is L2. The default is 0.
+   *
+   * @param elasticNetParam from 0 to 1
+   * @return a trainer with this setting
+   */
+  public LinearTrainer withElasticNetParam(double elasticNetParam) {
+    return with(settings.withElasticNetParam(elasticNetParam));
+  }
+
+  /**
+   * Limits the iterations. The default is 100.
+   *
+   * @param maxIter not negative
+   * @return a trainer with this setting
+   */
+  public LinearTrainer withMaxIter(int maxIter) {
+    return with(settings.withMaxIter(maxIter));
+  }
+
+  /**
+   * Sets the tolerance. A fit ends when the gradient's norm is under this share of the objective,
+   * or when 20 iterations gain less than this share of the first objective. The default is 1e-6.
+   *
+   * @param tol not negative
+   * @return a trainer with this setting
+   */
+  public LinearTrainer withTol(double tol) {
+    return with(settings.withTol(tol));
+  }
+
+  /**
+   * Sets whether the model has an intercept. The default is true.
+   *
+   * @param fitIntercept false to hold it at 0
+   * @return a trainer with this setting
+   */
+  public LinearTrainer withFitIntercept(boolean fitIntercept) {
+    return with(settings.withFitIntercept(fitIntercept));
+  }
+
+  /**
+   * Sets whether a coefficient's penalty is scaled by its feature's standard deviation. The model
+   * is on the features' own scale either way. The default is true.
+   *
+   * @param standardization false to penalise the coefficients as they are
+   * @return a trainer with this setting
+   */
+  public LinearTrainer withStandardization(boolean standardization) {
+    return with(settings.withStandardization(standardization));
+  }
+
+  /**
+   * Sets the method. The default, {@code auto}, is the normal equations up to 4,096 features, and
+   * L-BFGS beyond. As in MLlib, the first scales its penalties by population variances and the
+   * second by unbiased ones, so their penalised models differ slightly.
+   *
+   * @param solver {@code auto}, {@code normal} or {@code l-bfgs}
+   * @return a trainer with this setting
+   */
+  public LinearTrainer withSolver(String solver) {
+    return new LinearTrainer(settings, Checks.oneOf(solver, "solver", "auto", "normal", "l-bfgs"));
+  }
+
+  /**
+   * Sets who hears of each iteration.
+   *
+   * @param progressListener the listener
+   * @return a trainer with this setting
+   */
+  public LinearTrainer withProgressListener(ProgressListener progressListener) {
+    return with(settings.withProgressListener(progressListener));
+  }
+
+  /**
+   * Sets a way to stop a fit, besides interrupting its thread.
+   *
+   * @param cancellation asked at least once in each iteration; true stops the fit
+   * @return a trainer with this setting
+   */
+  public LinearTrainer withCancellation(BooleanSupplier cancellation) {
+    return with(settings.withCancellation(cancellation));
+  }
+
+  /**
+   * Fits a model. The same rows, settings and device give the same model on every run.
+   *
+   * @param set the rows, which stay open whatever happens
+   * @return the model
+   * @throws IllegalArgumentException if the set has no weight, lacks labels, or is too wide for the
+   *     normal solver
+   * @throws IllegalStateException if the set or its context is closed
+   * @throws CancellationException if the fit is cancelled, or the thread is interrupted; it then
+   *     stays interrupted
+   */
+  public LinearModel fit(TrainingSet set) {
+    LinearProblem.Solution solution =
+        settings.solve(
+            set, rows -> new LinearProblem(rows.labelledSummary(), settings.regression(), solver));
+    return new LinearModel(solution.coefficients, solution.intercept, solution.history);
+  }
+
+  private LinearTrainer with(Settings changed) {
+    return new LinearTrainer(changed, solver);
+  }
+}

@@ -1,0 +1,65 @@
+package dev.firesteel.internal.spark;
+
+import java.lang.reflect.Field;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Reaches the private parts of MLlib's classes. */
+final class Internals {
+  private Internals() {}
+
+  /** Returns null on a Spark that lacks the method. */
+  static Method method(Class<?> owner, String name, Class<?>... parameters) {
+    try {
+      Method method = owner.getDeclaredMethod(name, parameters);
+      method.setAccessible(true);
+      return method;
+    } catch (NoSuchMethodException absent) {
+      return null;
+    }
+  }
+
+  static Object call(Method method, Object receiver, Object... arguments) {
+    try {
+      return method.invoke(receiver, arguments);
+    } catch (InvocationTargetException | IllegalAccessException e) {
+      if (e.getCause() instanceof RuntimeException) {
+        throw (RuntimeException) e.getCause();
+      }
+      throw new IllegalStateException(
+          "Spark failed in " + method.getName() + ": " + e.getCause(), e);
+    }
+  }
+
+  /** Those of each instance, inherited ones included. */
+  static List<Field> fields(Class<?> type) {
+    List<Field> fields = new ArrayList<>();
+    for (Class<?> owner = type; owner != null; owner = owner.getSuperclass()) {
+      fields.addAll(List.of(owner.getDeclaredFields()));
+    }
+    fields.removeIf(field -> Modifier.isStatic(field.getModifiers()));
+    return fields;
+  }
+
+  /** Sets every field of this name. There may be none. */
+  static void set(Object instance, String name, Object value) {
+    for (Field field : fields(instance.getClass())) {
+      if (field.getName().equals(name)) {
+        try {
+          field.setAccessible(true);
+          field.set(instance, value);
+        } catch (IllegalAccessException | IllegalArgumentException e) {
+          throw new IncompatibleClassChangeError(field + " cannot be set: " + e.getMessage());
+        }
+      }
+    }
+  }
+
+  /** Makes an instance, and runs none of its constructors. */
+  static <T> T blank(Class<T> type) {
+    return new org.objenesis.ObjenesisStd(false).newInstance(type);
+  }
+}

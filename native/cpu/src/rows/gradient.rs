@@ -1,0 +1,170 @@
+//! The loss and gradient of a linear model over one chunk, on one thread.
+
+use firesteel_core::pass::{Loss, Point, Shape, add, add_scaled};
+use firesteel_core::rows::{Chunk, Kind};
+use firesteel_core::{Element, Precision};
+
+use super::thin::{Left, add_product};
+use super::vectorized;
+
+/// Rows of one set taken together, which share each load of a coefficient or of the gradient.
+const BAND: usize = 4;
+/// Independent sums for each row, so that an addition need not wait for the last.
+const LANES: usize = 8;
+/// The values and margins of multinomial rows taken together: they stay in the cache.
+const TILE_ELEMENTS: usize = 24 << 10;
+
+/// Adds a chunk's terms to `sums`. The intercepts are those for the chunk's shift.
+pub(super) fn add_gradient(
+    chunk: Chunk<'_>,
+    point: &Point<'_>,
+    intercepts: &[f64],
+    sums: &mut [f64],
+) {
+    let (gradient, rest) = sums.split_at_mut(point.shape.coefficients());
+    let (residuals, loss) = rest.split_at_mut(point.shape.sets);
+    let Point { shape, loss: kind, coefficients, .. } = *point;
+    let mut pass = Pass { shape, kind, coefficients, intercepts, gradient, residuals, loss: 0.0 };
+    match chunk.layout.precision {
+        Precision::Single => pass.add::<f32>(chunk),
+        Precision::Double => pass.add::<f64>(chunk),
+    }
+    loss[0] += pass.loss;
+}
+
+struct Pass<'a> {
+    shape: Shape,
+    kind: Loss,
+    coefficients: &'a [f64],
+    intercepts: &'a [f64],
+    gradient: &'a mut [f64],
+    residuals: &'a mut [f64],
+    loss: f64,
+}
+
+impl Pass<'_> {
+    fn add<T: Element>(&mut self, chunk: Chunk<'_>) {
+        match (chunk.layout.kind, self.shape.sets) {
+            (Kind::Dense, 1) => vectorized!(self.add_single::<T>(chunk)),
+            (Kind::Dense, _) => self.add_multinomial::<T>(chunk),
+            // A constant count of sets unrolls the inner loops.
+            (Kind::Sparse, 1) => self.add_sparse::<T>(chunk, &mut [0.0]),
+            (Kind::Sparse, sets) => vectorized!(self.add_sparse::<T>(chunk, &mut vec![0.0; sets])),
+        }
+    }
+
+    /// Turns one row's products with the coefficients into its residuals.
+    #[inline(always)]
+    fn settle(&mut self, products: &mut [f64], (label, weight): (f64, f64)) {
+        add(self.intercepts, products);
+        self.loss += self.kind.residuals(products, label, weight);
+        add(products, self.residuals);
+    }
+
+    /// Each row is read from memory once: its second use finds it in the cache.
+    #[inline(always)]
+    fn add_single<T: Element>(&mut self, chunk: Chunk<'_>) {
+        let (width, mut targets) = (self.shape.width, chunk.targets());
+        let bands = chunk.values::<T>().chunks_exact(BAND * width);
+        let rest = bands.remainder();
+        for band in bands {
+            self.add_band::<T, BAND>(band, &mut targets);
+        }
+        for row in rest.chunks_exact(width) {
+            self.add_band::<T, 1>(row, &mut targets);
+        }
+    }
+
+    #[inline(always)]
+    fn add_band<T: Element, const ROWS: usize>(
+        &mut self,
+        band: &[T],
+        targets: &mut impl Iterator<Item = (f64, f64)>,
+    ) {
+        let width = self.shape.width;
+        let rows: [&[T]; ROWS] = std::array::from_fn(|row| &band[row * width..][..width]);
+        let mut residuals = [0.0; ROWS];
+        for (row, residual) in rows.iter().zip(&mut residuals) {
+            *residual = dot(row, self.coefficients);
+        }
+        for (residual, target) in residuals.iter_mut().zip(targets) {
+            self.settle(std::slice::from_mut(residual), target);
+        }
+        for (feature, gradient) in self.gradient[..width].iter_mut().enumerate() {
+            let mut sum = *gradient;
+            for row in 0..ROWS {
+                sum += residuals[row] * rows[row][feature].to_f64();
+            }
+            *gradient = sum;
+        }
+    }
+
+    fn add_multinomial<T: Element>(&mut self, chunk: Chunk<'_>) {
+        let Shape { width, sets } = self.shape;
+        let height = (TILE_ELEMENTS / (width + sets)).max(32).min(chunk.layout.rows);
+        let (mut margins, mut targets) = (vec![0.0; height * sets], chunk.targets());
+        for values in chunk.values::<T>().chunks(height * width) {
+            let margins = &mut margins[..values.len() / width * sets];
+            margins.fill(0.0);
+            add_product(
+                Left { values, row_step: width, term_step: 1 },
+                self.coefficients,
+                sets,
+                margins,
+            );
+            for (products, target) in margins.chunks_exact_mut(sets).zip(&mut targets) {
+                self.settle(products, target);
+            }
+            add_product(
+                Left { values, row_step: 1, term_step: width },
+                margins,
+                sets,
+                self.gradient,
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn add_sparse<T: Element>(&mut self, chunk: Chunk<'_>, margins: &mut [f64]) {
+        let (sets, columns, values) = (margins.len(), chunk.columns(), chunk.values::<T>());
+        for (span, target) in chunk.spans().zip(chunk.targets()) {
+            let entries = columns[span.clone()].iter().zip(&values[span]);
+            let entries = entries.map(|(&column, value)| (column as usize * sets, value.to_f64()));
+            margins.fill(0.0);
+            for (start, value) in entries.clone() {
+                add_scaled(value, &self.coefficients[start..][..sets], margins);
+            }
+            self.settle(margins, target);
+            for (start, value) in entries {
+                add_scaled(value, margins, &mut self.gradient[start..][..sets]);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn dot<T: Element>(row: &[T], coefficients: &[f64]) -> f64 {
+    let ((row, row_rest), (factors, factors_rest)) =
+        (row.as_chunks::<LANES>(), coefficients.as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for (values, factors) in row.iter().zip(factors) {
+        prefetch_beyond(values);
+        for lane in 0..LANES {
+            sums[lane] += values[lane].to_f64() * factors[lane];
+        }
+    }
+    let rest = row_rest.iter().zip(factors_rest).map(|(value, factor)| value.to_f64() * factor);
+    sums.into_iter().chain(rest).sum()
+}
+
+/// Keeps memory busy while a band's exponentials and gradient are worked out.
+#[inline(always)]
+fn prefetch_beyond<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch(values.as_ptr().cast::<i8>().wrapping_add(8 << 10), _MM_HINT_T1);
+    }
+    let _ = values;
+}

@@ -1,0 +1,138 @@
+// The loss and gradient of sparse rows, in one pass.
+//
+// The gradient is summed in integers. `model` has each feature's coefficients and then its scale.
+
+// GROUP lanes take a row. `partials` has a row for each warp: the residuals' sum, the loss.
+extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
+    sparse_single(const __grid_constant__ Chunks chunks, unsigned width, unsigned,
+                  const double2* __restrict__ model, const double* __restrict__ intercepts,
+                  Fixed* __restrict__ gradients, unsigned copies, double*,
+                  double* __restrict__ partials, unsigned is_first) {
+  // The values that a lane keeps in registers for the gradient. It reads further ones again.
+  constexpr unsigned KEPT = 4;
+  const unsigned lane = threadIdx.x % WARP, member = lane % GROUP;
+  const unsigned warp = (blockIdx.x * BLOCK + threadIdx.x) / WARP;
+  Fixed* gradient = gradients + size_t{warp % copies} * width;
+  double residuals = 0.0, loss = 0.0;
+
+  for (unsigned index = warp; index < chunks.tiles; index += gridDim.x * (BLOCK / WARP)) {
+    const Tile tile(chunks, index, WARP / GROUP);
+    if (tile.is_empty()) continue;
+    const Chunk& chunk = tile.chunk;
+    const unsigned row = min(tile.first_row + lane / GROUP, chunk.rows - 1);
+    const bool is_real = tile.first_row + lane / GROUP < chunk.rows;
+    const unsigned begin = __ldg(chunk.pointers() + row) + member;
+    const unsigned end = is_real ? __ldg(chunk.pointers() + row + 1) : 0;
+    const VALUE* values = chunk.sparse_values();
+    const unsigned* columns = chunk.columns();
+    const double label = chunk.label(row), weight = is_real ? chunk.weight(row) : 0.0;
+
+    unsigned kept_columns[KEPT];
+    double kept[KEPT], margin = 0.0;
+#pragma unroll
+    for (unsigned k = 0; k < KEPT; k++) {
+      unsigned at = begin + k * GROUP;
+      kept_columns[k] = at < end ? __ldcs(columns + at) : 0;
+      kept[k] = at < end ? __ldcs(values + at) : 0;
+    }
+#pragma unroll
+    for (unsigned k = 0; k < KEPT; k++) {
+      double2 feature = __ldg(model + kept_columns[k]);
+      margin += kept[k] * feature.x;
+      kept[k] *= feature.y;
+    }
+    for (unsigned at = begin + KEPT * GROUP; at < end; at += GROUP) {
+      margin += values[at] * model[columns[at]].x;
+    }
+
+    const Term term = single_term(sum_lanes<1, GROUP>(margin) + *intercepts, label, weight);
+    if (member == 0) {
+      loss += term.loss;
+      residuals += term.residual;
+    }
+#pragma unroll
+    for (unsigned k = 0; k < KEPT; k++) {
+      if (kept[k] != 0.0) add_fixed(gradient + kept_columns[k], term.residual * kept[k]);
+    }
+    for (unsigned at = begin + KEPT * GROUP; at < end; at += GROUP) {
+      add_fixed(gradient + columns[at], term.residual * (values[at] * model[columns[at]].y));
+    }
+  }
+  residuals = sum_lanes(residuals);
+  loss = sum_lanes(loss);
+  if (lane == 0) {
+    add_partial(partials + 2 * warp, residuals, is_first);
+    add_partial(partials + 2 * warp + 1, loss, is_first);
+  }
+}
+
+// A warp takes a row: GROUP lanes across the sets, and the groups along the values. `all_margins`
+// has room for each warp's. `partials` has a row for each warp: the residuals' sums, the loss.
+extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
+    sparse_multinomial(const __grid_constant__ Chunks chunks, unsigned width, unsigned sets,
+                       const double* __restrict__ model, const double* __restrict__ intercepts,
+                       Fixed* __restrict__ gradients, unsigned copies, double* all_margins,
+                       double* __restrict__ partials, unsigned is_first) {
+  const unsigned lane = threadIdx.x % WARP, member = lane % GROUP;
+  const unsigned warp = (blockIdx.x * BLOCK + threadIdx.x) / WARP;
+  Fixed* gradient = gradients + size_t{warp % copies} * width * sets;
+  double* margins = all_margins + size_t{warp} * sets;
+  double* partial = partials + size_t{warp} * (sets + 1);
+  if (is_first) {
+    for (unsigned set = lane; set < sets; set += WARP) partial[set] = 0.0;
+  }
+  double loss = 0.0;
+
+  for (unsigned index = warp; index < chunks.tiles; index += gridDim.x * (BLOCK / WARP)) {
+    const Tile tile(chunks, index, 1);
+    if (tile.is_empty()) continue;
+    const Chunk& chunk = tile.chunk;
+    const unsigned begin = __ldg(chunk.pointers() + tile.first_row) + lane / GROUP;
+    const unsigned end = __ldg(chunk.pointers() + tile.first_row + 1);
+    const VALUE* values = chunk.sparse_values();
+    const unsigned* columns = chunk.columns();
+    const double label = chunk.label(tile.first_row), weight = chunk.weight(tile.first_row);
+    auto feature = [&](unsigned at) { return model + size_t{__ldg(columns + at)} * (sets + 1); };
+
+    // A set's margin is written and settled by the lane with the set's number, modulo the warp.
+    double largest = __longlong_as_double(0xfff0000000000000ull);
+    for (unsigned first_set = 0; first_set < sets; first_set += GROUP) {
+      const unsigned set = min(first_set + member, sets - 1);
+      double margin = 0.0;
+#pragma unroll 4
+      for (unsigned at = begin; at < end; at += WARP / GROUP) {
+        margin += __ldg(values + at) * feature(at)[set];
+      }
+      margin = sum_lanes<GROUP>(margin) + intercepts[set];
+      largest = fmax(largest, margin);
+      if (first_set + lane < sets) margins[set] = margin;
+    }
+    for (unsigned bit = 1; bit < GROUP; bit *= 2) {
+      largest = fmax(largest, __shfl_xor_sync(ALL_LANES, largest, bit));
+    }
+    double total = 0.0;
+    for (unsigned set = lane; set < sets; set += WARP) {
+      if (set == label) loss += weight * (largest - margins[set]);
+      total += margins[set] = exp(margins[set] - largest);
+    }
+    total = sum_lanes(total);
+    if (lane == 0) loss += weight * log(total);
+    for (unsigned set = lane; set < sets; set += WARP) {
+      margins[set] = margins[set] * (weight / total) - (set == label ? weight : 0.0);
+      partial[set] += margins[set];
+    }
+    __syncwarp();
+
+    for (unsigned set = member; set < sets; set += GROUP) {
+      const double residual = margins[set];
+#pragma unroll 4
+      for (unsigned at = begin; at < end; at += WARP / GROUP) {
+        add_fixed(gradient + __ldg(columns + at) * sets + set,
+                  residual * (__ldg(values + at) * feature(at)[sets]));
+      }
+    }
+    __syncwarp();
+  }
+  loss = sum_lanes(loss);
+  if (lane == 0) add_partial(partial + sets, loss, is_first);
+}

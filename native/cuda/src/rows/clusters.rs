@@ -1,0 +1,161 @@
+//! Plans and queues the search for nearest centres, and the sums of their clusters.
+
+use firesteel_core::Result;
+use firesteel_core::pass::Clustering;
+use firesteel_core::rows::Kind;
+
+use super::launcher::Placed;
+use super::{BLOCK, Launcher, Plan, Room, WARP};
+use crate::kernels::{File, Program, arguments, narrow};
+
+/// The rows in a tile of `clusters_gather.cu`.
+const GATHERED_ROWS: usize = 128;
+const GATHERERS_AT_ONCE: usize = 3;
+/// Clusters differ in size, so their blocks come in several waves.
+const GATHERING_WAVES: usize = 4;
+
+/// The macros of `clusters_dense.cu`.
+#[derive(Clone, Copy)]
+struct Sweep {
+    bands: usize,
+    strips: usize,
+    block: usize,
+    blocks_at_once: usize,
+}
+
+impl Sweep {
+    /// Each has its own program, so there are few.
+    const ALL: [Self; 4] = [
+        Self { bands: 13, strips: 1, block: 256, blocks_at_once: 1 },
+        Self { bands: 8, strips: 1, block: 128, blocks_at_once: 3 },
+        Self { bands: 4, strips: 1, block: 128, blocks_at_once: 4 },
+        Self { bands: 2, strips: 1, block: 128, blocks_at_once: 4 },
+    ];
+
+    /// The one with the least work, counting a sweep's reading of the rows as three bands.
+    fn for_centres(count: usize) -> Self {
+        let work = |sweep: &Self| count.div_ceil(8 * sweep.bands) * (sweep.bands + 3);
+        Self::ALL.into_iter().min_by_key(work).expect("there are some")
+    }
+}
+
+pub(super) struct ClusterPlan {
+    room: Room,
+    size: Clustering,
+    /// `None` for sparse rows.
+    sweep: Option<Sweep>,
+    /// Those of the integer sums of sparse rows, if they are summed.
+    copies: usize,
+    /// The clusters as they are gathered, which leaves out sparse rows' values.
+    gathered: Clustering,
+    /// Shares of the rows, each with its own gathered sums. There are none for a search alone.
+    splits: usize,
+}
+
+impl ClusterPlan {
+    pub(super) fn new(room: Room, size: Clustering, has_sums: bool) -> Self {
+        let is_dense = room.task.kind == Kind::Dense;
+        let is_scattered = has_sums && !is_dense && size.summed > 0;
+        let gathered = if is_dense { size } else { Clustering { summed: 0, ..size } };
+        let wanted =
+            room.multiprocessors * GATHERERS_AT_ONCE * GATHERING_WAVES / blocks_each(gathered);
+        let useful = room.task.slots.div_ceil(GATHERED_ROWS * BLOCK / WARP);
+        Self {
+            sweep: is_dense.then(|| Sweep::for_centres(size.count)),
+            copies: if is_scattered { room.copies(size.count * size.summed) } else { 0 },
+            splits: if has_sums { room.afford(wanted.min(useful), gathered.sums()) } else { 0 },
+            room,
+            size,
+            gathered,
+        }
+    }
+
+    fn search_program(&self) -> Program {
+        let precision = self.room.task.precision;
+        let Some(Sweep { bands, strips, block, blocks_at_once }) = self.sweep else {
+            return Program {
+                file: File::ClustersSparse(precision),
+                macros: vec![("BLOCK", BLOCK)],
+            };
+        };
+        let macros = [
+            ("BANDS", bands),
+            ("STRIPS", strips),
+            ("BLOCK", block),
+            ("BLOCKS_AT_ONCE", blocks_at_once),
+        ];
+        Program { file: File::ClustersDense(precision), macros: macros.into() }
+    }
+
+    fn gather_program(&self) -> Program {
+        let macros = vec![("BLOCK", BLOCK), ("BLOCKS_AT_ONCE", GATHERERS_AT_ONCE)];
+        Program { file: File::ClustersGather(self.room.task.precision), macros }
+    }
+}
+
+/// The gathering blocks in one share of the rows.
+fn blocks_each(gathered: Clustering) -> usize {
+    gathered.count * gathered.summed.div_ceil(BLOCK).max(1)
+}
+
+impl Plan for ClusterPlan {
+    /// The three arrays of `Found`, the integer sums, and the gathered ones.
+    fn arrays(&self) -> Vec<usize> {
+        let (slots, scattered) = (self.room.task.slots, self.size.count * self.size.summed);
+        vec![
+            slots,
+            slots.div_ceil(2),
+            slots,
+            self.copies * scattered,
+            self.splits * self.gathered.sums(),
+        ]
+    }
+
+    fn add(&self, on: &Launcher<'_>, chunks: &[Placed<'_>], is_first: bool) -> Result<()> {
+        let Launcher { width, model, input: offsets, .. } = *on;
+        let (found, fixed, partials) =
+            ([0, 1, 2].map(|it| on.scratch[it]), on.scratch[3], on.scratch[4]);
+        let [count, summed, copies, splits] =
+            [self.size.count, self.gathered.summed, self.copies, self.splits].map(narrow);
+        let (is_cosine, is_first) = (u32::from(self.size.is_cosine), u32::from(is_first));
+
+        let tiled = on.tiled(chunks, self.sweep.map_or(1, |it| it.block / WARP * 16 * it.strips));
+        let sparse_grid = (self.room.sparse_blocks(), BLOCK);
+        let grid = self.sweep.map_or(sparse_grid, |sweep| (tiled.tiles as usize, sweep.block));
+        let arguments =
+            arguments![tiled, width, count, is_cosine, model, offsets, found, fixed, copies];
+        // SAFETY: the arguments are the kernels', and see `Launcher`.
+        unsafe {
+            if is_first == 1 && copies > 0 {
+                on.clear(fixed, self.arrays()[3])?;
+            }
+            on.launch((&self.search_program(), c"nearest"), grid, arguments)?;
+        }
+        if splits == 0 {
+            return Ok(());
+        }
+        let (tiled, grid) =
+            (on.tiled(chunks, GATHERED_ROWS), (self.splits * blocks_each(self.gathered), BLOCK));
+        let arguments =
+            arguments![tiled, summed, count, offsets, found, splits, partials, is_first];
+        // SAFETY: the arguments are the kernel's, and see `Launcher`.
+        unsafe { on.launch((&self.gather_program(), c"gather"), grid, arguments) }
+    }
+
+    fn total(&self, on: &Launcher<'_>) -> Result<()> {
+        let (gathered, scattered) = (self.gathered.sums(), self.size.sums() - self.gathered.sums());
+        // SAFETY: the sizes are those of `arrays`.
+        unsafe {
+            if self.copies > 0 {
+                let sizes = [self.copies, scattered, self.size.width];
+                on.unscale(&self.search_program(), on.scratch[3], sizes)?;
+            }
+            on.sum_columns(on.scratch[4], [self.splits, gathered], scattered)
+        }
+    }
+
+    #[cfg(test)]
+    fn programs(&self) -> Vec<Program> {
+        vec![self.search_program(), self.gather_program()]
+    }
+}

@@ -1,0 +1,159 @@
+//! What every pass's kernels are launched with.
+
+use std::ffi::{CStr, c_void};
+
+use firesteel_core::Result;
+use firesteel_core::device::{MOST_CHUNKS, PlacedChunk, RowPass, Work};
+use firesteel_core::rows::Kind;
+
+use super::BLOCK;
+use crate::device::Shared;
+use crate::driver::cu;
+use crate::kernels::{File, Program, arguments, narrow};
+use crate::resources::{DeviceMemory, Entered, Stream};
+
+pub(crate) type Placed<'a> = PlacedChunk<'a, DeviceMemory>;
+
+/// `Chunks` of `chunks.cuh`.
+#[repr(C)]
+pub(super) struct Chunks {
+    starts: [u64; MOST_CHUNKS],
+    rows: [u32; MOST_CHUNKS],
+    tiles_each: u32,
+    pub(super) tiles: u32,
+    slots_each: u32,
+}
+
+/// One pass on one stream. Every address has been found inside its allocation, with the length
+/// that the kernels use; the lane keeps the allocations alive. The columns in sparse chunks were
+/// checked against the width, and sorted, before they were stored.
+pub(crate) struct Launcher<'a> {
+    device: &'a Shared,
+    stream: &'a Stream,
+    workspace: &'a DeviceMemory,
+    entered: Entered,
+    pass: &'a RowPass,
+    pub(super) width: u32,
+    pub(super) model: u64,
+    pub(super) input: u64,
+    /// See [`Plan::arrays`](super::Plan::arrays).
+    pub(super) scratch: Vec<u64>,
+    pub(super) sums: u64,
+}
+
+impl<'a> Launcher<'a> {
+    pub(crate) fn new(
+        device: &'a Shared,
+        stream: &'a Stream,
+        workspace: &'a DeviceMemory,
+        pass: &'a RowPass,
+        arrays: &[usize],
+    ) -> Result<Self> {
+        let (width, model, input) = match pass.task.work {
+            Work::Gradient(shape, _) => {
+                let scales = if pass.task.kind == Kind::Sparse { shape.width } else { 0 };
+                (shape.width, shape.coefficients() + scales, shape.sets)
+            }
+            Work::Scatter(width) => (width, width + 3, width),
+            Work::Clusters(size) | Work::Nearest(size) => {
+                (size.width, size.count + size.width + size.count * size.width, size.width)
+            }
+        };
+        let mut next = pass.scratch;
+        let place = |elements: &usize| {
+            next += 8 * elements;
+            workspace.address(next - 8 * elements, 8 * elements)
+        };
+        Ok(Self {
+            entered: device.context.enter()?,
+            width: narrow(width),
+            // Kernels index the model with 32 bits.
+            model: workspace.address(pass.model, 8 * narrow(model) as usize),
+            input: workspace.address(pass.input, 8 * input),
+            scratch: arrays.iter().map(place).collect(),
+            sums: workspace.address(pass.sums, 8 * pass.task.work.sums()),
+            device,
+            stream,
+            workspace,
+            pass,
+        })
+    }
+
+    pub(super) fn tiled(&self, chunks: &[Placed<'_>], height: usize) -> Chunks {
+        let (task, mut starts, mut rows) = (self.pass.task, [0; MOST_CHUNKS], [0; MOST_CHUNKS]);
+        let mut longest = 1;
+        for (index, PlacedChunk { layout, memory, offset }) in chunks.iter().enumerate() {
+            assert_eq!((layout.kind, layout.precision), (task.kind, task.precision));
+            assert!(
+                task.kind == Kind::Sparse || layout.values == layout.rows * self.width as usize
+            );
+            let memory = memory.map_or(self.workspace, |memory| memory);
+            starts[index] = memory.address(*offset, layout.bytes());
+            rows[index] = narrow(layout.rows) | u32::from(layout.is_weighted) << 31;
+            longest = longest.max(layout.rows);
+        }
+        assert!(longest * chunks.len() <= task.slots);
+        let (tiles_each, slots_each) = (narrow(longest.div_ceil(height)), narrow(longest));
+        Chunks { starts, rows, tiles_each, tiles: tiles_each * narrow(chunks.len()), slots_each }
+    }
+
+    /// # Safety
+    /// The arguments are the kernel's, and it touches only what this launcher's addresses cover.
+    pub(super) unsafe fn launch(
+        &self,
+        (program, name): (&Program, &CStr),
+        grid: (usize, usize),
+        arguments: &mut [*mut c_void],
+    ) -> Result<()> {
+        let kernel = self.device.kernel(program, name)?;
+        // SAFETY: the caller's promise.
+        unsafe { kernel.launch(self.stream, grid, arguments, &self.entered) }
+    }
+
+    /// # Safety
+    /// These elements lie in scratch memory.
+    pub(super) unsafe fn clear(&self, start: u64, elements: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { cu!(cuMemsetD8Async(start, 0, 8 * elements, self.stream.raw())) }
+    }
+
+    /// Puts the column sums of a matrix in scratch memory among the sums, from `first` on.
+    ///
+    /// # Safety
+    /// The matrix lies in scratch memory.
+    pub(super) unsafe fn sum_columns(
+        &self,
+        partials: u64,
+        [rows, width]: [usize; 2],
+        first: usize,
+    ) -> Result<()> {
+        assert!(first + width <= self.pass.task.work.sums());
+        let (name, grid) = if width >= 64 * rows {
+            (c"sum_short_columns", (width.div_ceil(BLOCK), BLOCK))
+        } else {
+            (c"sum_columns", (width.div_ceil(8), 1024))
+        };
+        let (rows, width, totals) = (narrow(rows), narrow(width), self.sums + 8 * first as u64);
+        let arguments = arguments![partials, rows, width, totals];
+        // SAFETY: the arguments are the kernels', and the rest is the caller's promise.
+        unsafe { self.launch((&File::Totals.into(), name), grid, arguments) }
+    }
+
+    /// Runs a program's `unscale`, which makes the first `count` sums from their integer copies.
+    ///
+    /// # Safety
+    /// The copies lie in scratch memory, and `size` is what that kernel needs to find its scales.
+    pub(super) unsafe fn unscale(
+        &self,
+        program: &Program,
+        fixed: u64,
+        [copies, count, size]: [usize; 3],
+    ) -> Result<()> {
+        let (grid, Self { model, sums, .. }) = ((count.div_ceil(BLOCK), BLOCK), self);
+        let ([copies, count, size], model, sums) =
+            ([copies, count, size].map(narrow), *model, *sums);
+        let arguments = arguments![fixed, copies, count, size, model, sums];
+        // SAFETY: the arguments are the kernel's, and the rest is the caller's promise.
+        unsafe { self.launch((program, c"unscale"), grid, arguments) }
+    }
+}

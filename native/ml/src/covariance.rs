@@ -1,0 +1,51 @@
+//! The covariance of the features, from one pass.
+
+use firesteel_core::pass::{Scatter, Sums, triangle};
+use firesteel_core::{Result, require, zeroed};
+
+use crate::surroundings::check_room;
+use crate::{Algebra, Passes, Summary};
+
+/// The sums, the matrix, a factorization's copies of it and its scratch memory.
+const MATRICES_AT_ONCE: usize = 7;
+
+/// Weighted means of products about the means.
+pub(crate) struct Covariance {
+    /// Row-major, with only the lower triangle filled.
+    pub(crate) matrix: Vec<f64>,
+    /// That of each feature with the label.
+    pub(crate) with_label: Vec<f64>,
+}
+
+impl Covariance {
+    pub(crate) fn check_room(width: usize, algebra: &dyn Algebra) -> Result<()> {
+        let numbers = (width * width).saturating_mul(MATRICES_AT_ONCE);
+        check_room(algebra, numbers, Scatter::sums(width), &format!("{width} x {width} products"))
+    }
+
+    /// The pass sums about the means where it can, so a large offset costs no precision.
+    pub(crate) fn of(summary: &Summary, passes: &mut dyn Passes) -> Result<Self> {
+        let (width, weight, origin) = (summary.width, summary.moments.weight, summary.origin());
+        let mut norms = summary.norms_about(&origin)?;
+        norms.extend([weight.sqrt(), summary.labels.squares[0].sqrt()]);
+        let label_origin = summary.labels.means[0];
+        let sums =
+            passes.sum(Sums::Scatter(Scatter { origin: &origin, label_origin, norms: &norms }))?;
+        let (pairs, rest) = sums.split_at(triangle(width));
+        let [means, with_label] = [&rest[..width], &rest[width..]]
+            .map(|sums| sums.iter().map(|sum| sum / weight).collect::<Vec<_>>());
+
+        let mut matrix = zeroed(width * width)?;
+        for (feature, row) in matrix.chunks_exact_mut(width).enumerate() {
+            let pairs = pairs[triangle(feature)..].iter().zip(&means);
+            for (element, (pair, mean)) in row[..=feature].iter_mut().zip(pairs) {
+                *element = pair / weight - mean * means[feature];
+            }
+            require!(
+                row[feature].is_finite(),
+                "feature {feature} is too large: its square overflows"
+            );
+        }
+        Ok(Self { matrix, with_label })
+    }
+}

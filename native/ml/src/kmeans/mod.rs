@@ -1,0 +1,212 @@
+//! Lloyd's iteration, with MLlib's starts and conventions.
+
+mod reduction;
+mod seeding;
+
+use firesteel_core::pass::{
+    Centres, Clustering, Generator, List, Question, RowId, Sums, dot, squared_distance,
+};
+use firesteel_core::{Result, require};
+
+use crate::surroundings::check_room;
+use crate::{Algebra, Passes, Summary};
+
+/// The centres, their sums, and the copies of both that cross to the rows and back.
+const COPIES_AT_ONCE: usize = 8;
+
+/// What to fit. The fields have MLlib's meanings, and the caller has checked their ranges.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub k: usize,
+    pub max_iter: usize,
+    pub tol: f64,
+    pub is_cosine: bool,
+}
+
+/// Where the first centres come from. The caller supplies all that is random.
+#[derive(Clone, Copy)]
+pub enum Start<'a> {
+    /// These, row by row.
+    Centres(&'a [f64]),
+    /// The distinct ones among these rows.
+    Rows(&'a [RowId]),
+    /// k-means||, from this row on. Each step has a generator for every partition.
+    Parallel(RowId, &'a [Vec<Generator>]),
+}
+
+/// A fitted model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fit {
+    /// Row by row. There are fewer than k if the start had fewer distinct rows.
+    pub centres: Vec<f64>,
+    /// That of the centres before their last update, or 0 if there was none.
+    pub cost: f64,
+    /// How many updates there were.
+    pub iterations: usize,
+}
+
+/// Fits a model.
+pub fn fit(
+    summary: &Summary,
+    settings: Settings,
+    start: Start<'_>,
+    algebra: &dyn Algebra,
+    passes: &mut dyn Passes,
+) -> Result<Fit> {
+    let (mut rows, width) = (Rows::new(summary, settings.is_cosine, passes)?, summary.width);
+    let most = match start {
+        Start::Centres(centres) => centres.len() / width,
+        Start::Rows(ids) => ids.len(),
+        Start::Parallel(_, steps) => {
+            (2 * settings.k).saturating_mul(steps.len()).min(summary.kept_rows)
+        }
+    };
+    let numbers = most.saturating_mul(width + Clustering::TALLIES);
+    let what = format!("{most} centres of {width} features");
+    check_room(algebra, numbers.saturating_mul(COPIES_AT_ONCE), numbers.saturating_mul(2), &what)?;
+
+    let mut centres = match start {
+        Start::Centres(centres) => centres.to_vec(),
+        Start::Rows(ids) => seeding::distinct(&mut rows, ids)?,
+        Start::Parallel(first, steps) => seeding::parallel(&mut rows, first, steps, settings.k)?,
+    };
+    if settings.is_cosine {
+        centres.chunks_exact_mut(width).for_each(|centre| _ = normalise(centre));
+    }
+    let mut fit = Fit { centres, cost: 0.0, iterations: 0 };
+    while fit.iterations < settings.max_iter {
+        let (cost, movement) = rows.update(&mut fit.centres)?;
+        rows.passes.report(fit.iterations, cost)?;
+        (fit.cost, fit.iterations) = (cost, fit.iterations + 1);
+        if movement <= settings.tol {
+            break;
+        }
+    }
+    Ok(fit)
+}
+
+/// How many rows that have weight are nearest to each centre.
+pub fn sizes(
+    summary: &Summary,
+    centres: &[f64],
+    is_cosine: bool,
+    passes: &mut dyn Passes,
+) -> Result<Vec<f64>> {
+    Rows::new(summary, is_cosine, passes)?.sizes(centres)
+}
+
+/// The nearest centre of each dense row, then of each sparse one.
+pub fn assign(
+    summary: &Summary,
+    centres: &[f64],
+    is_cosine: bool,
+    passes: &mut dyn Passes,
+) -> Result<Vec<f64>> {
+    Rows::new(summary, is_cosine, passes)?
+        .with(centres, |passes, centres| passes.ask(&Question::List(List::Nearest(centres))))
+}
+
+/// Scales a vector to length 1, unless it is all zeros.
+fn normalise(vector: &mut [f64]) -> bool {
+    let largest = vector.iter().fold(0.0, |largest, part| part.abs().max(largest));
+    if largest > 0.0 {
+        vector.iter_mut().for_each(|part| *part /= largest);
+        let length = dot(vector, vector).sqrt();
+        vector.iter_mut().for_each(|part| *part /= length);
+    }
+    largest > 0.0
+}
+
+/// The rows, and how passes see them.
+struct Rows<'a> {
+    passes: &'a mut dyn Passes,
+    is_cosine: bool,
+    origin: Vec<f64>,
+    bounds: Vec<f64>,
+}
+
+impl<'a> Rows<'a> {
+    fn new(summary: &Summary, is_cosine: bool, passes: &'a mut dyn Passes) -> Result<Self> {
+        summary.check_weight()?;
+        require!(
+            !is_cosine || summary.zero_rows == 0,
+            "the cosine distance is not defined for a row of zeros, and there are {}",
+            summary.zero_rows
+        );
+        let weight = summary.moments.weight;
+        let origin = if is_cosine { vec![0.0; summary.width] } else { summary.round_origin() };
+        let mut bounds = summary.norms_about(&origin)?;
+        require!(
+            dot(&bounds, &bounds).is_finite(),
+            "the rows are too large: their squares overflow"
+        );
+        for bound in &mut bounds {
+            *bound = if is_cosine { weight } else { *bound * weight.sqrt() };
+        }
+        Ok(Self { passes, is_cosine, origin, bounds })
+    }
+
+    fn width(&self) -> usize {
+        self.origin.len()
+    }
+
+    /// Puts centres in the form that passes take.
+    fn with<R>(
+        &mut self,
+        centres: &[f64],
+        ask: impl FnOnce(&mut dyn Passes, Centres<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let Self { is_cosine, ref origin, ref bounds, .. } = *self;
+        let (width, mut values, mut norms) = (origin.len(), centres.to_vec(), Vec::new());
+        require!(
+            !centres.is_empty() && centres.len().is_multiple_of(width),
+            "{} numbers are no centres of {width} features",
+            centres.len()
+        );
+        for (index, centre) in values.chunks_exact_mut(width).enumerate() {
+            centre.iter_mut().zip(origin).for_each(|(part, origin)| *part -= origin);
+            require!(
+                !is_cosine || normalise(centre),
+                "centre {index} is all zeros, so it has no cosine"
+            );
+            norms.push(if is_cosine { 0.0 } else { dot(centre, centre) });
+            require!(norms[index].is_finite(), "centre {index} is too large: its square overflows");
+        }
+        let (norms, values) = (&norms, &values);
+        ask(self.passes, Centres { is_cosine, is_summed: false, origin, bounds, norms, values })
+    }
+
+    fn sizes(&mut self, centres: &[f64]) -> Result<Vec<f64>> {
+        let tallies = self.with(centres, |passes, centres| passes.sum(Sums::Clusters(centres)))?;
+        Ok(tallies.into_iter().skip(1).step_by(Clustering::TALLIES).collect())
+    }
+
+    /// Moves each centre that has rows to their mean. Returns the cost before that, and the
+    /// longest move.
+    fn update(&mut self, centres: &mut [f64]) -> Result<(f64, f64)> {
+        let mut sums = self.with(centres, |passes, centres| {
+            passes.sum(Sums::Clusters(Centres { is_summed: true, ..centres }))
+        })?;
+        let (sums, tallies) = sums.split_at_mut(centres.len());
+        let clusters =
+            centres.chunks_exact_mut(self.width()).zip(sums.chunks_exact_mut(self.width()));
+        let (mut total, mut longest) = (0.0, 0.0f64);
+        for ((centre, mean), &[weight, _, cost]) in clusters.zip(tallies.as_chunks().0) {
+            total += cost;
+            if weight == 0.0 || (self.is_cosine && !normalise(mean)) {
+                continue;
+            }
+            if self.is_cosine {
+                // 1 less the cosine, with no cancellation.
+                longest = longest.max(squared_distance(centre, mean) / 2.0);
+            } else {
+                mean.iter_mut().zip(&self.origin).for_each(|(sum, at)| *sum = at + *sum / weight);
+                longest = longest.max(squared_distance(centre, mean).sqrt());
+            }
+            centre.copy_from_slice(mean);
+        }
+        require!(total.is_finite(), "the rows or their weights are too large: the cost overflows");
+        Ok((total, longest))
+    }
+}

@@ -1,0 +1,69 @@
+//! The settings, the scaling and the penalties that logistic and linear regression share.
+
+/// The most deviations that a scaled mean may count as: beyond it, undoing the stiffness would
+/// lose every digit.
+const STIFFEST: f64 = 1e4;
+
+/// The fields have MLlib's meanings, and the caller has checked their ranges.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug)]
+pub struct Regression {
+    pub reg_param: f64,
+    pub elastic_net_param: f64,
+    pub max_iter: usize,
+    pub tol: f64,
+    pub fit_intercept: bool,
+    pub standardization: bool,
+}
+
+/// How the solver sees one feature. A constant one is all zeros, and never moves.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Feature {
+    /// A coefficient is its variable times this.
+    pub(crate) scale: f64,
+    /// The penalties on the variable.
+    pub(crate) l1: f64,
+    pub(crate) l2: f64,
+    /// Turns the variable's gradient into that of a standardized coefficient.
+    pub(crate) unit: f64,
+    /// The scaled distance of its mean from the centre.
+    pub(crate) off_centre: f64,
+}
+
+impl Regression {
+    /// With an intercept, the features are seen less their means.
+    pub(crate) fn centre(&self, means: &[f64]) -> Vec<f64> {
+        if self.fit_intercept { means.to_vec() } else { vec![0.0; means.len()] }
+    }
+
+    /// MLlib scales by the deviation alone, which leaves an unstandardized penalty badly
+    /// conditioned. These scales give each variable the same curvature, the penalty's included.
+    /// `curvature` is the loss's greatest second derivative in a margin.
+    pub(crate) fn features(
+        &self,
+        means: &[f64],
+        deviations: &[f64],
+        curvature: f64,
+    ) -> Vec<Feature> {
+        let l1 = self.reg_param * self.elastic_net_param;
+        let l2 = self.reg_param * (1.0 - self.elastic_net_param);
+        let feature = |(&mean, &deviation): (&f64, &f64)| {
+            if deviation == 0.0 {
+                return Feature::default();
+            }
+            let off_centre = if self.fit_intercept { 0.0 } else { mean };
+            let size = if self.standardization { deviation } else { 1.0 };
+            let spread = deviation.max(off_centre.abs() / STIFFEST);
+            let scale = spread.hypot(size * (l2 / curvature).sqrt()).recip();
+            let size = size * scale;
+            Feature {
+                scale,
+                l1: l1 * size,
+                l2: l2 * size * size,
+                unit: (scale * deviation).recip(),
+                off_centre: off_centre * scale,
+            }
+        };
+        means.iter().zip(deviations).map(feature).collect()
+    }
+}

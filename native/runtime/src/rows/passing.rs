@@ -1,0 +1,118 @@
+//! Answers a question, on the CPU, from chunks that pass by once. The answer has the bits that a
+//! partition on the CPU would give.
+
+use firesteel_core::pass::{List, Question, add};
+use firesteel_core::rows::{Chunk, ChunkLayout, Kind, Numbers, Rows};
+use firesteel_core::{Result, require, zeroed};
+use firesteel_cpu::Crew;
+use firesteel_cpu::rows::{Tables, encode};
+
+use super::RowOptions;
+use super::cpu_pass::strand_length;
+use super::listing::Listing;
+use super::pass::{add_partitions, shift_of};
+
+pub(super) struct Passing {
+    message: Vec<f64>,
+    chunk_bytes: usize,
+    tables: Tables,
+    /// One for each kind, once it has had a chunk.
+    runs: [Option<Strands>; 2],
+    /// `None` for sums.
+    listing: Option<Listing>,
+    encoded: Vec<u64>,
+}
+
+struct Strands {
+    input: Vec<f64>,
+    chunks: usize,
+    current: Vec<f64>,
+    total: Vec<f64>,
+}
+
+impl Strands {
+    fn end_strand(&mut self) {
+        add(&self.current, &mut self.total);
+        self.current.fill(0.0);
+    }
+}
+
+impl Passing {
+    pub(super) fn new(message: Vec<f64>, options: RowOptions, chunk_bytes: usize) -> Result<Self> {
+        let (question, width) = (Question::decode(&message)?, options.width);
+        require!(question.width() == width, "rows have {width} features, not {}", question.width());
+        let listing = match question {
+            Question::List(list) => Some(Listing::new(&list, options.number)?),
+            Question::Sums(_) => None,
+        };
+        let (tables, runs, encoded) = Default::default();
+        Ok(Self { message, chunk_bytes, tables, runs, listing, encoded })
+    }
+
+    pub(super) fn add(
+        &mut self,
+        rows: Rows<'_>,
+        layout: ChunkLayout,
+        numbers: &Numbers,
+        shift: &[f64],
+    ) -> Result<()> {
+        let question = Question::decode(&self.message)?;
+        let run = match &mut self.runs[layout.kind as usize] {
+            Some(run) => run,
+            absent => {
+                let count =
+                    if let Question::Sums(sums) = question { sums.work().sums() } else { 0 };
+                let input = question.input_for(shift_of(layout.kind, shift));
+                absent.insert(Strands {
+                    input,
+                    chunks: 0,
+                    current: zeroed(count)?,
+                    total: zeroed(count)?,
+                })
+            }
+        };
+        self.encoded.resize(layout.bytes() / 8, 0);
+        let bytes = bytemuck::cast_slice_mut(&mut self.encoded);
+        encode(rows, layout, shift, bytes);
+        let chunk = Chunk { layout, bytes };
+        match (question, &mut self.listing) {
+            (Question::Sums(sums), _) => {
+                self.tables.add(chunk, &sums, &run.input, &mut run.current);
+                run.chunks += 1;
+                if run.chunks.is_multiple_of(strand_length(
+                    sums.work(),
+                    layout.kind,
+                    self.chunk_bytes,
+                )) {
+                    run.end_strand();
+                }
+            }
+            (Question::List(List::Nearest(centres) | List::Draws(centres, _)), Some(listing)) => {
+                let nearest = self.tables.nearest(chunk, &centres, &run.input);
+                listing.take_nearest(layout.kind, numbers, &nearest);
+            }
+            (Question::List(_), listing) => {
+                let read = |at: usize, to: &mut [u8]| {
+                    to.copy_from_slice(&chunk.bytes[at..][..to.len()]);
+                    Ok(())
+                };
+                let listing = listing.as_mut().expect("a list has a listing");
+                listing.take_rows(layout, numbers, &run.input, &read)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self, crew: &Crew, shift: &[f64]) -> Result<Vec<f64>> {
+        let Question::Sums(sums) = Question::decode(&self.message)? else {
+            return Ok(self.listing.map(Listing::finish).unwrap_or_default());
+        };
+        self.runs.iter_mut().flatten().for_each(Strands::end_strand);
+        let runs = Kind::ALL.into_iter().zip(&self.runs);
+        let runs =
+            runs.filter_map(|(kind, run)| Some((shift_of(kind, shift), &run.as_ref()?.total[..])));
+        let mut total = zeroed(sums.work().sums())?;
+        add_partitions(crew, 1, &sums, &[runs.collect()], &mut total);
+        Ok(total)
+    }
+}
