@@ -1,22 +1,23 @@
-// The nearest centres of dense rows. Distances live only in registers: a warp takes STRIPS times 16
+// The nearest centres of dense rows. Distances live only in registers: a warp takes 16
 // rows, and sweeps over their columns once for every BANDS times 8 centres.
 
+// The features in one of the model's blocks.
 constexpr unsigned DEPTH = 16;
-constexpr unsigned PITCH = DEPTH + 4;
+// The padding spreads a fragment's loads over all banks.
+constexpr unsigned PITCH = DEPTH + 8;
 constexpr unsigned CENTRES = 8 * BANDS;
-constexpr unsigned LANE_ROWS = 2 * STRIPS;
-constexpr unsigned STAGED_EACH = (CENTRES * DEPTH + BLOCK - 1) / BLOCK;
+constexpr unsigned LANE_ROWS = 2;
 
 // A warp measures one row again from its differences to some centres.
 __device__ Best search_exactly(const VALUE* row, unsigned width, const double* offsets,
-                               const double* centres, unsigned begin, unsigned end) {
+                               const double* blocks, unsigned count, unsigned begin, unsigned end) {
   Best best;
   for (unsigned centre = begin; centre < end; centre++) {
     double sum = 0.0;
 #pragma unroll 4
     for (unsigned column = threadIdx.x % WARP; column < width; column += WARP) {
-      double difference =
-          (row[column] + offsets[column]) - centres[size_t{centre} * width + column];
+      const size_t at = (size_t{column / DEPTH} * count + centre) * DEPTH + column % DEPTH;
+      const double difference = (row[column] + offsets[column]) - blocks[at];
       sum += difference * difference;
     }
     best.consider(sum_lanes(sum), centre);
@@ -30,11 +31,11 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
             unsigned is_cosine, const double* __restrict__ model,
             const double* __restrict__ offsets, Found found, Fixed*, unsigned) {
   // The centres' columns for two steps.
-  __shared__ double staged[2][CENTRES][PITCH];
+  __shared__ __align__(16) double staged[2][CENTRES][PITCH];
   const Tile tile(chunks, blockIdx.x, BLOCK / WARP * 8 * LANE_ROWS);
   if (tile.is_empty()) return;
   const Chunk& chunk = tile.chunk;
-  const double* centres = model + count + width;
+  const double* blocks = model + (count + DEPTH - 1) / DEPTH * DEPTH;
   const unsigned lane = threadIdx.x % WARP, major = lane / 4, minor = lane % 4;
   const unsigned warp_row = tile.first_row + threadIdx.x / WARP * 8 * LANE_ROWS;
   // A row beyond the end reads the last one again.
@@ -43,69 +44,75 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
   };
   const VALUE* rows[LANE_ROWS];
 #pragma unroll
-  for (unsigned r = 0; r < LANE_ROWS; r++) rows[r] = values_of(warp_row + 8 * r + major) + minor;
+  for (unsigned r = 0; r < LANE_ROWS; r++)
+    rows[r] = values_of(warp_row + 8 * r + major) + 2 * minor;
 
-  VALUE next[DEPTH / 4][LANE_ROWS];
-  double next_offsets[DEPTH / 4], next_staged[STAGED_EACH];
-  auto load = [&](unsigned first_centre, unsigned first_column) {
+  // Any order of the terms gives the product, so a lane takes two neighbours of each eight columns.
+  VALUE next[4][LANE_ROWS];
+  double next_offsets[4];
+  auto load_rows = [&](unsigned first_column, bool is_whole) {
 #pragma unroll
-    for (unsigned k = 0; k < DEPTH / 4; k++) {
-      const unsigned column = first_column + 4 * k;
-      const bool is_real = column + minor < width;
-      next_offsets[k] = is_real ? offsets[column + minor] : 0.0;
+    for (unsigned k = 0; k < 4; k++) {
+      const unsigned step = k / 2 * 8 + k % 2;
+      const bool is_real = is_whole || first_column + 2 * minor + step < width;
+      next_offsets[k] = is_real ? (offsets + first_column + 2 * minor)[step] : 0.0;
 #pragma unroll
-      for (unsigned r = 0; r < LANE_ROWS; r++) next[k][r] = is_real ? __ldg(rows[r] + column) : 0;
+      for (unsigned r = 0; r < LANE_ROWS; r++) {
+        next[k][r] = is_real ? __ldg(rows[r] + first_column + step) : 0;
+      }
     }
+  };
+  const unsigned own_centre = threadIdx.x / 8, own_column = threadIdx.x % 8 * 2;
+  auto load = [&](unsigned first_centre, unsigned first_column, unsigned turn) {
+    const double* from =
+        blocks + size_t{first_column} * count + size_t{first_centre} * DEPTH + 2 * threadIdx.x;
 #pragma unroll
-    for (unsigned s = 0; s < STAGED_EACH; s++) {
-      const unsigned centre = first_centre + (s * BLOCK + threadIdx.x) / DEPTH;
-      const unsigned column = first_column + threadIdx.x % DEPTH;
-      next_staged[s] = centre < count && column < width ? centres[centre * width + column] : 0.0;
+    for (unsigned c = 0; c < CENTRES; c += BLOCK / 8) {
+      if (c + BLOCK / 8 > CENTRES && own_centre + c >= CENTRES) continue;
+      stage<16>(&staged[turn][own_centre + c][own_column], from + c * DEPTH,
+                first_centre + own_centre + c < count);
     }
+    first_column + DEPTH <= width ? load_rows(first_column, true) : load_rows(first_column, false);
   };
 
   Best best[LANE_ROWS];
   double squares[LANE_ROWS] = {};
-  load(0, 0);
+  load(0, 0, 0);
   for (unsigned first_centre = 0, turn = 0; first_centre < count; first_centre += CENTRES) {
-    double products[STRIPS][BANDS][2][2] = {};
+    double products[BANDS][2][2] = {};
     for (unsigned first_column = 0; first_column < width; first_column += DEPTH, turn ^= 1) {
-      double z[DEPTH / 4][STRIPS][2];
+      double z[2][2][2];
 #pragma unroll
-      for (unsigned k = 0; k < DEPTH / 4; k++) {
-#pragma unroll
-        for (unsigned r = 0; r < LANE_ROWS; r++) {
-          const double value = z[k][r / 2][r % 2] = next[k][r] + next_offsets[k];
-          if (first_centre == 0) squares[r] += value * value;
-        }
+      for (unsigned i = 0; i < 4 * LANE_ROWS; i++) {
+        const unsigned k = i / LANE_ROWS, r = i % LANE_ROWS;
+        z[k / 2][k % 2][r] = next[k][r] + next_offsets[k];
       }
-#pragma unroll
-      for (unsigned s = 0; s < STAGED_EACH; s++) {
-        const unsigned centre = (s * BLOCK + threadIdx.x) / DEPTH;
-        if (centre < CENTRES) staged[turn][centre][threadIdx.x % DEPTH] = next_staged[s];
-      }
-      __syncthreads();
+      await_staged();
       const bool is_last = first_column + DEPTH >= width;
       if (!is_last || first_centre + CENTRES < count) {
-        load(first_centre + (is_last ? CENTRES : 0), is_last ? 0 : first_column + DEPTH);
+        load(first_centre + (is_last ? CENTRES : 0), is_last ? 0 : first_column + DEPTH, turn ^ 1);
       }
 #pragma unroll
-      for (unsigned k = 0; k < DEPTH / 4; k++) {
+      for (unsigned i = 0; i < 2 * BANDS; i++) {
+        const unsigned half = i / BANDS, band = i % BANDS;
+        const auto pair = *reinterpret_cast<const double2*>(
+            &staged[turn][8 * band + major][8 * half + 2 * minor]);
+        multiply_add(z[half], {pair.x, pair.y}, products[band]);
+      }
+      if (first_centre > 0) continue;
 #pragma unroll
-        for (unsigned b = 0; b < BANDS; b++) {
-          const double part = staged[turn][8 * b + major][4 * k + minor];
-#pragma unroll
-          for (unsigned s = 0; s < STRIPS; s++) multiply_add(z[k][s], part, products[s][b]);
-        }
+      for (unsigned i = 0; i < 4 * LANE_ROWS; i++) {
+        const unsigned k = i / LANE_ROWS, r = i % LANE_ROWS;
+        squares[r] += z[k / 2][k % 2][r] * z[k / 2][k % 2][r];
       }
     }
 #pragma unroll
     for (unsigned c = 0; c < 2 * BANDS; c++) {
       const unsigned centre = first_centre + c / 2 * 8 + minor * 2 + c % 2;
-      const double norm = centre < count ? model[centre] : HUGE_DISTANCE;
+      const double norm = centre < count ? model[centre] : infinity();
 #pragma unroll
       for (unsigned r = 0; r < LANE_ROWS; r++) {
-        best[r].consider(norm - 2.0 * products[r / 2][c / 2][r % 2][c % 2], centre);
+        best[r].consider(norm - 2.0 * products[c / 2][r][c % 2], centre);
       }
     }
   }
@@ -117,7 +124,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     const unsigned row = warp_row + 8 * r + major;
     const bool is_writer = minor == 0 && row < chunk.rows;
     double distance = distance_of(best[r].score, length, is_cosine);
-    unsigned centre = min(best[r].centre, count - 1);
+    unsigned centre = best[r].centre;
     // The rule of Doubt.
     const bool is_doubted = is_writer && !is_cosine && distance < 1e-4 * length;
     const bool is_close = best[r].second - best[r].score < 1e-12 * length;
@@ -126,7 +133,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
       const unsigned begin = __shfl_sync(ALL_LANES, is_close ? 0 : centre, owner);
       const unsigned end = __shfl_sync(ALL_LANES, is_close ? count : centre + 1, owner);
       const VALUE* values = values_of(warp_row + 8 * r + owner / 4);
-      const Best exact = search_exactly(values, width, offsets, centres, begin, end);
+      const Best exact = search_exactly(values, width, offsets, blocks, count, begin, end);
       if (lane == owner) distance = exact.score, centre = exact.centre;
     }
     if (is_writer) {

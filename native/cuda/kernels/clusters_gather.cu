@@ -2,62 +2,93 @@
 // cluster, so its sums have one owner and a fixed order, and need no atomics.
 
 constexpr unsigned WARPS = BLOCK / WARP;
-// The columns and the rows of a tile that each lane takes.
-constexpr unsigned COLUMNS_EACH = BLOCK / WARP;
+// GROUP lanes take a row's band of columns.
+constexpr unsigned COLUMNS_EACH = 8;
+constexpr unsigned BAND = GROUP * COLUMNS_EACH;
 constexpr unsigned ROWS_EACH = 4;
 constexpr unsigned TALLIES = 3;
 
-// A block for each cluster, in each band of BLOCK of the `summed` columns, in each of `splits`
-// shares of the tiles. `partials` has all the sums for each share.
+// A block for each cluster, in each band of the `summed` columns, in each of `splits` shares of the
+// tiles. `partials` has all the sums for each share.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     gather(const __grid_constant__ Chunks chunks, unsigned summed, unsigned count,
            const double* __restrict__ offsets, Found found, unsigned splits,
            double* __restrict__ partials, unsigned is_first) {
-  __shared__ double by_warp[WARPS][BLOCK + TALLIES];
+  // The slots that each warp has found and not yet added. It takes them a warp's worth at a time,
+  // so that their loads overlap.
+  __shared__ unsigned queues[WARPS][(ROWS_EACH + 1) * WARP];
+  __shared__ double by_warp[WARPS][BAND + TALLIES];
   const unsigned lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
   const unsigned cluster = blockIdx.x % count, split = blockIdx.x / count % splits;
-  const unsigned first_column = blockIdx.x / count / splits * BLOCK;
+  const unsigned first_column = blockIdx.x / count / splits * BAND;
+  const unsigned own_column = first_column + lane % GROUP;
+  unsigned* queue = queues[warp];
 
-  double sums[COLUMNS_EACH] = {}, tallies[TALLIES] = {};
+  // The last tally is that of the factors, by which the offsets count.
+  double sums[COLUMNS_EACH] = {}, tallies[TALLIES + 1] = {};
+  auto add_rows = [&](const unsigned* slots, unsigned taken) {
+    const unsigned slot = slots[min(lane, taken - 1)], owner = slot / chunks.slots_each;
+    const unsigned row = slot - owner * chunks.slots_each;
+    const Chunk chunk = Tile(chunks, owner * chunks.tiles_each, 0).chunk;
+    const double weight = lane < taken ? chunk.weight(row) : 0.0;
+    const double factor = lane < taken && summed > 0 ? __ldg(found.factors + slot) : 0.0;
+    const double distance = __ldg(found.distances + slot);
+    const size_t start = reinterpret_cast<size_t>(chunk.dense_values() + size_t{row} * summed);
+#pragma unroll 2
+    for (unsigned first = 0; first < taken && summed > 0; first += WARP / GROUP) {
+      const unsigned source = first + lane / GROUP;
+      const auto* values =
+          reinterpret_cast<const VALUE*>(__shfl_sync(ALL_LANES, start, source)) + own_column;
+      VALUE stored[COLUMNS_EACH];
+#pragma unroll
+      for (unsigned c = 0; c < COLUMNS_EACH; c++) {
+        stored[c] = own_column + c * GROUP < summed ? __ldg(values + c * GROUP) : 0;
+      }
+      const double row_factor = __shfl_sync(ALL_LANES, factor, source);
+#pragma unroll
+      for (unsigned c = 0; c < COLUMNS_EACH; c++) sums[c] += row_factor * stored[c];
+    }
+    tallies[0] += weight;
+    tallies[1] += lane < taken;
+    tallies[2] += weight * distance;
+    tallies[3] += factor;
+  };
+
+  unsigned queued = 0;
   for (unsigned index = split * WARPS + warp; index < chunks.tiles; index += splits * WARPS) {
     const Tile tile(chunks, index, ROWS_EACH * WARP);
-    const Chunk& chunk = tile.chunk;
-    unsigned members = 0;
+    bool is_member[ROWS_EACH];
 #pragma unroll
     for (unsigned r = 0; r < ROWS_EACH; r++) {
       const unsigned at = r * WARP + lane;
-      const bool is_real = tile.first_row + at < chunk.rows;
-      members |= (is_real && __ldg(found.centres + tile.first_slot + at) == cluster) << r;
+      is_member[r] = tile.first_row + at < tile.chunk.rows &&
+                     __ldg(found.centres + tile.first_slot + at) == cluster;
     }
+#pragma unroll
     for (unsigned r = 0; r < ROWS_EACH; r++) {
-      for (unsigned lanes = __ballot_sync(ALL_LANES, members >> r & 1); lanes; lanes &= lanes - 1) {
-        const unsigned at = r * WARP + __ffs(lanes) - 1, row = tile.first_row + at;
-        const VALUE* values = chunk.dense_values() + size_t{row} * summed;
-        VALUE stored[COLUMNS_EACH];
-#pragma unroll
-        for (unsigned c = 0; c < COLUMNS_EACH; c++) {
-          const unsigned column = first_column + c * WARP + lane;
-          stored[c] = column < summed ? __ldcs(values + column) : 0;
-        }
-        const double factor = summed > 0 ? __ldg(found.factors + tile.first_slot + at) : 0.0;
-        const double weight = chunk.weight(row);
-        tallies[0] += weight;
-        tallies[1] += 1.0;
-        tallies[2] += weight * __ldg(found.distances + tile.first_slot + at);
-#pragma unroll
-        for (unsigned c = 0; c < COLUMNS_EACH; c++) {
-          const unsigned column = first_column + c * WARP + lane;
-          if (column < summed) sums[c] += factor * (stored[c] + offsets[column]);
-        }
-      }
+      const unsigned members = __ballot_sync(ALL_LANES, is_member[r]);
+      if (is_member[r])
+        queue[queued + __popc(members % (1u << lane))] = tile.first_slot + r * WARP + lane;
+      queued += __popc(members);
     }
+    __syncwarp();
+    for (; queued >= WARP; queued -= WARP) add_rows(queue + queued - WARP, WARP);
+    __syncwarp();
   }
+  if (queued > 0) add_rows(queue, queued);
 
+  const double factors = sum_lanes(tallies[TALLIES]);
 #pragma unroll
-  for (unsigned c = 0; c < COLUMNS_EACH; c++) by_warp[warp][c * WARP + lane] = sums[c];
+  for (unsigned c = 0; c < COLUMNS_EACH; c++) {
+    const unsigned column = own_column + c * GROUP;
+    const double sum =
+        sum_lanes<GROUP>(sums[c]) + (column < summed ? factors * offsets[column] : 0.0);
+    if (lane < GROUP) by_warp[warp][c * GROUP + lane] = sum;
+  }
 #pragma unroll
   for (unsigned t = 0; t < TALLIES; t++) {
-    if (lane == 0) by_warp[warp][BLOCK + t] = tallies[t];
+    const double tally = sum_lanes(tallies[t]);
+    if (lane == 0) by_warp[warp][BAND + t] = tally;
   }
   __syncthreads();
   auto add = [&](unsigned from, unsigned to) {
@@ -65,10 +96,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     for (unsigned each = 0; each < WARPS; each++) sum += by_warp[each][from];
     add_partial(partials + size_t{split} * count * (summed + TALLIES) + to, sum, is_first);
   };
-  if (first_column + threadIdx.x < summed) {
+  if (threadIdx.x < BAND && first_column + threadIdx.x < summed) {
     add(threadIdx.x, cluster * summed + first_column + threadIdx.x);
   }
   if (first_column == 0 && threadIdx.x < TALLIES) {
-    add(BLOCK + threadIdx.x, count * summed + cluster * TALLIES + threadIdx.x);
+    add(BAND + threadIdx.x, count * summed + cluster * TALLIES + threadIdx.x);
   }
 }

@@ -1,7 +1,7 @@
-// What the searches for nearest centres share. `model` has the centres' norms, a scale for each
-// feature, and the centres. `offsets` are added to the stored values.
+// What the searches for nearest centres share. `model` is that of Centres::model_for.
+// `offsets` are added to the stored values.
 
-constexpr double HUGE_DISTANCE = 1.7976931348623157e308;
+__device__ double infinity() { return __longlong_as_double(0x7ff0000000000000ull); }
 
 // What is found for the row in each slot.
 struct Found {
@@ -13,13 +13,14 @@ struct Found {
 
 // The two lowest values of |c|^2 - 2 z.c so far.
 struct Best {
-  double score = HUGE_DISTANCE;
-  double second = HUGE_DISTANCE;
+  double score = infinity();
+  double second = infinity();
   unsigned centre = 0;
 
-  __device__ void consider(double other, unsigned other_centre) {
-    const bool is_better = other < score || (other == score && other_centre < centre);
-    second = fmin(second, is_better ? score : other);
+  // The other is a later centre, unless it is said to win a tie.
+  __device__ void consider(double other, unsigned other_centre, bool wins_tie = false) {
+    const bool is_better = other < score || (wins_tie && other == score);
+    second = is_better ? score : other < second ? other : second;
     score = is_better ? other : score;
     centre = is_better ? other_centre : centre;
   }
@@ -29,8 +30,10 @@ struct Best {
   __device__ void share() {
 #pragma unroll
     for (unsigned bit = 1; bit < LANES; bit *= 2) {
-      second = fmin(second, __shfl_xor_sync(ALL_LANES, second, bit));
-      consider(__shfl_xor_sync(ALL_LANES, score, bit), __shfl_xor_sync(ALL_LANES, centre, bit));
+      const double other_second = __shfl_xor_sync(ALL_LANES, second, bit);
+      const unsigned other_centre = __shfl_xor_sync(ALL_LANES, centre, bit);
+      consider(__shfl_xor_sync(ALL_LANES, score, bit), other_centre, other_centre < centre);
+      second = fmin(second, other_second);
     }
   }
 };

@@ -5,7 +5,10 @@
 constexpr unsigned SIDE = 64;
 constexpr unsigned DEPTH = 16;
 // The padding spreads a fragment's loads over all banks.
-constexpr unsigned PITCH = SIDE + 4;
+constexpr unsigned PITCH = SIDE + 32 / sizeof(VALUE);
+// Dense rows are copied VECTOR values at a time, which divides the width.
+constexpr unsigned COPIES_ACROSS = SIDE / VECTOR;
+constexpr unsigned COPIES_DOWN = 128 / COPIES_ACROSS;
 
 __device__ size_t triangle(size_t rows) { return rows * (rows + 1) / 2; }
 
@@ -15,95 +18,160 @@ __device__ unsigned row_in_triangle(unsigned index) {
 }
 
 // 128 threads for each square, in each of `splits` shares of the tiles. Blocks that run together
-// read the same rows. `partials` has all the sums for each share.
+// read the same rows. `partials` has, for each share, the sums of the values as they are stored,
+// then those of 1 and of the label.
 extern "C" __global__ void __launch_bounds__(128, SQUARES_AT_ONCE)
     scatter_dense(const __grid_constant__ Chunks chunks, unsigned width,
-                  const double* __restrict__ model, const double* __restrict__ offsets,
-                  unsigned splits, double* __restrict__ partials, unsigned is_first) {
-  // For two steps: the weighted values of the square's rows, and the plain ones of its columns.
-  __shared__ double staged[2][2][DEPTH][PITCH];
-  const unsigned lane = threadIdx.x % WARP, major = lane / 4, minor = lane % 4;
+                  const double* __restrict__ model, const double*, unsigned splits,
+                  double* __restrict__ partials, unsigned is_first) {
+  // For two steps: the values for the square's rows and for its columns; the weights and labels.
+  __shared__ __align__(16) VALUE staged[2][2][DEPTH][PITCH];
+  __shared__ double targets[2][2][DEPTH];
+  const unsigned warp = threadIdx.x / WARP, major = threadIdx.x % WARP / 4, minor = threadIdx.x % 4;
   const unsigned squares = gridDim.x / splits, split = blockIdx.x / squares;
   const unsigned down = row_in_triangle(blockIdx.x % squares);
   const unsigned firsts[2] = {down * SIDE, unsigned(blockIdx.x % squares - triangle(down)) * SIDE};
   const bool is_diagonal = firsts[0] == firsts[1];
-  const unsigned corner[2] = {threadIdx.x / WARP / 2 * WARP, threadIdx.x / WARP % 2 * WARP};
-  const bool is_needed =
-      firsts[0] + corner[0] < width && firsts[1] + corner[1] <= firsts[0] + corner[0];
+  // Each warp has a quarter. The one that would lie above the diagonal takes the other sums.
+  const unsigned quarter = (warp + blockIdx.x) % 4;
+  const unsigned corner[2] = {quarter / 2 * WARP, quarter % 2 * WARP};
+  const bool takes_others = is_diagonal && quarter == 1;
+  const bool takes_quarter = !takes_others && firsts[0] + corner[0] < width;
 
-  // A thread stages one feature of each side, for every other row. Beyond the width it repeats
-  // the last feature, and beyond a chunk's end the last row, with no weight.
-  const unsigned own = threadIdx.x % SIDE, half = threadIdx.x / SIDE;
-  const unsigned features[2] = {min(firsts[0] + own, width - 1), min(firsts[1] + own, width - 1)};
-  const double own_offsets[2] = {offsets[features[0]], offsets[features[1]]};
-  VALUE next[2][DEPTH / 2];
-  double weight, label;
-  auto load = [&](unsigned index) {
-    const Tile tile(chunks, index, DEPTH);
-    const Chunk& chunk = tile.chunk;
+  const unsigned own_row = threadIdx.x / COPIES_ACROSS, own = threadIdx.x % COPIES_ACROSS * VECTOR;
+  auto load = [&](const Chunk& chunk, unsigned first_row, unsigned turn) {
+    const VALUE* values = chunk.dense_values() + size_t{first_row + own_row} * width + own;
 #pragma unroll
-    for (unsigned r = 0; r < DEPTH / 2; r++) {
-      const size_t row = min(tile.first_row + 2 * r + half, chunk.rows - 1);
-      next[0][r] = __ldg(chunk.dense_values() + row * width + features[0]);
-      next[1][r] = __ldg(chunk.dense_values() + row * width + features[1]);
+    for (unsigned side = 0; side < 2; side++) {
+      if (firsts[side] + own >= width || (side == 1 && is_diagonal)) continue;
+#pragma unroll
+      for (unsigned r = 0; r < DEPTH; r += COPIES_DOWN) {
+        stage<VECTOR * sizeof(VALUE)>(&staged[turn][side][own_row + r][own],
+                                      values + r * width + firsts[side],
+                                      first_row + own_row + r < chunk.rows);
+      }
     }
-    const unsigned row = tile.first_row + lane % DEPTH;
-    weight = row < chunk.rows ? chunk.weight(row) : 0.0;
-    label = is_diagonal && row < chunk.rows ? chunk.label(row) : 0.0;
+    if (threadIdx.x < 2 * DEPTH && (is_diagonal || chunk.is_weighted)) {
+      const unsigned row = first_row + threadIdx.x % DEPTH;
+      double* target = &targets[turn][threadIdx.x / DEPTH][threadIdx.x % DEPTH];
+      if (threadIdx.x < DEPTH && !chunk.is_weighted) {
+        *target = row < chunk.rows ? 1.0 : 0.0;
+      } else {
+        stage<8>(target, chunk.labels() + (threadIdx.x < DEPTH ? chunk.rows : 0) + row,
+                 row < chunk.rows);
+      }
+    }
   };
 
+  // Columns beyond the width are never copied, and what they give is never stored.
+  double sums[2][4][2][2] = {}, total = 0.0;
   const double label_origin = *model;
-  double sums[2][4][2][2] = {}, single = 0.0, labelled = 0.0;
-  if (split < chunks.tiles) load(split);
-  for (unsigned index = split, turn = 0; index < chunks.tiles; index += splits, turn ^= 1) {
+  auto add_step = [&](unsigned turn, bool is_weighted) {
 #pragma unroll
-    for (unsigned r = 0; r < DEPTH / 2; r++) {
-      const unsigned row = 2 * r + half;
-      const double weighted = __shfl_sync(ALL_LANES, weight, row) * (next[0][r] + own_offsets[0]);
-      staged[turn][0][row][own] = weighted;
-      staged[turn][1][row][own] = next[1][r] + own_offsets[1];
-      if (is_diagonal) {
-        single += weighted;
-        labelled += weighted * (__shfl_sync(ALL_LANES, label, row) - label_origin);
+    for (unsigned k = 0; k < DEPTH; k += 8) {
+      const VALUE* left = &staged[turn][0][k + minor][major];
+      const double* weights = &targets[turn][0][k + minor];
+      auto fragment = [&](unsigned column, double (&a)[2][2]) {
+        for (unsigned i = 0; i < 4; i++)
+          a[i / 2][i % 2] = left[i / 2 * 4 * PITCH + column + i % 2 * 8];
+      };
+      double a[2][2][2];
+      if (takes_quarter) {
+        const VALUE* right = &staged[turn][!is_diagonal][k + minor][corner[1] + major];
+        double b[4][2];
+#pragma unroll
+        for (unsigned i = 0; i < 8; i++) b[i / 2][i % 2] = right[i % 2 * 4 * PITCH + i / 2 * 8];
+        fragment(corner[0], a[0]);
+        fragment(corner[0] + 16, a[1]);
+        if (is_weighted) {
+#pragma unroll
+          for (unsigned i = 0; i < 8; i++) b[i / 2][i % 2] *= weights[i % 2 * 4];
+        }
+#pragma unroll
+        for (unsigned i = 0; i < 8; i++) multiply_add(a[i % 2], b[i / 2], sums[i % 2][i / 2]);
+      } else if (takes_others) {
+        // The right factor's first column is the weights, and its second the weighted labels.
+        double b[2];
+#pragma unroll
+        for (unsigned i = 0; i < 2; i++) {
+          b[i] = weights[4 * i] * (major == 0 ? 1.0 : weights[DEPTH + 4 * i] - label_origin);
+        }
+        total += b[0] + b[1];
+#pragma unroll
+        for (unsigned n = 0; n < 4; n++) {
+          fragment(16 * n, a[0]);
+          multiply_add(a[0], b, sums[0][n]);
+        }
       }
     }
-    __syncthreads();
-    if (index + splits < chunks.tiles) load(index + splits);
-    if (!is_needed) continue;
-#pragma unroll
-    for (unsigned k = 0; k < DEPTH; k += 4) {
-      const double* left = &staged[turn][0][k + minor][corner[0] + major];
-      const double* right = &staged[turn][1][k + minor][corner[1] + major];
-      const double a[2][2] = {{left[0], left[8]}, {left[16], left[24]}};
-#pragma unroll
-      for (unsigned n = 0; n < 4; n++) {
-        const double b = right[8 * n];
-        multiply_add(a[0], b, sums[0][n]);
-        multiply_add(a[1], b, sums[1][n]);
-      }
+  };
+
+  const unsigned share = (chunks.tiles + splits - 1) / splits;
+  const unsigned end = min(chunks.tiles, (split + 1) * share);
+  for (unsigned index = split * share, turn = 0; index < end;) {
+    const Tile tile(chunks, index, DEPTH);
+    const unsigned steps = min(end - index, chunks.tiles_each - tile.first_row / DEPTH);
+    const unsigned end_row = min(tile.chunk.rows, tile.first_row + steps * DEPTH);
+    if (!tile.is_empty()) load(tile.chunk, tile.first_row, turn);
+    for (unsigned row = tile.first_row; row < end_row; row += DEPTH, turn ^= 1) {
+      await_staged();
+      if (row + DEPTH < end_row) load(tile.chunk, row + DEPTH, turn ^ 1);
+      add_step(turn, tile.chunk.is_weighted);
     }
+    index += steps;
   }
 
-  double* partial = partials + split * (triangle(width) + 2 * width);
+  double* partial = partials + split * (triangle(width) + 2 * width + 2);
+  if (takes_quarter) {
 #pragma unroll
-  for (unsigned m = 0; m < 4; m++) {
-    const unsigned row = firsts[0] + corner[0] + 8 * m + major;
-#pragma unroll
-    for (unsigned n = 0; n < 8; n++) {
+    for (unsigned i = 0; i < 32; i++) {
+      const unsigned m = i / 8, n = i % 8, row = firsts[0] + corner[0] + 8 * m + major;
       const unsigned column = firsts[1] + corner[1] + n / 2 * 8 + minor * 2 + n % 2;
       if (row < width && column <= row) {
         add_partial(partial + triangle(row) + column, sums[m / 2][n / 2][m % 2][n % 2], is_first);
       }
     }
+  } else if (takes_others) {
+    double* others = partial + triangle(width);
+#pragma unroll
+    for (unsigned i = 0; i < 16; i++) {
+      const unsigned feature = firsts[0] + i / 2 * 8 + major;
+      if (minor == 0 && feature < width) {
+        add_partial(others + i % 2 * width + feature, sums[0][i / 4][i / 2 % 2][i % 2], is_first);
+      }
+    }
+    total = sum_lanes<1, 4>(total);
+    if (down == 0 && major < 2 && minor == 0)
+      add_partial(others + 2 * width + major, total, is_first);
   }
-  if (!is_diagonal) return;
-  __syncthreads();
-  staged[0][0][half][own] = single;
-  staged[0][1][half][own] = labelled;
-  __syncthreads();
-  if (firsts[0] + own < width) {
-    add_partial(partial + triangle(width) + half * width + firsts[0] + own,
-                staged[0][half][0][own] + staged[0][half][1][own], is_first);
+}
+
+// Which two of the features, 1 and the label a sum is the product of.
+struct Pair {
+  unsigned row, column;
+
+  __device__ Pair(unsigned index, unsigned width) {
+    const unsigned pairs = triangle(width);
+    row = index < pairs ? row_in_triangle(index) : width + (index - pairs) / width;
+    column = index < pairs ? index - triangle(row) : (index - pairs) % width;
+  }
+};
+
+// Adds the offsets to the total of the dense partial sums. They are small, as a row near the mean
+// was taken from the stored values.
+extern "C" __global__ void recentre(const double* __restrict__ stored, unsigned count,
+                                    unsigned width, const double* __restrict__ offsets,
+                                    double* __restrict__ totals) {
+  const unsigned index = blockIdx.x * BLOCK + threadIdx.x;
+  if (index >= count) return;
+  const Pair pair(index, width);
+  const double* singles = stored + triangle(width);
+  const double offset = offsets[pair.column];
+  if (pair.row >= width) {
+    totals[index] = stored[index] + offset * stored[count + pair.row - width];
+  } else {
+    const double column_sum = singles[pair.column] + offset * stored[count];
+    totals[index] = stored[index] + offset * singles[pair.row] + offsets[pair.row] * column_sum;
   }
 }
 
@@ -160,9 +228,7 @@ extern "C" __global__ void unscale(const Fixed* __restrict__ sums, unsigned copi
                                    double* __restrict__ totals) {
   const unsigned index = blockIdx.x * BLOCK + threadIdx.x;
   if (index >= count) return;
-  const unsigned pairs = triangle(width);
-  const unsigned row = index < pairs ? row_in_triangle(index) : width + (index - pairs) / width;
-  const unsigned column = index < pairs ? index - triangle(row) : (index - pairs) % width;
+  const Pair pair(index, width);
   const double sum = sum_copies(sums + index, copies, count);
-  totals[index] = sum == 0 ? 0.0 : sum / model[1 + row] / model[1 + column];
+  totals[index] = sum == 0 ? 0.0 : sum / model[1 + pair.row] / model[1 + pair.column];
 }

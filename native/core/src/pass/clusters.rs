@@ -1,6 +1,7 @@
 //! Rows' nearest centres, and what k-means makes of them.
 
 use super::fixed_scale;
+use crate::ranges;
 use crate::rows::Kind;
 
 /// The size of a pass over centres.
@@ -19,6 +20,18 @@ pub struct Clustering {
 impl Clustering {
     /// A cluster's weight, its number of rows, and its weighted distances.
     pub const TALLIES: usize = 3;
+
+    /// The features that a device multiplies in one step.
+    pub const BLOCK: usize = 16;
+
+    /// That of [`Centres::model_for`].
+    pub fn model_length(self, kind: Kind) -> usize {
+        let [width, count] = [self.width, self.count].map(|it| it.next_multiple_of(Self::BLOCK));
+        match kind {
+            Kind::Dense => count + self.count * width,
+            Kind::Sparse => self.count + self.width + self.count * self.width,
+        }
+    }
 
     /// The length of the sums: each cluster's weighted rows, then each one's
     /// [tallies](Self::TALLIES). For a cosine, the rows are first scaled to length 1.
@@ -62,13 +75,25 @@ impl Centres<'_> {
         values
     }
 
-    /// The norms, a scale for each bound, and the values in the order that suits the rows.
+    /// For sparse rows: the norms, a scale for each bound, and the values by feature.
+    ///
+    /// For dense rows: the norms, and then for each [block](Clustering::BLOCK) of features, each
+    /// centre's values. The norms and the last block are filled up with zeros.
     pub fn model_for(&self, kind: Kind) -> Vec<f64> {
-        let scales: Vec<_> = self.bounds.iter().copied().map(fixed_scale).collect();
-        match kind {
-            Kind::Dense => [self.norms, &scales, self.values].concat(),
-            Kind::Sparse => [self.norms, &scales, &self.by_feature()].concat(),
+        let (size, mut model) = (self.clustering(), self.norms.to_vec());
+        if kind == Kind::Sparse {
+            model.extend(self.bounds.iter().copied().map(fixed_scale));
+            model.append(&mut self.by_feature());
+            return model;
         }
+        for block in ranges(0..size.width, Clustering::BLOCK) {
+            for centre in self.values.chunks_exact(size.width) {
+                model.resize(model.len().next_multiple_of(Clustering::BLOCK), 0.0);
+                model.extend(&centre[block.clone()]);
+            }
+        }
+        model.resize(size.model_length(kind), 0.0);
+        model
     }
 }
 

@@ -8,28 +8,31 @@ use super::launcher::Placed;
 use super::{BLOCK, Launcher, Plan, Room, WARP};
 use crate::kernels::{File, Program, arguments, narrow};
 
-/// The rows in a tile of `clusters_gather.cu`.
+/// The rows in a tile of `clusters_gather.cu`, and the columns that each lane takes.
 const GATHERED_ROWS: usize = 128;
-const GATHERERS_AT_ONCE: usize = 3;
+const GATHERED_COLUMNS: usize = 8;
+const GATHERERS_AT_ONCE: usize = 4;
 /// Clusters differ in size, so their blocks come in several waves.
-const GATHERING_WAVES: usize = 4;
+const GATHERING_WAVES: usize = 3;
 
-/// The macros of `clusters_dense.cu`.
+/// The threads in a block of `clusters_dense.cu`, and the rows that they take.
+const SWEEP_THREADS: usize = 128;
+const SWEPT_ROWS: usize = 64;
+
+/// Its other macros.
 #[derive(Clone, Copy)]
 struct Sweep {
     bands: usize,
-    strips: usize,
-    block: usize,
     blocks_at_once: usize,
 }
 
 impl Sweep {
-    /// Each has its own program, so there are few.
+    /// Each has its own program, so there are few. Wider ones need more registers.
     const ALL: [Self; 4] = [
-        Self { bands: 13, strips: 1, block: 256, blocks_at_once: 1 },
-        Self { bands: 8, strips: 1, block: 128, blocks_at_once: 3 },
-        Self { bands: 4, strips: 1, block: 128, blocks_at_once: 4 },
-        Self { bands: 2, strips: 1, block: 128, blocks_at_once: 4 },
+        Self { bands: 13, blocks_at_once: 2 },
+        Self { bands: 8, blocks_at_once: 3 },
+        Self { bands: 4, blocks_at_once: 4 },
+        Self { bands: 2, blocks_at_once: 4 },
     ];
 
     /// The one with the least work, counting a sweep's reading of the rows as three bands.
@@ -72,30 +75,35 @@ impl ClusterPlan {
 
     fn search_program(&self) -> Program {
         let precision = self.room.task.precision;
-        let Some(Sweep { bands, strips, block, blocks_at_once }) = self.sweep else {
+        let Some(Sweep { bands, blocks_at_once }) = self.sweep else {
             return Program {
                 file: File::ClustersSparse(precision),
                 macros: vec![("BLOCK", BLOCK)],
             };
         };
-        let macros = [
-            ("BANDS", bands),
-            ("STRIPS", strips),
-            ("BLOCK", block),
-            ("BLOCKS_AT_ONCE", blocks_at_once),
-        ];
+        let macros =
+            [("BANDS", bands), ("BLOCK", SWEEP_THREADS), ("BLOCKS_AT_ONCE", blocks_at_once)];
         Program { file: File::ClustersDense(precision), macros: macros.into() }
     }
 
     fn gather_program(&self) -> Program {
-        let macros = vec![("BLOCK", BLOCK), ("BLOCKS_AT_ONCE", GATHERERS_AT_ONCE)];
+        let macros = vec![
+            ("GROUP", group(self.gathered)),
+            ("BLOCK", BLOCK),
+            ("BLOCKS_AT_ONCE", GATHERERS_AT_ONCE),
+        ];
         Program { file: File::ClustersGather(self.room.task.precision), macros }
     }
 }
 
+/// The lanes that gather one row.
+fn group(gathered: Clustering) -> usize {
+    [2, 8].into_iter().find(|lanes| gathered.summed <= GATHERED_COLUMNS * lanes).unwrap_or(WARP)
+}
+
 /// The gathering blocks in one share of the rows.
 fn blocks_each(gathered: Clustering) -> usize {
-    gathered.count * gathered.summed.div_ceil(BLOCK).max(1)
+    gathered.count * gathered.summed.div_ceil(GATHERED_COLUMNS * group(gathered)).max(1)
 }
 
 impl Plan for ClusterPlan {
@@ -119,9 +127,9 @@ impl Plan for ClusterPlan {
             [self.size.count, self.gathered.summed, self.copies, self.splits].map(narrow);
         let (is_cosine, is_first) = (u32::from(self.size.is_cosine), u32::from(is_first));
 
-        let tiled = on.tiled(chunks, self.sweep.map_or(1, |it| it.block / WARP * 16 * it.strips));
+        let tiled = on.tiled(chunks, self.sweep.map_or(1, |_| SWEPT_ROWS));
         let sparse_grid = (self.room.sparse_blocks(), BLOCK);
-        let grid = self.sweep.map_or(sparse_grid, |sweep| (tiled.tiles as usize, sweep.block));
+        let grid = self.sweep.map_or(sparse_grid, |_| (tiled.tiles as usize, SWEEP_THREADS));
         let arguments =
             arguments![tiled, width, count, is_cosine, model, offsets, found, fixed, copies];
         // SAFETY: the arguments are the kernels', and see `Launcher`.
@@ -150,7 +158,7 @@ impl Plan for ClusterPlan {
                 let sizes = [self.copies, scattered, self.size.width];
                 on.unscale(&self.search_program(), on.scratch[3], sizes)?;
             }
-            on.sum_columns(on.scratch[4], [self.splits, gathered], scattered)
+            on.sum_columns(on.scratch[4], [self.splits, gathered], on.sum(scattered))
         }
     }
 

@@ -38,14 +38,14 @@ impl Plan for GradientPlan {
         // SAFETY: the sizes are those of `arrays`.
         unsafe {
             match &self.method {
-                Method::Fused(_) => on.sum_columns(gradients, [self.blocks, sums], 0),
+                Method::Fused(_) => on.sum_columns(gradients, [self.blocks, sums], on.sum(0)),
                 Method::Dense(dense) => {
-                    on.sum_columns(gradients, [dense.splits, sums - 1], 0)?;
-                    on.sum_columns(on.scratch[1], [warps, 1], sums - 1)
+                    on.sum_columns(gradients, [dense.splits, sums - 1], on.sum(0))?;
+                    on.sum_columns(on.scratch[1], [warps, 1], on.sum(sums - 1))
                 }
                 Method::Sparse { copies } => {
                     on.unscale(&File::Totals.into(), gradients, [*copies, count, shape.sets])?;
-                    on.sum_columns(on.scratch[1], [warps, shape.sets + 1], count)
+                    on.sum_columns(on.scratch[1], [warps, shape.sets + 1], on.sum(count))
                 }
             }
         }

@@ -38,7 +38,7 @@ pub(crate) struct Launcher<'a> {
     pub(super) input: u64,
     /// See [`Plan::arrays`](super::Plan::arrays).
     pub(super) scratch: Vec<u64>,
-    pub(super) sums: u64,
+    sums: u64,
 }
 
 impl<'a> Launcher<'a> {
@@ -56,7 +56,7 @@ impl<'a> Launcher<'a> {
             }
             Work::Scatter(width) => (width, width + 3, width),
             Work::Clusters(size) | Work::Nearest(size) => {
-                (size.width, size.count + size.width + size.count * size.width, size.width)
+                (size.width, size.model_length(pass.task.kind), size.width)
             }
         };
         let mut next = pass.scratch;
@@ -117,23 +117,25 @@ impl<'a> Launcher<'a> {
         unsafe { cu!(cuMemsetD8Async(start, 0, 8 * elements, self.stream.raw())) }
     }
 
-    /// Puts the column sums of a matrix in scratch memory among the sums, from `first` on.
-    ///
+    /// Where one of the sums goes.
+    pub(super) fn sum(&self, index: usize) -> u64 {
+        self.sums + 8 * index as u64
+    }
+
     /// # Safety
-    /// The matrix lies in scratch memory.
+    /// The matrix lies in scratch memory, and its totals there or among the sums.
     pub(super) unsafe fn sum_columns(
         &self,
         partials: u64,
         [rows, width]: [usize; 2],
-        first: usize,
+        totals: u64,
     ) -> Result<()> {
-        assert!(first + width <= self.pass.task.work.sums());
         let (name, grid) = if width >= 64 * rows {
             (c"sum_short_columns", (width.div_ceil(BLOCK), BLOCK))
         } else {
             (c"sum_columns", (width.div_ceil(8), 1024))
         };
-        let (rows, width, totals) = (narrow(rows), narrow(width), self.sums + 8 * first as u64);
+        let (rows, width) = (narrow(rows), narrow(width));
         let arguments = arguments![partials, rows, width, totals];
         // SAFETY: the arguments are the kernels', and the rest is the caller's promise.
         unsafe { self.launch((&File::Totals.into(), name), grid, arguments) }

@@ -15,7 +15,7 @@ const SIDE: usize = 64;
 const DEPTH: usize = 16;
 const SQUARE_THREADS: usize = 128;
 /// The blocks on a multiprocessor that leave each thread the registers that it needs.
-const SQUARES_AT_ONCE: usize = 3;
+const SQUARES_AT_ONCE: usize = 4;
 
 pub(super) struct ScatterPlan {
     kind: Kind,
@@ -43,15 +43,23 @@ impl ScatterPlan {
                 choices.max_by_key(|&it| (tenths_busy(it).min(9), Reverse(it))).unwrap_or(1);
             (splits, (squares * splits, SQUARE_THREADS))
         };
-        let macros = vec![("BLOCK", BLOCK), ("SQUARES_AT_ONCE", SQUARES_AT_ONCE)];
+        // Rows have no padding, so a vector must divide the width to stay aligned.
+        let vector = (16 / room.task.precision.bytes()).min(1 << width.trailing_zeros());
+        let macros =
+            vec![("VECTOR", vector), ("BLOCK", BLOCK), ("SQUARES_AT_ONCE", SQUARES_AT_ONCE)];
         let program = Program { file: File::Scatter(room.task.precision), macros };
         Self { kind, program, width, partials, grid }
     }
 }
 
 impl Plan for ScatterPlan {
+    /// The partial sums, and the total of dense ones before it is recentred.
     fn arrays(&self) -> Vec<usize> {
-        vec![self.partials * Scatter::sums(self.width)]
+        let sums = Scatter::sums(self.width);
+        match self.kind {
+            Kind::Dense => vec![self.partials * (sums + 2), sums + 2],
+            Kind::Sparse => vec![self.partials * sums, 0],
+        }
     }
 
     fn add(&self, on: &Launcher<'_>, chunks: &[Placed<'_>], is_first: bool) -> Result<()> {
@@ -74,15 +82,16 @@ impl Plan for ScatterPlan {
     }
 
     fn total(&self, on: &Launcher<'_>) -> Result<()> {
-        let (partials, sums) = (on.scratch[0], Scatter::sums(self.width));
-        // SAFETY: the sizes are those of `arrays`.
+        let (partials, stored, sums) = (on.scratch[0], on.scratch[1], Scatter::sums(self.width));
+        let (count, width, offsets, totals) = (narrow(sums), on.width, on.input, on.sum(0));
+        // SAFETY: the sizes are those of `arrays`, and the arguments the kernel's.
         unsafe {
-            match self.kind {
-                Kind::Dense => on.sum_columns(partials, [self.partials, sums], 0),
-                Kind::Sparse => {
-                    on.unscale(&self.program, partials, [self.partials, sums, self.width])
-                }
+            if self.kind == Kind::Sparse {
+                return on.unscale(&self.program, partials, [self.partials, sums, self.width]);
             }
+            on.sum_columns(partials, [self.partials, sums + 2], stored)?;
+            let arguments = arguments![stored, count, width, offsets, totals];
+            on.launch((&self.program, c"recentre"), (sums.div_ceil(BLOCK), BLOCK), arguments)
         }
     }
 

@@ -317,8 +317,13 @@ fn add_rows(
         ),
         Work::Clusters(size) | Work::Nearest(size) => {
             let Clustering { width, count, summed, is_cosine } = size;
-            let place = |at| if is_sparse { at % width * count + at / width } else { at };
-            values = (0..count * width).map(|at| model[count + width + place(at)]).collect();
+            let place = |centre: usize, feature: usize| match task.kind {
+                Kind::Sparse => count + width + feature * count + centre,
+                Kind::Dense => {
+                    count.next_multiple_of(16) + (feature / 16 * count + centre) * 16 + feature % 16
+                }
+            };
+            values = (0..count * width).map(|at| model[place(at / width, at % width)]).collect();
             let (origin, norms, is_summed) = (&input[..width], &model[..count], summed > 0);
             let centres =
                 Centres { is_cosine, is_summed, origin, bounds: &[], norms, values: &values };
