@@ -5,9 +5,10 @@ PYTHON ?= python3
 BENCH ?=
 
 VENV := .tools/venv
+PYSPARK := .tools/pyspark
 C_SOURCES := $(wildcard native/cuda/kernels/*.cu* java/bench/src/main/c/*.c tests/src/test/c/*.c)
 
-.PHONY: jar demo test test-jar bench bench-jar kernels lint-scripts format clean
+.PHONY: jar demo test test-jar test-python bench bench-jar kernels lint-scripts format clean
 
 jar:
 	$(GRADLE) :core:jar
@@ -33,18 +34,28 @@ bench: bench-jar
 bench-jar:
 	$(GRADLE) :bench:standaloneJar
 
-# The two targets below need Python, to fetch their tools from PyPI.
+# The targets below need Python, to fetch their tools from PyPI.
 
 kernels: $(VENV)/installed
 	FIRESTEEL_CUDA_LIBRARY_PATH=$$(echo $(abspath $(VENV))/lib/python3*/site-packages/nvidia/cu13/lib) \
 	  cargo test --locked -- --ignored kernels::
 
 lint-scripts: $(VENV)/installed
-	$(VENV)/bin/ruff check java/bench
-	$(VENV)/bin/ruff format --check java/bench
+	$(VENV)/bin/ruff check java/bench python
+	$(VENV)/bin/ruff format --check java/bench python
 	$(VENV)/bin/mypy --config-file java/bench/mypy.ini java/bench/src/main/python
 	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	$(VENV)/bin/shellcheck .ci/run gradle/run
+
+test-python: jar $(VENV)/installed $(PYSPARK)/installed
+	FIRESTEEL_JAR=$(abspath build/firesteel.jar) $(PYSPARK)/bin/pip install --quiet --force-reinstall ./python
+	cd python && $(abspath $(VENV))/bin/mypy --python-executable $(abspath $(PYSPARK))/bin/python
+	$(PYSPARK)/bin/pytest -p no:cacheprovider python/tests
+
+$(PYSPARK)/installed: python/tests/requirements.txt
+	$(PYTHON) -m venv $(PYSPARK)
+	$(PYSPARK)/bin/pip install --quiet --no-compile --requirement $<
+	touch $@
 
 $(VENV)/installed: .ci/requirements.txt
 	$(PYTHON) -m venv $(VENV)

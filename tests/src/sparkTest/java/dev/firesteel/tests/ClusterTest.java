@@ -24,9 +24,14 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Properties;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.Phaser;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
@@ -63,12 +68,17 @@ class ClusterTest {
   private static JavaSparkContext context;
   private static double[] localModel;
   private static double[] localWideModel;
+  private static double[][] localSamples;
 
   @BeforeAll
   static void start(@TempDir Path folder) throws IOException {
     try (SparkSession local = Sparks.on("local[2]").getOrCreate()) {
       localModel = coefficients(estimator().fit(rows(local)));
       localWideModel = coefficients(estimator().setMaxIter(2).fit(wideRows(local)));
+      localSamples =
+          Arrays.stream(Sample.values())
+              .map(sample -> sample.fit(rows(local)))
+              .toArray(double[][]::new);
     }
     Path script =
         Files.writeString(
@@ -213,6 +223,13 @@ class ClusterTest {
   }
 
   @Test
+  void theOtherEstimatorsGiveTheBitsOfALocalFitToo() {
+    for (Sample sample : Sample.values()) {
+      assertArrayEquals(localSamples[sample.ordinal()], sample.fit(rows(spark)), sample.name());
+    }
+  }
+
+  @Test
   void anExecutorKilledInMidFitCostsOnlyARecomputation() throws Exception {
     ProcessHandle victim =
         ProcessHandle.of(onExecutors(() -> ProcessHandle.current().pid()).get(0)).orElseThrow();
@@ -221,6 +238,64 @@ class ClusterTest {
     assertTrue(victim.destroyForcibly());
     assertArrayEquals(localModel, coefficients(fit.get()));
     awaitJob("reading lost rows");
+  }
+
+  @Test
+  @OnOneSpark
+  void theOtherEstimatorsSurviveTheLossOfRowsThatTheyHaveRead() throws Exception {
+    ProcessHandle victim =
+        ProcessHandle.of(onExecutors(() -> ProcessHandle.current().pid()).get(0)).orElseThrow();
+    // They make too few passes to be caught between two. So each waits for the killing as it
+    // describes its first pass, which it does through its thread's local properties.
+    Phaser gate = new Phaser(1 + Sample.values().length);
+    ExecutorService threads = Executors.newCachedThreadPool();
+    List<Future<double[]>> fits = new ArrayList<>();
+    for (Sample sample : Sample.values()) {
+      fits.add(
+          threads.submit(
+              () -> {
+                spark.sparkContext().setLocalProperties(new Gated(gate));
+                return sample.fit(rows(spark));
+              }));
+    }
+    threads.shutdown();
+    gate.awaitAdvanceInterruptibly(gate.arrive());
+    assertTrue(victim.destroyForcibly());
+    gate.arrive();
+    for (Sample sample : Sample.values()) {
+      assertArrayEquals(
+          localSamples[sample.ordinal()], fits.get(sample.ordinal()).get(), sample.name());
+    }
+    for (String uid : List.of("linReg", "pca", "kmeans")) {
+      await(() -> JOBS.stream().anyMatch(job -> job.matches("Firesteel " + uid + ".*lost rows")));
+    }
+  }
+
+  /** Local properties that pass a gate twice before a fit's first pass. */
+  private static final class Gated extends Properties {
+    private static final long serialVersionUID = 1;
+
+    private final transient Phaser gate;
+
+    Gated(Phaser gate) {
+      this.gate = gate;
+    }
+
+    @Override
+    public Object setProperty(String key, String value) {
+      if (value.endsWith(": pass 1")) {
+        gate.arriveAndAwaitAdvance();
+        gate.arriveAndAwaitAdvance();
+      }
+      return super.setProperty(key, value);
+    }
+
+    /** Executors need not know this class. */
+    private Object writeReplace() {
+      Properties plain = new Properties();
+      plain.putAll(this);
+      return plain;
+    }
   }
 
   @Test
@@ -330,6 +405,7 @@ class ClusterTest {
   }
 
   @Test
+  @OnOneSpark
   void aBusyExecutorIsWaitedForAndThenDoneWithout(@TempDir Path folder) throws Exception {
     String busy = onExecutors(() -> SparkEnv.get().executorId()).get(0);
     File hold = Files.createFile(folder.resolve("hold")).toFile();

@@ -3,22 +3,17 @@ package dev.firesteel.tests;
 import static dev.firesteel.tests.Checks.assertContains;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.spark.LogisticRegression;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.PrintStream;
-import java.lang.reflect.Method;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Arrays;
-import java.util.stream.Collectors;
 import javax.tools.ToolProvider;
 import org.apache.spark.ml.Pipeline;
 import org.apache.spark.ml.PipelineModel;
@@ -33,26 +28,12 @@ import org.apache.spark.ml.tuning.ParamGridBuilder;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The estimator inside whole programs: compiled, tuned, saved and opened. */
-class WorkflowTest {
+class WorkflowTest extends LocalSession {
   private static final Class<?> STOCK = org.apache.spark.ml.classification.LogisticRegression.class;
-
-  private static SparkSession spark;
-
-  @BeforeAll
-  static void start() {
-    spark = Sparks.on("local[2]").getOrCreate();
-  }
-
-  @AfterAll
-  static void stop() {
-    spark.stop();
-  }
 
   @Test
   void aStockProgramNeedsOnlyItsImportChanged(@TempDir Path folder) throws Exception {
@@ -99,23 +80,7 @@ class WorkflowTest {
   }
 
   @Test
-  void everySetterOfThisSparkReturnsOurClass() throws NoSuchMethodException {
-    int setters = 0;
-    for (Method method : STOCK.getMethods()) {
-      if (method.getName().matches("set[A-Z]\\w+") && !method.getName().equals("setDefault")) {
-        assertSame(
-            LogisticRegression.class,
-            LogisticRegression.class
-                .getMethod(method.getName(), method.getParameterTypes())
-                .getReturnType(),
-            method.getName());
-        setters++;
-      }
-    }
-    assertTrue(setters >= 22);
-  }
-
-  @Test
+  @OnOneSpark
   void tunedAndCombinedModelsMatchStockAndOpenWithoutOurJar(@TempDir Path folder)
       throws IOException {
     Dataset<Row> rows = Sparks.frame(spark, Table.load("iris.csv", false), 2, row -> false).cache();
@@ -137,17 +102,13 @@ class WorkflowTest {
     tuned[0].save(folder + "/tuned");
     combined.save(folder + "/combined");
     estimator.fit(rows).save(folder + "/model");
-    String classPath =
-        Arrays.stream(System.getProperty("java.class.path").split(":"))
-            .filter(entry -> !entry.matches(".*/firesteel(-tests)?\\.jar"))
-            .collect(Collectors.joining(":"));
     String output =
         new ChildJvm()
             .options(Sparks.moduleOptions())
             .options(
                 "-XX:TieredStopAtLevel=1",
                 "-cp",
-                classPath,
+                Sparks.classPathWithoutFiresteel(),
                 WithoutOurJar.class.getName(),
                 folder.toString())
             .run();

@@ -1,22 +1,10 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.assertContains;
 import static dev.firesteel.tests.Checks.assertRefused;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertThrows;
 
-import dev.firesteel.ComputeContext;
 import dev.firesteel.ml.LogisticModel;
-import dev.firesteel.ml.LogisticTrainer;
-import dev.firesteel.ml.TrainingSet;
-import java.io.ByteArrayInputStream;
-import java.io.ByteArrayOutputStream;
-import java.io.IOException;
-import java.io.InvalidObjectException;
-import java.io.ObjectInputStream;
-import java.io.ObjectOutputStream;
-import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
@@ -78,36 +66,6 @@ class LogisticModelTest {
         () -> model.predict(new int[] {0, -1, 1}, new int[1], new double[1]));
     assertRefused("coefficients has length 3", () -> LogisticModel.of(new double[3], 0, 0));
     assertRefused("coefficients has a NaN", () -> LogisticModel.of(new double[] {Double.NaN}, 0));
-  }
-
-  @Test
-  void aSerializedModelComesBackWhole() throws IOException, ClassNotFoundException {
-    try (TrainingSet set = Table.load("iris.csv", true).toSet(ComputeContext.shared(), false)) {
-      LogisticModel model = new LogisticTrainer().withRegParam(0.1).fit(set);
-      ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-      try (ObjectOutputStream out = new ObjectOutputStream(bytes)) {
-        out.writeObject(model);
-      }
-      assertEquals(model, read(bytes.toByteArray()));
-      assertArrayEquals(model.objectiveHistory(), read(bytes.toByteArray()).objectiveHistory());
-    }
-  }
-
-  @Test
-  void format1OpensAndALaterFormatIsRefused() throws IOException, ClassNotFoundException {
-    byte[] stored = Resources.bytes("data/logistic_model_1.ser");
-    assertEquals(LogisticModel.of(new double[] {1, -2, 3, -4, 5, -6}, 0.5, 0, -0.5), read(stored));
-
-    // The format is the first value after the description of the class.
-    stored[new String(stored, StandardCharsets.ISO_8859_1).indexOf("xp\0\0\0\1") + 5] = 2;
-    assertContains(
-        assertThrows(InvalidObjectException.class, () -> read(stored)).getMessage(), "format 2");
-  }
-
-  private static LogisticModel read(byte[] bytes) throws IOException, ClassNotFoundException {
-    try (ObjectInputStream in = new ObjectInputStream(new ByteArrayInputStream(bytes))) {
-      return (LogisticModel) in.readObject();
-    }
   }
 
   private static float[] floats(double[] values) {

@@ -78,7 +78,8 @@ public final class LinearFit extends SparkFit<LinearRegression, Solution, Linear
             ParamMap.empty());
     model.setSummary(
         Option.apply(
-            LinearSummaries.of(model, dataset, weightCol(), NativeRows.count(summary), solution)));
+            LinearSummaries.of(
+                model, dataset, weightCol(), NativeRows.keptCount(summary), solution)));
     return model;
   }
 }

@@ -10,7 +10,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
-import dev.firesteel.Stats;
 import dev.firesteel.spark.LogisticRegression;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -26,47 +25,18 @@ import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.linalg.DenseMatrix;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
-import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
-import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The estimator against exact answers, and against stock Spark in the same session. */
-class BesideStockTest {
-  private static SparkSession spark;
-
-  @BeforeAll
-  static void start() {
-    spark = Sparks.on("local[2]").getOrCreate();
-  }
-
-  @AfterAll
-  static void stop() {
-    spark.stop();
-  }
-
-  @AfterEach
-  void nothingStaysResident() {
-    Stats stats = ComputeContext.shared().stats();
-    assertEquals(0, stats.residentHostBytes() + stats.residentDeviceBytes());
-  }
-
-  private static LogisticRegressionModel stock(LogisticRegression ours, Dataset<Row> rows) {
-    return ours.copyValues(
-            new org.apache.spark.ml.classification.LogisticRegression(), ParamMap.empty())
-        .fit(rows);
-  }
-
+/** Logistic regression against exact answers, and against stock Spark in the same session. */
+class LogisticBesideStockTest extends LocalSession {
   private static Dataset<Row> frame(double... labels) {
     List<Row> rows = new ArrayList<>();
     for (double label : labels) {
@@ -89,6 +59,7 @@ class BesideStockTest {
 
   @ParameterizedTest
   @MethodSource("dev.firesteel.tests.LogisticCase#unbounded")
+  @OnOneSpark
   void reachesTheOptimum(LogisticCase problem) {
     LogisticRegressionModel model =
         estimator(problem).fit(Sparks.frame(spark, problem.table, 3, row -> problem.isSparse));
@@ -119,6 +90,7 @@ class BesideStockTest {
 
   @ParameterizedTest
   @ValueSource(ints = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12})
+  @OnOneSpark
   void aRandomProblemIsSolvedAtLeastAsWellAsByStock(int seed) {
     Random random = new Random(seed * 7919L);
     int classes = seed % 2 == 0 ? 2 : 3 + random.nextInt(3);
@@ -214,6 +186,7 @@ class BesideStockTest {
   }
 
   @Test
+  @OnOneSpark
   void emptyPartitionsAndRowsWithoutWeightChangeNothing() {
     Table table = Table.random(1, 30, 3, 2, 1).unweighted();
     LogisticRegression estimator =
@@ -287,6 +260,7 @@ class BesideStockTest {
 
   @ParameterizedTest
   @MethodSource("badRows")
+  @OnOneSpark
   void aRowThatStockRefusesIsRefused(String cause, Double label, Double weight, Object features) {
     Row good = RowFactory.create(0.0, 1.0, Vectors.dense(0, 1));
     List<Row> rows = List.of(good, good, good, RowFactory.create(label, weight, features));
@@ -294,6 +268,7 @@ class BesideStockTest {
   }
 
   @Test
+  @OnOneSpark
   void aProblemThatStockRefusesIsRefused() {
     assertBothRefuse("there are no rows", frame(), estimator -> {});
     assertBothRefuse(
@@ -339,6 +314,7 @@ class BesideStockTest {
   }
 
   @Test
+  @OnOneSpark
   void rowsBeyondTheHostLimitAreRecomputedAndGiveTheSameBits() {
     Dataset<Row> rows =
         Sparks.frame(spark, Table.random(2, 4000, 20, 2, 0.7), 4, row -> row % 3 == 0).cache();
@@ -381,6 +357,7 @@ class BesideStockTest {
   }
 
   @Test
+  @OnOneSpark
   void aModelBeyondTheHostLimitGoesToStock() {
     for (int width : new int[] {5_000, 50_000}) {
       Dataset<Row> rows =
@@ -415,6 +392,7 @@ class BesideStockTest {
   }
 
   @Test
+  @OnOneSpark
   void rowsThatChangeWhenRecomputedGoToStock() {
     Dataset<Row> rows =
         Sparks.frame(spark, Table.random(3, 4000, 20, 2, 1), 2, row -> false)

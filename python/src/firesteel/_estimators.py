@@ -1,0 +1,88 @@
+"""Subclasses of PySpark's estimators, whose Java objects are Firesteel's."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pyspark.ml import classification, clustering, feature, regression
+from pyspark.ml.util import MLReadable, MLReader
+from pyspark.ml.wrapper import JavaParams, JavaWrapper
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.utils import is_remote
+
+from firesteel import _jar
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_E = TypeVar("_E", bound="_Firesteel")
+
+
+class _Firesteel(JavaParams, MLReadable[Any]):
+    """Goes before a stock estimator among a class's bases."""
+
+    @staticmethod
+    def _new_java_obj(java_class: str, *args: object) -> object:
+        name = java_class.rpartition(".")[2]
+        if name not in _STOCK:
+            return JavaWrapper._new_java_obj(java_class, *args)
+        # A Spark Connect server must have the jar itself.
+        if not is_remote():
+            _jar.add_to_driver()
+        return JavaWrapper._new_java_obj(f"dev.firesteel.spark.{name}", *args)
+
+    def _fit_java(self, dataset: DataFrame) -> object:
+        _jar.send_to_executors(dataset)
+        return super()._fit_java(dataset)  # type: ignore[misc]
+
+    @classmethod
+    def read(cls) -> MLReader[Self]:
+        """Returns a reader that opens a saved estimator, stock or not, as one of this class."""
+        return _Reader(cls)
+
+    @classmethod
+    def load(cls, path: str) -> Self:
+        """Opens a saved estimator, stock or not, as one of this class."""
+        return cls.read().load(path)
+
+
+class _Reader(MLReader[_E]):
+    """Estimators are saved as stock's, so that they open without Firesteel."""
+
+    def __init__(self, ours: type[_E]) -> None:
+        super().__init__()
+        self._ours = ours
+        self._name = next(name for name, stock in _STOCK.items() if issubclass(ours, stock))
+        self._stock = _STOCK[self._name].read()
+
+    def session(self, sparkSession: SparkSession) -> Self:
+        self._stock.session(sparkSession)
+        return self
+
+    def load(self, path: str) -> _E:
+        stock = self._stock.load(path)
+        ours = self._ours()._resetUid(stock.uid)
+        ours._java_obj = ours._new_java_obj(self._name, stock.uid)
+        stock._copyValues(ours)
+        return ours
+
+
+class LogisticRegression(_Firesteel, classification.LogisticRegression):  # type: ignore[misc]
+    """`pyspark.ml.classification.LogisticRegression`, trained by Firesteel."""
+
+
+class LinearRegression(_Firesteel, regression.LinearRegression):  # type: ignore[misc]
+    """`pyspark.ml.regression.LinearRegression`, trained by Firesteel."""
+
+
+class KMeans(_Firesteel, clustering.KMeans):  # type: ignore[misc]
+    """`pyspark.ml.clustering.KMeans`, trained by Firesteel."""
+
+
+class PCA(_Firesteel, feature.PCA):  # type: ignore[misc]
+    """`pyspark.ml.feature.PCA`, trained by Firesteel."""
+
+
+_STOCK: dict[str, Any] = {
+    ours.__name__: ours.__bases__[1] for ours in (LogisticRegression, LinearRegression, KMeans, PCA)
+}

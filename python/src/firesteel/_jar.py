@@ -1,0 +1,35 @@
+"""Finds the jar, and gives it to a JVM that is already running."""
+
+from pathlib import Path
+
+from pyspark import SparkContext
+from pyspark.sql import DataFrame
+
+
+def jar_path() -> str:
+    """The jar that this package carries, as `--jars` and `-javaagent` need it."""
+    jar = Path(__file__).resolve().with_name("firesteel.jar")
+    if not jar.is_file():
+        raise FileNotFoundError(f"{jar} is missing: install the package with pip, and without -e")
+    return str(jar)
+
+
+def add_to_driver() -> None:
+    """A jar that was submitted comes first on the class path, and so still wins."""
+    jvm = SparkContext._jvm
+    if jvm is None:
+        raise RuntimeError("start a SparkSession before making one of Firesteel's estimators")
+    # The outermost of Spark's loaders also serves py4j, every session, and a local executor.
+    loader, outermost = jvm.Thread.currentThread().getContextClassLoader(), None
+    while loader is not None:
+        if loader.getClass().getName().endswith((".MutableURLClassLoader", "FirstURLClassLoader")):
+            outermost = loader
+        loader = loader.getParent()
+    if outermost is not None:
+        outermost.addURL(jvm.java.io.File(jar_path()).toURI().toURL())
+
+
+def send_to_executors(dataset: DataFrame) -> None:
+    jvm = SparkContext._jvm
+    assert jvm is not None
+    jvm.dev.firesteel.internal.spark.ExecutorJar.send(dataset.sparkSession._jsparkSession)

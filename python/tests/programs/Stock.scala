@@ -1,0 +1,23 @@
+import org.apache.spark.ml.classification.LogisticRegression
+import org.apache.spark.ml.clustering.KMeans
+import org.apache.spark.ml.feature.{PCA, VectorAssembler}
+import org.apache.spark.ml.regression.LinearRegression
+import org.apache.spark.sql.SparkSession
+
+/** A Scala program that knows nothing of Firesteel. */
+object Stock {
+  def main(args: Array[String]): Unit = {
+    val spark = SparkSession.builder().getOrCreate()
+    val numbers = spark.range(0, 120, 1, 2).selectExpr("id % 2 a", "id % 2 * 3 b", "id % 2 label")
+    val rows = new VectorAssembler()
+      .setInputCols(Array("a", "b"))
+      .setOutputCol("features")
+      .transform(numbers)
+
+    assert(new LogisticRegression().setMaxIter(5).fit(rows).coefficients(0) > 0)
+    assert(new LinearRegression().fit(rows).summary.r2 > 0.999999)
+    assert(new KMeans().fit(rows).summary.clusterSizes.toSeq == Seq(60L, 60L))
+    assert(new PCA().setInputCol("features").setK(1).fit(rows).explainedVariance(0) > 0.999999)
+    spark.stop()
+  }
+}

@@ -1,0 +1,40 @@
+"""Fits that the programs share, each checked against NumPy or a known answer."""
+
+import numpy as np
+from pyspark.ml.feature import VectorAssembler
+
+IDS = np.arange(120)
+# Two groups that lie far apart in the second feature.
+X = np.column_stack([np.sin(IDS), IDS % 2 * 50 + np.cos(3 * IDS)])
+Y = (np.sin(IDS) + np.sin(7 * IDS) > 0).astype(float)
+
+
+def frame(spark):
+    numbers = spark.range(0, len(IDS), 1, 2).selectExpr(
+        "sin(id) a", "id % 2 * 50 + cos(3 * id) b", "double(sin(id) + sin(7 * id) > 0) label"
+    )
+    return VectorAssembler(inputCols=["a", "b"], outputCol="features").transform(numbers)
+
+
+def check_all(rows, logistic, linear, kmeans, pca):
+    with_ones = np.column_stack([X, np.ones(len(X))])
+
+    model = logistic(tol=1e-10).fit(rows)
+    chances = 1 / (1 + np.exp(-with_ones @ [*model.coefficients, model.intercept]))
+    assert np.allclose(with_ones.T @ (chances - Y), 0, atol=1e-3)
+    assert model.summary.totalIterations > 0
+
+    model = linear().fit(rows)
+    exact, squares, *_ = np.linalg.lstsq(with_ones, Y, rcond=None)
+    assert np.allclose([*model.coefficients, model.intercept], exact)
+    assert np.isclose(model.summary.meanSquaredError, squares[0] / len(Y))
+    assert len(model.summary.pValues) == 3
+
+    model = kmeans(k=2, seed=1).fit(rows)
+    centres = sorted(model.clusterCenters(), key=lambda centre: centre[1])
+    assert np.allclose(centres, [X[0::2].mean(0), X[1::2].mean(0)])
+    assert model.summary.clusterSizes == [60, 60]
+
+    model = pca(k=1, inputCol="features", outputCol="scores").fit(rows)
+    values = np.linalg.eigvalsh(np.cov(X.T))
+    assert np.isclose(model.explainedVariance[0], values[-1] / values.sum())

@@ -1,0 +1,59 @@
+"""The ways in that need an installed Spark: the package, the agent and Connect."""
+
+import re
+import socket
+import subprocess
+from collections import Counter
+
+import pyspark
+import pytest
+from conftest import PROGRAMS, SPARK_HOME
+
+import firesteel
+
+EACH_ONCE = {"LogisticRegression": 1, "LinearRegression": 1, "KMeans": 1, "PCA": 1}
+AGENT = f"-javaagent:{firesteel.jar_path()}"
+HUBER = "to stock Spark, because the loss is huber"
+
+
+def fits_in(output):
+    return Counter(re.findall(r"INFO (\w+): Firesteel \w+ fitted", output))
+
+
+def test_the_package_brings_its_jar_to_the_driver_and_the_executors(submit):
+    output = submit("ours.py", master="local-cluster[1,2,700]")
+    # Two folds of two settings, and the best.
+    assert fits_in(output) == Counter(EACH_ONCE) + Counter(KMeans=1, PCA=5, LinearRegression=5)
+
+
+def test_the_agent_accelerates_a_pyspark_program(submit):
+    output = submit("stock.py", java_options=AGENT)
+    assert fits_in(output) == EACH_ONCE
+    assert output.count("Firesteel's agent replaced") == 4
+    assert HUBER in output
+
+
+def test_the_agent_accelerates_a_scala_program(submit, tmp_path):
+    jar = tmp_path / "stock.jar"
+    compiler = ["java", "-XX:TieredStopAtLevel=1", "-cp", SPARK_HOME / "jars" / "*"]
+    compiler += ["scala.tools.nsc.Main", "-usejavacp", "-d", jar, PROGRAMS / "Stock.scala"]
+    subprocess.run(compiler, check=True)
+    assert fits_in(submit(jar, options=["--class", "Stock"], java_options=AGENT)) == EACH_ONCE
+
+
+@pytest.mark.skipif(pyspark.__version__ < "4", reason="MLlib came to Spark Connect in Spark 4")
+def test_one_setting_accelerates_a_connect_client(submit):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    settings = [
+        "spark.connect.ml.backend.classes=dev.firesteel.spark.ConnectPlugin",
+        "spark.plugins=org.apache.spark.sql.connect.SparkConnectPlugin",
+        "spark.connect.grpc.binding.address=127.0.0.1",
+        f"spark.connect.grpc.binding.port={port}",
+    ]
+    options = ["--jars", firesteel.jar_path()]
+    options += [part for setting in settings for part in ("--conf", setting)]
+    output = submit("serve.py", f"sc://127.0.0.1:{port}", options=options)
+    assert fits_in(output) == EACH_ONCE
+    assert HUBER in output

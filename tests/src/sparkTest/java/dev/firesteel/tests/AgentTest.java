@@ -1,0 +1,72 @@
+package dev.firesteel.tests;
+
+import static dev.firesteel.tests.Checks.assertContains;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** An unchanged program, in a JVM that has the jar only as its agent. */
+class AgentTest extends LocalSession {
+  private static String runWithAgent(String firstOnClassPath, String... arguments) {
+    return new ChildJvm()
+        .backend("auto")
+        .options(Sparks.moduleOptions())
+        .options(
+            "-XX:TieredStopAtLevel=1",
+            "-javaagent:" + ChildJvm.JAR,
+            "-Dspark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1 "
+                + System.getProperty("executor.options", ""))
+        .options(
+            "-cp",
+            firstOnClassPath + ":" + Sparks.classPathWithoutFiresteel(),
+            StockProgram.class.getName())
+        .options(arguments)
+        .run();
+  }
+
+  @Test
+  void allFourAreReplacedAndTheExecutorsGetTheJar(@TempDir Path empty) {
+    String[] arguments = {
+      "local-cluster[1,2,700]", "logistic", "kmeans", "pca", "squaredError", "huber"
+    };
+    String output = runWithAgent(empty.toString(), arguments);
+    Stream.of(arguments)
+        .skip(1)
+        .forEach(name -> assertContains(output, StockProgram.fit(spark, name)));
+    assertContains(
+        output,
+        "agent replaced org.apache.spark.ml.classification.LogisticRegression.train",
+        "agent replaced org.apache.spark.ml.regression.LinearRegression.train",
+        "agent replaced org.apache.spark.ml.clustering.KMeans.fit",
+        "agent replaced org.apache.spark.ml.feature.PCA.fit",
+        "to stock Spark, because the loss is huber");
+    assertEquals(
+        4, output.lines().filter(line -> line.contains("fitted 200 rows")).count(), output);
+  }
+
+  @Test
+  @OnOneSpark
+  void anUnknownSparkIsLeftAlone(@TempDir Path folder) throws IOException {
+    String file = "spark-version-info.properties";
+    Files.writeString(
+        folder.resolve(file),
+        new String(Resources.bytes(file), StandardCharsets.UTF_8)
+            .replaceFirst("version=.*", "version=9.0.0"));
+    String output = runWithAgent(folder.toString(), "local[2]", "pca");
+    assertContains(
+        output, "because the agent does not know Spark 9.0.0", StockProgram.fit(spark, "pca"));
+    assertFalse(output.contains("fitted"), output);
+  }
+
+  @Test
+  void withoutSparkItDoesNothing() {
+    assertContains(new ChildJvm().options("-javaagent:" + ChildJvm.JAR).info(), "Back end");
+  }
+}

@@ -1,0 +1,115 @@
+package dev.firesteel.tests;
+
+import static dev.firesteel.tests.Checks.assertContains;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertSame;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import dev.firesteel.spark.KMeans;
+import dev.firesteel.spark.LinearRegression;
+import dev.firesteel.spark.LogisticRegression;
+import dev.firesteel.spark.PCA;
+import java.lang.reflect.Method;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import org.apache.spark.ml.Estimator;
+import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.ml.param.ParamMap;
+import org.apache.spark.ml.util.MLWritable;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** What the other estimators promise as logistic regression does. */
+class EveryEstimatorTest extends LocalSession {
+  @ParameterizedTest
+  @ValueSource(
+      classes = {LogisticRegression.class, LinearRegression.class, KMeans.class, PCA.class})
+  void everySetterOfThisSparkReturnsOurClass(Class<?> ours) throws NoSuchMethodException {
+    int setters = 0;
+    for (Method method : ours.getSuperclass().getMethods()) {
+      if (method.getName().matches("set[A-Z]\\w*") && !method.getName().equals("setDefault")) {
+        assertSame(
+            ours,
+            ours.getMethod(method.getName(), method.getParameterTypes()).getReturnType(),
+            method.toString());
+        setters++;
+      }
+    }
+    assertTrue(setters >= 3);
+  }
+
+  @ParameterizedTest
+  @EnumSource(Sample.class)
+  void itIsSavedAsStocksAndOpensAsOurs(Sample sample, @TempDir Path folder) throws Exception {
+    Estimator<?> estimator = sample.estimator();
+    String path = folder.resolve("saved").toString();
+    ((MLWritable) estimator).save(path);
+    for (Class<?> type : List.of(estimator.getClass(), estimator.getClass().getSuperclass())) {
+      Estimator<?> opened = (Estimator<?>) type.getMethod("load", String.class).invoke(null, path);
+      assertSame(type, opened.getClass());
+      assertEquals(estimator.uid(), opened.uid());
+      assertEquals(estimator.explainParams(), opened.explainParams());
+    }
+    assertSame(estimator.getClass(), estimator.copy(ParamMap.empty()).getClass());
+  }
+
+  @ParameterizedTest
+  @EnumSource(Sample.class)
+  @OnOneSpark
+  void rowsBeyondTheHostLimitAreRecomputedAndGiveTheSameBits(Sample sample) {
+    Dataset<Row> rows =
+        Sparks.frame(spark, Table.random(2, 4000, 20, 2, 0.7), 4, row -> row % 3 == 0).cache();
+    List<double[]> models = new ArrayList<>();
+    Runnable fit = () -> models.add(sample.fit(rows));
+    Sparks.with(
+        spark,
+        "backend",
+        "cpu",
+        () -> {
+          // Both limits give chunks of one size.
+          Sparks.with(
+              spark,
+              "hostMemoryLimit",
+              "1020k",
+              () -> assertContains(Sparks.logOf(fit), "4 on CPUs, 0 recomputed"));
+          Sparks.with(
+              spark,
+              "hostMemoryLimit",
+              "520k",
+              () -> assertTrue(Sparks.logOf(fit).matches("(?s).* [1-4] recomputed.*")));
+        });
+    assertArrayEquals(models.get(0), models.get(1));
+  }
+
+  @ParameterizedTest
+  @EnumSource(Sample.class)
+  @OnOneSpark
+  void badRowsAreRefusedAndEmptyPartitionsAreNot(Sample sample) {
+    Row good = RowFactory.create(0.0, 1.0, Vectors.dense(0, 1));
+    Map<String, Row> bad =
+        Map.of(
+            "feature 1 of row 1 is NaN", RowFactory.create(1.0, 1.0, Vectors.dense(1, Double.NaN)),
+            "features are null", RowFactory.create(1.0, 1.0, null),
+            "rows differ in width", RowFactory.create(1.0, 1.0, Vectors.dense(1, 2, 3)));
+    bad.forEach(
+        (cause, row) ->
+            Sparks.assertFails(
+                cause, () -> sample.fit(Sparks.frame(spark, List.of(good, row), 1))));
+    Sparks.assertFails("there are no rows", () -> sample.fit(Sparks.frame(spark, List.of(), 2)));
+
+    Table few = Table.random(1, 5, 2, 2, 1).unweighted();
+    assertArrayEquals(
+        Arrays.stream(sample.fit(Sparks.frame(spark, few, 1, row -> false))).sorted().toArray(),
+        Arrays.stream(sample.fit(Sparks.frame(spark, few, 12, row -> false))).sorted().toArray(),
+        1e-12);
+  }
+}

@@ -1,0 +1,191 @@
+package dev.firesteel.tests;
+
+import static dev.firesteel.tests.Checks.assertClose;
+import static dev.firesteel.tests.Checks.assertContains;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertSame;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import dev.firesteel.spark.LinearRegression;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.DoubleStream;
+import org.apache.spark.ml.regression.LinearRegressionModel;
+import org.apache.spark.ml.regression.LinearRegressionTrainingSummary;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.functions;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Linear regression against exact answers, and against stock Spark in the same session. */
+class LinearBesideStockTest extends LocalSession {
+  @Test
+  void reachesTheExactOptima() throws IOException {
+    for (Case problem : Case.load("linear")) {
+      LinearRegressionModel model =
+          new LinearRegression()
+              .setRegParam(problem.regParam)
+              .setElasticNetParam(problem.elasticNetParam)
+              .setFitIntercept(problem.fitIntercept)
+              .setStandardization(problem.standardization)
+              .setSolver(problem.text("solver", null))
+              .setWeightCol("weight")
+              .setTol(Case.TOL)
+              .setMaxIter(Case.MAX_ITER)
+              .fit(Sparks.frame(spark, problem.table, 3, row -> row % 4 == 0));
+      problem.assertRegression(
+          model.coefficients().toArray(), model.intercept(), model.summary().objectiveHistory());
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "normal, 0, 0, true, weight, p",
+    "normal, 0.1, 0, false, '', ''",
+    "l-bfgs, 0.1, 0.5, true, weight, p"
+  })
+  void theModelAndItsWholeSummaryAreStocks(
+      String solver,
+      double regParam,
+      double l1Share,
+      boolean hasIntercept,
+      String weight,
+      String prediction) {
+    Dataset<Row> rows =
+        Sparks.frame(spark, Table.random(1, 300, 5, 2, 0.6).forRegression(), 2, row -> row % 2 == 0)
+            .select(
+                functions.col("label").cast("float").as("y"),
+                functions.col("weight"),
+                functions.col("features").as("x"));
+    LinearRegression estimator =
+        new LinearRegression()
+            .setSolver(solver)
+            .setRegParam(regParam)
+            .setElasticNetParam(l1Share)
+            .setFitIntercept(hasIntercept)
+            .setWeightCol(weight)
+            .setLabelCol("y")
+            .setFeaturesCol("x")
+            .setPredictionCol(prediction)
+            .setTol(1e-12);
+    LinearRegressionModel ours = estimator.fit(rows);
+    LinearRegressionModel theirs = stock(estimator, rows);
+    assertSame(LinearRegressionModel.class, ours.getClass());
+    assertSame(LinearRegressionTrainingSummary.class, ours.summary().getClass());
+    assertSame(estimator, ours.parent());
+    assertEquals(theirs.explainParams(), ours.explainParams());
+
+    boolean isDirect = solver.equals("normal");
+    List<double[]> expected = facts(theirs, isDirect);
+    List<double[]> actual = facts(ours, isDirect);
+    for (int at = 0; at < expected.size(); at++) {
+      assertClose(expected.get(at), actual.get(at), isDirect ? 1e-9 : 1e-6, "fact " + at);
+    }
+    assertEquals(
+        300,
+        ours.summary()
+            .predictions()
+            .select(
+                ours.summary().predictionCol(),
+                ours.summary().labelCol(),
+                ours.summary().featuresCol())
+            .count());
+    assertEquals(ours.summary().objectiveHistory().length - 1, ours.summary().totalIterations());
+    if (!isDirect) {
+      assertThrows(UnsupportedOperationException.class, ours.summary()::pValues);
+    }
+  }
+
+  private static List<double[]> facts(LinearRegressionModel model, boolean isDirect) {
+    LinearRegressionTrainingSummary summary = model.summary();
+    List<double[]> facts =
+        new ArrayList<>(List.of(model.coefficients().toArray(), summary.devianceResiduals()));
+    DoubleStream.of(
+            model.intercept(),
+            model.scale(),
+            summary.meanSquaredError(),
+            summary.rootMeanSquaredError(),
+            summary.meanAbsoluteError(),
+            summary.explainedVariance(),
+            summary.r2(),
+            summary.r2adj(),
+            summary.numInstances(),
+            summary.degreesOfFreedom(),
+            summary.objectiveHistory()[0])
+        .forEach(fact -> facts.add(new double[] {fact}));
+    if (isDirect) {
+      facts.addAll(
+          List.of(
+              summary.coefficientStandardErrors(),
+              summary.tValues(),
+              Arrays.stream(summary.pValues()).map(p -> 1 + p).toArray()));
+    }
+    return facts;
+  }
+
+  @Test
+  @OnOneSpark
+  void wideSparseRowsAreSolvedAtLeastAsWellAsByStock() {
+    Dataset<Row> rows =
+        Sparks.frame(spark, Table.random(2, 400, 5000, 2, 0.01).forRegression(), 2, row -> true)
+            .cache();
+    for (double l1Share : new double[] {0, 0.7}) {
+      LinearRegression estimator =
+          new LinearRegression()
+              .setWeightCol("weight")
+              .setRegParam(0.3)
+              .setElasticNetParam(l1Share)
+              .setMaxIter(25);
+      double[] ours = estimator.fit(rows).summary().objectiveHistory();
+      double[] theirs = stock(estimator, rows).summary().objectiveHistory();
+      assertEquals(theirs[0], ours[0], 1e-12);
+      assertTrue(
+          ours[ours.length - 1] <= theirs[theirs.length - 1] + 1e-9,
+          Arrays.toString(ours) + Arrays.toString(theirs));
+    }
+    Sparks.assertFails(
+        "up to 4096 features", () -> new LinearRegression().setSolver("normal").fit(rows));
+  }
+
+  @Test
+  @OnOneSpark
+  void aConstantLabelAndRepeatedFeaturesAreTreatedAsByStock() {
+    Table table =
+        Table.random(3, 100, 2, 2, 1)
+            .forRegression()
+            .map(row -> new double[] {row[0], row[1], row[0], 0});
+    Dataset<Row> rows = Sparks.frame(spark, table, 2, row -> false);
+    LinearRegression estimator = new LinearRegression().setTol(1e-12);
+    for (Dataset<Row> data : List.of(rows, rows.withColumn("label", functions.lit(4)))) {
+      LinearRegressionModel ours = estimator.fit(data);
+      LinearRegressionModel theirs = stock(estimator, data);
+      assertArrayEquals(theirs.coefficients().toArray(), ours.coefficients().toArray(), 1e-6);
+      assertEquals(theirs.intercept(), ours.intercept(), 1e-6);
+      assertEquals(theirs.summary().r2(), ours.summary().r2(), 1e-9);
+      assertThrows(UnsupportedOperationException.class, ours.summary()::tValues);
+    }
+  }
+
+  @Test
+  void huberGoesToStockExceptUnderGpu() {
+    Dataset<Row> rows = Sparks.frame(spark, Table.load("wine_alcohol.csv", false), 1, row -> false);
+    LinearRegression huber = new LinearRegression().setLoss("huber").setMaxIter(2);
+    Runnable fit = () -> assertEquals(stock(huber, rows).scale(), huber.fit(rows).scale());
+    Sparks.with(
+        spark,
+        "backend",
+        "auto",
+        () -> assertContains(Sparks.logOf(fit), "to stock Spark, because the loss is huber"));
+    Sparks.with(
+        spark,
+        "backend",
+        "gpu",
+        () -> assertThrows(IllegalStateException.class, () -> huber.fit(rows)));
+  }
+}

@@ -1,0 +1,49 @@
+package dev.firesteel.tests;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import dev.firesteel.ComputeContext;
+import dev.firesteel.Stats;
+import org.apache.spark.ml.Estimator;
+import org.apache.spark.ml.Model;
+import org.apache.spark.ml.param.ParamMap;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeAll;
+
+/** Gives a class of tests a session of two cores, and checks that each test frees its rows. */
+abstract class LocalSession {
+  static SparkSession spark;
+
+  @BeforeAll
+  static void start() {
+    spark = Sparks.on("local[2]").getOrCreate();
+  }
+
+  @AfterAll
+  static void stop() {
+    spark.stop();
+  }
+
+  @AfterEach
+  void nothingStaysResident() {
+    Stats stats = ComputeContext.shared().stats();
+    assertEquals(0, stats.residentHostBytes() + stats.residentDeviceBytes());
+  }
+
+  /** Fits stock Spark's estimator, with the parameters of one of Firesteel's. */
+  @SuppressWarnings("unchecked")
+  static <M extends Model<M>> M stock(Estimator<M> ours, Dataset<Row> rows) {
+    try {
+      Estimator<M> theirs =
+          (Estimator<M>)
+              ours.getClass().getSuperclass().getConstructor(String.class).newInstance(ours.uid());
+      return ours.copyValues(theirs, ParamMap.empty()).fit(rows);
+    } catch (ReflectiveOperationException e) {
+      throw new AssertionError(e);
+    }
+  }
+}
