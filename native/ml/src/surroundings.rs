@@ -20,13 +20,12 @@ pub trait Passes {
 }
 
 /// Memory, and the factorizations of row-major symmetric matrices, of which they read only the
-/// lower triangle.
+/// lower triangle. They change no element; the views that copy them merely need `mut`.
 pub trait Algebra {
     /// The bytes that a solver may take.
     fn memory_limit(&self) -> usize;
 
-    /// The inverse of the Cholesky factor, or `None` if the matrix is not positive definite. It
-    /// may overwrite the matrix.
+    /// The inverse of the Cholesky factor, or `None` if the matrix is not positive definite.
     fn inverse_factor(&self, order: usize, matrix: &mut [f64]) -> Result<Option<Vec<f64>>>;
 
     /// The largest eigenvalues, ascending, and a row for each one's vector.

@@ -2,50 +2,66 @@
 
 use std::sync::Arc;
 
-use firesteel_core::device::Platform;
 use firesteel_core::operation::Triangle;
 use firesteel_core::{Error, Precision, Result, zeroed};
-use firesteel_cuda::Cuda;
 use firesteel_ml::Algebra;
 
 use crate::matrix::threads_home;
-use crate::memory::Storage;
-use crate::{Backend, Context, Matrix};
+use crate::{Backend, Context, Matrix, Settings};
 
 /// Under `auto`, the CPU factors a matrix up to this order in less time than cuSOLVER takes to load.
 const LARGEST_ON_CPU: usize = 512;
 
 /// A context, as a solver's [`Algebra`].
-pub struct Factorizer<P: Platform = Cuda>(pub Arc<Context<P>>);
+pub struct Factorizer(pub Arc<Context>);
 
-impl<P: Platform> Factorizer<P> {
-    fn matrix(&self, order: usize, values: &mut [f64]) -> Result<Matrix<P>> {
-        let stays = order <= LARGEST_ON_CPU && self.0.settings.backend != Backend::Gpu;
-        let home = if stays { Storage::<P>::NO_DEVICE } else { threads_home() };
-        let matrix = Matrix::blank(&self.0, [order; 2], Precision::Double, home)?;
-        matrix.write_slice(values).map(|()| matrix)
+impl Factorizer {
+    /// Rows may have taken all of the context's host memory, so the CPU works in a context of its
+    /// own. The solver has checked its needs against the limit.
+    fn factor<R>(
+        &self,
+        order: usize,
+        mut work: impl FnMut(&Arc<Context>) -> Result<R>,
+    ) -> Result<R> {
+        let (Self(context), backend) = (self, self.0.settings.backend);
+        if backend == Backend::Gpu || (backend == Backend::Auto && order > LARGEST_ON_CPU) {
+            match work(context) {
+                Err(Error::OutOfMemory(_)) if backend == Backend::Auto => {}
+                outcome => return outcome,
+            }
+        }
+        let settings = Settings { backend: Backend::Cpu, ..context.settings.clone() };
+        work(&Arc::new(Context::new(settings, context.hooks)?))
     }
 }
 
-fn values_of<P: Platform>(matrix: &Matrix<P>) -> Result<Vec<f64>> {
+fn square(context: &Arc<Context>, order: usize, values: &mut [f64]) -> Result<Matrix> {
+    let matrix = Matrix::blank(context, [order; 2], Precision::Double, threads_home())?;
+    matrix.write_slice(values).map(|()| matrix)
+}
+
+fn values_of(matrix: &Matrix) -> Result<Vec<f64>> {
     let mut values = zeroed(matrix.len())?;
     matrix.read_slice(&mut values).map(|()| values)
 }
 
-impl<P: Platform> Algebra for Factorizer<P> {
+impl Algebra for Factorizer {
     fn memory_limit(&self) -> usize {
         self.0.settings.host_memory_limit
     }
 
     fn inverse_factor(&self, order: usize, matrix: &mut [f64]) -> Result<Option<Vec<f64>>> {
-        let factor = match self.matrix(order, matrix)?.cholesky() {
-            Err(Error::InvalidArgument(_)) => return Ok(None),
-            factor => factor?,
-        };
-        matrix.fill(0.0);
-        matrix.iter_mut().step_by(order + 1).for_each(|element| *element = 1.0);
-        values_of(&factor.solve_triangular(Triangle::Lower, &self.matrix(order, matrix)?)?)
-            .map(Some)
+        self.factor(order, |context| {
+            let factor = match square(context, order, matrix)?.cholesky() {
+                Err(Error::InvalidArgument(_)) => return Ok(None),
+                factor => factor?,
+            };
+            let mut values = zeroed(matrix.len())?;
+            values.iter_mut().step_by(order + 1).for_each(|element| *element = 1.0);
+            let identity = square(context, order, &mut values)?;
+            factor.solve_triangular(Triangle::Lower, &identity)?.read_slice(&mut values)?;
+            Ok(Some(values))
+        })
     }
 
     fn leading_eigen(
@@ -54,8 +70,10 @@ impl<P: Platform> Algebra for Factorizer<P> {
         matrix: &mut [f64],
         count: usize,
     ) -> Result<[Vec<f64>; 2]> {
-        let [values, vectors] = self.matrix(order, matrix)?.symmetric_eigen()?;
-        let last = order - count..order;
-        Ok([values_of(&values.rows(last.clone()))?, values_of(&vectors.transposed().rows(last))?])
+        self.factor(order, |context| {
+            let [values, vectors] = square(context, order, matrix)?.symmetric_eigen()?;
+            let last = |matrix: Matrix| values_of(&matrix.rows(order - count..order));
+            Ok([last(values)?, last(vectors.transposed())?])
+        })
     }
 }

@@ -58,12 +58,12 @@ impl Equations {
             // A constant feature's row is all zeros, and so is its solution.
             *element += if feature.scale == 0.0 { 1.0 } else { feature.l2 };
         }
+        let inverse = algebra.inverse_factor(width, &mut self.a)?;
         let is_regular = |inverse: &Vec<f64>| {
             let mut diagonals = inverse.iter().zip(&self.a).step_by(width + 1);
             diagonals.all(|(inverse, element)| inverse * inverse * element * LEAST_OWN_SHARE < 1.0)
         };
-        let inverse = algebra.inverse_factor(width, &mut self.a.clone())?.filter(is_regular);
-        let solved = inverse.map(|inverse| {
+        let solved = inverse.filter(is_regular).map(|inverse| {
             let mut position = apply(&inverse, &self.b);
             // An explicit inverse loses more digits than a solve. One refinement wins them back.
             let shortfall = difference(&self.b, &symmetric_product(&self.a, &position));

@@ -12,12 +12,16 @@ import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.MemoryExhaustedException;
 import dev.firesteel.ml.KMeansTrainer;
+import dev.firesteel.ml.LinearTrainer;
 import dev.firesteel.ml.PcaModel;
 import dev.firesteel.ml.PcaTrainer;
 import dev.firesteel.ml.TrainingSet;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /** Principal components against Spark's answers, and against their definition. */
@@ -119,6 +123,20 @@ class PcaTrainerTest {
           "3000 x 3000",
           "hostMemoryLimit");
       assertEquals(2, new KMeansTrainer().fit(set).numClusters());
+    }
+  }
+
+  @Test
+  void rowsThatFillTheHostLimitLeaveRoomToFactor() {
+    Table table = Table.random(1, 60, 40, 2, 1).forRegression();
+    try (ComputeContext context = Checks.on(Backend.CPU).hostMemoryLimit(1 << 20).build()) {
+      List<TrainingSet> sets = new ArrayList<>();
+      assertThrows(
+          MemoryExhaustedException.class,
+          () -> Stream.generate(() -> table.toSet(context, false)).limit(1000).forEach(sets::add));
+      assertEigenvectors(table, new PcaTrainer().fit(sets.get(0)), 1e-11);
+      assertEquals(40, new LinearTrainer().withRegParam(1).fit(sets.get(0)).numFeatures());
+      sets.forEach(TrainingSet::close);
     }
   }
 
