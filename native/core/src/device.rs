@@ -309,4 +309,7 @@ pub trait SumsRows: Lane {
 
     /// Queues the totalling of the partial sums.
     fn total_rows(&mut self, pass: &RowPass) -> Result<()>;
+
+    /// Queues the adding of the total to the sums that end where it begins.
+    fn add_to_earlier(&mut self, pass: &RowPass) -> Result<()>;
 }

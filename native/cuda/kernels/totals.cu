@@ -3,9 +3,10 @@
 constexpr unsigned COLUMNS = 8;
 constexpr unsigned STRANDS = 128;
 
-// Sums the columns of a row-major matrix. A block of 1,024 threads takes COLUMNS of them.
-extern "C" __global__ void sum_columns(const double* __restrict__ partials, unsigned rows,
-                                       unsigned width, double* __restrict__ totals) {
+// Sums the columns of a row-major matrix. A block of 1,024 threads takes COLUMNS of them. The
+// totals may replace the first row.
+extern "C" __global__ void sum_columns(const double* partials, unsigned rows, unsigned width,
+                                       double* totals) {
   __shared__ double sums[STRANDS * COLUMNS];
   const unsigned column = blockIdx.x * COLUMNS + threadIdx.x % COLUMNS;
   const unsigned strand = threadIdx.x / COLUMNS;
@@ -23,8 +24,8 @@ extern "C" __global__ void sum_columns(const double* __restrict__ partials, unsi
 }
 
 // The same for a matrix of few rows. A thread takes a column.
-extern "C" __global__ void sum_short_columns(const double* __restrict__ partials, unsigned rows,
-                                             unsigned width, double* __restrict__ totals) {
+extern "C" __global__ void sum_short_columns(const double* partials, unsigned rows, unsigned width,
+                                             double* totals) {
   const unsigned column = blockIdx.x * blockDim.x + threadIdx.x;
   if (column >= width) return;
   double sum = 0.0;

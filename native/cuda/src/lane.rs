@@ -240,6 +240,10 @@ impl SumsRows for CudaLane {
     fn total_rows(&mut self, pass: &RowPass) -> Result<()> {
         self.launcher(pass).and_then(|(plan, launcher)| plan.total(&launcher))
     }
+
+    fn add_to_earlier(&mut self, pass: &RowPass) -> Result<()> {
+        self.launcher(pass)?.1.add_to_earlier()
+    }
 }
 
 impl Drop for CudaLane {

@@ -117,13 +117,20 @@ impl<'a> Launcher<'a> {
         unsafe { cu!(cuMemsetD8Async(start, 0, 8 * elements, self.stream.raw())) }
     }
 
+    pub(crate) fn add_to_earlier(&self) -> Result<()> {
+        let count = self.pass.task.work.sums();
+        let both = self.workspace.address(self.pass.sums - 8 * count, 16 * count);
+        // SAFETY: the two rows were found in the workspace just above.
+        unsafe { self.sum_columns(both, [2, count], both) }
+    }
+
     /// Where one of the sums goes.
     pub(super) fn sum(&self, index: usize) -> u64 {
         self.sums + 8 * index as u64
     }
 
     /// # Safety
-    /// The matrix lies in scratch memory, and its totals there or among the sums.
+    /// The matrix and its totals lie in the workspace.
     pub(super) unsafe fn sum_columns(
         &self,
         partials: u64,

@@ -24,7 +24,7 @@ use once_cell::sync::OnceCell;
 pub(crate) use self::allocator::{ALIGNMENT, Region};
 pub(crate) use self::managed::MOST_STAGING;
 use self::managed::{BorrowedLane, ManagedDevice, Started};
-pub(crate) use self::pass::{find_nearest, sum_rows};
+pub(crate) use self::pass::{find_nearest, sum_rows, total_rows};
 use self::pipeline::Pipeline;
 pub(crate) use self::transfer::Stored;
 use crate::stats::{Activity, Meters};

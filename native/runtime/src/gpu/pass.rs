@@ -33,12 +33,11 @@ pub(crate) fn sum_rows<D: Device>(
     runs: &[&Run<'_, D::Memory>],
 ) -> Result<Vec<Vec<f64>>> {
     let model_for = |kind| question.model_for(kind);
-    let mut pass = Pass::begin(borrowed, crew, question.work(), &model_for, runs)?;
+    let mut pass = Pass::begin(borrowed, crew, question.work(), &model_for, runs, 1)?;
     let mut all = Vec::with_capacity(runs.len());
     for round in ranges(0..runs.len(), pass.runs_at_once) {
         for run in round.clone() {
-            (0..pass.runs[run].1.len()).try_for_each(|segment| pass.add(run, segment))?;
-            pass.copier.borrowed.lane.total_rows(&pass.runs[run].0)?;
+            pass.sum(run)?;
         }
         pass.copier.order(Queue::Compute, Queue::Download)?;
         // Only now, so that the pages are faulted in while the device works.
@@ -52,6 +51,27 @@ pub(crate) fn sum_rows<D: Device>(
     Ok(all)
 }
 
+/// The runs' sums, added in order on the device, so that only their total crosses to the host.
+pub(crate) fn total_rows<D: Device>(
+    borrowed: BorrowedLane<'_, D>,
+    crew: &Crew,
+    question: &Sums<'_>,
+    runs: &[Run<'_, D::Memory>],
+) -> Result<Vec<f64>> {
+    let (model_for, count) = (|kind| question.model_for(kind), question.work().sums());
+    let mut pass = Pass::begin(borrowed, crew, question.work(), &model_for, runs, 2)?;
+    let total_at = pass.runs[0].0.sums;
+    pass.sum(0)?;
+    for run in 1..runs.len() {
+        pass.runs[run].0.sums = total_at + 8 * count;
+        pass.sum(run)?;
+        pass.copier.borrowed.lane.add_to_earlier(&pass.runs[run].0)?;
+    }
+    pass.copier.order(Queue::Compute, Queue::Download)?;
+    let mut total = zeroed(count)?;
+    pass.copier.download_all([(total_at, cast_slice_mut(&mut total))].into_iter()).map(|()| total)
+}
+
 /// Tells what was found for each chunk, in order.
 pub(crate) fn find_nearest<D: Device>(
     borrowed: BorrowedLane<'_, D>,
@@ -61,7 +81,7 @@ pub(crate) fn find_nearest<D: Device>(
     take: TakeNearest<'_, D::Memory>,
 ) -> Result<()> {
     let work = Work::Nearest(centres.clustering());
-    let mut pass = Pass::begin(borrowed, crew, work, &|kind| centres.model_for(kind), runs)?;
+    let mut pass = Pass::begin(borrowed, crew, work, &|kind| centres.model_for(kind), runs, 1)?;
     for (run, (RowPass { task, scratch, .. }, segments)) in
         pass.runs.clone().into_iter().enumerate()
     {
@@ -99,6 +119,7 @@ impl<'a, D: Device> Pass<'a, D> {
         work: Work,
         model_for: &dyn Fn(Kind) -> Vec<f64>,
         runs: &[impl Borrow<Run<'a, D::Memory>>],
+        fewest_at_once: usize,
     ) -> Result<Self> {
         let (headroom, mut inputs) = (borrowed.started.headroom(), Inputs::default());
         let mut planned = Vec::with_capacity(runs.len());
@@ -113,7 +134,7 @@ impl<'a, D: Device> Pass<'a, D> {
         }
 
         let (sums_at, sums_bytes) = (aligned(8 * inputs.values.len()), 8 * work.sums());
-        let runs_at_once = (headroom / 16 / sums_bytes.max(1)).min(runs.len()).max(1);
+        let runs_at_once = (headroom / 16 / sums_bytes.max(1)).max(fewest_at_once).min(runs.len());
         let scratch = aligned(sums_at + runs_at_once * sums_bytes);
         let (mut visitors_at, mut visitors_bytes) = (scratch, 0);
         for (index, (pass, segments)) in planned.iter_mut().enumerate() {
@@ -129,6 +150,11 @@ impl<'a, D: Device> Pass<'a, D> {
         copier.upload(cast_slice(&inputs.values), 0)?;
         copier.order(Queue::Upload, Queue::Compute)?;
         Ok(Self { copier, runs: planned, runs_at_once, visitors_at })
+    }
+
+    fn sum(&mut self, run: usize) -> Result<()> {
+        (0..self.runs[run].1.len()).try_for_each(|segment| self.add(run, segment))?;
+        self.copier.borrowed.lane.total_rows(&self.runs[run].0)
     }
 
     fn add(&mut self, run: usize, segment: usize) -> Result<()> {

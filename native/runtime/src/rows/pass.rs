@@ -79,6 +79,11 @@ impl<P: Platform> Context<P> {
             }
         };
 
+        if let (Grouping::Together, Some(device)) = (grouping, totalling_device(partitions, sums)) {
+            let (crew, runs) = (&self.cpu.crew, runs(partitions, question));
+            let total = || gpu::total_rows(self.gpus.borrow_lane(device)?, crew, sums, &runs);
+            return Ok(vec![self.with_room_for(partitions, total)?]);
+        }
         let (count, mut totals) = (sums.work().sums(), Vec::new());
         let wave = (self.settings.host_memory_limit / WAVE_SHARE / (8 * count)).max(1);
         for partitions in partitions.chunks(wave) {
@@ -166,6 +171,16 @@ impl<P: Platform> Context<P> {
         }
         Ok(listing.finish())
     }
+}
+
+/// The device that can add up these partitions' sums and give the host's bits: it has them all,
+/// each is one run, and none needs recentring.
+fn totalling_device<P: Platform>(partitions: &[&Partition<P>], sums: &Sums<'_>) -> Option<usize> {
+    let device = partitions.first()?.device;
+    let suits = |it: &&Partition<P>| {
+        it.device == device && it.chunks[0].is_empty() != it.chunks[1].is_empty()
+    };
+    device.filter(|_| !matches!(sums, Sums::Gradient(_)) && partitions.iter().all(suits))
 }
 
 /// A shift, and the sums over the rows that are stored less it.

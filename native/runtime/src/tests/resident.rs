@@ -287,3 +287,18 @@ fn every_question_has_one_answer_wherever_the_rows_are() {
         assert!(cpu.iter().zip(gpu).all(|(cpu, gpu)| (cpu - gpu).abs() < 1e-8));
     }
 }
+
+#[test]
+fn a_total_made_on_the_device_has_the_bits_of_one_made_on_the_host() {
+    let context = context(&Machine::new(1, 1 << 22), settings(Backend::Gpu));
+    // Each is one dense batch.
+    let partitions =
+        [11, 12, 13].map(|seed| Data::new(seed, 600, 1).keep(&context, OPTIONS).unwrap().unwrap());
+    let scatter = Scatter { origin: &[0.7; WIDTH], label_origin: 0.3, norms: &[1e3; WIDTH + 2] };
+    let ask = |grouping| {
+        context.answer(&partitions.each_ref(), &Question::Sums(Sums::Scatter(scatter)), 1, grouping)
+    };
+    let apart = ask(Apart).unwrap();
+    let total = (0..apart[0].len()).map(|at| apart[0][at] + apart[1][at] + apart[2][at]);
+    assert_eq!(ask(Together), Ok(vec![total.collect()]));
+}

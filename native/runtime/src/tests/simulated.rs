@@ -13,7 +13,7 @@ use firesteel_core::device::{
     Device, DeviceProduct, DotsRows, Feeder, Lane, Lines, MARKERS, MOST_CHUNKS, Multiplies,
     PlacedChunk, Platform, Queue, RowPass, RowTask, SLOTS, SumsRows, Work,
 };
-use firesteel_core::pass::{Centres, Clustering, Point, Scatter, Shape, Sums};
+use firesteel_core::pass::{Centres, Clustering, Point, Scatter, Shape, Sums, add};
 use firesteel_core::rows::{Chunk, ChunkLayout, Kind};
 use firesteel_core::{Element, Error, Meter, Precision, Result};
 use firesteel_cpu::rows::Tables;
@@ -187,6 +187,7 @@ enum Step {
     /// A pass, a chunk and where it is, its first slot, and whether it is the first.
     AddRows(RowPass, ChunkLayout, Arc<Memory>, usize, usize, bool),
     TotalRows(RowPass),
+    AddToEarlier(RowPass),
 }
 
 pub(super) struct SimulatedLane {
@@ -271,6 +272,10 @@ impl SimulatedLane {
             }
             Step::TotalRows(RowPass { task, scratch, sums, .. }) => {
                 memory.copy_within(scratch..scratch + 8 * task.work.sums(), sums);
+            }
+            Step::AddToEarlier(RowPass { task, sums, .. }) => {
+                let (earlier, total) = bytemuck::cast_slice_mut(&mut words).split_at_mut(sums / 8);
+                add(total, &mut earlier[sums / 8 - task.work.sums()..]);
             }
             Step::Follow(_) | Step::FollowSequence(_) | Step::AddRows(..) => {}
         }
@@ -376,6 +381,10 @@ impl SumsRows for SimulatedLane {
 
     fn total_rows(&mut self, pass: &RowPass) -> Result<()> {
         self.push("total_rows", Queue::Compute, Step::TotalRows(*pass))
+    }
+
+    fn add_to_earlier(&mut self, pass: &RowPass) -> Result<()> {
+        self.push("add_to_earlier", Queue::Compute, Step::AddToEarlier(*pass))
     }
 }
 
