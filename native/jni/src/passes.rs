@@ -15,6 +15,7 @@ pub(crate) struct JavaPasses<'call> {
     object: jobject,
     ask: jmethodID,
     report: jmethodID,
+    poll: jmethodID,
 }
 
 impl<'call> JavaPasses<'call> {
@@ -28,7 +29,8 @@ impl<'call> JavaPasses<'call> {
             let class = call!(jvm, GetObjectClass(object))?;
             let ask = call!(jvm, GetMethodID(class, c"ask".as_ptr(), c"([D)[D".as_ptr()))?;
             let report = call!(jvm, GetMethodID(class, c"report".as_ptr(), c"(ID)V".as_ptr()))?;
-            Ok(Self { jvm, object, ask, report })
+            let poll = call!(jvm, GetMethodID(class, c"poll".as_ptr(), c"()V".as_ptr()))?;
+            Ok(Self { jvm, object, ask, report, poll })
         }
     }
 }
@@ -45,6 +47,11 @@ impl Passes for JavaPasses<'_> {
                 Arrays::new(jvm).wrap::<f64>(answer).ok_or(Error::Null("answer"))?.to_vec()
             }
         })
+    }
+
+    fn poll(&mut self) -> Result<()> {
+        // SAFETY: the method has no arguments.
+        unsafe { call!(self.jvm, CallVoidMethodA(self.object, self.poll, std::ptr::null())) }
     }
 
     fn report(&mut self, iteration: usize, objective: f64) -> Result<()> {

@@ -25,7 +25,9 @@ impl Covariance {
 
     /// The pass sums about the means where it can, so a large offset costs no precision.
     pub(crate) fn of(summary: &Summary, passes: &mut dyn Passes) -> Result<Self> {
-        let (width, weight, origin) = (summary.width, summary.moments.weight, summary.origin());
+        let (width, weight) = (summary.width, summary.moments.weight);
+        let origin = |j| if summary.can_centre(j) { summary.moments.means[j] } else { 0.0 };
+        let origin: Vec<_> = (0..width).map(origin).collect();
         let mut norms = summary.norms_about(&origin)?;
         norms.extend([weight.sqrt(), summary.labels.squares[0].sqrt()]);
         let label_origin = summary.labels.means[0];

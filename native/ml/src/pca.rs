@@ -24,7 +24,7 @@ pub fn fit(
     let width = summary.width;
     summary.check_weight()?;
     require!((1..=width).contains(&count), "k is {count}, but there are {width} features");
-    require!(summary.kept_rows > 1, "there is 1 row with weight, but a covariance needs 2");
+    require!(summary.kept_rows > 1, "there is 1 row to fit, but a covariance needs 2");
     Covariance::check_room(width, algebra)?;
 
     let mut matrix = Covariance::of(summary, passes)?.matrix;

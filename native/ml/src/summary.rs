@@ -130,27 +130,12 @@ impl Summary {
         origin.iter().enumerate().map(norm).collect()
     }
 
-    /// The mean of each feature that every sparse row stores, and 0 for the others, so that
-    /// subtracting it fills no row. One zero among the values would have spread them further than
-    /// this allows, which catches every offset that is large enough to matter.
-    pub(crate) fn origin(&self) -> Vec<f64> {
-        let origin = |(&mean, &squares): (&f64, &f64)| {
-            if squares < self.lightest_sparse * mean * mean / 2.0 { mean } else { 0.0 }
-        };
-        self.moments.means.iter().zip(&self.moments.squares).map(origin).collect()
-    }
-
-    /// The [origin](Self::origin) to within a deviation, with few bits, so that whole numbers stay
-    /// exact and their ties stay ties.
-    pub(crate) fn round_origin(&self) -> Vec<f64> {
-        let mut origin = self.origin();
-        for (origin, squares) in origin.iter_mut().zip(&self.moments.squares) {
-            let step = ((squares / self.moments.weight).log2() / 2.0).floor().exp2();
-            *origin = Some((*origin / step).round() * step)
-                .filter(|it| it.is_finite())
-                .unwrap_or(*origin);
-        }
-        origin
+    /// Whether every sparse row stores a feature, so that centring it fills none. One zero among
+    /// the values would have spread them further than this allows, and every offset that is large
+    /// enough to matter passes.
+    pub(crate) fn can_centre(&self, feature: usize) -> bool {
+        let (mean, squares) = (self.moments.means[feature], self.moments.squares[feature]);
+        self.lightest_sparse == f64::INFINITY || squares < self.lightest_sparse * mean * mean / 2.0
     }
 
     /// The form that [`decode`](Self::decode) reads. It starts with the width and the two counts.

@@ -3,13 +3,16 @@
 use firesteel_core::pass::{Question, Sums};
 use firesteel_core::{Error, Result, require};
 
-/// The rows, wherever they are. An error from either method ends the fit.
+/// The rows, wherever they are. An error from any method ends the fit.
 pub trait Passes {
     /// The answer over all rows.
     fn ask(&mut self, question: &Question<'_>) -> Result<Vec<f64>>;
 
     /// Hears the objective at the start, as iteration 0, and after each iteration.
     fn report(&mut self, iteration: usize, objective: f64) -> Result<()>;
+
+    /// Fails if the fit has been cancelled. Long work between passes calls this.
+    fn poll(&mut self) -> Result<()>;
 
     /// Asks for sums, and checks their number.
     fn sum(&mut self, question: Sums<'_>) -> Result<Vec<f64>> {

@@ -63,6 +63,7 @@ class _Reader(MLReader[_E]):
         stock = self._stock.load(path)
         ours = self._ours()._resetUid(stock.uid)
         ours._java_obj = ours._new_java_obj(self._name, stock.uid)
+        ours._paramMap.clear()
         stock._copyValues(ours)
         return ours
 

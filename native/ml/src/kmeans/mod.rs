@@ -118,37 +118,61 @@ fn normalise(vector: &mut [f64]) -> bool {
     largest > 0.0
 }
 
+/// A value to subtract from one feature's centres, if that costs none of them a bit: they lie
+/// within a factor of 2. It has few bits itself, so whole numbers stay exact, and ties stay ties.
+fn origin_among(parts: impl Iterator<Item = f64>) -> f64 {
+    let (least, most) =
+        parts.fold((f64::MAX, f64::MIN), |(least, most), it| (it.min(least), it.max(most)));
+    let (spread, nearest) = (most - least, least.abs().min(most.abs()));
+    let step = spread.log2().floor().exp2();
+    match (spread == 0.0, spread < nearest) {
+        (true, _) => least,
+        (_, true) => (least / step).ceil() * step,
+        _ => 0.0,
+    }
+}
+
 /// The rows, and how passes see them.
 struct Rows<'a> {
     passes: &'a mut dyn Passes,
+    summary: &'a Summary,
     is_cosine: bool,
+    /// That of the last pass. It follows from the centres, so no row changes another's cluster.
     origin: Vec<f64>,
-    bounds: Vec<f64>,
 }
 
 impl<'a> Rows<'a> {
-    fn new(summary: &Summary, is_cosine: bool, passes: &'a mut dyn Passes) -> Result<Self> {
+    fn new(summary: &'a Summary, is_cosine: bool, passes: &'a mut dyn Passes) -> Result<Self> {
         summary.check_weight()?;
         require!(
             !is_cosine || summary.zero_rows == 0,
             "the cosine distance is not defined for a row of zeros, and there are {}",
             summary.zero_rows
         );
-        let weight = summary.moments.weight;
-        let origin = if is_cosine { vec![0.0; summary.width] } else { summary.round_origin() };
-        let mut bounds = summary.norms_about(&origin)?;
-        require!(
-            dot(&bounds, &bounds).is_finite(),
-            "the rows are too large: their squares overflow"
-        );
-        for bound in &mut bounds {
-            *bound = if is_cosine { weight } else { *bound * weight.sqrt() };
-        }
-        Ok(Self { passes, is_cosine, origin, bounds })
+        Ok(Self { passes, summary, is_cosine, origin: vec![0.0; summary.width] })
     }
 
     fn width(&self) -> usize {
         self.origin.len()
+    }
+
+    /// Sets the origin, and returns the bounds that go with it.
+    fn centre_on(&mut self, centres: &[f64]) -> Result<Vec<f64>> {
+        let (summary, weight) = (self.summary, self.summary.moments.weight);
+        for (feature, origin) in self.origin.iter_mut().enumerate() {
+            if !self.is_cosine && summary.can_centre(feature) {
+                *origin = origin_among(centres[feature..].iter().step_by(summary.width).copied());
+            }
+        }
+        let norms = summary.norms_about(&self.origin)?;
+        require!(
+            dot(&norms, &norms).is_finite(),
+            "the rows or the centres are too large: their squares overflow"
+        );
+        Ok(norms
+            .iter()
+            .map(|norm| if self.is_cosine { weight } else { norm * weight.sqrt() })
+            .collect())
     }
 
     /// Puts centres in the form that passes take.
@@ -157,13 +181,14 @@ impl<'a> Rows<'a> {
         centres: &[f64],
         ask: impl FnOnce(&mut dyn Passes, Centres<'_>) -> Result<R>,
     ) -> Result<R> {
-        let Self { is_cosine, ref origin, ref bounds, .. } = *self;
-        let (width, mut values, mut norms) = (origin.len(), centres.to_vec(), Vec::new());
+        let (width, mut values, mut norms) = (self.width(), centres.to_vec(), Vec::new());
         require!(
             !centres.is_empty() && centres.len().is_multiple_of(width),
             "{} numbers are no centres of {width} features",
             centres.len()
         );
+        let bounds = &self.centre_on(centres)?;
+        let Self { is_cosine, ref origin, .. } = *self;
         for (index, centre) in values.chunks_exact_mut(width).enumerate() {
             centre.iter_mut().zip(origin).for_each(|(part, origin)| *part -= origin);
             require!(

@@ -2,7 +2,10 @@
 //!
 //! It draws the random numbers that MLlib draws, in the same order, so both reach the same centres.
 
+use firesteel_core::Result;
 use firesteel_core::pass::{Nearest, add_scaled, squared_distance};
+
+use crate::Passes;
 
 const MOST_ITERATIONS: usize = 30;
 
@@ -14,13 +17,19 @@ pub(super) fn squared_distance_under(x: &[f64], y: &[f64], limit: f64) -> Option
 }
 
 /// Finds k centres for more than k points, which lie row by row.
-pub(super) fn reduce(values: &[f64], weights: &[f64], k: usize) -> Vec<f64> {
+pub(super) fn reduce(
+    values: &[f64],
+    weights: &[f64],
+    k: usize,
+    passes: &mut dyn Passes,
+) -> Result<Vec<f64>> {
     let width = values.len() / weights.len();
     let points: Vec<_> = values.chunks_exact(width).collect();
     let mut random = JavaRandom::with_seed_0();
     let mut nearest = vec![Nearest { centre: 0, distance: f64::INFINITY }; points.len()];
     let (mut centres, mut chances) = (Vec::with_capacity(k * width), weights.to_vec());
     for centre in 0..k {
+        passes.poll()?;
         let chosen = points[random.weighted(&chances)];
         centres.extend(chosen);
         for (index, nearest) in nearest.iter_mut().enumerate() {
@@ -43,11 +52,13 @@ pub(super) fn reduce(values: &[f64], weights: &[f64], k: usize) -> Vec<f64> {
             }
         }
         let earlier = std::mem::replace(&mut centres, means);
-        if iteration == MOST_ITERATIONS || !reassign(&points, &earlier, &centres, &mut nearest) {
+        if iteration == MOST_ITERATIONS
+            || !reassign(&points, &earlier, &centres, &mut nearest, passes)?
+        {
             break;
         }
     }
-    centres
+    Ok(centres)
 }
 
 fn consider(point: &[f64], centre: usize, values: &[f64], nearest: &mut Nearest) {
@@ -60,7 +71,13 @@ fn consider(point: &[f64], centre: usize, values: &[f64], nearest: &mut Nearest)
 
 /// Whether any point changes its cluster. One whose centre has come no further from it need only
 /// look at the centres that moved.
-fn reassign(points: &[&[f64]], earlier: &[f64], centres: &[f64], nearest: &mut [Nearest]) -> bool {
+fn reassign(
+    points: &[&[f64]],
+    earlier: &[f64],
+    centres: &[f64],
+    nearest: &mut [Nearest],
+    passes: &mut dyn Passes,
+) -> Result<bool> {
     let width = points[0].len();
     let all: Vec<_> = centres.chunks_exact(width).enumerate().collect();
     let has_moved =
@@ -68,6 +85,7 @@ fn reassign(points: &[&[f64]], earlier: &[f64], centres: &[f64], nearest: &mut [
     let moved: Vec<_> = all.iter().filter(has_moved).copied().collect();
     let mut has_changed = false;
     for (point, nearest) in points.iter().zip(nearest) {
+        passes.poll()?;
         let Nearest { centre: own, distance: before } = *nearest;
         nearest.distance = f64::INFINITY;
         consider(point, own, all[own].1, nearest);
@@ -76,7 +94,7 @@ fn reassign(points: &[&[f64]], earlier: &[f64], centres: &[f64], nearest: &mut [
         }
         has_changed |= nearest.centre != own;
     }
-    has_changed
+    Ok(has_changed)
 }
 
 /// The generator that the specification of `java.util.Random` describes.

@@ -27,6 +27,7 @@ impl Candidates {
         );
         records.sort_by(|left, right| left[0].total_cmp(&right[0]));
         for record in records {
+            rows.passes.poll()?;
             let (blur, row) = (record[1], &record[2..]);
             let is_alike = |(other, other_blur): (&[f64], &f64)| {
                 squared_distance_under(row, other, (blur + other_blur).powi(2)).is_some()
@@ -65,7 +66,7 @@ pub(super) fn parallel(
         return Ok(candidates.values);
     }
     let sizes = rows.sizes(&candidates.values)?;
-    Ok(reduce(&candidates.values, &sizes, k))
+    reduce(&candidates.values, &sizes, k, rows.passes)
 }
 
 fn draw(

@@ -28,7 +28,7 @@ pub struct Fit {
     /// The objective at the start and after each iteration, or a lone 0 if there were none.
     pub history: Vec<f64>,
     /// The diagonal of the inverse of the normal equations, with the intercept's last if there is
-    /// one. It is empty unless they were solved directly.
+    /// one. It is empty under an L1 penalty, for L-BFGS, and for a constant label.
     pub inverse_diagonal: Vec<f64>,
 }
 
@@ -59,15 +59,15 @@ pub fn fit(
         room?;
         let mut equations = Equations::new(&space, Covariance::of(summary, passes)?);
         let is_direct = is_normal && space.features.iter().all(|feature| feature.l1 == 0.0);
-        if let Some(solved) =
-            is_direct.then(|| equations.solve(&space, algebra)).transpose()?.flatten()
-        {
-            passes.report(0, 0.0)?;
-            ([position, inverse_diagonal], history) = (solved, vec![0.0]);
-        } else {
-            (position, history) = space.minimise(passes, |_, at| Ok(equations.loss(at)))?;
-            inverse_diagonal = Vec::new();
-        }
+        let direct;
+        (direct, inverse_diagonal) =
+            if is_direct { equations.solve(&space, algebra)? } else { Default::default() };
+        (position, history) = match direct {
+            Some(position) => passes.report(0, 0.0).map(|()| (position, vec![0.0]))?,
+            None => {
+                space.minimise(passes, |passes, at| passes.poll().map(|()| equations.loss(at)))?
+            }
+        };
     } else {
         check_room(algebra, numbers_for(width), 3 * width, &format!("{width} features"))?;
         let loss = |passes: &mut dyn Passes, at: &[f64]| residuals::loss(&space, passes, at);

@@ -8,8 +8,10 @@ use crate::Algebra;
 use crate::covariance::Covariance;
 use crate::vector::difference;
 
-/// A feature with no more than this share of its variance to itself is a sum of earlier ones.
+/// A feature with no more than this share of its variance to itself may be a sum of earlier ones.
 const LEAST_OWN_SHARE: f64 = 1e-13;
+/// Rounding alone does not let such a feature lower the loss by this share.
+const LEAST_GAIN: f64 = 1e-9;
 
 /// The mean loss at v is vᵀ A v / 2 - b·v + c.
 pub(super) struct Equations {
@@ -45,33 +47,49 @@ impl Equations {
         (value.max(0.0), difference(&product, &self.b))
     }
 
-    /// The optimum under an L2 penalty, and the [inverse diagonal](super::Fit::inverse_diagonal).
-    /// `None` if the equations are singular.
+    /// The optimum under an L2 penalty, unless the equations are singular; and the
+    /// [inverse diagonal](super::Fit::inverse_diagonal).
     pub(super) fn solve(
         &mut self,
         space: &Space<'_>,
         algebra: &dyn Algebra,
-    ) -> Result<Option<[Vec<f64>; 2]>> {
-        let (width, features) = (self.b.len(), &space.features);
+    ) -> Result<(Option<Vec<f64>>, Vec<f64>)> {
+        let width = self.b.len();
         let plain: Vec<_> = self.a.iter().step_by(width + 1).copied().collect();
-        for (element, feature) in self.a.iter_mut().step_by(width + 1).zip(features) {
-            // A constant feature's row is all zeros, and so is its solution.
-            *element += if feature.scale == 0.0 { 1.0 } else { feature.l2 };
-        }
-        let inverse = algebra.inverse_factor(width, &mut self.a)?;
-        let is_regular = |inverse: &Vec<f64>| {
-            let mut diagonals = inverse.iter().zip(&self.a).step_by(width + 1);
-            diagonals.all(|(inverse, element)| inverse * inverse * element * LEAST_OWN_SHARE < 1.0)
-        };
-        let solved = inverse.filter(is_regular).map(|inverse| {
-            let mut position = apply(&inverse, &self.b);
+        // A constant feature's row is all zeros, and so is its solution.
+        let penalty =
+            |j: usize| if space.features[j].scale == 0.0 { 1.0 } else { space.features[j].l2 };
+        self.set_diagonal(|j| plain[j] + penalty(j));
+        let mut inverse =
+            algebra.inverse_factor(width, &mut self.a)?.filter(|it| self.is_regular(it));
+        let position = inverse.as_ref().map(|inverse| {
+            let mut position = apply(inverse, &self.b);
             // An explicit inverse loses more digits than a solve. One refinement wins them back.
             let shortfall = difference(&self.b, &symmetric_product(&self.a, &position));
-            add(&apply(&inverse, &shortfall), &mut position);
-            [position, inverse_diagonal(space, &inverse)]
+            add(&apply(inverse, &shortfall), &mut position);
+            position
         });
-        self.a.iter_mut().step_by(width + 1).zip(plain).for_each(|(element, it)| *element = it);
-        Ok(solved)
+        if inverse.is_none() {
+            // The dependent features then get huge errors, and the others their own.
+            self.set_diagonal(|j| plain[j] * (1.0 + 10.0 * LEAST_OWN_SHARE) + penalty(j));
+            inverse = algebra.inverse_factor(width, &mut self.a)?;
+        }
+        self.set_diagonal(|j| plain[j]);
+        Ok((position, inverse.map(|it| inverse_diagonal(space, &it)).unwrap_or_default()))
+    }
+
+    fn set_diagonal(&mut self, value: impl Fn(usize) -> f64) {
+        let diagonal = self.a.iter_mut().step_by(self.b.len() + 1);
+        diagonal.enumerate().for_each(|(feature, element)| *element = value(feature));
+    }
+
+    /// Whether each feature has some variance to itself, or else lowers the loss by what it has.
+    fn is_regular(&self, inverse: &[f64]) -> bool {
+        rows(inverse, self.b.len()).zip(rows(&self.a, self.b.len())).all(|(row, equation)| {
+            let last = row.len() - 1;
+            row[last] * row[last] * equation[last] * LEAST_OWN_SHARE < 1.0
+                || dot(row, &self.b[..=last]).powi(2) > LEAST_GAIN * self.c
+        })
     }
 }
 

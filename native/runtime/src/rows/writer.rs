@@ -42,6 +42,8 @@ pub enum Labels {
     Values,
     /// The rows' own numbers, from 0, without those of weight 0. That keeps the order of dense and
     /// sparse rows which arrive apart. Otherwise rows are numbered as their chunks fill.
+    ///
+    /// Such rows are only clustered, which gains nothing from a shift, so doubles stay as they are.
     Numbers,
 }
 
@@ -309,7 +311,8 @@ impl<P: Platform> Chunker<P> {
         let Some(&first) = chunks.first() else { return Ok(()) };
         let RowOptions { storage, threads, can_recompute, .. } = self.options;
         if first.kind() == Kind::Dense && self.shift.is_empty() {
-            self.shift = typical_row(first);
+            let is_exact = self.options.labels == Labels::Numbers && storage == Precision::Double;
+            self.shift = if is_exact { vec![0.0; first.width] } else { typical_row(first) };
         }
         let layouts: Vec<_> = chunks.iter().map(|&rows| ChunkLayout::of(rows, storage)).collect();
         let numbers: Vec<_> = chunks.iter().map(|&rows| self.number(rows)).collect();

@@ -48,6 +48,16 @@ class EveryEstimatorTest extends LocalSession {
   }
 
   @ParameterizedTest
+  @ValueSource(
+      classes = {LogisticRegression.class, LinearRegression.class, KMeans.class, PCA.class})
+  void theDefaultsAreStocks(Class<?> ours) throws ReflectiveOperationException {
+    assertEquals(
+        ((Estimator<?>) ours.getSuperclass().getConstructor(String.class).newInstance("same"))
+            .explainParams(),
+        ((Estimator<?>) ours.getConstructor(String.class).newInstance("same")).explainParams());
+  }
+
+  @ParameterizedTest
   @EnumSource(Sample.class)
   void itIsSavedAsStocksAndOpensAsOurs(Sample sample, @TempDir Path folder) throws Exception {
     Estimator<?> estimator = sample.estimator();

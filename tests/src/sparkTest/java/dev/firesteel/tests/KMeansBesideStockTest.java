@@ -75,6 +75,19 @@ class KMeansBesideStockTest extends LocalSession {
   }
 
   @Test
+  @OnOneSpark
+  void aSentinelInMostRowsDoesNotBlurTheOthers() {
+    Dataset<Row> rows =
+        spark
+            .range(0, 300, 1, 2)
+            .selectExpr(
+                "array(nvl(if(id % 5 > 1, pow(2, 63), id % 5 * 10 + sin(id)), 0)) as features");
+    KMeans estimator = new KMeans().setK(3).setSolver("row");
+    assertArrayEquals(
+        Sample.numbers(stock(estimator, rows)), Sample.numbers(estimator.fit(rows)), 1e-12);
+  }
+
+  @Test
   void arraysOfFewDistinctRowsGiveFewerCentres() {
     Dataset<Row> rows =
         spark

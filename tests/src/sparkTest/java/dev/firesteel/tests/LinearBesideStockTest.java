@@ -168,8 +168,15 @@ class LinearBesideStockTest extends LocalSession {
       assertArrayEquals(theirs.coefficients().toArray(), ours.coefficients().toArray(), 1e-6);
       assertEquals(theirs.intercept(), ours.intercept(), 1e-6);
       assertEquals(theirs.summary().r2(), ours.summary().r2(), 1e-9);
-      assertThrows(UnsupportedOperationException.class, ours.summary()::tValues);
     }
+    double[] errors = estimator.fit(rows).summary().coefficientStandardErrors();
+    assertTrue(
+        errors[0] > 1000 && errors[1] < 10 && errors[3] == Double.POSITIVE_INFINITY,
+        Arrays.toString(errors));
+    assertArrayEquals(
+        new double[] {1, 1},
+        Arrays.copyOfRange(estimator.fit(rows).summary().pValues(), 2, 4),
+        1e-3);
   }
 
   @Test

@@ -232,6 +232,44 @@ class KMeansTrainerTest {
     }
   }
 
+  @OnBothBackEnds
+  void hugeValuesInSomeRowsDoNotBlurTheOthers(Backend backend) {
+    Table table =
+        line(
+            IntStream.range(0, 300)
+                .mapToDouble(at -> at % 3 == 0 ? 0x1p100 : at % 3 * 10 + at % 2)
+                .toArray());
+    try (ComputeContext context = Checks.on(backend).build();
+        TrainingSet set = table.toSet(context, false)) {
+      KMeansModel model = TRAINER.withInitialCenters(new double[] {0x1p100, 12, 17}).fit(set);
+      assertArrayEquals(new double[] {0x1p100, 10.5, 20.5}, model.clusterCenters());
+      assertEquals(50, model.trainingCost());
+    }
+  }
+
+  @Test
+  void aRowsClusterDoesNotDependOnItsBatch() {
+    assertArrayEquals(
+        new int[] {0, 1, 2, 2, 2},
+        KMeansModel.of(new double[] {0, 10, 1e18}, 1, "euclidean")
+            .predict(new double[] {1, 9, 1e18, 1e18, 1e18}));
+    assertArrayEquals(
+        new int[] {1, 0, 0},
+        KMeansModel.of(new double[] {1, 0, 0, 1}, 2, "cosine")
+            .predict(new double[] {1e-8, 2e-8, 3e10, 1e10, 4e10, 1e10}));
+  }
+
+  @Test
+  void theStartCanBeCancelledBetweenItsPasses() {
+    // The start makes six passes.
+    int[] polls = {0};
+    try (TrainingSet set = Table.random(1, 500, 2, 2, 1).toSet(ComputeContext.shared(), false)) {
+      assertThrows(
+          CancellationException.class,
+          () -> TRAINER.withK(50).withMaxIter(0).withCancellation(() -> ++polls[0] > 300).fit(set));
+    }
+  }
+
   @Test
   void predictsFromFloatsAndByCosine() {
     KMeansModel model = KMeansModel.of(new double[] {100, 0, 1, 1}, 2, "cosine");
@@ -252,6 +290,7 @@ class KMeansTrainerTest {
     assertRefused("initialCenters is empty", () -> TRAINER.withInitialCenters(new float[0]));
     assertRefused(
         "initialCenters has a NaN", () -> TRAINER.withInitialCenters(new double[] {Double.NaN}));
+    assertRefused("centre 1 is all zeros", () -> KMeansModel.of(new double[] {1, 0}, 1, "cosine"));
     assertRefused("clusterCenters has length 3", () -> KMeansModel.of(new double[3], 2, "cosine"));
     try (TrainingSet set =
             TrainingSet.builder(ComputeContext.shared(), 2).add(new float[] {1, 2}).build();
@@ -259,7 +298,7 @@ class KMeansTrainerTest {
       assertRefused(
           "initialCenters has length 3", () -> TRAINER.withInitialCenters(new double[3]).fit(set));
       assertRefused(
-          "centre 0 is too large",
+          "the rows or the centres are too large",
           () -> TRAINER.withInitialCenters(new double[] {1e200, 0}).fit(set));
       assertRefused(
           "centre 0 is all zeros",

@@ -126,6 +126,21 @@ class LinearTrainerTest {
     }
   }
 
+  @OnBothBackEnds
+  void aFeatureThatAlmostRepeatsAnotherStillCounts(Backend backend) {
+    Table table = Table.random(3, 500, 2, 2, 1).forRegression();
+    double slope = fit(TIGHT, table).coefficients()[1];
+    double[] deviations = table.deviations();
+    double share = 2e-7 * deviations[0] / deviations[1];
+    try (ComputeContext context = Checks.on(backend).build();
+        TrainingSet set =
+            table
+                .map(row -> new double[] {row[0], row[0] + share * row[1]})
+                .toSet(context, false)) {
+      assertEquals(slope, TIGHT.fit(set).coefficients()[1] * share, 0.1 * Math.abs(slope));
+    }
+  }
+
   @Test
   void aConstantLabelNeedsOnlyAnIntercept() {
     Table table =

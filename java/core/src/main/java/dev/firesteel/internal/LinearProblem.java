@@ -51,7 +51,7 @@ public final class LinearProblem implements Problem<LinearProblem.Solution> {
     public final double intercept;
     public final double[] history;
 
-    /** That of the normal equations' inverse, if they were solved directly; else empty. */
+    /** That of the normal equations' inverse, or empty where there are no standard errors. */
     public final double[] inverseDiagonal;
 
     public final double meanSquaredError;

@@ -17,7 +17,9 @@ public final class NativeRows {
   /** The labels are no classes. */
   public static final int VALUES = 1;
 
-  /** The labels number the rows that have weight, from 0. */
+  /**
+   * The rows are only clustered. If any is drawn, the labels number those that have weight, from 0.
+   */
   public static final int NUMBERS = 2;
 
   private NativeRows() {}

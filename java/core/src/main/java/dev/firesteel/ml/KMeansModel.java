@@ -30,6 +30,12 @@ public final class KMeansModel implements Serializable {
   KMeansModel(double[] centres, int features, boolean isCosine, double cost, int iterations) {
     require(features > 0, "features is %d, but must be positive", features);
     Checks.wholeRows(centres.length, features, "clusterCenters");
+    for (int at = 0; isCosine && at < centres.length; at += features) {
+      require(
+          Arrays.stream(centres, at, at + features).anyMatch(part -> part != 0),
+          "centre %d is all zeros, so it has no cosine",
+          at / features);
+    }
     this.centres = Checks.finite(centres, "clusterCenters");
     this.features = features;
     this.isCosine = isCosine;
@@ -160,7 +166,7 @@ public final class KMeansModel implements Serializable {
 
   private int[] assign(UnaryOperator<TrainingSet.Builder> add) {
     try (TrainingSet.Builder builder = TrainingSet.builder(ComputeContext.shared(), features);
-        TrainingSet set = add.apply(builder).build()) {
+        TrainingSet set = add.apply(builder.forAssigning()).build()) {
       if (set.numRows() == 0) {
         return new int[0];
       }

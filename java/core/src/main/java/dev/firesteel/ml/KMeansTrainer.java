@@ -147,7 +147,8 @@ public final class KMeansTrainer {
   /**
    * Sets a way to stop a fit, besides interrupting its thread.
    *
-   * @param cancellation asked before each pass over the rows; true stops the fit
+   * @param cancellation asked before each pass over the rows, and often during the start; true
+   *     stops the fit
    * @return a trainer with this setting
    */
   public KMeansTrainer withCancellation(BooleanSupplier cancellation) {

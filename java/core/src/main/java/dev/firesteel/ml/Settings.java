@@ -103,7 +103,6 @@ final class Settings implements Cloneable {
 
   private final class SetPasses implements Passes {
     private final long[] rows;
-    private boolean hasAsked;
 
     SetPasses(long rows) {
       this.rows = new long[] {rows};
@@ -111,22 +110,17 @@ final class Settings implements Cloneable {
 
     @Override
     public double[] ask(double[] question) {
-      checkCancellation();
-      hasAsked = true;
+      poll();
       return NativeRows.ask(rows, question, NativeRows.ALL_THREADS);
     }
 
     @Override
     public void report(int iteration, double objective) {
-      // Some solvers iterate without passes.
-      if (!hasAsked) {
-        checkCancellation();
-      }
-      hasAsked = false;
       progressListener.onIteration(iteration, objective);
     }
 
-    private void checkCancellation() {
+    @Override
+    public void poll() {
       if (Thread.currentThread().isInterrupted() || cancellation.getAsBoolean()) {
         throw new CancellationException("the fit was cancelled");
       }

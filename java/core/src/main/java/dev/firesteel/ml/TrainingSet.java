@@ -122,6 +122,7 @@ public final class TrainingSet implements AutoCloseable {
     private boolean storesFloats;
     private boolean isClosed;
     private long unlabelled;
+    private int labelKind = NativeRows.CLASSES;
     private Rows rows;
 
     private Builder(ComputeContext context, int features) {
@@ -369,6 +370,12 @@ public final class TrainingSet implements AutoCloseable {
       return this;
     }
 
+    /** For rows that will only be assigned to clusters, and are then stored exactly. */
+    Builder forAssigning() {
+      labelKind = NativeRows.NUMBERS;
+      return this;
+    }
+
     private Builder withoutLabels(int count) {
       unlabelled += count;
       return this;
@@ -401,8 +408,7 @@ public final class TrainingSet implements AutoCloseable {
         rows =
             new Rows(
                 context,
-                NativeRows.open(
-                    owner, features, storesFloats, threads, any, any, NativeRows.CLASSES, null));
+                NativeRows.open(owner, features, storesFloats, threads, any, any, labelKind, null));
       }
       return rows;
     }

@@ -20,7 +20,9 @@ public class KMeans extends org.apache.spark.ml.clustering.KMeans {
   private static final long serialVersionUID = 1;
 
   /** Makes an estimator with the default parameters. */
-  public KMeans() {}
+  public KMeans() {
+    takeStocksSeed();
+  }
 
   /**
    * Makes an estimator with the default parameters.
@@ -29,6 +31,16 @@ public class KMeans extends org.apache.spark.ml.clustering.KMeans {
    */
   public KMeans(String uid) {
     super(uid);
+    takeStocksSeed();
+  }
+
+  /**
+   * Spark's default seed is the hash of the class's name, which for a user's subclass is unchanged.
+   */
+  private void takeStocksSeed() {
+    if (getClass() == KMeans.class) {
+      setDefault(seed(), (long) KMeans.class.getSuperclass().getName().hashCode());
+    }
   }
 
   /**

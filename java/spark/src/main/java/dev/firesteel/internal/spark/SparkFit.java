@@ -9,6 +9,7 @@ import java.io.Serializable;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
+import org.apache.spark.TaskContext;
 import org.apache.spark.ml.param.Params;
 import org.apache.spark.ml.param.shared.HasWeightCol;
 import org.apache.spark.sql.Column;
@@ -163,6 +164,13 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
             @Override
             public void report(int iteration, double objective) {
               log.debug("Iteration {}: objective {}", iteration, objective);
+            }
+
+            @Override
+            public void poll() {
+              if (TaskContext.get() != null) {
+                TaskContext.get().killTaskIfInterrupted();
+              }
             }
           });
     }
