@@ -3,19 +3,17 @@ package dev.firesteel.internal.spark;
 import dev.firesteel.internal.LinearProblem;
 import dev.firesteel.internal.LinearProblem.Solution;
 import dev.firesteel.internal.NativeRows;
-import dev.firesteel.internal.Regression;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.regression.LinearRegression;
 import org.apache.spark.ml.regression.LinearRegressionModel;
-import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.functions;
 import scala.Option;
 
-/** Least squares. The label column must hold doubles, as {@code Predictor.fit} makes it. */
-public final class LinearFit extends SparkFit<LinearRegression, Solution, LinearRegressionModel> {
+/** Least squares. */
+public final class LinearFit
+    extends RegressionFit<LinearRegression, Solution, LinearRegressionModel> {
   private LinearProblem problem;
 
   public LinearFit(LinearRegression params, Dataset<?> dataset) {
@@ -31,28 +29,13 @@ public final class LinearFit extends SparkFit<LinearRegression, Solution, Linear
   }
 
   @Override
-  Column[] columns() {
-    return new Column[] {
-      functions.col(params.getFeaturesCol()), functions.col(params.getLabelCol())
-    };
-  }
-
-  @Override
   int labels() {
     return NativeRows.VALUES;
   }
 
   @Override
   LinearProblem pose(double[] summary, DistributedRows rows) {
-    Regression settings =
-        new Regression(
-            params.getRegParam(),
-            params.getElasticNetParam(),
-            params.getMaxIter(),
-            params.getTol(),
-            params.getFitIntercept(),
-            params.getStandardization());
-    problem = new LinearProblem(summary, settings, params.getSolver());
+    problem = new LinearProblem(summary, regression(), params.getSolver());
     if (problem.isNormal && params.getMaxIter() == 0) {
       throw new IllegalArgumentException(
           "maxIter is 0, but must be positive for the normal solver");

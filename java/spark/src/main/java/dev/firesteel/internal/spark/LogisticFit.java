@@ -3,7 +3,6 @@ package dev.firesteel.internal.spark;
 import dev.firesteel.internal.LogisticProblem;
 import dev.firesteel.internal.LogisticProblem.Solution;
 import dev.firesteel.internal.NativeRows;
-import dev.firesteel.internal.Regression;
 import java.lang.reflect.Method;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
@@ -12,14 +11,12 @@ import org.apache.spark.ml.linalg.Matrix;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.util.MetadataUtils;
-import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.functions;
 import scala.Option;
 
-/** Logistic regression. The label column must hold doubles, as {@code Predictor.fit} makes it. */
+/** Logistic regression. */
 public final class LogisticFit
-    extends SparkFit<LogisticRegression, Solution, LogisticRegressionModel> {
+    extends RegressionFit<LogisticRegression, Solution, LogisticRegressionModel> {
   /**
    * Stock's own last step, which attaches the summary. It is private, but has kept its form while
    * the summaries' constructors changed.
@@ -52,32 +49,20 @@ public final class LogisticFit
   }
 
   @Override
-  Column[] columns() {
-    return new Column[] {
-      functions.col(params.getFeaturesCol()), functions.col(params.getLabelCol())
-    };
-  }
-
-  @Override
   int labels() {
     return NativeRows.CLASSES;
   }
 
   @Override
   LogisticProblem pose(double[] summary, DistributedRows rows) {
-    Regression settings =
-        new Regression(
-            params.getRegParam(),
-            params.getElasticNetParam(),
-            params.getMaxIter(),
-            params.getTol(),
-            params.getFitIntercept(),
-            params.getStandardization());
     Option<Object> stated =
         MetadataUtils.getNumClasses(dataset.schema().apply(params.getLabelCol()));
     problem =
         new LogisticProblem(
-            summary, settings, params.getFamily(), stated.isDefined() ? (Integer) stated.get() : 0);
+            summary,
+            regression(),
+            params.getFamily(),
+            stated.isDefined() ? (Integer) stated.get() : 0);
     if (params.isDefined(params.thresholds())) {
       int length = params.getOrDefault(params.thresholds()).length;
       if (length != problem.classes) {
