@@ -4,6 +4,8 @@ PYTHON ?= python3
 # Which benchmarks `make bench` runs; empty is all. See docs/performance.md.
 BENCH ?=
 
+# In the jar's profile, so that nothing is compiled twice.
+RUST_TESTS := cargo test --locked --release
 VENV := .tools/venv
 PYSPARK := .tools/pyspark
 C_SOURCES := $(wildcard native/cuda/kernels/*.cu* java/bench/src/main/c/*.c tests/src/test/c/*.c)
@@ -18,8 +20,8 @@ demo: jar
 
 test:
 	cargo fmt --check
-	cargo clippy --locked --all-targets -- --deny warnings
-	cargo test --locked
+	cargo clippy --locked --release --all-targets -- --deny warnings
+	$(RUST_TESTS)
 	$(GRADLE) check
 
 test-jar:
@@ -38,7 +40,7 @@ bench-jar:
 
 kernels: $(VENV)/installed
 	FIRESTEEL_CUDA_LIBRARY_PATH=$$(echo $(abspath $(VENV))/lib/python3*/site-packages/nvidia/cu13/lib) \
-	  cargo test --locked -- --ignored kernels::
+	  $(RUST_TESTS) -- --ignored kernels::
 
 lint-scripts: $(VENV)/installed
 	$(VENV)/bin/ruff check java/bench python

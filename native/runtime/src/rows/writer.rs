@@ -225,6 +225,24 @@ impl<P: Platform> RowWriter<P> {
     }
 }
 
+/// What any thread can work out of a chunk for the summary.
+struct Digest {
+    dense: Option<Moments>,
+    labels: Moments,
+    zero_rows: usize,
+}
+
+impl Digest {
+    fn of(rows: Rows<'_>) -> Self {
+        let is_zeros = |&row: &usize| rows.values[rows.span(row)].iter().all(|&value| value == 0.0);
+        Self {
+            dense: (rows.kind() == Kind::Dense).then(|| dense_moments(rows)),
+            labels: label_moments(rows),
+            zero_rows: (0..rows.count()).filter(is_zeros).count(),
+        }
+    }
+}
+
 /// Smaller under a tiny limit, so that several chunks still fit.
 pub(super) fn chunk_bytes(settings: &Settings) -> usize {
     1 << (settings.smallest_limit() / 32).clamp(4096, LARGEST_CHUNK).ilog2()
@@ -292,11 +310,9 @@ impl<P: Platform> Chunker<P> {
         }
     }
 
-    /// Takes in a chunk, with its moments if it is dense, and those of its labels.
-    fn summarise(&mut self, rows: Rows<'_>, (dense, labels): (Option<Moments>, Moments)) {
+    fn summarise(&mut self, rows: Rows<'_>, Digest { dense, labels, zero_rows }: Digest) {
         let summary = &mut self.summary;
-        let is_zeros = |&row: &usize| rows.values[rows.span(row)].iter().all(|&value| value == 0.0);
-        summary.zero_rows += (0..rows.count()).filter(is_zeros).count();
+        summary.zero_rows += zero_rows;
         summary.labels.merge(labels);
         if let Some(moments) = dense {
             return summary.moments.merge(moments);
@@ -335,10 +351,9 @@ impl<P: Platform> Chunker<P> {
 
         let results = context.cpu.crew.map(threads, chunks.len(), |index| {
             let (rows, layout) = (chunks[index], layouts[index]);
-            let moments =
-                ((layout.kind == Kind::Dense).then(|| dense_moments(rows)), label_moments(rows));
+            let digest = Digest::of(rows);
             let write = |to: &mut [u8]| encode(rows, layout, &self.shift, to);
-            (moments, store.as_ref().map(|store| store.place(context, layout, &write)))
+            (digest, store.as_ref().map(|store| store.place(context, layout, &write)))
         });
         // Rows that are let go are summed on the CPU, which `gpu` forbids.
         let may_let_go = can_recompute && context.settings.backend != Backend::Gpu;
@@ -350,12 +365,12 @@ impl<P: Platform> Chunker<P> {
             context.collect();
         }
         let all = chunks.iter().zip(layouts).zip(numbers).zip(results);
-        for (((&rows, layout), numbers), (moments, mut placed)) in all {
+        for (((&rows, layout), numbers), (digest, mut placed)) in all {
             if let (Sink::Keep(store), true) = (&self.sink, retries && is_short(&placed)) {
                 placed =
                     Some(store.place(context, layout, &|to| encode(rows, layout, &self.shift, to)));
             }
-            self.summarise(rows, moments);
+            self.summarise(rows, digest);
             if let (Sink::Keep(store), Some(placed)) = (&mut self.sink, placed) {
                 outcome = outcome.and(placed).map(|place| store.push(layout, numbers, place));
             }
