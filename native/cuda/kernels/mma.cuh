@@ -1,6 +1,19 @@
 // Small matrix products in double precision, on tensor cores where they can do that. Other
 // arithmetic in doubles queues for the same units, so a loop of these should have little of it.
 
+#if __CUDA_ARCH__ < 800
+// Inlined into an unrolled loop, this would take a minute to compile.
+__device__ __noinline__ double2 multiply_add_by_shuffles(double a, double b, double2 c) {
+  const unsigned lane = threadIdx.x % WARP;
+  for (unsigned k = 0; k < 4; k++) {
+    double left = __shfl_sync(ALL_LANES, a, lane / 4 * 4 + k);
+    c.x += left * __shfl_sync(ALL_LANES, b, lane % 4 * 8 + k);
+    c.y += left * __shfl_sync(ALL_LANES, b, lane % 4 * 8 + 4 + k);
+  }
+  return c;
+}
+#endif
+
 // C (8 x 8) += A (8 x 4) B (4 x 8) across a warp. A lane holds A[lane / 4][lane % 4],
 // B[lane % 4][lane / 4], and two neighbours of C from [lane / 4][lane % 4 * 2].
 __device__ void multiply_add(double a, double b, double (&c)[2]) {
@@ -9,12 +22,9 @@ __device__ void multiply_add(double a, double b, double (&c)[2]) {
                : "+d"(c[0]), "+d"(c[1])
                : "d"(a), "d"(b));
 #else
-  const unsigned lane = threadIdx.x % WARP;
-  for (unsigned k = 0; k < 4; k++) {
-    double left = __shfl_sync(ALL_LANES, a, lane / 4 * 4 + k);
-    c[0] += left * __shfl_sync(ALL_LANES, b, lane % 4 * 8 + k);
-    c[1] += left * __shfl_sync(ALL_LANES, b, lane % 4 * 8 + 4 + k);
-  }
+  const double2 sums = multiply_add_by_shuffles(a, b, {c[0], c[1]});
+  c[0] = sums.x;
+  c[1] = sums.y;
 #endif
 }
 

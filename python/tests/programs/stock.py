@@ -7,7 +7,8 @@ from pyspark.ml.classification import LogisticRegression
 from pyspark.ml.clustering import KMeans
 from pyspark.ml.feature import PCA
 from pyspark.ml.regression import LinearRegression
-from pyspark.sql import SparkSession, is_remote
+from pyspark.sql import SparkSession
+from pyspark.sql.utils import is_remote
 
 spark = SparkSession.builder.getOrCreate()
 assert is_remote() == (len(sys.argv) > 1)

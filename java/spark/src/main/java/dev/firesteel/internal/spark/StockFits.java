@@ -9,7 +9,7 @@ import org.apache.spark.sql.Dataset;
 
 /** What stock estimators call first, once the agent has patched them. */
 public final class StockFits {
-  /** Nobody chose this class in their code, so it keeps to the versions that it has been run on. */
+  /** Nobody chose this class in their code, so it keeps to the range of versions that is tested. */
   private static final String KNOWN_VERSIONS = "(3\\.5|4\\.[0-3])\\..*";
 
   private StockFits() {}
