@@ -3,6 +3,7 @@
 //! The runtime has checked the shapes, and that no output overlaps an input, except where a
 //! description allows that. No output is empty. Every view has a stride of 1.
 
+use crate::images::{Convolve, Pool, Unfolding};
 use crate::{Precision, Strided};
 
 /// Elements in one of an operation's buffers.
@@ -379,6 +380,14 @@ pub enum Operation {
     /// Writes the columns and values of a matrix's non-zeros into a block, whose pointers give each
     /// row its room. A row with fewer non-zeros than that leaves the rest of its room unwritten.
     Compress(View, SparseBlock),
+    /// Writes the columns: the pixel under each tap, or 0 on padding.
+    Unfold(Unfolding),
+    /// Adds the columns to the pixels that they came from. The first band starts those at 0.
+    Fold(Unfolding),
+    /// See [`Pool`].
+    Pool(Pool),
+    /// See [`Convolve`].
+    Convolve(Convolve),
 }
 
 /// How a back end answered an [`Operation`].

@@ -24,7 +24,7 @@ pub(crate) struct Shared {
     pub(crate) driver: &'static Driver,
     info: &'static DeviceInfo,
     modules: Modules,
-    startup: Arc<Meter>,
+    pub(crate) startup: Arc<Meter>,
     /// Kept at hand, because its calls are too short for a look-up.
     row_dots: OnceCell<Kernel>,
 }

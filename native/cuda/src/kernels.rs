@@ -30,6 +30,7 @@ pub(crate) enum File {
     WideSoftmax(Precision),
     Random(Precision),
     Sparse(Precision),
+    Windows(Precision),
 }
 
 /// A file, and the macros that specialise it.
@@ -87,6 +88,7 @@ impl Program {
             File::WideSoftmax(values) => (embedded!("softmax_wide.cu"), views(values)),
             File::Random(values) => (embedded!("random.cu"), views(values)),
             File::Sparse(values) => (embedded!("sparse.cu"), views(values)),
+            File::Windows(values) => (embedded!("windows.cu"), views(values)),
         };
         let mut source: String =
             self.macros.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();

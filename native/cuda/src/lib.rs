@@ -3,6 +3,7 @@
 //! Nothing here links against CUDA. Each library is found and loaded when it is first needed.
 
 mod cublas;
+mod cudnn;
 mod cusolver;
 mod cusparse;
 mod device;

@@ -110,6 +110,11 @@ fn open(path: &Path) -> Result<Library, String> {
         .map_err(|error| std::error::Error::source(&error).unwrap_or(&error).to_string())
 }
 
+/// Opens the file of this name that lies in the folder of a loaded library.
+pub(crate) fn open_beside(loaded: &str, name: &str) -> Result<Library, String> {
+    open(&Path::new(loaded).with_file_name(name))
+}
+
 fn open_companion(folder: &Path, companion: &str, file: &str) {
     let prefix = format!("{companion}.so.{}", file.rsplit('.').next().unwrap_or_default());
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();

@@ -6,6 +6,7 @@ use firesteel_core::{Meter, Result};
 
 use crate::CudaDevice;
 use crate::cublas::Cublas;
+use crate::cudnn::Cudnn;
 use crate::driver::Driver;
 use crate::kernel_cache::KernelCache;
 use crate::library::Search;
@@ -51,7 +52,9 @@ impl Platform for Cuda {
             format!("Driver: CUDA {}.{}, {}\n", driver.version.0, driver.version.1, driver.file);
         let cublas = Cublas::get(&self.search, driver).map(Cublas::describe);
         let nvrtc = Nvrtc::get(&self.search, driver.usable_majors()).map(Nvrtc::describe);
-        for (name, found) in [("cuBLAS", cublas), ("NVRTC", nvrtc)] {
+        let cudnn = cublas.is_ok().then(|| Cudnn::get(&self.search, driver).map(Cudnn::describe));
+        let libraries = [("cuBLAS", cublas), ("NVRTC", nvrtc)].into_iter();
+        for (name, found) in libraries.chain(cudnn.map(|found| ("cuDNN", found))) {
             report += &match found {
                 Ok(library) => format!("{name}: {library}\n"),
                 Err(reason) => format!("{reason}.\n"),

@@ -8,6 +8,7 @@ mod jvm;
 mod logistic_regression_native;
 mod native_blas;
 mod native_context;
+mod native_layers;
 mod native_library;
 mod native_matrix;
 mod native_operations;

@@ -18,7 +18,7 @@ pub(crate) fn triangle(is_lower: jboolean) -> Triangle {
     if is_lower { Triangle::Lower } else { Triangle::Upper }
 }
 
-fn dense(jvm: Jvm<'_>, handle: Handle) -> Result<Arc<Matrix>> {
+pub(crate) fn dense(jvm: Jvm<'_>, handle: Handle) -> Result<Arc<Matrix>> {
     handle.get(jvm, &MATRICES)
 }
 

@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::{env, thread};
 
+use firesteel_core::images::Method;
 use firesteel_core::{Error, Result};
 
 use crate::host_memory;
@@ -39,6 +40,8 @@ pub struct Settings {
     pub cuda_library_path: Vec<PathBuf>,
     /// `kernelCache`; `None` is off.
     pub kernel_cache: Option<PathBuf>,
+    /// `convolution`
+    pub convolution: Method,
     /// `traceLeaks`, which Java acts on.
     pub traces_leaks: bool,
     /// `jmx`, likewise.
@@ -94,6 +97,9 @@ impl Settings {
             kernel_cache: sources
                 .get("kernelCache", "a folder, or off", parse_cache)?
                 .unwrap_or_else(|| sources.usual_cache()),
+            convolution: sources
+                .get("convolution", "fastest, cudnn or im2col", parse_method)?
+                .unwrap_or(Method::Fastest),
             traces_leaks: flag("traceLeaks")?.unwrap_or(false),
             has_mxbean: flag("jmx")?.unwrap_or(false),
         })
@@ -152,6 +158,15 @@ fn parse_backend(text: &str) -> Option<Backend> {
         "auto" => Some(Backend::Auto),
         "gpu" => Some(Backend::Gpu),
         "cpu" => Some(Backend::Cpu),
+        _ => None,
+    }
+}
+
+fn parse_method(text: &str) -> Option<Method> {
+    match text.to_ascii_lowercase().as_str() {
+        "fastest" => Some(Method::Fastest),
+        "cudnn" => Some(Method::Cudnn),
+        "im2col" => Some(Method::Im2col),
         _ => None,
     }
 }
@@ -232,6 +247,7 @@ mod tests {
     fn a_bad_value_is_refused_under_the_name_it_was_given() {
         for (key, text) in [
             ("firesteel.backend", "cuda"),
+            ("firesteel.convolution", "fft"),
             ("firesteel.threads", "0"),
             ("FIRESTEEL_TRACE_LEAKS", "yes"),
             ("FIRESTEEL_THREADS", "1025"),

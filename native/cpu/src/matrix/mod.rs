@@ -9,7 +9,10 @@ mod random;
 mod reduce;
 mod sparse;
 mod tiles;
+mod windows;
 
+use firesteel_core::images::Convolve;
+use firesteel_core::lowering::Lowering;
 use firesteel_core::operation::{Operation, Outcome};
 use firesteel_core::{Precision, Result};
 
@@ -17,6 +20,11 @@ pub use self::arrays::{copy_in, copy_out, with_pinned};
 pub use self::buffer::Buffer;
 pub use self::product::Multiplier;
 use crate::Crew;
+
+/// The columns of a convolution that one thread writes and multiplies while they are in its cache.
+const COLUMN_BYTES: usize = 2 << 20;
+/// With fewer threads than this, larger products are worth more than the cache.
+const FEWEST_SHARES: usize = 4;
 
 /// Calls a generic function with the element type of a precision.
 macro_rules! typed {
@@ -71,6 +79,21 @@ pub fn run(
         }
         Operation::Compress(x, block) => {
             typed!(x.precision, sparse::compress(crew, x, block, buffers));
+        }
+        Operation::Unfold(ref it) => {
+            typed!(it.images.precision, windows::unfold(crew, it, buffers));
+        }
+        Operation::Fold(ref it) => typed!(it.images.precision, windows::fold(crew, it, buffers)),
+        Operation::Pool(ref it) => typed!(it.images.precision, windows::pool(crew, it, buffers)),
+        Operation::Convolve(convolve) => {
+            let budget = convolve.budget.min(COLUMN_BYTES * crew.threads().max(FEWEST_SHARES));
+            let lowering = Lowering::new(&Convolve { budget, ..convolve });
+            if lowering.scratch_bytes() > scratch.len() {
+                return Ok(Outcome::NeedsScratch(lowering.scratch_bytes()));
+            }
+            let all = [buffers, &[Buffer::writing(scratch)]].concat();
+            let step = |step| run(crew, multiplier, &step, &all, &mut []).map(drop);
+            lowering.run(buffers.len(), step)?;
         }
     }
     Ok(Outcome::Taken)

@@ -1,5 +1,6 @@
-//! Operations on resident matrices: our own kernels, cuBLAS, cuSOLVER and cuSPARSE on one stream.
+//! Operations on resident matrices: our own kernels and NVIDIA's libraries, on one stream.
 
+mod convolve;
 mod launcher;
 mod map;
 mod products;
@@ -8,6 +9,7 @@ mod rows;
 mod sequence;
 mod softmax;
 pub(crate) mod views;
+mod windows;
 
 pub use sequence::CudaSequence;
 
@@ -34,7 +36,7 @@ pub(crate) fn sample_programs() -> Vec<crate::kernels::Program> {
         all.extend(reductions.map(|it| reduce::program(it, precision, vector, is_one_line)));
         all.extend([1, 4096].map(|packs| softmax::program(precision, vector, packs).0));
         all.push(softmax::wide_program(precision, vector));
-        all.extend([File::Random(precision).into(), File::Sparse(precision).into()]);
+        all.extend([File::Random, File::Sparse, File::Windows].map(|file| file(precision).into()));
     }
     all
 }

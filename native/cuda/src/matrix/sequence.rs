@@ -4,6 +4,7 @@ use firesteel_core::Result;
 use firesteel_core::device::{MARKERS, Queue, Sequence, Span};
 use firesteel_core::operation::{Operation, Outcome};
 
+use super::convolve::Convolver;
 use super::launcher::{Kernels, Launcher};
 use super::products;
 use super::views::Located;
@@ -20,11 +21,12 @@ pub struct CudaSequence {
     blas: Option<cublas::Handle>,
     solver: Option<cusolver::Handle>,
     sparse: Option<cusparse::Handle>,
-    stream: Stream,
+    pub(super) convolver: Convolver,
+    pub(super) stream: Stream,
     markers: Vec<Event>,
     scratch: DeviceMemory,
     kernels: Kernels,
-    device: Arc<Shared>,
+    pub(super) device: Arc<Shared>,
 }
 
 impl CudaSequence {
@@ -34,6 +36,7 @@ impl CudaSequence {
             blas: None,
             solver: None,
             sparse: None,
+            convolver: Convolver::default(),
             stream: Stream::new(context)?,
             markers: (0..MARKERS).map(|_| Event::new(context)).collect::<Result<_>>()?,
             scratch: DeviceMemory::new(context, OWN_SCRATCH)?,
@@ -56,7 +59,7 @@ impl Sequence for CudaSequence {
         let Self { blas, solver, sparse, stream, kernels, device, scratch: own, .. } = self;
         let (entered, device, stream) = (&device.context.enter()?, &**device, &*stream);
         let mut launcher = Launcher { device, kernels, stream, buffers, scratch: own, entered };
-        let scratch = scratch.unwrap_or_else(|| own.whole());
+        let (given, scratch) = (scratch.clone(), scratch.unwrap_or_else(|| own.whole()));
         let locate = |view| Located::of(view, buffers);
         let new_blas = || cublas::Handle::new(device, stream);
         let new_solver = || cusolver::Handle::new(device, stream);
@@ -70,6 +73,11 @@ impl Sequence for CudaSequence {
             }
             Operation::Expand(block, out) => launcher.convert(c"expand", block, out)?,
             Operation::Compress(x, block) => launcher.convert(c"compress", block, x)?,
+            Operation::Unfold(ref unfolding) => launcher.unfold(unfolding)?,
+            Operation::Fold(ref unfolding) => launcher.fold(unfolding)?,
+            Operation::Pool(ref pool) => return launcher.pool(pool, &scratch),
+            // Its steps may use the sequence's own scratch memory, so it cannot.
+            Operation::Convolve(ref convolve) => return self.convolve(convolve, buffers, given),
             Operation::Multiply(product) => {
                 device
                     .handle(blas, new_blas)?

@@ -68,7 +68,7 @@ impl<D: Device> Started<D> {
 
     /// The memory that training rows leave for workspaces. It decides how passes are cut up, and
     /// so the order of their sums; as a power of two it does not follow each change in free memory.
-    pub(super) fn headroom(&self) -> usize {
+    pub(crate) fn headroom(&self) -> usize {
         1 << (self.workspaces.limit() / 8).clamp(1, 1 << 30).ilog2()
     }
 

@@ -73,6 +73,12 @@ impl<'a, P: Platform> Call<'a, P> {
         context.site_of(output.home.load(Relaxed))
     }
 
+    /// The scratch memory that an operation may take if it can do with less.
+    pub(super) fn scratch_budget(&self) -> Result<usize> {
+        let operands = self.uses.iter().map(|it| it.0.bytes).fold(0, usize::saturating_add);
+        Ok(self.output().context.scratch_budget(self.site()?, operands))
+    }
+
     pub(crate) fn run(self, operation: &Operation) -> Result<()> {
         self.perform(self.site()?, |hold| hold.run(operation))
     }

@@ -2,6 +2,7 @@
 
 mod call;
 mod elementwise;
+mod layers;
 mod products;
 mod reductions;
 mod solvers;
@@ -203,7 +204,8 @@ impl<P: Platform> Matrix<P> {
         Ok(())
     }
 
-    fn check_partner(&self, name: &str, other: &Self) -> Result<()> {
+    /// Checks that the named argument has this matrix's context and precision.
+    pub fn check_partner(&self, name: &str, other: &Self) -> Result<()> {
         other.check_matches(name, self.context(), self.precision)
     }
 

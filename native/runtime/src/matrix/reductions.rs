@@ -41,7 +41,7 @@ pub(crate) fn euclidean_norm(reduce: impl Fn(Reduction, f64) -> Result<f64>) -> 
 }
 
 impl<P: Platform> Matrix<P> {
-    fn reduce_with(
+    pub(super) fn reduce_with(
         &self,
         other: &Self,
         reduction: Reduction,

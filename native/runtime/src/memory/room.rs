@@ -97,6 +97,19 @@ impl<P: Platform> Context<P> {
         })
     }
 
+    /// At most half of what operands of these bytes leave. As a power of two, it does not follow
+    /// each change in what others hold.
+    pub(crate) fn scratch_budget(&self, site: Site, operands: usize) -> usize {
+        let (room, most) = match self.gpus.at(site) {
+            Ok(started) => (self.movable_bytes(site).saturating_sub(operands), started.headroom()),
+            Err(_) => {
+                let others = self.cpu.resident_bytes().saturating_add(operands);
+                (self.cpu.limit().saturating_sub(others), usize::MAX)
+            }
+        };
+        1 << (room / 2).clamp(1, most).ilog2()
+    }
+
     /// Whether matrices, or their pool, have taken room that workspaces could have.
     fn is_crowded(&self, device: usize) -> bool {
         let site = Site::Device(device);

@@ -25,6 +25,7 @@ fn settings(backend: Backend) -> Settings {
         host_memory_limit: 16 * ONE_PAGE_SLOTS,
         cuda_library_path: Vec::new(),
         kernel_cache: None,
+        convolution: firesteel_core::images::Method::Fastest,
         traces_leaks: false,
         has_mxbean: false,
     }

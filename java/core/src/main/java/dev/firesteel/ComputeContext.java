@@ -1,5 +1,6 @@
 package dev.firesteel;
 
+import dev.firesteel.internal.Bridge;
 import dev.firesteel.internal.Cleaners;
 import dev.firesteel.internal.Counters;
 import dev.firesteel.internal.Handle;
@@ -28,7 +29,7 @@ public final class ComputeContext implements AutoCloseable {
   private static volatile ComputeContext shared;
 
   static {
-    NativeContext.reveal(ComputeContext::handle);
+    Bridge.install(new PackageBridge());
   }
 
   private final long handle;

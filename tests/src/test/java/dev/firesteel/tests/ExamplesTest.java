@@ -1,6 +1,7 @@
 package dev.firesteel.tests;
 
 import static dev.firesteel.tests.Checks.assertContains;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
 import java.nio.file.Path;
@@ -27,6 +28,13 @@ class ExamplesTest {
   void conjugateGradientsAgreeWithCholesky() throws ClassNotFoundException {
     String output = new ChildJvm().run(Class.forName("RidgeRegression"), "5000", "40");
     assertContains(output, "Converged after", "agree with a Cholesky solve");
+  }
+
+  @Test
+  void theNetworkReadsHeldOutDigits(@TempDir Path data) throws IOException, ClassNotFoundException {
+    Path digits = Resources.copy("data/digits.libsvm", data.resolve("digits.libsvm"));
+    String output = new ChildJvm().run(Class.forName("DigitsMlp"), digits.toString());
+    assertTrue(output.matches("(?s).*\\naccuracy 0\\.9[5-9]\\n"), output);
   }
 
   @Test

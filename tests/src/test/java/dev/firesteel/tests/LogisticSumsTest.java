@@ -5,7 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
-import dev.firesteel.internal.NativeContext;
+import dev.firesteel.internal.Bridge;
 import dev.firesteel.internal.NativeRows;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -94,14 +94,7 @@ class LogisticSumsTest {
       int any = NativeRows.ANY;
       long rows =
           NativeRows.open(
-              NativeContext.handleOf(context),
-              width,
-              asFloats,
-              2,
-              any,
-              any,
-              NativeRows.CLASSES,
-              null);
+              Bridge.handle(context), width, asFloats, 2, any, any, NativeRows.CLASSES, null);
       if (density < 1) {
         NativeRows.add(
             rows,

@@ -1,7 +1,7 @@
 package dev.firesteel.bench;
 
 import dev.firesteel.ComputeContext;
-import dev.firesteel.internal.NativeContext;
+import dev.firesteel.internal.Bridge;
 import dev.firesteel.internal.NativeRows;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
@@ -96,14 +96,7 @@ final class GradientBenchmark {
     int threads = NativeRows.ALL_THREADS;
     long[] rows = {
       NativeRows.open(
-          NativeContext.handleOf(context),
-          width,
-          asFloats,
-          threads,
-          any,
-          any,
-          NativeRows.CLASSES,
-          null)
+          Bridge.handle(context), width, asFloats, threads, any, any, NativeRows.CLASSES, null)
     };
     double loading =
         Timing.mean(

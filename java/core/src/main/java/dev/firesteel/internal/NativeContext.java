@@ -1,23 +1,10 @@
 package dev.firesteel.internal;
 
 import dev.firesteel.ComputeContext;
-import java.util.function.ToLongFunction;
 
 /** The natives behind {@link ComputeContext}. A handle is an id, never a pointer. */
 public final class NativeContext {
-  private static volatile ToLongFunction<ComputeContext> handles;
-
   private NativeContext() {}
-
-  /** Called once by {@link ComputeContext}, whose handle is no part of the public API. */
-  public static void reveal(ToLongFunction<ComputeContext> accessor) {
-    handles = accessor;
-  }
-
-  /** Keep the context reachable while using this, or the cleaner may close it. */
-  public static long handleOf(ComputeContext context) {
-    return handles.applyAsLong(context);
-  }
 
   public static native long open(String[] settingNames, String[] settingValues);
 

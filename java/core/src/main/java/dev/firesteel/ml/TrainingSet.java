@@ -4,8 +4,8 @@ import static dev.firesteel.ml.Checks.notNull;
 import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.ComputeContext;
+import dev.firesteel.internal.Bridge;
 import dev.firesteel.internal.Cleaners;
-import dev.firesteel.internal.NativeContext;
 import dev.firesteel.internal.NativeRows;
 
 /**
@@ -81,7 +81,7 @@ public final class TrainingSet implements AutoCloseable {
   }
 
   long contextHandle() {
-    return NativeContext.handleOf(rows.context);
+    return Bridge.handle(rows.context);
   }
 
   double[] summary() {
@@ -402,7 +402,7 @@ public final class TrainingSet implements AutoCloseable {
         throw new IllegalStateException("the builder is closed");
       }
       if (rows == null) {
-        long owner = NativeContext.handleOf(context);
+        long owner = Bridge.handle(context);
         int threads = NativeRows.ALL_THREADS;
         int any = NativeRows.ANY;
         rows =

@@ -1,0 +1,183 @@
+// Windows over images: im2col, col2im and pooling. src/matrix/windows.rs mirrors the structs.
+//
+// Each thread owns one position or one pixel of a plane, and gathers what it needs. So there are no
+// atomics, and equal calls give equal bits. Within a plane all counts fit 31 bits.
+
+// As Width, in 32 bits.
+struct Divisor {
+  unsigned value;
+  unsigned inverse;
+
+  __device__ int quotient(unsigned number) const {
+    const unsigned estimate = __umulhi(number, inverse);
+    return estimate + (number - estimate * value >= value);
+  }
+};
+
+struct Span {
+  int from;
+  int to;
+};
+
+// How a window moves down an image, or across it. Only the positions in `band` take part.
+struct Side {
+  int size;
+  int window;
+  int padding;
+  Divisor stride;
+  Span band;
+
+  __device__ int positions() const { return band.to - band.from; }
+
+  // The pixel under the window's first tap, which is negative on padding.
+  __device__ int origin(int position) const { return position * int(stride.value) - padding; }
+
+  __device__ Span pixels(int position) const {
+    return {max(origin(position), 0), min(origin(position) + window, size)};
+  }
+
+  // The positions at which the window is on a pixel.
+  __device__ Span covering(int pixel) const {
+    const int padded = pixel + padding;
+    const int first = padded < window ? 0 : stride.quotient(padded - window) + 1;
+    return {max(first, band.from), min(stride.quotient(padded) + 1, band.to)};
+  }
+};
+
+struct Spot {
+  Index plane;
+  int row;
+  int column;
+};
+
+// The threads are rows of positions or of pixels, from `first_row` on, in each plane.
+struct Sweep {
+  Index threads;
+  Width plane;
+  Divisor width;
+  int first_row;
+  Side down;
+  Side across;
+
+  __device__ Spot spot(Index thread) const {
+    const Place place = plane.place(thread);
+    const int row = width.quotient(place.column);
+    return {place.row, first_row + row, int(place.column - row * width.value)};
+  }
+
+  __device__ Index pixels() const { return down.size * across.size; }
+  __device__ Index positions() const { return down.positions() * across.positions(); }
+  __device__ int taps() const { return down.window * across.window; }
+
+  // Visits the row and column of each position whose window is on a pixel.
+  template <class Visit>
+  __device__ void each_covering(Spot pixel, Visit visit) const {
+    const Span rows = down.covering(pixel.row), columns = across.covering(pixel.column);
+    for (int row = rows.from; row < rows.to; ++row) {
+      for (int column = columns.from; column < columns.to; ++column) visit(row, column);
+    }
+  }
+
+  // Visits the index of each pixel under the window at a position.
+  template <class Visit>
+  __device__ void each_pixel(Spot position, Visit visit) const {
+    const Span rows = down.pixels(position.row), columns = across.pixels(position.column);
+    for (int y = rows.from; y < rows.to; ++y) {
+      for (int x = columns.from; x < columns.to; ++x) visit(y * across.size + x);
+    }
+  }
+};
+
+#define EACH_THREAD(sweep)                                                                  \
+  for (Index thread = Index(blockIdx.x) * blockDim.x + threadIdx.x; thread < sweep.threads; \
+       thread += Index(gridDim.x) * blockDim.x)
+
+extern "C" __global__ void unfold(Sweep sweep, const VALUE* __restrict__ images,
+                                  VALUE* __restrict__ columns) {
+  const Side down = sweep.down, across = sweep.across;
+  const Index positions = sweep.positions();
+  EACH_THREAD(sweep) {
+    const Spot at = sweep.spot(thread);
+    const VALUE* image = images + at.plane * sweep.pixels();
+    VALUE* out = columns + thread + at.plane * (sweep.taps() - 1) * positions;
+    const int top = down.origin(at.row), left = across.origin(at.column);
+    for (int y = top; y < top + down.window; ++y) {
+      for (int x = left; x < left + across.window; ++x, out += positions) {
+        const bool is_inside = unsigned(y) < down.size && unsigned(x) < across.size;
+        *out = is_inside ? image[y * across.size + x] : 0;
+      }
+    }
+  }
+}
+
+extern "C" __global__ void fold(Sweep sweep, VALUE* __restrict__ images,
+                                const VALUE* __restrict__ columns) {
+  const Side down = sweep.down, across = sweep.across;
+  const Index positions = sweep.positions();
+  EACH_THREAD(sweep) {
+    const Spot at = sweep.spot(thread);
+    const VALUE* taps = columns + at.plane * sweep.taps() * positions;
+    VALUE& pixel = images[at.plane * sweep.pixels() + at.row * across.size + at.column];
+    VALUE sum = down.band.from == 0 ? 0 : pixel;
+    sweep.each_covering(at, [&](int row, int column) {
+      const int tap =
+          (at.row - down.origin(row)) * across.window + at.column - across.origin(column);
+      sum += taps[tap * positions + (row - down.band.from) * across.positions() + column];
+    });
+    pixel = sum;
+  }
+}
+
+struct Greatest {
+  VALUE value;
+  int pixel;
+};
+
+// A NaN is the greatest, and the first wins.
+__device__ Greatest greatest(const Sweep& sweep, Index thread, const VALUE* __restrict__ images) {
+  const Spot at = sweep.spot(thread);
+  const VALUE* image = images + at.plane * sweep.pixels();
+  Greatest best{0, -1};
+  sweep.each_pixel(at, [&](int pixel) {
+    const VALUE value = image[pixel];
+    if (best.pixel < 0 || (!(value <= best.value) && !isnan(best.value))) best = {value, pixel};
+  });
+  return best;
+}
+
+extern "C" __global__ void pool_max(Sweep sweep, const VALUE* __restrict__ images,
+                                    VALUE* __restrict__ outputs) {
+  EACH_THREAD(sweep) outputs[thread] = greatest(sweep, thread, images).value;
+}
+
+extern "C" __global__ void find_winners(Sweep sweep, const VALUE* __restrict__ images,
+                                        int* __restrict__ winners) {
+  EACH_THREAD(sweep) winners[thread] = greatest(sweep, thread, images).pixel;
+}
+
+extern "C" __global__ void pool_average(Sweep sweep, const VALUE* __restrict__ images,
+                                        VALUE* __restrict__ outputs) {
+  EACH_THREAD(sweep) {
+    const Spot at = sweep.spot(thread);
+    const VALUE* image = images + at.plane * sweep.pixels();
+    double sum = 0;
+    sweep.each_pixel(at, [&](int pixel) { sum += image[pixel]; });
+    outputs[thread] = VALUE(sum) / sweep.taps();
+  }
+}
+
+// With no winners, this is the average's backward pass.
+extern "C" __global__ void unpool(Sweep sweep, const VALUE* __restrict__ gradients,
+                                  const int* __restrict__ winners, VALUE* __restrict__ images) {
+  EACH_THREAD(sweep) {
+    const Spot at = sweep.spot(thread);
+    const int pixel = at.row * sweep.across.size + at.column;
+    VALUE sum = 0;
+    sweep.each_covering(at, [&](int row, int column) {
+      const Index position = at.plane * sweep.positions() + row * sweep.across.positions() + column;
+      const VALUE gradient = gradients[position];
+      if (!winners || winners[position] == pixel) sum += gradient;
+    });
+    images[thread] = winners ? sum : sum / sweep.taps();
+  }
+}

@@ -1,0 +1,370 @@
+//! Convolutions through cuDNN 9, which is optional.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::sync::Arc;
+
+use cudarc::cudnn::sys::{
+    self, cudaStream_t, cudnnConvolutionBwdDataAlgo_t as DataAlgorithm,
+    cudnnConvolutionBwdDataAlgoPerf_t, cudnnConvolutionBwdFilterAlgo_t as FilterAlgorithm,
+    cudnnConvolutionBwdFilterAlgoPerf_t, cudnnConvolutionDescriptor_t as Layer,
+    cudnnConvolutionFwdAlgo_t as ForwardAlgorithm, cudnnConvolutionFwdAlgoPerf_t,
+    cudnnConvolutionMode_t, cudnnDataType_t, cudnnDeterminism_t, cudnnFilterDescriptor_t as Filter,
+    cudnnHandle_t, cudnnMathType_t, cudnnStatus_t, cudnnTensorDescriptor_t as Tensor,
+    cudnnTensorFormat_t,
+};
+use firesteel_core::device::Span;
+use firesteel_core::images::{Convolution, Convolve, Direction};
+use firesteel_core::{Error, Precision, Result};
+use once_cell::sync::OnceCell;
+
+use crate::cublas::Cublas;
+use crate::device::Shared;
+use crate::driver::Driver;
+use crate::library::{Search, call, file_of, function_table, open_beside, status_check};
+use crate::matrix::views::Located;
+use crate::resources::{Context, DeviceMemory, Entered, Stream};
+
+function_table!(Functions: sys -> cudnnStatus_t {
+    cudnnCreate(*mut cudnnHandle_t);
+    cudnnDestroy(cudnnHandle_t);
+    cudnnSetStream(cudnnHandle_t, cudaStream_t);
+    cudnnCreateTensorDescriptor(*mut Tensor);
+    cudnnCreateFilterDescriptor(*mut Filter);
+    cudnnCreateConvolutionDescriptor(*mut Layer);
+    cudnnDestroyTensorDescriptor(Tensor);
+    cudnnDestroyFilterDescriptor(Filter);
+    cudnnDestroyConvolutionDescriptor(Layer);
+    cudnnSetTensor4dDescriptor(
+        Tensor, cudnnTensorFormat_t, cudnnDataType_t, c_int, c_int, c_int, c_int,
+    );
+    cudnnSetFilter4dDescriptor(
+        Filter, cudnnDataType_t, cudnnTensorFormat_t, c_int, c_int, c_int, c_int,
+    );
+    cudnnSetConvolution2dDescriptor(
+        Layer, c_int, c_int, c_int, c_int, c_int, c_int, cudnnConvolutionMode_t, cudnnDataType_t,
+    );
+    cudnnSetConvolutionGroupCount(Layer, c_int);
+    cudnnSetConvolutionMathType(Layer, cudnnMathType_t);
+    cudnnGetConvolutionForwardAlgorithm_v7(
+        cudnnHandle_t, Tensor, Filter, Layer, Tensor,
+        c_int, *mut c_int, *mut cudnnConvolutionFwdAlgoPerf_t,
+    );
+    cudnnGetConvolutionBackwardDataAlgorithm_v7(
+        cudnnHandle_t, Filter, Tensor, Layer, Tensor,
+        c_int, *mut c_int, *mut cudnnConvolutionBwdDataAlgoPerf_t,
+    );
+    cudnnGetConvolutionBackwardFilterAlgorithm_v7(
+        cudnnHandle_t, Tensor, Tensor, Layer, Filter,
+        c_int, *mut c_int, *mut cudnnConvolutionBwdFilterAlgoPerf_t,
+    );
+    cudnnGetConvolutionForwardWorkspaceSize(
+        cudnnHandle_t, Tensor, Filter, Layer, Tensor, ForwardAlgorithm, *mut usize,
+    );
+    cudnnGetConvolutionBackwardDataWorkspaceSize(
+        cudnnHandle_t, Filter, Tensor, Layer, Tensor, DataAlgorithm, *mut usize,
+    );
+    cudnnGetConvolutionBackwardFilterWorkspaceSize(
+        cudnnHandle_t, Tensor, Tensor, Layer, Filter, FilterAlgorithm, *mut usize,
+    );
+    cudnnConvolutionForward(
+        cudnnHandle_t, *const c_void, Tensor, *const c_void, Filter, *const c_void,
+        Layer, ForwardAlgorithm, *mut c_void, usize, *const c_void, Tensor, *mut c_void,
+    );
+    cudnnConvolutionBackwardData(
+        cudnnHandle_t, *const c_void, Filter, *const c_void, Tensor, *const c_void,
+        Layer, DataAlgorithm, *mut c_void, usize, *const c_void, Tensor, *mut c_void,
+    );
+    cudnnConvolutionBackwardFilter(
+        cudnnHandle_t, *const c_void, Tensor, *const c_void, Tensor, *const c_void,
+        Layer, FilterAlgorithm, *mut c_void, usize, *const c_void, Filter, *mut c_void,
+    );
+});
+
+status_check!(cudnnStatus_t: CUDNN_STATUS_SUCCESS, CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED);
+
+/// What the main library would open on first use. If it misses one, it aborts the process.
+const PARTS: [&str; 6] =
+    ["graph", "ops", "cnn", "heuristic", "engines_precompiled", "engines_runtime_compiled"];
+/// More than any direction has.
+const MOST_ALGORITHMS: usize = 20;
+
+/// The loaded library.
+pub(crate) struct Cudnn {
+    functions: Functions,
+    version: usize,
+    _parts: Vec<libloading::Library>,
+}
+
+impl Cudnn {
+    pub(crate) fn get(search: &Search, driver: &Driver) -> Result<&'static Self> {
+        static CUDNN: OnceCell<Cudnn> = OnceCell::new();
+        CUDNN.get_or_try_init(|| {
+            Self::load(search, Cublas::get(search, driver)?).map_err(|cause| {
+                Error::Unavailable(format!(
+                    "cuDNN 9 is missing, so convolutions use im2col: {cause}. To use it, install \
+                     conda's cudnn or pip's nvidia-cudnn, and name its folder in \
+                     firesteel.cudaLibraryPath"
+                ))
+            })
+        })
+    }
+
+    fn load(search: &Search, cublas: &Cublas) -> std::result::Result<Self, String> {
+        let library = search.beside(&cublas.file()).open(&["libcudnn.so.9".into()], None)?;
+        let number = |name: &str| {
+            // SAFETY: both functions that are asked for take nothing and return a `size_t`.
+            let function = unsafe { library.get::<extern "C" fn() -> usize>(name) };
+            function.map(|it| *it).map_err(|_| format!("the library lacks {name}"))
+        };
+        let (version, cuda_version) =
+            (number("cudnnGetVersion")?, number("cudnnGetCudartVersion")?);
+        let file = file_of(version as *const c_void);
+        let open = |part| open_beside(&file, &format!("libcudnn_{part}.so.9"));
+        let parts = PARTS.into_iter().map(open).collect::<std::result::Result<_, _>>()?;
+        // It opens the cuBLAS of its own CUDA by name, and must find ours.
+        let (theirs, ours) = (cuda_version() / 1000, cublas.major() as usize);
+        if theirs != ours {
+            return Err(format!("{file} is for CUDA {theirs}, but cuBLAS is for CUDA {ours}"));
+        }
+        Ok(Self { version: version(), functions: Functions::resolve(library)?, _parts: parts })
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        let (version, file) = (self.version, file_of(self.functions.cudnnCreate as *const c_void));
+        format!("{}.{}.{}, {file}", version / 10000, version / 100 % 100, version % 100)
+    }
+}
+
+/// One of cuDNN's ways to compute a direction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Algorithm {
+    Forward(ForwardAlgorithm),
+    Data(DataAlgorithm),
+    Filter(FilterAlgorithm),
+}
+
+/// These lose three or four of an `f32`'s seven digits.
+const INEXACT: [Algorithm; 3] = [
+    Algorithm::Forward(ForwardAlgorithm::CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED),
+    Algorithm::Data(DataAlgorithm::CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED),
+    Algorithm::Filter(FilterAlgorithm::CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED),
+];
+
+/// One of cuDNN's descriptions, with the function that frees it.
+struct Descriptor<T>(*mut T, unsafe extern "C" fn(*mut T) -> cudnnStatus_t);
+
+impl<T> Descriptor<T> {
+    fn new(
+        create: unsafe extern "C" fn(*mut *mut T) -> cudnnStatus_t,
+        free: unsafe extern "C" fn(*mut T) -> cudnnStatus_t,
+    ) -> Result<Self> {
+        let mut raw = ptr::null_mut();
+        // SAFETY: the pointer is to a live local.
+        check("cudnnCreateDescriptor", unsafe { create(&raw mut raw) }).map(|()| Self(raw, free))
+    }
+}
+
+impl<T> Drop for Descriptor<T> {
+    fn drop(&mut self) {
+        // SAFETY: this is its destructor, and queued work does not need it.
+        let _ = unsafe { self.1(self.0) };
+    }
+}
+
+/// A cuDNN handle that works on one stream, and the descriptors that each call fills in.
+pub(crate) struct Handle {
+    raw: cudnnHandle_t,
+    images: Descriptor<sys::cudnnTensorStruct>,
+    outputs: Descriptor<sys::cudnnTensorStruct>,
+    filter: Descriptor<sys::cudnnFilterStruct>,
+    layer: Descriptor<sys::cudnnConvolutionStruct>,
+    functions: &'static Functions,
+    context: Arc<Context>,
+}
+
+// SAFETY: a handle may move between threads; `&mut self` keeps it to one at a time.
+unsafe impl Send for Handle {}
+
+impl Handle {
+    pub(crate) fn new(device: &Shared, stream: &Stream) -> Result<Self> {
+        let (table, context) =
+            (&Cudnn::get(&device.search, device.driver)?.functions, &device.context);
+        let _entered = context.enter()?;
+        let tensor = || {
+            Descriptor::new(table.cudnnCreateTensorDescriptor, table.cudnnDestroyTensorDescriptor)
+        };
+        let (images, outputs, mut raw) = (tensor()?, tensor()?, ptr::null_mut());
+        let filter =
+            Descriptor::new(table.cudnnCreateFilterDescriptor, table.cudnnDestroyFilterDescriptor)?;
+        let layer = Descriptor::new(
+            table.cudnnCreateConvolutionDescriptor,
+            table.cudnnDestroyConvolutionDescriptor,
+        )?;
+        // SAFETY: the pointer is to a live local.
+        unsafe { call!(table, cudnnCreate(&raw mut raw)) }?;
+        let context = Arc::clone(context);
+        let handle = Self { raw, images, outputs, filter, layer, functions: table, context };
+        // SAFETY: both are alive, and the handle is dropped before its stream.
+        unsafe { call!(table, cudnnSetStream(raw, stream.raw().cast())) }.map(|()| handle)
+    }
+
+    fn describe(&mut self, convolve: &Convolve) -> Result<(Tensor, Filter, Layer, Tensor)> {
+        let (Convolution { windows, filters, groups }, table) = (convolve.layer, self.functions);
+        let (element, math) = match convolve.images.precision {
+            // The default would round the factors to TF32.
+            Precision::Single => {
+                (cudnnDataType_t::CUDNN_DATA_FLOAT, cudnnMathType_t::CUDNN_FMA_MATH)
+            }
+            Precision::Double => {
+                (cudnnDataType_t::CUDNN_DATA_DOUBLE, cudnnMathType_t::CUDNN_DEFAULT_MATH)
+            }
+        };
+        let int = |size: usize| c_int::try_from(size).expect("cuDNN gets only what it can count");
+        let (format, batch) =
+            (cudnnTensorFormat_t::CUDNN_TENSOR_NCHW, int(convolve.checked_batch()));
+        let [k, c, groups] = [filters, windows.channels / groups, groups].map(int);
+        let [[r, u, top], [s, v, left]] =
+            [windows.down, windows.across].map(|it| [it.window, it.stride, it.padding].map(int));
+        let (x, w, layer, y) = (self.images.0, self.filter.0, self.layer.0, self.outputs.0);
+        let mode = cudnnConvolutionMode_t::CUDNN_CROSS_CORRELATION;
+        // SAFETY: the descriptors are alive.
+        unsafe {
+            for (tensor, sizes) in [(x, windows.input()), (y, windows.output(filters))] {
+                let [c, h, w] = sizes.map(int);
+                call!(table, cudnnSetTensor4dDescriptor(tensor, format, element, batch, c, h, w))?;
+            }
+            call!(table, cudnnSetFilter4dDescriptor(w, element, format, k, c, r, s))?;
+            call!(
+                table,
+                cudnnSetConvolution2dDescriptor(layer, top, left, u, v, 1, 1, mode, element)
+            )?;
+            call!(table, cudnnSetConvolutionGroupCount(layer, groups))?;
+            call!(table, cudnnSetConvolutionMathType(layer, math))?;
+        }
+        Ok((x, w, layer, y))
+    }
+
+    /// The algorithms that are exact enough and give equal bits for equal calls, each with the
+    /// scratch memory that it needs. cuDNN expects the first to be the fastest.
+    pub(crate) fn algorithms(
+        &mut self,
+        convolve: &Convolve,
+        _: &Entered,
+    ) -> Result<Vec<(Algorithm, usize)>> {
+        let views = [convolve.images, convolve.filter, convolve.outputs];
+        if views.iter().any(|view| view.at.len() > i32::MAX as usize) {
+            return Ok(Vec::new());
+        }
+        let ((x, w, layer, y), table, raw) = (self.describe(convolve)?, self.functions, self.raw);
+        let mut found: Vec<(Algorithm, usize)> = Vec::new();
+        macro_rules! list {
+            ($variant:ident, $rank:ident, $size:ident, $a:ident, $b:ident, $out:ident) => {{
+                let (mut ranked, mut count) = (Vec::with_capacity(MOST_ALGORITHMS), 0);
+                let (most, list) = (MOST_ALGORITHMS as c_int, ranked.as_mut_ptr());
+                // SAFETY: the descriptors are set, and cuDNN fills as many entries as it says.
+                unsafe {
+                    call!(table, $rank(raw, $a, $b, layer, $out, most, &raw mut count, list))?;
+                    ranked.set_len(count as usize);
+                }
+                for entry in ranked {
+                    let (algorithm, mut bytes) = (Algorithm::$variant(entry.algo), 0);
+                    let is_usable = entry.status == cudnnStatus_t::CUDNN_STATUS_SUCCESS
+                        && entry.determinism == cudnnDeterminism_t::CUDNN_DETERMINISTIC
+                        && !INEXACT.contains(&algorithm)
+                        && found.iter().all(|it| it.0 != algorithm)
+                        // SAFETY: the descriptors are set, and the pointer is to a live local.
+                        && unsafe {
+                            call!(table, $size(raw, $a, $b, layer, $out, entry.algo, &raw mut bytes))
+                        }
+                        .is_ok();
+                    found.extend(is_usable.then_some((algorithm, bytes)));
+                }
+            }};
+        }
+        match convolve.direction {
+            Direction::Forward => list!(
+                Forward,
+                cudnnGetConvolutionForwardAlgorithm_v7,
+                cudnnGetConvolutionForwardWorkspaceSize,
+                x,
+                w,
+                y
+            ),
+            Direction::BackwardData => list!(
+                Data,
+                cudnnGetConvolutionBackwardDataAlgorithm_v7,
+                cudnnGetConvolutionBackwardDataWorkspaceSize,
+                w,
+                y,
+                x
+            ),
+            Direction::BackwardFilter => list!(
+                Filter,
+                cudnnGetConvolutionBackwardFilterAlgorithm_v7,
+                cudnnGetConvolutionBackwardFilterWorkspaceSize,
+                x,
+                y,
+                w
+            ),
+        }
+        Ok(found)
+    }
+
+    /// Queues one of the [algorithms](Self::algorithms) of this convolution.
+    pub(crate) fn convolve(
+        &mut self,
+        convolve: &Convolve,
+        algorithm: Algorithm,
+        buffers: &[Span<'_, DeviceMemory>],
+        scratch: Option<&Span<'_, DeviceMemory>>,
+        _: &Entered,
+    ) -> Result<()> {
+        let ((x, w, layer, y), table, raw) = (self.describe(convolve)?, self.functions, self.raw);
+        let [images, filter, outputs] = [convolve.images, convolve.filter, convolve.outputs]
+            .map(|view| Located::of(view, buffers).address as *mut c_void);
+        let (space, bytes) = scratch.map_or((ptr::null_mut(), 0), |it| {
+            (it.memory.address(it.offset, it.bytes) as *mut c_void, it.bytes)
+        });
+        let [one, zero]: [*const c_void; 2] = match convolve.images.precision {
+            Precision::Single => [&1f32, &0f32].map(|it| ptr::from_ref(it).cast()),
+            Precision::Double => [&1f64, &0f64].map(|it| ptr::from_ref(it).cast()),
+        };
+        // SAFETY: the views were located, and checked against the shape in the descriptors.
+        unsafe {
+            match algorithm {
+                Algorithm::Forward(it) => call!(
+                    table,
+                    cudnnConvolutionForward(
+                        raw, one, x, images, w, filter, layer, it, space, bytes, zero, y, outputs
+                    )
+                ),
+                Algorithm::Data(it) => call!(
+                    table,
+                    cudnnConvolutionBackwardData(
+                        raw, one, w, filter, y, outputs, layer, it, space, bytes, zero, x, images
+                    )
+                ),
+                Algorithm::Filter(it) => call!(
+                    table,
+                    cudnnConvolutionBackwardFilter(
+                        raw, one, x, images, y, outputs, layer, it, space, bytes, zero, w, filter
+                    )
+                ),
+            }
+        }
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        // SAFETY: the handle is alive, and is destroyed once.
+        self.context.destroy(|| unsafe { (self.functions.cudnnDestroy)(self.raw) });
+    }
+}
+
+/// Whether cuDNN only declined a shape, which another way may still take.
+pub(crate) fn is_refusal(error: &Error) -> bool {
+    // Its statuses for bad parameters, and then for what it does not support.
+    matches!(error, Error::Cuda { call, code: 2000..4000, .. } if call.starts_with("cudnn"))
+}
