@@ -40,7 +40,7 @@ bench-jar:
 
 kernels: $(VENV)/installed
 	FIRESTEEL_CUDA_LIBRARY_PATH=$$(echo $(abspath $(VENV))/lib/python3*/site-packages/nvidia/cu13/lib) \
-	  $(RUST_TESTS) -- --ignored kernels::
+	  $(RUST_TESTS) -- --ignored kernels:: compile::
 
 lint-scripts: $(VENV)/installed
 	$(VENV)/bin/ruff check java/bench python

@@ -59,7 +59,7 @@ pub trait Device: Send + Sync {
     /// Makes a sequence.
     fn open_sequence(&self) -> Result<Self::Sequence>;
 
-    /// Fails if Firesteel's own kernels cannot run here.
+    /// Fails if Firesteel's own kernels cannot run here, or can no longer.
     fn check_kernels(&self) -> Result<()>;
 }
 

@@ -29,6 +29,12 @@ pub enum Error {
         /// The status's name, and whatever else the library said.
         detail: String,
     },
+    /// A kernel faulted, after which CUDA refuses all work. Holds the call that found that out.
+    #[error(
+        "the CUDA context is poisoned, because a kernel faulted: {0}. What was on that GPU is \
+         lost, and this process cannot use it again"
+    )]
+    Poisoned(String),
     /// Device or native host memory ran out.
     #[error("{0}")]
     OutOfMemory(String),

@@ -1,6 +1,7 @@
 //! The CPU back end, and the threaded copies between host arrays and staging buffers.
 
 mod blocked;
+mod bytes;
 mod crew;
 mod dot;
 mod in_place;
@@ -14,6 +15,7 @@ mod stream;
 mod transfer;
 
 pub use blocked::Blocking;
+pub use bytes::copy_array;
 pub use crew::Crew;
 pub use dot::dot;
 pub use in_place::multiply_in_place;

@@ -11,18 +11,18 @@ use crate::raw::Base;
 use crate::{Crew, stream};
 
 /// The bytes moved under one pin: about 2 ms for a thread that gets no help.
-const PIN_BYTES: usize = 8 << 20;
+pub(crate) const PIN_BYTES: usize = 8 << 20;
 /// The bytes in one task. Small, because a window ends only when its last task does.
-const TASK_BYTES: usize = 32 << 10;
+pub(crate) const TASK_BYTES: usize = 32 << 10;
 /// A thread joins in for this much; less is copied sooner than it can be shared.
-const BYTES_PER_THREAD: usize = 64 << 10;
+pub(crate) const BYTES_PER_THREAD: usize = 64 << 10;
 /// More threads than this only queue for memory.
-const MOST_THREADS: usize = 16;
+pub(crate) const MOST_THREADS: usize = 16;
 /// A jump in memory, and a sigmoid, each cost as much time as copying this many bytes.
 const JUMP_BYTES: usize = 128;
 const SIGMOID_BYTES: usize = 32;
 /// From this size on, a copy's destination would not stay in the cache anyway.
-const STREAMING_BYTES: usize = 1 << 20;
+pub(crate) const STREAMING_BYTES: usize = 1 << 20;
 
 /// Which of a view's elements a buffer holds, counted row by row, and how they lie in it.
 #[derive(Clone, Debug)]

@@ -5,16 +5,16 @@ use firesteel_core::device::Device;
 use firesteel_core::{Meter, Result};
 use once_cell::sync::OnceCell;
 
-use crate::driver::{DeviceInfo, Driver, cu};
+use crate::driver::{DeviceInfo, Driver, check_unpoisoned, cu};
 use crate::kernel_cache::KernelCache;
 use crate::kernels::{File, Kernel, Modules, Program};
 use crate::library::Search;
-use crate::nvrtc::Nvrtc;
-use crate::resources::{Context, DeviceMemory};
+use crate::nvrtc::{Nvrtc, Unit};
+use crate::resources::{Context, DeviceMemory, Stream};
 use crate::{CudaFeeder, CudaLane, CudaSequence};
 
 /// A started GPU.
-pub struct CudaDevice(Arc<Shared>);
+pub struct CudaDevice(pub(crate) Arc<Shared>);
 
 /// What a device's lanes have in common.
 pub(crate) struct Shared {
@@ -22,11 +22,13 @@ pub(crate) struct Shared {
     pub(crate) search: Arc<Search>,
     cache: Arc<KernelCache>,
     pub(crate) driver: &'static Driver,
-    info: &'static DeviceInfo,
+    pub(crate) info: &'static DeviceInfo,
     modules: Modules,
     pub(crate) startup: Arc<Meter>,
     /// Kept at hand, because its calls are too short for a look-up.
     row_dots: OnceCell<Kernel>,
+    /// For short work that is waited for at once.
+    pub(crate) chores: OnceCell<Stream>,
 }
 
 impl CudaDevice {
@@ -39,7 +41,7 @@ impl CudaDevice {
     ) -> Result<Self> {
         let info = &driver.devices[ordinal];
         let context = Context::retain(info.handle)?;
-        let (modules, row_dots) = Default::default();
+        let (modules, row_dots, chores) = Default::default();
         Ok(Self(Arc::new(Shared {
             context,
             search,
@@ -49,7 +51,14 @@ impl CudaDevice {
             modules,
             startup,
             row_dots,
+            chores,
         })))
+    }
+
+    /// Fails if a kernel has faulted here.
+    pub fn check_unpoisoned(&self) -> Result<()> {
+        let _entered = self.0.context.enter()?;
+        check_unpoisoned()
     }
 }
 
@@ -70,13 +79,31 @@ impl Shared {
         }
     }
 
+    pub(crate) fn capability(&self) -> (u32, u32) {
+        self.info.capability
+    }
+
+    pub(crate) fn nvrtc(&self) -> Result<&'static Nvrtc> {
+        Nvrtc::get(&self.search, self.driver.usable_majors())
+    }
+
+    /// What `compile` gives, from the cache if it is there. `input` is all that it compiles.
+    pub(crate) fn cached(
+        &self,
+        input: &str,
+        compile: impl FnOnce(&Nvrtc) -> Result<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
+        let (nvrtc, capability) = (self.nvrtc()?, self.capability());
+        let (firesteel, compiler) = (env!("CARGO_PKG_VERSION"), nvrtc.describe());
+        self.cache
+            .get(&format!("{firesteel}\n{compiler}\n{capability:?}\n{input}"), || compile(nvrtc))
+    }
+
     pub(crate) fn kernel(&self, program: &Program, name: &CStr) -> Result<Kernel> {
         let compile = || {
-            let nvrtc = Nvrtc::get(&self.search, self.driver.usable_majors())?;
-            let ((file, source), capability) = (program.source(), self.info.capability);
-            let (firesteel, compiler) = (env!("CARGO_PKG_VERSION"), nvrtc.describe());
-            let key = format!("{firesteel}\n{compiler}\n{capability:?}\n{source}");
-            self.cache.get(&key, || nvrtc.compile(file, &source, capability))
+            let (file, source) = program.source();
+            let unit = Unit::plain(file, &source);
+            self.cached(&source, |nvrtc| Ok(nvrtc.compile(&unit, self.capability())?.0))
         };
         self.modules.kernel(&self.context, program, name, || self.startup.time(0, compile))
     }
@@ -116,6 +143,7 @@ impl Device for CudaDevice {
     }
 
     fn check_kernels(&self) -> Result<()> {
+        self.check_unpoisoned()?;
         self.0.kernel(&File::Totals.into(), c"sum_columns").map(drop)
     }
 }

@@ -5,7 +5,7 @@ use std::{env, ptr};
 
 use cudarc::driver::sys::{
     self, CUDA_MEMCPY2D, CUcontext, CUdevice, CUdevice_attribute as Attribute, CUdeviceptr,
-    CUevent, CUfunction, CUmodule, CUresult, CUstream,
+    CUevent, CUfunction, CUfunction_attribute, CUmodule, CUresult, CUstream,
 };
 use firesteel_core::{Error, Result};
 use once_cell::sync::OnceCell;
@@ -25,16 +25,24 @@ function_table!(Functions: sys -> CUresult {
     cuDevicePrimaryCtxRelease_v2(CUdevice);
     cuCtxPushCurrent_v2(CUcontext);
     cuCtxPopCurrent_v2(*mut CUcontext);
+    cuCtxGetStreamPriorityRange(*mut c_int, *mut c_int);
     cuMemGetInfo_v2(*mut usize, *mut usize);
     cuMemAlloc_v2(*mut CUdeviceptr, usize);
+    cuMemAllocManaged(*mut CUdeviceptr, usize, c_uint);
     cuMemFree_v2(CUdeviceptr);
     cuMemHostAlloc(*mut *mut c_void, usize, c_uint);
     cuMemFreeHost(*mut c_void);
+    cuMemHostRegister_v2(*mut c_void, usize, c_uint);
+    cuMemHostUnregister(*mut c_void);
+    cuMemHostGetDevicePointer_v2(*mut CUdeviceptr, *mut c_void, c_uint);
+    cuMemcpyAsync(CUdeviceptr, CUdeviceptr, usize, CUstream);
     cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
     cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
     cuMemcpy2DAsync_v2(*const CUDA_MEMCPY2D, CUstream);
     cuMemsetD8Async(CUdeviceptr, c_uchar, usize, CUstream);
     cuStreamCreate(*mut CUstream, c_uint);
+    cuStreamCreateWithPriority(*mut CUstream, c_uint, c_int);
+    cuStreamGetPriority(CUstream, *mut c_int);
     cuStreamDestroy_v2(CUstream);
     cuStreamQuery(CUstream);
     cuStreamSynchronize(CUstream);
@@ -43,14 +51,22 @@ function_table!(Functions: sys -> CUresult {
     cuEventDestroy_v2(CUevent);
     cuEventRecord(CUevent, CUstream);
     cuEventQuery(CUevent);
+    cuEventSynchronize(CUevent);
+    cuEventElapsedTime as cuEventElapsedTime_v2(*mut f32, CUevent, CUevent);
     cuModuleLoadData(*mut CUmodule, *const c_void);
     cuModuleUnload(CUmodule);
     cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
+    cuFuncGetAttribute(*mut c_int, CUfunction_attribute, CUfunction);
+    cuFuncSetAttribute(CUfunction, CUfunction_attribute, c_int);
     cuLaunchKernel(
         CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream,
         *mut *mut c_void, *mut *mut c_void,
     );
 });
+
+/// The statuses that every later call returns too: uncorrectable memory and link errors, and a
+/// kernel's bad addresses and instructions, time-outs, traps and failed assertions.
+const STICKY: [i32; 13] = [214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721];
 
 static FUNCTIONS: OnceCell<Functions> = OnceCell::new();
 
@@ -81,10 +97,20 @@ pub(crate) fn check(call: &'static str, status: CUresult) -> Result<()> {
         }
     };
     let error = Error::Cuda { call: call.trim_end_matches("_v2"), code: status as i32, detail };
-    if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
-        return Err(Error::OutOfMemory(error.to_string()));
+    Err(match status {
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY => Error::OutOfMemory(error.to_string()),
+        _ if STICKY.contains(&(status as i32)) => Error::Poisoned(error.to_string()),
+        _ => error,
+    })
+}
+
+/// Fails if a kernel has faulted in the thread's current context, and for no other reason.
+pub(crate) fn check_unpoisoned() -> Result<()> {
+    // SAFETY: the null stream is always there.
+    match unsafe { (functions().cuStreamQuery)(ptr::null_mut()) } {
+        status if STICKY.contains(&(status as i32)) => check("cuStreamQuery", status),
+        _ => Ok(()),
     }
-    Err(error)
 }
 
 /// The started driver. It has at least one device.
@@ -95,12 +121,19 @@ pub(crate) struct Driver {
     pub(crate) devices: Vec<DeviceInfo>,
 }
 
-pub(crate) struct DeviceInfo {
+/// A GPU, as the driver lists it.
+pub struct DeviceInfo {
     pub(crate) handle: CUdevice,
-    pub(crate) name: String,
-    pub(crate) capability: (u32, u32),
-    pub(crate) multiprocessors: usize,
-    pub(crate) memory: usize,
+    /// Its model.
+    pub name: String,
+    /// Its compute capability.
+    pub capability: (u32, u32),
+    /// How many multiprocessors it has.
+    pub multiprocessors: usize,
+    /// Its bytes.
+    pub memory: usize,
+    /// The shared memory that a block can ask for.
+    pub(crate) most_shared_bytes: i32,
 }
 
 impl Driver {
@@ -158,7 +191,7 @@ fn list_devices() -> Result<Vec<DeviceInfo>> {
 
 fn describe_device(ordinal: i32) -> Result<DeviceInfo> {
     let (mut handle, mut memory, mut major, mut minor, mut name) = (0, 0, 0, 0, [0u8; 256]);
-    let mut multiprocessors = 0;
+    let (mut multiprocessors, mut shared) = (0, 0);
     // SAFETY: each pointer is to a live local, and the name's last byte is left zero.
     unsafe {
         cu!(cuDeviceGet(&raw mut handle, ordinal))?;
@@ -168,13 +201,14 @@ fn describe_device(ordinal: i32) -> Result<DeviceInfo> {
             (&raw mut major, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
             (&raw mut minor, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
             (&raw mut multiprocessors, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+            (&raw mut shared, Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
         ] {
             cu!(cuDeviceGetAttribute(value, attribute, handle))?;
         }
     }
     let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
     let (capability, multiprocessors) = ((major as u32, minor as u32), multiprocessors as usize);
-    Ok(DeviceInfo { handle, name, capability, multiprocessors, memory })
+    Ok(DeviceInfo { handle, name, capability, multiprocessors, memory, most_shared_bytes: shared })
 }
 
 /// Says why a driver that loaded gives no devices, and what to do.

@@ -15,6 +15,7 @@ use crate::resources::{Context, Entered, Module, Stream};
 /// A file in `kernels/`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum File {
+    Fill,
     RowDots,
     Totals,
     GradientFused(Precision),
@@ -61,6 +62,7 @@ impl Program {
         };
         let views = |values| Some((values, embedded!("views.cuh").1.to_owned()));
         let ((name, text), header) = match self.file {
+            File::Fill => (embedded!("fill.cu"), None),
             File::RowDots => (embedded!("row_dots.cu"), None),
             File::Totals => (embedded!("totals.cu"), chunks(Precision::Double, &[])),
             File::GradientFused(values) => {
@@ -184,26 +186,20 @@ pub(crate) fn narrow(count: usize) -> u32 {
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;
-    use std::{env, fs};
+    use std::fs;
 
     use firesteel_core::device::{RowTask, Work};
     use firesteel_core::pass::{Clustering, Loss, Shape};
     use firesteel_core::rows::Kind;
 
     use super::*;
-    use crate::library::Search;
-    use crate::nvrtc::Nvrtc;
+    use crate::nvrtc::{Nvrtc, Unit};
     use crate::rows::plan;
-
-    fn nvrtc() -> &'static Nvrtc {
-        let named = env::var_os("FIRESTEEL_CUDA_LIBRARY_PATH").unwrap_or_default();
-        Nvrtc::get(&Search::new(&env::split_paths(&named).collect::<Vec<_>>()), &[13, 12]).unwrap()
-    }
 
     #[test]
     #[ignore = "needs NVRTC: make kernels"]
     fn every_kernel_compiles() {
-        let mut programs = vec![Program::from(File::RowDots), Program::from(File::Totals)];
+        let mut programs = [File::Fill, File::RowDots, File::Totals].map(Program::from).to_vec();
         let gradient = |(width, sets), loss| Work::Gradient(Shape { width, sets }, loss);
         let clusters =
             |count| Work::Clusters(Clustering { width: 9, count, summed: 9, is_cosine: false });
@@ -226,14 +222,16 @@ mod tests {
         }
         programs.extend(crate::matrix::sample_programs());
         let mut names = HashSet::from(
-            ["chunks.cuh", "losses.cuh", "mma.cuh", "nearest.cuh", "views.cuh"].map(String::from),
+            ["chunks.cuh", "losses.cuh", "mma.cuh", "nearest.cuh", "signature.cuh", "views.cuh"]
+                .map(String::from),
         );
         names.extend(programs.iter().map(|program| program.source().0.into()));
         let programs = HashSet::<Program>::from_iter(programs);
         let compile_all = |capability| {
             for program in &programs {
                 let (name, source) = program.source();
-                let cubin = nvrtc().compile(name, &source, capability).unwrap();
+                let (cubin, _) =
+                    Nvrtc::for_tests().compile(&Unit::plain(name, &source), capability).unwrap();
                 assert!(cubin.starts_with(b"\x7fELF"), "{program:?} for {capability:?}");
             }
         };
@@ -245,12 +243,5 @@ mod tests {
         let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels")).unwrap();
         let files = files.map(|entry| entry.unwrap().file_name().into_string().unwrap());
         assert_eq!(names, files.collect());
-    }
-
-    #[test]
-    #[ignore = "needs NVRTC: make kernels"]
-    fn a_compile_error_carries_the_log() {
-        let error = nvrtc().compile("bad.cu", "__global__ void k() { nothing(); }", (9, 0));
-        assert!(error.unwrap_err().to_string().contains("\"nothing\" is undefined"));
     }
 }

@@ -18,8 +18,10 @@ mod nvrtc;
 mod platform;
 mod resources;
 mod rows;
+pub mod user;
 
 pub use device::CudaDevice;
+pub use driver::DeviceInfo;
 pub use feeder::CudaFeeder;
 pub use lane::CudaLane;
 pub use matrix::CudaSequence;

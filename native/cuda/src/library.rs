@@ -143,15 +143,18 @@ pub(crate) fn file_of(function: *const c_void) -> String {
 ///
 /// cudarc's own loader would take whichever unversioned `.so` it meets first, not the library that
 /// suits the driver or that the user named, and it panics on a missing symbol.
+/// `old as new` checks a function that cudarc has dropped against its successor.
 macro_rules! function_table {
-    ($table:ident: $sys:ident -> $status:ty { $($name:ident($($argument:ty),* $(,)?);)* }) => {
+    (@first $sys:ident $name:ident $($other:ident)?) => { $sys::$name };
+    ($table:ident: $sys:ident -> $status:ty { $($name:ident $(as $twin:ident)? ($($argument:ty),* $(,)?);)* }) => {
         #[allow(non_snake_case)]
         pub(crate) struct $table {
             $(pub(crate) $name: unsafe extern "C" fn($($argument),*) -> $status,)*
             _library: libloading::Library,
         }
 
-        $(const _: unsafe fn($($argument),*) -> $status = $sys::$name;)*
+        $(const _: unsafe fn($($argument),*) -> $status =
+            $crate::library::function_table!(@first $sys $($twin)? $name);)*
 
         impl $table {
             fn resolve(library: libloading::Library) -> std::result::Result<Self, String> {
@@ -175,7 +178,8 @@ macro_rules! status_check {
             match status {
                 $status::$success => Ok(()),
                 $status::$exhausted => Err(Error::OutOfMemory(error().to_string())),
-                _ => Err(error()),
+                // A library has no status of its own for that.
+                _ => $crate::driver::check_unpoisoned().and(Err(error())),
             }
         }
     };

@@ -16,6 +16,8 @@ function_table!(Functions: sys -> nvrtcResult {
         c_int, *const *const c_char, *const *const c_char,
     );
     nvrtcDestroyProgram(*mut nvrtcProgram);
+    nvrtcAddNameExpression(nvrtcProgram, *const c_char);
+    nvrtcGetLoweredName(nvrtcProgram, *const c_char, *mut *const c_char);
     nvrtcCompileProgram(nvrtcProgram, c_int, *const *const c_char);
     nvrtcGetProgramLogSize(nvrtcProgram, *mut usize);
     nvrtcGetProgramLog(nvrtcProgram, *mut c_char);
@@ -32,6 +34,37 @@ fn check(call: &'static str, status: nvrtcResult, log: &str) -> Result<()> {
     }
     let detail = format!("{status:?}\n{log}").trim_end().to_owned();
     Err(Error::Cuda { call, code: status as i32, detail })
+}
+
+/// One file to compile.
+pub(crate) struct Unit<'a> {
+    pub(crate) file: &'a str,
+    pub(crate) source: &'a str,
+    /// They replace the usual options of the same names.
+    pub(crate) options: &'a [String],
+    /// C++ expressions whose mangled names are wanted.
+    pub(crate) names: &'a [String],
+}
+
+impl<'a> Unit<'a> {
+    pub(crate) fn plain(file: &'a str, source: &'a str) -> Self {
+        Self { file, source, options: &[], names: &[] }
+    }
+
+    fn all_options(&self, (major, minor): (u32, u32)) -> Vec<String> {
+        let usual: [(&[_], _); 3] = [
+            (&["--gpu-architecture", "-arch"], format!("sm_{major}{minor}")),
+            (&["--std", "-std"], "c++17".into()),
+            // By default NVRTC raises the whole process's stack limit.
+            (&["--modify-stack-limit", "-modify-stack-limit"], "false".into()),
+        ];
+        let is_given = |name: &&str| self.options.iter().any(|option| option.starts_with(name));
+        let missing = usual.into_iter().filter(|(names, _)| !names.iter().any(is_given));
+        missing
+            .map(|(names, value)| format!("{}={value}", names[0]))
+            .chain(self.options.to_vec())
+            .collect()
+    }
 }
 
 /// The loaded library.
@@ -51,6 +84,13 @@ impl Nvrtc {
         })
     }
 
+    #[cfg(test)]
+    pub(crate) fn for_tests() -> &'static Self {
+        let named = std::env::var_os("FIRESTEEL_CUDA_LIBRARY_PATH").unwrap_or_default();
+        Self::get(&Search::new(&std::env::split_paths(&named).collect::<Vec<_>>()), &[13, 12])
+            .unwrap()
+    }
+
     pub(crate) fn describe(&self) -> String {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the pointers are to live locals. The call fails only for null ones.
@@ -59,18 +99,19 @@ impl Nvrtc {
     }
 
     /// Compiles to machine code, because a driver older than the compiler would refuse its PTX.
+    /// Returns that code, and the unit's mangled names.
     pub(crate) fn compile(
         &self,
-        name: &str,
-        source: &str,
+        unit: &Unit<'_>,
         capability: (u32, u32),
-    ) -> Result<Vec<u8>> {
+    ) -> Result<(Vec<u8>, Vec<String>)> {
         let text = |text: &str| CString::new(text).map_err(|nul| Error::Internal(nul.to_string()));
-        let (name, source) = (text(name)?, text(source)?);
-        let target = text(&format!("--gpu-architecture=sm_{}{}", capability.0, capability.1))?;
+        let texts = |all: &[String]| all.iter().map(|it| text(it)).collect::<Result<Vec<_>>>();
+        let (name, source) = (text(unit.file)?, text(unit.source)?);
+        let (options, names) = (texts(&unit.all_options(capability))?, texts(unit.names)?);
         thread::scope(|scope| {
             let builder = thread::Builder::new().name("firesteel-nvrtc".into());
-            let compile = || Program::new(&self.0, &name, &source)?.compile(&target);
+            let compile = || Program::new(&self.0, &name, &source)?.compile(&options, &names);
             let compiler = builder.stack_size(COMPILER_STACK).spawn_scoped(scope, compile);
             let compiler = compiler.map_err(|cause| {
                 Error::OutOfMemory(format!("no thread to compile {name:?} on: {cause}"))
@@ -102,10 +143,14 @@ impl<'a> Program<'a> {
         check("nvrtcCreateProgram", status, "").map(|()| Self { functions, raw })
     }
 
-    fn compile(&self, target: &CStr) -> Result<Vec<u8>> {
+    fn compile(&self, options: &[CString], names: &[CString]) -> Result<(Vec<u8>, Vec<String>)> {
         let functions = self.functions;
-        // By default NVRTC raises the whole process's stack limit.
-        let options = [target, c"--std=c++17", c"--modify-stack-limit=false"].map(CStr::as_ptr);
+        for name in names {
+            // SAFETY: the program is alive, and the string is terminated.
+            let status = unsafe { (functions.nvrtcAddNameExpression)(self.raw, name.as_ptr()) };
+            check("nvrtcAddNameExpression", status, "")?;
+        }
+        let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         // SAFETY: the program is alive, and the options are as many terminated strings as stated.
         let status = unsafe {
             (functions.nvrtcCompileProgram)(self.raw, options.len() as c_int, options.as_ptr())
@@ -116,7 +161,20 @@ impl<'a> Program<'a> {
             functions.nvrtcGetProgramLog,
         )?;
         check("nvrtcCompileProgram", status, String::from_utf8_lossy(&log).trim_end_matches('\0'))?;
-        self.read("nvrtcGetCUBIN", functions.nvrtcGetCUBINSize, functions.nvrtcGetCUBIN)
+        let cubin =
+            self.read("nvrtcGetCUBIN", functions.nvrtcGetCUBINSize, functions.nvrtcGetCUBIN)?;
+        Ok((cubin, names.iter().map(|name| self.mangled(name)).collect::<Result<_>>()?))
+    }
+
+    fn mangled(&self, name: &CStr) -> Result<String> {
+        let mut mangled = ptr::null();
+        // SAFETY: on success the pointer is to a C string that lives as long as the program.
+        unsafe {
+            let status =
+                (self.functions.nvrtcGetLoweredName)(self.raw, name.as_ptr(), &raw mut mangled);
+            check("nvrtcGetLoweredName", status, "")?;
+            Ok(CStr::from_ptr(mangled).to_string_lossy().into())
+        }
     }
 
     fn read(
@@ -130,6 +188,9 @@ impl<'a> Program<'a> {
         unsafe {
             check(call, get_size(self.raw, &raw mut size), "")?;
             let mut bytes = vec![0u8; size];
+            if size == 0 {
+                return Ok(bytes);
+            }
             check(call, get(self.raw, bytes.as_mut_ptr().cast()), "").map(|()| bytes)
         }
     }

@@ -7,7 +7,7 @@ use firesteel_core::{Meter, Result};
 use crate::CudaDevice;
 use crate::cublas::Cublas;
 use crate::cudnn::Cudnn;
-use crate::driver::Driver;
+use crate::driver::{DeviceInfo, Driver};
 use crate::kernel_cache::KernelCache;
 use crate::library::Search;
 use crate::nvrtc::Nvrtc;
@@ -24,13 +24,18 @@ impl Cuda {
     pub fn new(folders: &[PathBuf], cache: Option<PathBuf>) -> Self {
         Self { search: Arc::new(Search::new(folders)), cache: Arc::new(KernelCache(cache)) }
     }
+
+    /// Lists the GPUs by ordinal, without starting any, or says why there are none.
+    pub fn devices(&self) -> Result<&'static [DeviceInfo]> {
+        Ok(&Driver::get(&self.search)?.devices)
+    }
 }
 
 impl Platform for Cuda {
     type Device = CudaDevice;
 
     fn device_count(&self) -> Result<usize> {
-        Ok(Driver::get(&self.search)?.devices.len())
+        self.devices().map(<[_]>::len)
     }
 
     fn open(&self, ordinal: usize, startup: Arc<Meter>) -> Result<CudaDevice> {

@@ -78,7 +78,7 @@ unsafe impl<H: Copy> Send for Owned<H> {}
 unsafe impl<H: Copy> Sync for Owned<H> {}
 
 impl<H: Copy + Default> Owned<H> {
-    fn create(
+    pub(crate) fn create(
         context: &Arc<Context>,
         create: impl FnOnce(*mut H) -> Result<()>,
         free: unsafe extern "C" fn(H) -> CUresult,
@@ -145,9 +145,17 @@ impl Stream {
 
 impl Event {
     pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
-        let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        Self::with_flags(context, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)
+    }
+
+    /// One that notes when it is reached.
+    pub(crate) fn timed(context: &Arc<Context>) -> Result<Self> {
+        Self::with_flags(context, sys::CUevent_flags::CU_EVENT_DEFAULT)
+    }
+
+    fn with_flags(context: &Arc<Context>, flags: sys::CUevent_flags) -> Result<Self> {
         // SAFETY: `create` passes a live local.
-        let create = |raw| unsafe { cu!(cuEventCreate(raw, flags)) };
+        let create = |raw| unsafe { cu!(cuEventCreate(raw, flags as u32)) };
         Self::create(context, create, functions().cuEventDestroy_v2)
     }
 
@@ -159,6 +167,11 @@ impl Event {
     pub(crate) fn is_reached(&self, _: &Entered) -> Result<bool> {
         // SAFETY: the event is alive.
         is_ready("cuEventQuery", unsafe { (functions().cuEventQuery)(self.raw) })
+    }
+
+    pub(crate) fn wait(&self, _: &Entered) -> Result<()> {
+        // SAFETY: the event is alive.
+        unsafe { cu!(cuEventSynchronize(self.raw)) }
     }
 }
 
@@ -190,9 +203,9 @@ impl PageLocked {
     /// Zeroed host memory that kernels can use at the same address. It is not write-combined,
     /// because results are read back from it.
     pub(crate) fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
+        let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP | sys::CU_MEMHOSTALLOC_PORTABLE;
         // SAFETY: `create` passes a live local.
-        let create =
-            |raw| unsafe { cu!(cuMemHostAlloc(raw, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP)) };
+        let create = |raw| unsafe { cu!(cuMemHostAlloc(raw, bytes, flags)) };
         let memory = Self::create(context, create, functions().cuMemFreeHost)?;
         // SAFETY: the allocation has this many bytes.
         unsafe { memory.raw.cast::<u8>().write_bytes(0, bytes) };
@@ -210,6 +223,13 @@ impl DeviceMemory {
     pub(crate) fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
         // SAFETY: `create` passes a live local.
         let create = |raw| unsafe { cu!(cuMemAlloc_v2(raw, bytes)) };
+        Ok(Self { allocation: Owned::create(context, create, functions().cuMemFree_v2)?, bytes })
+    }
+
+    pub(crate) fn managed(context: &Arc<Context>, bytes: usize) -> Result<Self> {
+        let flags = sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
+        // SAFETY: `create` passes a live local.
+        let create = |raw| unsafe { cu!(cuMemAllocManaged(raw, bytes, flags)) };
         Ok(Self { allocation: Owned::create(context, create, functions().cuMemFree_v2)?, bytes })
     }
 

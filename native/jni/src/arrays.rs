@@ -116,6 +116,14 @@ impl<'env> Arrays<'env> {
         Some(JavaArray { arrays: self, raw, length, identity: raw.addr(), _elements: PhantomData })
     }
 
+    /// # Safety
+    /// `raw` is null, or a primitive array whose elements have this size, and that stays live.
+    pub(crate) unsafe fn bytes(&self, raw: jarray, element: usize) -> Result<ArrayBytes<'_>> {
+        // SAFETY: the caller's promise. The length is mended before anything can be pinned.
+        let array = unsafe { self.wrap::<u8>(raw) }.ok_or(Error::Null("array"))?;
+        Ok(ArrayBytes(JavaArray { length: array.length * element, ..array }))
+    }
+
     /// Wraps inputs and then an output, noting where an input is the output's array.
     pub(crate) fn operands<'a, T: JavaElement, const N: usize>(
         &'a self,
@@ -180,6 +188,36 @@ impl<T: Primitive> HostArray<T> for JavaArray<'_, T> {
     }
 
     fn pin(&self, access: Access, visit: &mut dyn FnMut(&[Cell<T>])) -> Result<()> {
+        self.pinned(access, visit)
+    }
+}
+
+/// The bytes of an array of any primitive type.
+pub(crate) struct ArrayBytes<'a>(JavaArray<'a, u8>);
+
+impl HostArray<u8> for ArrayBytes<'_> {
+    /// JNI's own copies need the element type, so this does pin.
+    fn read(&self, start: usize, to: &mut [u8]) -> Result<()> {
+        self.pin(Access::Read, &mut |all| {
+            to.iter_mut().zip(&all[start..]).for_each(|(to, from)| *to = from.get());
+        })
+    }
+
+    fn length(&self) -> usize {
+        self.0.length
+    }
+
+    fn identity(&self) -> usize {
+        self.0.identity
+    }
+
+    fn pin(&self, access: Access, visit: &mut dyn FnMut(&[Cell<u8>])) -> Result<()> {
+        self.0.pinned(access, visit)
+    }
+}
+
+impl<T> JavaArray<'_, T> {
+    fn pinned(&self, access: Access, visit: &mut dyn FnMut(&[Cell<T>])) -> Result<()> {
         // SAFETY: the environment is this thread's, and the array is live. `visit` comes from
         // crates that cannot reach JNI, and its own pins end before it returns.
         let pin = || unsafe { Pin::new(self.arrays.jvm.env(), self.raw, access) };

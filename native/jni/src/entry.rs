@@ -65,7 +65,7 @@ fn exception_class(error: &Error) -> &'static CStr {
         Error::Closed(_) | Error::Leased(_) | Error::Unavailable(_) => {
             c"java/lang/IllegalStateException"
         }
-        Error::Cuda { .. } => c"dev/firesteel/CudaException",
+        Error::Cuda { .. } | Error::Poisoned(_) => c"dev/firesteel/CudaException",
         Error::OutOfMemory(_) => c"dev/firesteel/MemoryExhaustedException",
         Error::Internal(_) => c"dev/firesteel/InternalException",
     }

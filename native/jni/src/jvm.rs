@@ -111,6 +111,20 @@ impl<'call> Jvm<'call> {
         }
     }
 
+    /// # Safety
+    /// `array` is a live `String[]`.
+    pub(crate) unsafe fn read_strings(self, array: jobject) -> Result<Vec<Option<String>>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let element = |index| {
+                self.with_frame(|| {
+                    self.read_string(call!(self, GetObjectArrayElement(array, index))?)
+                })
+            };
+            (0..call!(self, GetArrayLength(array))?).map(element).collect()
+        }
+    }
+
     pub(crate) fn new_long_array(self, values: &[u64]) -> Result<jobject> {
         let length = values.len() as i32;
         // SAFETY: the array has as many elements as are copied, of the same size.

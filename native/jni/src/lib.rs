@@ -1,6 +1,7 @@
 //! The native side of Firesteel's Java classes: one module for each class, and what they share.
 
 mod arrays;
+mod byte_buffers;
 mod collector;
 mod entry;
 mod handle;
@@ -8,6 +9,7 @@ mod jvm;
 mod logistic_regression_native;
 mod native_blas;
 mod native_context;
+mod native_cuda;
 mod native_layers;
 mod native_library;
 mod native_matrix;

@@ -6,16 +6,16 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use firesteel_core::Result;
-use firesteel_runtime::{Context, HandleTable, Hooks, Settings};
+use firesteel_runtime::{Backend, Context, HandleTable, Hooks, Settings};
 use jni::EnvUnowned;
 use jni::objects::{JClass, JObjectArray, JString};
 use jni::sys::{jboolean, jlong, jobject};
 use parking_lot::Mutex;
 
 use crate::entry::enter;
-use crate::jvm::{self, Jvm, call};
+use crate::jvm::{self, Jvm};
 use crate::native_library::Method;
-use crate::{collector, native_matrix, native_rows, native_sparse};
+use crate::{collector, native_cuda, native_matrix, native_rows, native_sparse};
 
 static CONTEXTS: HandleTable<Context> = HandleTable::new("ComputeContext");
 
@@ -84,17 +84,19 @@ fn build(settings: Settings) -> Result<u64> {
 
 fn remove(handle: u64) {
     if let Some(context) = CONTEXTS.remove(handle) {
+        native_cuda::close_all_of(&context);
         native_rows::close_all_of(&context);
         native_matrix::close_all_of(&context);
         native_sparse::close_all_of(&context);
     }
 }
 
-pub(crate) fn methods() -> [Method; 9] {
+pub(crate) fn methods() -> [Method; 10] {
     let settings = "([Ljava/lang/String;[Ljava/lang/String;)J";
     [
         ("open", settings.into(), open as _),
         ("openProcessWide", settings.into(), open_process_wide as _),
+        ("wouldBeCpu", settings.replace(")J", ")Z"), would_be_cpu as _),
         ("openShared", "()J".into(), open_shared as _),
         ("close", "(J)V".into(), close as _),
         ("describe", "(J)Ljava/lang/String;".into(), describe as _),
@@ -109,12 +111,7 @@ type Strings<'local> = JObjectArray<'local, JString<'local>>;
 
 fn resolve(jvm: Jvm<'_>, names: &Strings<'_>, values: &Strings<'_>) -> Result<Settings> {
     // SAFETY: our Java code passes two arrays of strings.
-    let read = |array: jobject| unsafe {
-        let element = |index| {
-            jvm.with_frame(|| jvm.read_string(call!(jvm, GetObjectArrayElement(array, index))?))
-        };
-        (0..call!(jvm, GetArrayLength(array))?).map(element).collect::<Result<Vec<_>>>()
-    };
+    let read = |array| unsafe { jvm.read_strings(array) };
     let pairs = read(names.as_raw())?.into_iter().zip(read(values.as_raw())?);
     let chosen: Vec<_> = pairs.filter_map(|(name, value)| name.zip(value)).collect();
     Settings::resolve(&chosen, &jvm)
@@ -136,6 +133,15 @@ extern "system" fn open_process_wide<'local>(
     values: Strings<'local>,
 ) -> jlong {
     enter(env, |jvm| Ok(process_wide(resolve(jvm, &names, &values)?)? as jlong))
+}
+
+extern "system" fn would_be_cpu<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    names: Strings<'local>,
+    values: Strings<'local>,
+) -> jboolean {
+    enter(env, |jvm| Ok(resolve(jvm, &names, &values)?.backend == Backend::Cpu))
 }
 
 extern "system" fn open_shared<'local>(env: EnvUnowned<'local>, _: JClass<'local>) -> jlong {

@@ -11,8 +11,8 @@ use jni::sys::{JNINativeMethod, jclass, jobject};
 use crate::entry::enter;
 use crate::jvm::{Jvm, call};
 use crate::{
-    handle, native_blas, native_context, native_layers, native_matrix, native_operations,
-    native_rows, native_solvers, native_sparse, pins,
+    handle, native_blas, native_context, native_cuda, native_layers, native_matrix,
+    native_operations, native_rows, native_solvers, native_sparse, pins,
 };
 
 /// A native method's name and signature, and the function that implements it.
@@ -32,7 +32,7 @@ extern "system" fn Java_dev_firesteel_internal_NativeLibrary_register<'local>(
         ];
         register(jvm, library.as_raw(), &own)?;
         handle::learn_class(jvm)?;
-        let classes: [(_, &[Method]); 9] = [
+        let classes: [(_, &[Method]); 10] = [
             (c"dev/firesteel/internal/NativeContext", &native_context::methods()),
             (c"dev/firesteel/internal/NativeRows", &native_rows::methods()),
             (c"dev/firesteel/internal/NativeSolvers", &native_solvers::methods()),
@@ -42,6 +42,7 @@ extern "system" fn Java_dev_firesteel_internal_NativeLibrary_register<'local>(
             (c"dev/firesteel/internal/NativeOperations", &native_operations::methods()),
             (c"dev/firesteel/internal/NativeSparse", &native_sparse::methods()),
             (c"dev/firesteel/internal/NativeLayers", &native_layers::methods()),
+            (c"dev/firesteel/internal/NativeCuda", &native_cuda::methods()),
         ];
         classes.into_iter().try_for_each(|(name, methods)| {
             jvm.with_frame(|| register(jvm, jvm.class(name)?, methods))

@@ -11,8 +11,8 @@ use firesteel_core::operation::{
     Function, Map, Operation, Reduce, Reduction, Term, Triangle, View,
 };
 use firesteel_core::{
-    Access, Element, Finish, NativeArray, Operand, Output, Precision, Product, Result, Strided,
-    ranges, zeroed,
+    Access, Element, Error, Finish, NativeArray, Operand, Output, Precision, Product, Result,
+    Strided, ranges, zeroed,
 };
 use firesteel_cpu::matrix::{Buffer, with_pinned};
 
@@ -173,7 +173,7 @@ impl<P: Platform> Context<P> {
         let choice = may_choose.then(|| self.chooser.choose(extent, T::PRECISION)).flatten();
         let is_on_gpu = self.settings.backend == Backend::Gpu
             || choice.as_ref().is_some_and(|it| it.side == Side::Gpu);
-        let home = if is_on_gpu { threads_home() } else { Storage::<P>::NO_DEVICE };
+        let mut home = if is_on_gpu { threads_home() } else { Storage::<P>::NO_DEVICE };
 
         let (side, alpha) =
             (self.tile_elements().isqrt().min(extent.m).max(1), product.alpha.to_f64());
@@ -182,19 +182,31 @@ impl<P: Platform> Context<P> {
             for cols in
                 ranges(0..extent.m, side).filter(|cols| triangle.holds(rows.start, cols.start))
             {
-                let sums =
-                    Matrix::blank(self, [rows.len(), cols.len()], T::PRECISION, home)?.zeroed()?;
-                for depth in ranges(terms.clone(), self.tile_elements() / side) {
-                    let panel =
-                        |rows| self.temporary(product.a().slice(&(0..1), rows, &depth), home);
-                    if rows == cols {
-                        sums.syrk(triangle, alpha, &panel(&rows)?, 1.0)?;
-                    } else {
-                        sums.gemm(alpha, &panel(&rows)?, &panel(&cols)?.transposed(), 1.0)?;
+                let (c, part) =
+                    (c.slice(&(0..1), &rows, &cols), (rows == cols).then_some(triangle));
+                let compute = |home, is_touched: &mut bool| {
+                    let shape = [rows.len(), cols.len()];
+                    let sums = Matrix::blank(self, shape, T::PRECISION, home)?.zeroed()?;
+                    for depth in ranges(terms.clone(), self.tile_elements() / side) {
+                        let panel =
+                            |rows| self.temporary(product.a().slice(&(0..1), rows, &depth), home);
+                        if rows == cols {
+                            sums.syrk(triangle, alpha, &panel(&rows)?, 1.0)?;
+                        } else {
+                            sums.gemm(alpha, &panel(&rows)?, &panel(&cols)?.transposed(), 1.0)?;
+                        }
                     }
+                    self.finish_tile(&sums, product.finish, c, part, is_touched)
+                };
+                let mut is_touched = false;
+                match compute(home, &mut is_touched) {
+                    // The sums went with the device, but the arrays are whole.
+                    Err(cause @ Error::Poisoned(_)) if may_choose && !is_touched => {
+                        home = Storage::<P>::NO_DEVICE;
+                        self.fall_back_to(&cause, 0, || compute(home, &mut is_touched))?;
+                    }
+                    outcome => outcome?,
                 }
-                let part = (rows == cols).then_some(triangle);
-                self.finish_tile(&sums, product.finish, c.slice(&(0..1), &rows, &cols), part)?;
             }
         }
         choice.inspect(|choice| self.chooser.record(choice, start.elapsed()));
@@ -208,6 +220,7 @@ impl<P: Platform> Context<P> {
         finish: Finish<T>,
         c: Output<'_, T>,
         triangle: Option<Triangle>,
+        is_touched: &mut bool,
     ) -> Result<()> {
         let [height, width] = sums.shape();
         let (step, crew) = ((4 * PINNED / width).clamp(1, height), &self.cpu.crew);
@@ -216,6 +229,7 @@ impl<P: Platform> Context<P> {
         for rows in ranges(0..height, step) {
             let part = sums.rows(rows.clone());
             part.read_slice(&mut band)?;
+            *is_touched = true;
             let array = NativeArray::new(&mut band);
             let (band, own) = (part.operand(&array, 0)?, 0..rows.len());
             // Beside the band's square on the diagonal lies a plain rectangle.

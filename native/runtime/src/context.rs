@@ -7,6 +7,7 @@ use firesteel_core::{Element, Error, Product, Result};
 use firesteel_cpu::finish_zero_sums;
 use firesteel_cpu::matrix::Multiplier;
 use firesteel_cuda::Cuda;
+use firesteel_cuda::user::UserStreams;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
@@ -41,6 +42,8 @@ pub struct Hooks {
 
 /// Runs work on the CPU or on GPUs, and owns what that takes. Any thread may use it.
 pub struct Context<P: Platform = Cuda> {
+    /// Declared first, so that their work is over before anything else is dropped.
+    pub(crate) streams: UserStreams,
     pub(crate) settings: Settings,
     pub(crate) cpu: Cpu,
     pub(crate) gpus: Gpus<P>,
@@ -92,6 +95,7 @@ impl<P: Platform> Context<P> {
             Backend::Auto | Backend::Cpu => {}
         }
         Ok(Self {
+            streams: UserStreams::default(),
             cpu: Cpu::new(settings.threads, (limit - staging_limit) & !7, meters.clone()),
             gpus,
             chooser: Chooser::new(settings.threads),
@@ -188,6 +192,7 @@ impl<P: Platform> Context<P> {
         bytes: usize,
         work: impl FnOnce() -> Result<R>,
     ) -> Result<R> {
+        self.cpu_only.fetch_or(matches!(cause, Error::Poisoned(_)), Relaxed);
         self.report_first_fallback(cause);
         if self.gpus.were_found() {
             self.meters[Activity::Fallback].time(bytes, work)
@@ -223,11 +228,13 @@ impl<P: Platform> Context<P> {
 
     /// The counters as they are now.
     pub fn stats(&self) -> Stats {
+        self.streams.reap();
         let gpu = self.gpus.stats();
         Stats {
             cpu_calls: self.cpu_calls.load(Relaxed),
             activities: self.meters.read(),
             host_bytes: gpu.page_locked_bytes + self.cpu.held_bytes(),
+            page_locked_bytes: gpu.page_locked_bytes + self.cpu.locked_bytes(),
             resident_host_bytes: self.cpu.resident_bytes(),
             ..gpu
         }

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use firesteel_core::logistic::sigmoid;
@@ -20,6 +22,7 @@ const MOST_IDLE_SCRATCH: usize = 256 << 20;
 pub(crate) struct Cpu {
     pub(crate) crew: Crew,
     scratch: Pool<Scratch>,
+    locked_bytes: Arc<AtomicUsize>,
     meters: Meters,
 }
 
@@ -53,11 +56,24 @@ impl Drop for ReservedBlock {
     }
 }
 
+/// The part of the limit that a page-locked buffer holds.
+pub(crate) struct LockedBytes {
+    reservation: Reservation,
+    total: Arc<AtomicUsize>,
+}
+
+impl Drop for LockedBytes {
+    fn drop(&mut self) {
+        self.total.fetch_sub(self.reservation.size(), Relaxed);
+    }
+}
+
 impl Cpu {
     pub(crate) fn new(threads: usize, scratch_limit: usize, meters: Meters) -> Self {
         Self {
             crew: Crew::new(threads),
             scratch: Pool::new(scratch_limit, MOST_IDLE_SCRATCH),
+            locked_bytes: Arc::default(),
             meters,
         }
     }
@@ -78,6 +94,18 @@ impl Cpu {
 
     pub(crate) fn resident_bytes(&self) -> usize {
         self.scratch.reserved()
+    }
+
+    /// The part of the resident data that is page-locked buffers.
+    pub(crate) fn locked_bytes(&self) -> usize {
+        self.locked_bytes.load(Relaxed)
+    }
+
+    /// Room for such a buffer, or `None` at the limit.
+    pub(crate) fn lock(&self, bytes: usize) -> Option<LockedBytes> {
+        let reservation = self.scratch.reserve_patiently(bytes..=bytes)?;
+        self.locked_bytes.fetch_add(bytes, Relaxed);
+        Some(LockedBytes { reservation, total: Arc::clone(&self.locked_bytes) })
     }
 
     /// Memory for resident data, or `None` at the limit. It leaves no headroom, as a product can do

@@ -18,6 +18,7 @@ mod sparse;
 mod stats;
 #[cfg(test)]
 mod tests;
+pub mod user;
 
 pub use algebra::Factorizer;
 pub use context::{Context, Hooks, Severity};

@@ -176,6 +176,10 @@ fn parse_cache(text: &str) -> Option<Option<PathBuf>> {
 }
 
 fn parse_devices(text: &str) -> Option<Vec<usize>> {
+    // Only the builder's filter can say this, as a blank property counts as unset.
+    if text.is_empty() {
+        return Some(Vec::new());
+    }
     let ordinals: Option<Vec<_>> = text.split(',').map(|part| part.trim().parse().ok()).collect();
     ordinals.filter(|ordinals| ordinals.len() <= MOST_DEVICES)
 }

@@ -45,7 +45,7 @@ impl Index<Activity> for Meters {
 pub struct Stats {
     /// Calls that the CPU computed.
     pub cpu_calls: u64,
-    /// Page-locked staging memory, over all devices.
+    /// Page-locked memory: staging over all devices, and buffers.
     pub page_locked_bytes: usize,
     /// All native host memory: staging, scratch and resident data.
     pub host_bytes: usize,

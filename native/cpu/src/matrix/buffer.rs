@@ -38,7 +38,7 @@ impl<'a> Buffer<'a> {
     }
 
     /// Callers write only if they asked for [`Access::Write`].
-    pub(super) fn cells<T: Pod>(self, access: Access) -> &'a [Cell<T>] {
+    pub(crate) fn cells<T: Pod>(self, access: Access) -> &'a [Cell<T>] {
         assert!(access == Access::Read || self.access == Access::Write, "the buffer is read-only");
         let start = self.start.cast::<Cell<T>>();
         assert!(start.is_aligned(), "the buffer is not aligned");

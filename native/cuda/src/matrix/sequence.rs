@@ -9,7 +9,7 @@ use super::launcher::{Kernels, Launcher};
 use super::products;
 use super::views::Located;
 use crate::device::Shared;
-use crate::resources::{Event, Stream};
+use crate::resources::{Entered, Event, Stream};
 use crate::{CudaLane, DeviceMemory, cublas, cusolver, cusparse};
 
 /// For partial results and lists of addresses, and enough for most sparse products.
@@ -24,6 +24,8 @@ pub struct CudaSequence {
     pub(super) convolver: Convolver,
     pub(super) stream: Stream,
     markers: Vec<Event>,
+    /// For the turns of other streams.
+    baton: Event,
     scratch: DeviceMemory,
     kernels: Kernels,
     pub(super) device: Arc<Shared>,
@@ -39,10 +41,27 @@ impl CudaSequence {
             convolver: Convolver::default(),
             stream: Stream::new(context)?,
             markers: (0..MARKERS).map(|_| Event::new(context)).collect::<Result<_>>()?,
+            baton: Event::new(context)?,
             scratch: DeviceMemory::new(context, OWN_SCRATCH)?,
             kernels: Kernels::new(),
             device,
         })
+    }
+
+    /// Makes what `queue` puts on another stream a step of this sequence.
+    pub(crate) fn lend_turn(
+        &mut self,
+        other: &Stream,
+        queue: impl FnOnce() -> Result<()>,
+        entered: &Entered,
+    ) -> Result<()> {
+        let pass = |from, to: &Stream| {
+            self.baton.record(from, entered)?;
+            to.follow(&self.baton, entered)
+        };
+        pass(&self.stream, other)?;
+        queue()?;
+        pass(other, &self.stream)
     }
 }
 

@@ -72,7 +72,7 @@ pub(crate) struct Region<M> {
 }
 
 impl<M> Region<M> {
-    pub(super) fn span(&self) -> Span<'_, M> {
+    pub(crate) fn span(&self) -> Span<'_, M> {
         Span { memory: &self.memory, offset: self.offset, bytes: self.bytes }
     }
 }

@@ -49,8 +49,7 @@ impl<D: Device> Started<D> {
         if bytes > LARGEST_INBOX || !self.may_be_busy(target)? {
             return Ok(None);
         }
-        let reserve = |sizes| self.workspaces.reserve(sizes, self.headroom());
-        let grow = |sizes| self.grow(sizes, 2 * self.headroom(), reserve);
+        let grow = |sizes| self.grow_gently(sizes);
         self.inboxes.allocator.allocate(bytes.next_power_of_two(), false, &grow)
     }
 }

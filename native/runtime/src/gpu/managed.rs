@@ -11,6 +11,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::allocator::{Allocator, Policy};
+use super::buffers::Buffers;
 use super::inbox::Inboxes;
 use super::sequence::Numbered;
 use super::tiling::Tiling;
@@ -54,10 +55,11 @@ pub(crate) struct Started<D: Device> {
     pub(super) workspaces: Pool<Arc<D::Memory>>,
     pub(super) rows: Allocator<D::Memory>,
     pub(super) matrices: Allocator<D::Memory>,
+    pub(super) buffers: Buffers<D::Memory>,
     pub(super) inboxes: Inboxes<D::Memory>,
     pub(super) calls: AtomicU64,
     pub(super) meters: Meters,
-    pub(super) device: D,
+    pub(crate) device: D,
 }
 
 /// A lane on loan to one call, with the workspace that the call reserved.
@@ -120,7 +122,9 @@ impl<D: Device> ManagedDevice<D> {
     }
 
     pub(super) fn resident_bytes(&self) -> usize {
-        self.started.get().map_or(0, |started| started.rows.used() + started.matrices.used())
+        self.started.get().map_or(0, |started| {
+            started.rows.used() + started.matrices.used() + started.buffers.used()
+        })
     }
 
     pub(super) fn start(&self, platform: &impl Platform<Device = D>) -> Result<&Started<D>> {
@@ -151,6 +155,7 @@ impl<D: Device> ManagedDevice<D> {
                 workspaces: Pool::new(limit, limit),
                 rows: allocator(ROW_SLABS.0..=ROW_SLABS.1, false),
                 matrices: allocator(slab..=slab, true),
+                buffers: Buffers::new(slab, meters),
                 inboxes: Inboxes::new(),
                 calls: AtomicU64::new(0),
                 meters: meters.clone(),

@@ -1,6 +1,7 @@
 //! A context's GPU side: which devices take a call, and how it is fed to them.
 
 mod allocator;
+mod buffers;
 mod copies;
 mod inbox;
 mod managed;
@@ -22,8 +23,8 @@ use firesteel_cpu::Crew;
 use once_cell::sync::OnceCell;
 
 pub(crate) use self::allocator::{ALIGNMENT, Region};
-pub(crate) use self::managed::MOST_STAGING;
-use self::managed::{BorrowedLane, ManagedDevice, Started};
+use self::managed::{BorrowedLane, ManagedDevice};
+pub(crate) use self::managed::{MOST_STAGING, Started};
 pub(crate) use self::pass::{find_nearest, sum_rows, total_rows};
 use self::pipeline::Pipeline;
 pub(crate) use self::transfer::Stored;
@@ -90,6 +91,11 @@ impl<P: Platform> Gpus<P> {
         let devices = self.devices.get_or_try_init(|| {
             let count = self.meters[Activity::Startup].time(0, || self.platform.device_count())?;
             let ordinals = self.listed.clone().unwrap_or_else(|| (0..count).collect());
+            if ordinals.is_empty() {
+                return Err(Error::Unavailable(format!(
+                    "none of the {count} GPUs passes the context's filter of devices"
+                )));
+            }
             let manage = |&ordinal: &usize| {
                 require!(
                     ordinal < count,
@@ -139,15 +145,20 @@ impl<P: Platform> Gpus<P> {
         self.devices().map(<[_]>::len)
     }
 
+    /// CUDA's number for an entry of the list.
+    pub(crate) fn ordinal(&self, index: usize) -> Result<usize> {
+        Ok(self.devices()?[index].ordinal())
+    }
+
     /// The devices that have started, each with its place in the list.
     pub(crate) fn all_started(&self) -> impl Iterator<Item = (usize, &Started<P::Device>)> {
         let devices = self.devices.get().into_iter().flatten().enumerate();
         devices.filter_map(|(index, device)| Some((index, device.started()?)))
     }
 
-    /// Whether matrices, or their pools, hold any device memory.
+    /// Whether matrices or buffers, or their pools, hold any device memory.
     pub(crate) fn hold_matrices(&self) -> bool {
-        self.all_started().any(|(_, started)| started.matrices.held() > 0)
+        self.all_started().any(|(_, started)| started.matrices.held() + started.buffers.held() > 0)
     }
 
     pub(crate) fn borrow_lane(&self, index: usize) -> Result<BorrowedLane<'_, P::Device>> {

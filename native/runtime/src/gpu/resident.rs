@@ -13,6 +13,9 @@ use crate::stats::Activity;
 /// What matrices leave free on a device that others have filled, for the libraries' own needs.
 const MOST_KEPT_FREE: usize = 256 << 20;
 
+/// A new slab, unless there was no room for one.
+type Grown<M> = Option<(M, Reservation)>;
+
 impl<D: Device> Started<D> {
     pub(crate) fn limit(&self) -> usize {
         self.workspaces.limit()
@@ -37,6 +40,7 @@ impl<D: Device> Started<D> {
 
     pub(crate) fn release_pool(&self) {
         self.inboxes.release();
+        self.buffers.release();
         self.matrices.release();
     }
 
@@ -51,19 +55,25 @@ impl<D: Device> Started<D> {
         is_patient: bool,
         is_exact: bool,
     ) -> Result<Option<Region<D::Memory>>> {
-        let grow = |sizes| {
-            self.grow(sizes, self.headroom().min(MOST_KEPT_FREE), |sizes| {
-                if is_patient {
-                    self.workspaces.reserve_patiently(sizes)
-                } else {
-                    self.workspaces.reserve(sizes, 0)
-                }
-            })
+        let reserve = |sizes| {
+            if is_patient {
+                self.workspaces.reserve_patiently(sizes)
+            } else {
+                self.workspaces.reserve(sizes, 0)
+            }
         };
+        let grow =
+            |sizes| self.grow(sizes, self.kept_free(), reserve, |bytes| self.allocate(bytes));
         match self.matrices.allocate(bytes, is_exact, &grow)? {
-            None if self.inboxes.release() => self.matrices.allocate(bytes, is_exact, &grow),
+            None if self.inboxes.release() | self.buffers.release() => {
+                self.matrices.allocate(bytes, is_exact, &grow)
+            }
             region => Ok(region),
         }
+    }
+
+    pub(super) fn kept_free(&self) -> usize {
+        self.headroom().min(MOST_KEPT_FREE)
     }
 
     /// The memory that training rows leave for workspaces. It decides how passes are cut up, and
@@ -78,8 +88,7 @@ impl<D: Device> Started<D> {
         bytes: usize,
         write: &dyn Fn(&mut [u8]),
     ) -> Result<Option<Region<D::Memory>>> {
-        let reserve = |sizes| self.workspaces.reserve(sizes, self.headroom());
-        let grow = |sizes| self.grow(sizes, 2 * self.headroom(), reserve);
+        let grow = |sizes| self.grow_gently(sizes);
         let Some(region) = self.rows.allocate(bytes, false, &grow)? else { return Ok(None) };
         let open = || self.device.open_feeder(self.feeder_bytes);
         let mut feeder = self
@@ -103,19 +112,26 @@ impl<D: Device> Started<D> {
         fed.inspect_err(|_| feeder.discard()).map(|()| Some(region))
     }
 
+    /// Grows only as far as that leaves the headroom.
+    pub(super) fn grow_gently(&self, sizes: RangeInclusive<usize>) -> Result<Grown<D::Memory>> {
+        let reserve = |sizes| self.workspaces.reserve(sizes, self.headroom());
+        self.grow(sizes, 2 * self.headroom(), reserve, |bytes| self.allocate(bytes))
+    }
+
     /// Another process may have taken what the limit promised, so this leaves `kept_free` bytes.
     pub(super) fn grow(
         &self,
         sizes: RangeInclusive<usize>,
         kept_free: usize,
         reserve: impl FnOnce(RangeInclusive<usize>) -> Option<Reservation>,
-    ) -> Result<Option<(D::Memory, Reservation)>> {
+        allocate: impl FnOnce(usize) -> Result<D::Memory>,
+    ) -> Result<Grown<D::Memory>> {
         let (least, most) = sizes.into_inner();
         if least > self.workspaces.lendable() {
             return Ok(None);
         }
         let spare = self.device.free_memory()?.saturating_sub(kept_free);
-        let allocate = |bytes: Reservation| Ok((self.allocate(bytes.size())?, bytes));
+        let allocate = |bytes: Reservation| Ok((allocate(bytes.size())?, bytes));
         reserve(least..=most.min(spare)).map(allocate).transpose()
     }
 

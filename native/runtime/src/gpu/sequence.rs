@@ -84,6 +84,17 @@ impl<D: Device> Started<D> {
         numbered.sequence.run(operation, &spans, scratch.map(Region::span))
     }
 
+    /// Has `queue` add a step that touches these regions.
+    pub(crate) fn step<R>(
+        &self,
+        regions: &[&Region<D::Memory>],
+        queue: impl FnOnce(&mut D::Sequence) -> Result<R>,
+    ) -> Result<R> {
+        let mut numbered = self.sequence()?;
+        numbered.number(regions.iter().copied());
+        queue(&mut numbered.sequence)
+    }
+
     /// Whether steps that touch a region may not have run yet.
     pub(super) fn may_be_busy(&self, region: &Region<D::Memory>) -> Result<bool> {
         let (step, mut numbered) = (region.busy_until.load(Relaxed), self.sequence()?);
@@ -100,10 +111,10 @@ impl<D: Device> Started<D> {
         to: &Region<D::Memory>,
         offset: usize,
     ) -> Result<()> {
-        let mut numbered = self.sequence()?;
-        numbered.number([to].into_iter());
-        let write = || numbered.sequence.write(bytes, to.span(), offset);
-        self.meters[Activity::Upload].time(bytes.len(), write)
+        self.step(&[to], |sequence| {
+            let write = || sequence.write(bytes, to.span(), offset);
+            self.meters[Activity::Upload].time(bytes.len(), write)
+        })
     }
 
     /// Holds a lane's queue back until the sequence is done with a region.

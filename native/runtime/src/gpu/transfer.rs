@@ -55,7 +55,7 @@ impl<M> Stored<'_, M> {
 
 impl<D: Device> Started<D> {
     /// Runs copies in one direction, after the work that is queued on the region, to their end.
-    fn copy(
+    pub(super) fn copy(
         &self,
         crew: &Crew,
         region: &Region<D::Memory>,

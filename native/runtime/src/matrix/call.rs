@@ -116,7 +116,9 @@ impl<'a, P: Platform> Call<'a, P> {
             }
         };
         match perform_at(site, if may_fall_back { Urgency::Preferred } else { Urgency::OnlyHere }) {
-            Err(cause @ (Error::OutOfMemory(_) | Error::Unavailable(_))) if may_fall_back => {
+            Err(cause @ (Error::OutOfMemory(_) | Error::Unavailable(_) | Error::Poisoned(_)))
+                if may_fall_back =>
+            {
                 let bytes = self.uses.iter().map(|it| it.0.bytes).fold(0, usize::saturating_add);
                 context
                     .fall_back_to(&cause, bytes, || perform_at(Site::Host, Urgency::OnlyHere))

@@ -25,11 +25,11 @@ use crate::memory::Storage;
 use crate::{Context, Lease, Site};
 
 /// No machine has this many bytes, and no sum of a few such sizes overflows.
-const MOST_BYTES: usize = 1 << 56;
+pub(crate) const MOST_BYTES: usize = 1 << 56;
 
 /// A rectangle of a row-major storage, perhaps transposed. Clones share the elements.
 pub struct Matrix<P: Platform = Cuda> {
-    storage: Arc<Storage<P>>,
+    pub(crate) storage: Arc<Storage<P>>,
     precision: Precision,
     /// The storage's row length.
     pitch: usize,
@@ -150,6 +150,16 @@ impl<P: Platform> Matrix<P> {
 
     fn at(&self) -> Strided {
         if self.is_transposed { self.lines().transposed() } else { self.lines() }
+    }
+
+    /// The byte of the storage at which the elements start, if they follow each other row by row.
+    pub(crate) fn packed_start(&self, name: impl std::fmt::Display) -> Result<usize> {
+        let line = self.at().coalesced();
+        require!(
+            line.rows == 1 && (line.cols == 1 || line.col_stride == 1),
+            "{name} is a transposed view or a range of columns, but must be packed; copy() packs it"
+        );
+        Ok(line.offset * self.precision.bytes())
     }
 
     /// A view with rows and columns exchanged.

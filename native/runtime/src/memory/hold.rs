@@ -14,6 +14,7 @@ use super::room::{Effort, Urgency};
 use super::storage::Replica;
 use super::{MemoryOf, Place, Site, Storage};
 use crate::Context;
+use crate::gpu::Region;
 
 /// What a call does to a storage.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,6 +137,7 @@ impl<P: Platform> Context<P> {
         let (locked, gate) = match attempt(Effort::Pool) {
             Err(Error::OutOfMemory(_)) => {
                 drop(gate);
+                self.streams.settle();
                 let need = self.check_need(site, &distinct, scratch, urgency)?;
                 let gate = self.memory.gate.write();
                 (self.insist(site, need, attempt)?, RwLockWriteGuard::downgrade(gate))
@@ -191,14 +193,15 @@ impl<P: Platform> Hold<'_, P> {
                 if let Some(Place::Host(block)) = scratch { &mut block[..] } else { &mut [] };
             return context.run_on_host(operation, &buffers, scratch);
         }
+        let scratch = self.locked.scratch.as_ref().and_then(Place::region);
+        context.gpus.at(self.site)?.queue(operation, &self.regions(), scratch)
+    }
+
+    /// The memory of each use, on a device.
+    pub(crate) fn regions(&self) -> Vec<&Region<MemoryOf<P>>> {
+        let Locked { entries, entry_of, .. } = &self.locked;
         let region = |&entry: &usize| entries[entry].place(self.site).and_then(Place::region);
-        let regions: Vec<_> =
-            entry_of.iter().map(|entry| region(entry).expect("it is held")).collect();
-        context.gpus.at(self.site)?.queue(
-            operation,
-            &regions,
-            scratch.as_ref().and_then(Place::region),
-        )
+        entry_of.iter().map(|entry| region(entry).expect("it is held")).collect()
     }
 
     /// Declares the writing done: this site's copy is now the only one.

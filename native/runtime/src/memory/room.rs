@@ -90,10 +90,12 @@ impl<P: Platform> Context<P> {
         Err(self.shortage(site, needed, &format!("there is no room for {needed} bytes on {site}")))
     }
 
-    /// What leases and training rows leave of a device's limit.
+    /// What leases, buffers and training rows leave of a device's limit.
     fn movable_bytes(&self, site: Site) -> usize {
         self.gpus.at(site).map_or(0, |started| {
-            started.limit().saturating_sub(self.leased_bytes(site) + started.row_bytes())
+            started.limit().saturating_sub(
+                self.leased_bytes(site) + started.buffer_bytes() + started.row_bytes(),
+            )
         })
     }
 
@@ -113,9 +115,14 @@ impl<P: Platform> Context<P> {
     /// Whether matrices, or their pool, have taken room that workspaces could have.
     fn is_crowded(&self, device: usize) -> bool {
         let site = Site::Device(device);
-        let most =
-            if self.leased_bytes(site) == 0 { usize::MAX } else { self.movable_bytes(site) / 2 };
-        self.gpus.at(site).is_ok_and(|started| started.lacks_headroom(most))
+        self.gpus.at(site).is_ok_and(|started| {
+            let can_all_go = self.leased_bytes(site) + started.buffer_bytes() == 0;
+            started.lacks_headroom(if can_all_go {
+                usize::MAX
+            } else {
+                self.movable_bytes(site) / 2
+            })
+        })
     }
 
     /// With the gate alone, does all that can be done for a call that needs these bytes at once.
@@ -150,6 +157,7 @@ impl<P: Platform> Context<P> {
         let held = |stats: crate::Stats| stats.resident_host_bytes + stats.resident_device_bytes;
         let (start, before) = (Instant::now(), held(self.stats()));
         (self.hooks.collect)();
+        self.streams.settle();
         self.meters[Activity::Collection]
             .add(before.saturating_sub(held(self.stats())), start.elapsed());
     }
@@ -162,7 +170,7 @@ impl<P: Platform> Context<P> {
         let (leased, limit) = (self.leased_bytes(site), self.settings.host_memory_limit);
         let host = format!(
             "hostMemoryLimit is {limit} bytes, of which {} are set aside for staging, and open \
-             matrices and training rows hold {}",
+             matrices, buffers and training rows hold {}",
             limit - self.cpu.limit(),
             self.cpu.resident_bytes()
         );
@@ -171,10 +179,12 @@ impl<P: Platform> Context<P> {
             Err(_) => format!("{cause}. {locked}. {host}"),
             Ok(started) => format!(
                 "{cause}. deviceMemoryLimit is {} bytes, and the driver has {} free. {locked}, {} by \
-                 training rows. Matrices hold {} there, and can be evicted only to the host: {host}",
+                 training rows, {} by buffers. Matrices hold {} there, and can be evicted only to \
+                 the host: {host}",
                 started.limit(),
                 started.free_bytes().unwrap_or(0),
                 started.row_bytes(),
+                started.buffer_bytes(),
                 started.matrix_bytes(),
             ),
         })
@@ -269,12 +279,35 @@ impl<P: Platform> Context<P> {
         if outcome.is_some() || !self.gpus.hold_matrices() {
             return Ok(outcome);
         }
+        self.streams.settle();
         let _gate = self.memory.gate.write();
         let Site::Device(device) = site else { return self.shed_until(attempt) };
         self.evict_until(device, || {
             self.gpus.at(site)?.release_pool();
             attempt()
         })
+    }
+
+    /// Does all that can be done for a buffer of these bytes, which `attempt` allocates.
+    pub(crate) fn room_for_buffer<R>(
+        &self,
+        site: Site,
+        bytes: usize,
+        attempt: impl Fn() -> Result<Option<R>>,
+    ) -> Result<R> {
+        self.streams.reap();
+        let mut found = attempt()?;
+        if found.is_none() {
+            self.streams.settle();
+            self.check_need(site, &[], bytes, Urgency::OnlyHere)?;
+            found = self.displace(site, &attempt)?;
+        }
+        if found.is_none() {
+            self.collect();
+            found = self.displace(site, &attempt)?;
+        }
+        let cause = || format!("there is no room for {bytes} bytes on {site}");
+        found.ok_or_else(|| self.shortage(site, bytes, &cause()))
     }
 
     /// Runs a call that borrows workspaces, after evicting matrices if they leave it too little.
@@ -292,6 +325,7 @@ impl<P: Platform> Context<P> {
                 return outcome;
             }
         }
+        self.streams.settle();
         // Alone, so that no matrix takes the room again before the call has borrowed it.
         let _gate = self.memory.gate.write();
         let clear_and_attempt = |wholly: bool| {
@@ -313,6 +347,7 @@ impl<P: Platform> Context<P> {
 
     /// Gives memory that is kept for later calls back to the driver and the system.
     pub fn release_pools(&self) {
+        self.streams.settle();
         self.cpu.release_scratch();
         for (_, started) in self.gpus.all_started() {
             started.release_pool();

@@ -14,6 +14,8 @@ static int (*cuDevicePrimaryCtxRetain)(void**, int);
 static int (*cuCtxSetCurrent)(void*);
 static int (*cuMemAlloc_v2)(void**, size_t);
 static int (*cuMemFree_v2)(void*);
+static int (*cuMemHostAlloc)(void**, size_t, unsigned);
+static int (*cuMemFreeHost)(void*);
 static int (*cuMemcpyHtoD_v2)(void*, const void*, size_t);
 static int (*cuMemcpyDtoH_v2)(void*, void*, size_t);
 static int (*cuMemcpyDtoD_v2)(void*, void*, size_t);
@@ -80,6 +82,7 @@ static void bind_all(void) {
   BIND(driver, cuInit), BIND(driver, cuDeviceGetAttribute), BIND(driver, cuCtxSetCurrent);
   BIND(driver, cuDevicePrimaryCtxRetain), BIND(driver, cuMemAlloc_v2), BIND(driver, cuMemFree_v2);
   BIND(driver, cuMemcpyHtoD_v2), BIND(driver, cuMemcpyDtoH_v2), BIND(driver, cuLaunchKernel);
+  BIND(driver, cuMemHostAlloc), BIND(driver, cuMemFreeHost);
   BIND(driver, cuMemcpyHtoDAsync_v2), BIND(driver, cuMemcpyDtoHAsync_v2);
   BIND(driver, cuStreamCreate), BIND(driver, cuStreamSynchronize), BIND(driver, cuStreamDestroy_v2);
   BIND(driver, cuMemcpyDtoD_v2), BIND(driver, cuModuleLoadData), BIND(driver, cuModuleGetFunction);
@@ -195,6 +198,22 @@ NATIVE(jdouble, copyOnDevice, jlong bytes, jint calls) {
   const double took = seconds_when_idle() - start;
   CHECK(cuMemFree_v2(from) | cuMemFree_v2(to));
   return took / calls;
+}
+
+NATIVE(jdouble, copyPageLocked, jlong bytes, jboolean is_upload, jint calls) {
+  // Kept, because locking the pages takes far longer than copying them.
+  static void *host, *device;
+  static jlong size;
+  if (bytes != size) {
+    if (size) CHECK(cuMemFreeHost(host) | cuMemFree_v2(device));
+    CHECK(cuMemHostAlloc(&host, size = bytes, 0) | cuMemAlloc_v2(&device, bytes));
+  }
+  const double start = seconds_when_idle();
+  for (int call = 0; call < calls; call++) {
+    CHECK(is_upload ? cuMemcpyHtoDAsync_v2(device, host, bytes, NULL)
+                    : cuMemcpyDtoHAsync_v2(host, device, bytes, NULL));
+  }
+  return (seconds_when_idle() - start) / calls;
 }
 
 NATIVE(jdouble, scoreWithNewStream, jdoubleArray data, jdoubleArray weights, jdouble intercept) {

@@ -36,6 +36,35 @@ def chain(xp: ModuleType, x: Array, weights: Array, bias: Array, operations: int
     return float(x[0, 0])
 
 
+def launch(cupy: ModuleType, count: int) -> Work:
+    """An empty kernel with no parameters, or with four."""
+    parameters = "float*, float*, float, int" if count else ""
+    kernel = cupy.RawKernel(f'extern "C" __global__ void empty({parameters}) {{}}', "empty")
+    arrays = (cupy.zeros(1, cupy.float32), cupy.zeros(1, cupy.float32))
+    arguments = (*arrays, cupy.float32(2), cupy.int32(3))[:count]
+    return lambda: kernel((1,), (1,), arguments)
+
+
+def layer(torch: ModuleType, work: str, random: Callable[..., Array], *sizes: int) -> Work:
+    """A forward pass, and the backward pass to all its inputs."""
+    # cuDNN then times its algorithms, which is PyTorch at its best.
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False
+    batch, channels, side, *rest = sizes
+    inputs = [random(batch, channels, side, side)]
+    if work == "convolution":
+        filters, window, stride, groups = rest
+        inputs += [random(filters, channels // groups, window, window), random(filters)]
+        options = {"stride": stride, "padding": window // 2, "groups": groups}
+        forward = torch.nn.functional.conv2d
+    else:
+        options = {"kernel_size": rest[0], "stride": 2, "padding": (rest[0] - 1) // 2}
+        forward = getattr(torch.nn.functional, f"{work}_pool2d")
+    inputs = [tensor.requires_grad_() for tensor in inputs]
+    gradient = random(*forward(*inputs, **options).shape)
+    return lambda: torch.autograd.grad(forward(*inputs, **options), inputs, gradient)
+
+
 @lru_cache(maxsize=2)
 def prepare(peer: str, work: str, kind: str, sizes: tuple[int, ...]) -> tuple[Work, Work]:
     """The work, and what waits for it."""
@@ -47,6 +76,10 @@ def prepare(peer: str, work: str, kind: str, sizes: tuple[int, ...]) -> tuple[Wo
         draw = xp.rand if peer == "PyTorch" else xp.random.rand
         return draw(*shape, dtype=getattr(xp, kind), **device)
 
+    if work == "launch":
+        return launch(xp, *sizes), wait
+    if work in ("convolution", "max", "avg"):
+        return layer(xp, work, random, *sizes), wait
     if work == "gemm":
         a, b, c = (random(*sizes, sizes[-1]) for _ in range(3))
         return lambda: xp.matmul(a, b, out=c), wait

@@ -1,5 +1,6 @@
 package dev.firesteel;
 
+import dev.firesteel.cuda.Device;
 import dev.firesteel.internal.Bridge;
 import dev.firesteel.internal.Cleaners;
 import dev.firesteel.internal.Counters;
@@ -16,7 +17,9 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.LongPredicate;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /**
  * Owns what calls run on: CPU threads, and GPUs with their streams, library handles and staging
@@ -328,9 +331,10 @@ public final class ComputeContext implements AutoCloseable {
   }
 
   /**
-   * Frees the context's threads and memory, its matrices and training sets included, once the calls
-   * now running have finished. Later calls throw {@link IllegalStateException}. Closing twice does
-   * nothing, and a context that is never closed is freed some time after it becomes unreachable.
+   * Frees the context's threads and memory, its matrices, buffers and training sets included, once
+   * the calls now running and the work on its streams have finished. Later calls throw {@link
+   * IllegalStateException}. Closing twice does nothing, and a context that is never closed is freed
+   * some time after it becomes unreachable.
    */
   @Override
   public void close() {
@@ -359,6 +363,7 @@ public final class ComputeContext implements AutoCloseable {
    */
   public static final class Builder {
     private final Map<String, String> settings = new LinkedHashMap<>();
+    private Predicate<? super Device> filter;
 
     private Builder() {}
 
@@ -387,10 +392,26 @@ public final class ComputeContext implements AutoCloseable {
         throw new IllegalArgumentException(
             "devices is " + Arrays.toString(ordinals) + ", but must be GPU numbers from 0 up");
       }
-      settings.put(
-          "devices",
-          Arrays.stream(ordinals).mapToObj(Integer::toString).collect(Collectors.joining(",")));
+      settings.put("devices", list(Arrays.stream(ordinals)));
+      filter = null;
       return this;
+    }
+
+    /**
+     * Uses the GPUs that pass a test, in place of any list of them. If none does, the context is as
+     * on a machine with no GPU.
+     *
+     * @param filter asked about each of {@link Device#list()} when the context is built, unless the
+     *     back end is {@code cpu}
+     * @return this builder
+     */
+    public Builder devices(Predicate<? super Device> filter) {
+      this.filter = Objects.requireNonNull(filter, "filter is null");
+      return this;
+    }
+
+    private static String list(IntStream ordinals) {
+      return ordinals.mapToObj(Integer::toString).collect(Collectors.joining(","));
     }
 
     /**
@@ -429,8 +450,8 @@ public final class ComputeContext implements AutoCloseable {
     }
 
     /**
-     * Sets whether a matrix or lease that is never closed is logged, with where it was made, once
-     * it is collected. That costs a stack trace for each. The default is false.
+     * Sets whether a matrix, buffer or the like that is never closed is logged, with where it was
+     * made, once it is collected. That costs a stack trace for each. The default is false.
      *
      * @param traces whether to warn the {@link System.Logger} named {@code dev.firesteel}
      * @return this builder
@@ -462,9 +483,19 @@ public final class ComputeContext implements AutoCloseable {
      */
     public ComputeContext build() {
       NativeLibrary.load();
-      String[] names = settings.keySet().toArray(String[]::new);
-      String[] values = settings.values().toArray(String[]::new);
-      return new ComputeContext(NativeContext.open(names, values), true);
+      if (filter != null && !NativeContext.wouldBeCpu(names(), values())) {
+        settings.put(
+            "devices", list(Device.list().stream().filter(filter).mapToInt(Device::ordinal)));
+      }
+      return new ComputeContext(NativeContext.open(names(), values()), true);
+    }
+
+    private String[] names() {
+      return settings.keySet().toArray(String[]::new);
+    }
+
+    private String[] values() {
+      return settings.values().toArray(String[]::new);
     }
 
     private Builder positive(String name, long value) {

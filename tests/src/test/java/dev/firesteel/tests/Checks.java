@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
 import java.util.Arrays;
+import java.util.function.Supplier;
 import org.junit.jupiter.api.function.Executable;
 
 /** Assertions and conditions that several tests share. */
@@ -30,6 +31,16 @@ final class Checks {
   static ComputeContext.Builder on(Backend backend) {
     assumeTrue(backend != Backend.GPU || hasGpu(), "there is no GPU");
     return ComputeContext.builder().backend(backend);
+  }
+
+  /** For settings that the builder has no method for. */
+  static <T> T withProperty(String name, String value, Supplier<T> work) {
+    String before = System.setProperty(name, value);
+    try {
+      return work.get();
+    } finally {
+      System.getProperties().compute(name, (key, now) -> before);
+    }
   }
 
   /** The arrays agree to within a share of the largest magnitude that is expected. */

@@ -37,6 +37,11 @@ class ExamplesTest {
     assertTrue(output.matches("(?s).*\\naccuracy 0\\.9[5-9]\\n"), output);
   }
 
+  @NeedsGpu
+  void jacobiOnTwoStreamsAgreesWithJava() throws ClassNotFoundException {
+    assertContains(new ChildJvm().run(Class.forName("Jacobi"), "301"), "residuals agree with Java");
+  }
+
   @Test
   void theQuickStartPrintsWhatItSays() throws ClassNotFoundException {
     assertContains(

@@ -63,13 +63,7 @@ abstract class LayerFixture extends MatrixFixture {
     assertClose(expected, found.toDoubleArray(), 1e-7, "the gradient");
   }
 
-  /** Builds a context whose convolutions go one way. The builder has no method for that. */
   static ComputeContext convolvingBy(String method, ComputeContext.Builder builder) {
-    String before = System.setProperty("firesteel.convolution", method);
-    try {
-      return builder.build();
-    } finally {
-      System.getProperties().compute("firesteel.convolution", (name, value) -> before);
-    }
+    return Checks.withProperty("firesteel.convolution", method, builder::build);
   }
 }

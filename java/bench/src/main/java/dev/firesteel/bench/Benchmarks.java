@@ -27,6 +27,8 @@ public final class Benchmarks {
     ALL.put("gpu-resident", ResidentProductBenchmark::run);
     ALL.put("gpu-bandwidth", BandwidthBenchmark::run);
     ALL.put("gpu-transfer", TransferBenchmark::run);
+    ALL.put("gpu-streams", StreamBenchmark::run);
+    ALL.put("gpu-layers", LayerBenchmark::run);
     ALL.put("gpu-gradient", GradientBenchmark::run);
     ALL.put("gpu-trainers", TrainerBenchmark::run);
     // Lambdas, so that Spark's classes are needed only by those that run.

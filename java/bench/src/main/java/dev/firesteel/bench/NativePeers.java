@@ -28,5 +28,8 @@ final class NativePeers {
   /** Returns the mean seconds of some copies within the device. */
   static native double copyOnDevice(long bytes, int calls);
 
+  /** Returns the mean seconds of some queued copies between page-locked and device memory. */
+  static native double copyPageLocked(long bytes, boolean isUpload, int calls);
+
   static native double scoreWithNewStream(double[] data, double[] weights, double intercept);
 }

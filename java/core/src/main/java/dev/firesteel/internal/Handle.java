@@ -23,6 +23,11 @@ public final class Handle {
     this.close = Cleaners.register(this, () -> close.test(id), origin);
   }
 
+  /** Keep this handle reachable while using the id. */
+  public long id() {
+    return id;
+  }
+
   public void close() {
     close.run();
   }

@@ -11,6 +11,9 @@ public final class NativeContext {
   /** Returns the one context with these settings that lives as long as the process. */
   public static native long openProcessWide(String[] settingNames, String[] settingValues);
 
+  /** Whether a context with these settings would have the back end {@code cpu}. */
+  public static native boolean wouldBeCpu(String[] settingNames, String[] settingValues);
+
   public static native long openShared();
 
   public static native void close(long context);

@@ -1,0 +1,76 @@
+package dev.firesteel.cuda;
+
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+
+/**
+ * The downloads to arrays that come before a point in a stream. A host thread finishes each, so the
+ * GPU can reach the point before they are done. Immutable.
+ */
+final class Downloads {
+  static final Downloads NONE = new Downloads(List.of());
+
+  private final List<Download> all;
+
+  private Downloads(List<Download> all) {
+    this.all = all;
+  }
+
+  static Downloads of(Object array, CompletableFuture<?> done) {
+    Download download = new Download(array, done);
+    done.whenComplete((result, failure) -> download.array = null);
+    return new Downloads(List.of(download));
+  }
+
+  /** Both lots, less those that have succeeded. */
+  Downloads and(Downloads others) {
+    Set<Download> both = new LinkedHashSet<>(all);
+    both.addAll(others.all);
+    both.removeIf(it -> it.done.isDone() && !it.done.isCompletedExceptionally());
+    return new Downloads(List.copyOf(both));
+  }
+
+  /** Whether all have succeeded. It throws what one failed with. */
+  boolean areDone() {
+    for (Download download : all) {
+      if (!download.done.isDone()) {
+        return false;
+      }
+      download.await();
+    }
+    return true;
+  }
+
+  void await() {
+    all.forEach(Download::await);
+  }
+
+  void awaitThoseTo(Object array) {
+    all.stream().filter(it -> it.array == array).forEach(Download::await);
+  }
+
+  private static final class Download {
+    /** Null once it is over. */
+    volatile Object array;
+
+    final CompletableFuture<?> done;
+
+    Download(Object array, CompletableFuture<?> done) {
+      this.array = array;
+      this.done = done;
+    }
+
+    void await() {
+      try {
+        done.join();
+      } catch (CompletionException failure) {
+        throw failure.getCause() instanceof RuntimeException
+            ? (RuntimeException) failure.getCause()
+            : failure;
+      }
+    }
+  }
+}

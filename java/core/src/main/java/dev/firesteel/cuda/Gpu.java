@@ -1,0 +1,205 @@
+package dev.firesteel.cuda;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firesteel.ComputeContext;
+import dev.firesteel.internal.Bridge;
+import dev.firesteel.internal.Handle;
+import dev.firesteel.internal.NativeCuda;
+import java.lang.ref.Reference;
+import java.nio.ByteBuffer;
+import java.util.function.LongPredicate;
+import java.util.function.LongUnaryOperator;
+
+/**
+ * One of a context's GPUs, which makes streams, buffers and kernels. Those belong to the context,
+ * and close with it. This object itself holds nothing.
+ */
+public final class Gpu {
+  private final ComputeContext context;
+  private final int index;
+  private final Device device;
+
+  private Gpu(ComputeContext context, int index) {
+    this.context = requireNonNull(context, "context is null");
+    this.index = index;
+    int ordinal = (int) call(id -> NativeCuda.ordinal(id, index));
+    device = Device.list().get(ordinal);
+  }
+
+  /**
+   * Starts a context's first GPU.
+   *
+   * @param context its owner
+   * @return the GPU
+   * @throws IllegalStateException with the reason, if the context has none
+   */
+  public static Gpu of(ComputeContext context) {
+    return new Gpu(context, 0);
+  }
+
+  /**
+   * Starts one of a context's GPUs.
+   *
+   * @param context its owner
+   * @param index its place in the context's list of devices, which by default is its ordinal
+   * @return the GPU
+   * @throws IllegalStateException with the reason, if the context has none
+   */
+  public static Gpu of(ComputeContext context, int index) {
+    return new Gpu(context, index);
+  }
+
+  /**
+   * Says which GPU this is.
+   *
+   * @return its name, compute capability and memory
+   */
+  public Device device() {
+    return device;
+  }
+
+  /**
+   * Asks the driver how much memory nobody has taken. The context's pools count as taken.
+   *
+   * @return that many bytes
+   */
+  public long freeMemory() {
+    return call(id -> NativeCuda.freeMemory(id, index));
+  }
+
+  /**
+   * Gives the highest priority that a stream can have.
+   *
+   * @return 0 or more
+   */
+  public int highestPriority() {
+    return (int) call(id -> NativeCuda.highestPriority(id, index));
+  }
+
+  /**
+   * Makes a stream with the lowest priority, which operations on matrices have too.
+   *
+   * @return the stream, which the caller should close
+   */
+  public CudaStream stream() {
+    return stream(0);
+  }
+
+  /**
+   * Makes a stream. A waiting block of a kernel starts before those of lower priority.
+   *
+   * @param priority from 0 to {@link #highestPriority()}
+   * @return the stream, which the caller should close
+   */
+  public CudaStream stream(int priority) {
+    return new CudaStream(this, call(id -> NativeCuda.openStream(id, index, priority)));
+  }
+
+  /**
+   * Allocates the GPU's own memory. It counts against {@code deviceMemoryLimit}, and is never
+   * evicted; matrices give way to it.
+   *
+   * @param <A> the Java array that holds such elements
+   * @param type that of the elements
+   * @param length how many there are
+   * @return a buffer of zeros, which the caller should close
+   * @throws dev.firesteel.MemoryExhaustedException if no room can be made
+   */
+  public <A> CudaBuffer<A> deviceBuffer(ElementType<A> type, long length) {
+    return allocate(NativeCuda.DEVICE, type, length);
+  }
+
+  /**
+   * Allocates host memory that GPUs copy at full speed, and that kernels can use. It counts against
+   * {@code hostMemoryLimit}. Allocating is slow and freeing waits for the GPU, so keep it.
+   *
+   * @param <A> the Java array that holds such elements
+   * @param type that of the elements
+   * @param length how many there are
+   * @return a buffer of zeros, which the caller should close
+   * @throws dev.firesteel.MemoryExhaustedException if no room can be made
+   */
+  public <A> CudaBuffer<A> pageLockedBuffer(ElementType<A> type, long length) {
+    return allocate(NativeCuda.PAGE_LOCKED, type, length);
+  }
+
+  /**
+   * Allocates managed memory, which the driver may move. It counts against {@code
+   * deviceMemoryLimit}, and never exceeds what the GPU has free.
+   *
+   * @param <A> the Java array that holds such elements
+   * @param type that of the elements
+   * @param length how many there are
+   * @return a buffer of zeros, which the caller should close
+   * @throws dev.firesteel.MemoryExhaustedException if no room can be made
+   */
+  public <A> CudaBuffer<A> managedBuffer(ElementType<A> type, long length) {
+    return allocate(NativeCuda.MANAGED, type, length);
+  }
+
+  private <A> CudaBuffer<A> allocate(int kind, ElementType<A> type, long length) {
+    int element = requireNonNull(type, "type is null").bytes();
+    long buffer = call(id -> NativeCuda.allocate(id, index, kind, length, element));
+    return new CudaBuffer<>(new Allocation(this, buffer, null), type, length);
+  }
+
+  /**
+   * Locks the pages of a direct buffer, so that Java and GPUs share its bytes with no copy. It is
+   * kept from the garbage collector, and counts against no limit. Do not free it by other means
+   * before the result is closed. GPUs are little-endian, which a new {@code ByteBuffer} is not.
+   *
+   * @param buffer its remaining bytes count, and its position stays as it is
+   * @return a page-locked buffer of those bytes, which the caller should close; that waits for the
+   *     work that is queued on it
+   * @throws IllegalArgumentException if it is not direct, read-only, empty or locked already
+   */
+  public CudaBuffer<byte[]> pageLock(ByteBuffer buffer) {
+    ByteBuffer bytes = requireNonNull(buffer, "buffer is null").slice();
+    if (!bytes.isDirect()) {
+      throw new IllegalArgumentException("buffer is on the Java heap, but must be direct");
+    } else if (bytes.isReadOnly()) {
+      throw new IllegalArgumentException("buffer is read-only, but a GPU could write to it");
+    } else if (!bytes.hasRemaining()) {
+      throw new IllegalArgumentException("buffer has no bytes remaining");
+    }
+    Allocation.checkAlive(bytes);
+    long locked = call(id -> NativeCuda.pageLock(id, index, bytes));
+    return new CudaBuffer<>(
+        new Allocation(this, locked, bytes), ElementType.BYTE, bytes.capacity());
+  }
+
+  /**
+   * Compiles CUDA C++ for this GPU, or finds it in the kernel cache, and loads one kernel.
+   *
+   * @param source the text of a file
+   * @param name a {@code __global__} function as C++ would name it, such as {@code saxpy} or {@code
+   *     my::scale<float>}; it need not be {@code extern "C"}
+   * @param options for NVRTC, such as {@code -DWIDTH=32} or {@code --use_fast_math}
+   * @return the kernel, which the caller should close
+   * @throws dev.firesteel.CudaException with the compiler's log, if the source does not compile
+   * @throws IllegalArgumentException if it has no such kernel
+   * @throws IllegalStateException if NVRTC is not installed
+   */
+  public Kernel compile(String source, String name, String... options) {
+    requireNonNull(options, "options is null");
+    return new Kernel(this, call(id -> NativeCuda.compile(id, index, source, name, options)), name);
+  }
+
+  private long call(LongUnaryOperator withContext) {
+    try {
+      return withContext.applyAsLong(Bridge.handle(context));
+    } finally {
+      Reference.reachabilityFence(context);
+    }
+  }
+
+  Handle own(long id, LongPredicate close, String kind) {
+    return Bridge.own(context, id, close, kind);
+  }
+
+  @Override
+  public String toString() {
+    return device.toString();
+  }
+}

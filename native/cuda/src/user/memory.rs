@@ -1,0 +1,147 @@
+//! The memory behind a program's buffers.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::slice;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUresult};
+use firesteel_core::device::Span;
+use firesteel_core::{Error, Result};
+
+use crate::driver::{cu, functions};
+use crate::resources::{Owned, PageLocked, Stream};
+use crate::{CudaDevice, DeviceMemory};
+
+/// Host memory that someone else allocated.
+pub struct ForeignMemory {
+    start: *mut c_void,
+    bytes: usize,
+    owner: Box<dyn Send + Sync>,
+}
+
+impl ForeignMemory {
+    /// # Safety
+    /// These bytes can be read and written for as long as `owner` lives.
+    pub unsafe fn new(start: *mut c_void, bytes: usize, owner: Box<dyn Send + Sync>) -> Self {
+        Self { start, bytes, owner }
+    }
+}
+
+/// Page-locked memory, which every device can use.
+pub struct HostMemory {
+    locked: Owned<*mut c_void>,
+    /// Where kernels find it.
+    device_address: u64,
+    bytes: usize,
+    /// Dropped last, once the pages are unlocked.
+    _owner: Option<Box<dyn Send + Sync>>,
+}
+
+impl HostMemory {
+    /// The bytes. Queued work and other threads may be using them too, as with a Java array.
+    pub fn cells(&self) -> &[Cell<u8>] {
+        // SAFETY: the memory is alive and initialised, and any bits are a byte.
+        unsafe { slice::from_raw_parts(self.locked.raw().cast(), self.bytes) }
+    }
+}
+
+/// Where a buffer's bytes are.
+pub enum Memory<'a> {
+    /// On a device, or managed.
+    Device(Span<'a, DeviceMemory>),
+    /// On the host.
+    Host(&'a HostMemory),
+}
+
+/// Owns a buffer's memory, which is nobody else's until this is dropped.
+pub trait Backing: Send + Sync {
+    /// That memory.
+    fn memory(&self) -> Memory<'_>;
+
+    /// Whether only queued work is keeping it.
+    fn is_abandoned(&self) -> bool;
+}
+
+/// Some bytes of a buffer.
+#[derive(Clone)]
+pub struct Part {
+    /// The buffer's memory.
+    pub backing: Arc<dyn Backing>,
+    /// A range within it.
+    pub bytes: Range<usize>,
+}
+
+impl Part {
+    pub(super) fn is_on_host(&self) -> bool {
+        matches!(self.backing.memory(), Memory::Host(_))
+    }
+
+    /// The first byte's address for kernels, and for copies.
+    pub(super) fn addresses(&self) -> (u64, u64) {
+        let (for_kernels, for_copies, bytes) = match self.backing.memory() {
+            Memory::Device(Span { memory, offset, bytes }) => {
+                (memory.address(offset, bytes), memory.address(offset, bytes), bytes)
+            }
+            Memory::Host(host) => (host.device_address, host.locked.raw() as u64, host.bytes),
+        };
+        let Range { start, end } = self.bytes;
+        assert!(start <= end && end <= bytes, "{start}..{end} overruns {bytes} bytes");
+        (for_kernels + start as u64, for_copies + start as u64)
+    }
+}
+
+impl CudaDevice {
+    /// Allocates zeroed page-locked memory.
+    pub fn allocate_host(&self, bytes: usize) -> Result<HostMemory> {
+        self.mapped(PageLocked::new(&self.0.context, bytes)?, bytes, None)
+    }
+
+    /// Locks the pages of memory that is already there.
+    pub fn lock_host(&self, foreign: ForeignMemory) -> Result<HostMemory> {
+        const TWICE: i32 = CUresult::CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED as i32;
+        let ForeignMemory { start, bytes, owner } = foreign;
+        let flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
+        // SAFETY: `create` passes a live local, and the owner outlives the registration.
+        let register = |raw: *mut *mut c_void| unsafe {
+            cu!(cuMemHostRegister_v2(start, bytes, flags)).map(|()| raw.write(start))
+        };
+        match Owned::create(&self.0.context, register, functions().cuMemHostUnregister) {
+            Err(Error::Cuda { code: TWICE, .. }) => Err(Error::InvalidArgument(
+                "buffer overlaps memory that is page-locked already".into(),
+            )),
+            locked => self.mapped(locked?, bytes, Some(owner)),
+        }
+    }
+
+    fn mapped(
+        &self,
+        locked: Owned<*mut c_void>,
+        bytes: usize,
+        owner: Option<Box<dyn Send + Sync>>,
+    ) -> Result<HostMemory> {
+        let mut memory = HostMemory { locked, device_address: 0, bytes, _owner: owner };
+        let (_entered, address) = (self.0.context.enter()?, &raw mut memory.device_address);
+        // SAFETY: the pointer is to a live field, and the memory is mapped.
+        unsafe { cu!(cuMemHostGetDevicePointer_v2(address, memory.locked.raw(), 0)) }?;
+        Ok(memory)
+    }
+
+    /// Allocates managed memory. It is touched at once, so that it comes off what the device has
+    /// free: the driver would promise any amount.
+    pub fn allocate_managed(&self, bytes: usize) -> Result<DeviceMemory> {
+        let memory = DeviceMemory::managed(&self.0.context, bytes)?;
+        self.zero(&memory.whole()).map(|()| memory)
+    }
+
+    /// Clears memory that no queued work uses, and waits for that.
+    pub fn zero(&self, span: &Span<'_, DeviceMemory>) -> Result<()> {
+        let stream = self.0.chores.get_or_try_init(|| Stream::new(&self.0.context))?;
+        let (entered, start) =
+            (self.0.context.enter()?, span.memory.address(span.offset, span.bytes));
+        // SAFETY: the range was checked, and is borrowed until the stream has been waited for.
+        unsafe { cu!(cuMemsetD8Async(start, 0, span.bytes, stream.raw())) }?;
+        stream.synchronize(&entered)
+    }
+}

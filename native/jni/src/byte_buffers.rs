@@ -1,0 +1,47 @@
+//! Borrows the memory of a direct `ByteBuffer` beyond one call.
+
+use std::ptr;
+
+use firesteel_core::{Error, Result};
+use firesteel_cuda::user::ForeignMemory;
+use jni::sys::{JNI_OK, JNI_VERSION_1_8, JNIEnv, JavaVM, jobject};
+
+use crate::jvm::{Jvm, call};
+
+/// Keeps an object from the collector.
+struct GlobalReference(*mut JavaVM, jobject);
+
+// SAFETY: both are valid on every thread.
+unsafe impl Send for GlobalReference {}
+// SAFETY: as above, and only the drop uses them.
+unsafe impl Sync for GlobalReference {}
+
+impl Drop for GlobalReference {
+    fn drop(&mut self) {
+        let mut env: *mut JNIEnv = ptr::null_mut();
+        // SAFETY: the environment is this thread's, and this call is allowed with an exception
+        // pending. Buffers are only ever dropped inside native methods.
+        unsafe {
+            if ((**self.0).v1_2.GetEnv)(self.0, (&raw mut env).cast(), JNI_VERSION_1_8) == JNI_OK {
+                ((**env).v1_2.DeleteGlobalRef)(env, self.1);
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `buffer` is a live, direct `ByteBuffer` that can be written.
+pub(crate) unsafe fn borrow(jvm: Jvm<'_>, buffer: jobject) -> Result<ForeignMemory> {
+    let (env, mut vm) = (jvm.env(), ptr::null_mut());
+    // SAFETY: the caller's promise. The buffer's memory stays for as long as it is referred to.
+    unsafe {
+        let start = ((**env).v1_4.GetDirectBufferAddress)(env, buffer);
+        let bytes = ((**env).v1_4.GetDirectBufferCapacity)(env, buffer);
+        call!(jvm, GetJavaVM(&raw mut vm))?;
+        let owner = GlobalReference(vm, call!(jvm, NewGlobalRef(buffer))?);
+        if start.is_null() || owner.1.is_null() {
+            return Err(Error::Null("the buffer's address"));
+        }
+        Ok(ForeignMemory::new(start, bytes as usize, Box::new(owner)))
+    }
+}

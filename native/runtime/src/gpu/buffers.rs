@@ -1,0 +1,104 @@
+//! A device's memory for a program's own buffers, which stay where they are.
+
+use std::ops::Range;
+
+use firesteel_core::device::{Device, Lines, Queue};
+use firesteel_core::{Access, HostArray, Result, ranges};
+use firesteel_cpu::matrix::Buffer;
+use firesteel_cpu::{Crew, copy_array};
+use firesteel_cuda::{CudaDevice, DeviceMemory};
+
+use super::allocator::{Allocator, Policy, Region};
+use super::managed::Started;
+use crate::stats::{Activity, Meters};
+
+/// Kept apart from matrices, whose memory is reused before the sequence is done with it.
+pub(super) struct Buffers<M> {
+    plain: Allocator<M>,
+    /// A slab for each, because the driver moves managed memory by pages.
+    managed: Allocator<M>,
+}
+
+impl<M> Buffers<M> {
+    pub(super) fn new(slab: usize, meters: &Meters) -> Self {
+        let allocator = |shared_sizes, is_pool| {
+            Allocator::new(Policy { shared_sizes, is_pool }, meters.clone())
+        };
+        Self { plain: allocator(slab..=slab, true), managed: allocator(0..=0, false) }
+    }
+
+    pub(super) fn used(&self) -> usize {
+        self.plain.used() + self.managed.used()
+    }
+
+    pub(super) fn held(&self) -> usize {
+        self.plain.held() + self.managed.held()
+    }
+
+    /// Returns whether any memory went back to the driver.
+    pub(super) fn release(&self) -> bool {
+        let held = self.held();
+        self.plain.release();
+        self.managed.release();
+        self.held() < held
+    }
+}
+
+impl<D: Device> Started<D> {
+    pub(crate) fn buffer_bytes(&self) -> usize {
+        self.buffers.used()
+    }
+
+    /// Memory for a copy to pass through, or `None` if that would crowd anything.
+    pub(crate) fn allocate_passage(&self, bytes: usize) -> Result<Option<Region<D::Memory>>> {
+        self.buffers.plain.allocate(bytes, false, &|sizes| self.grow_gently(sizes))
+    }
+
+    /// Copies between some bytes of a region and an array from a byte on, and waits for that.
+    /// `access` is the array's.
+    pub(crate) fn copy_array(
+        &self,
+        crew: &Crew,
+        (array, start): (&dyn HostArray<u8>, usize),
+        access: Access,
+        (region, bytes): (&Region<D::Memory>, Range<usize>),
+    ) -> Result<()> {
+        let first = region.offset + bytes.start;
+        let pieces = ranges(first..first + bytes.len(), self.slot_bytes)
+            .map(|piece| (Lines::of(piece.clone()), (array, start + piece.start - first)));
+        match access {
+            Access::Read => self.copy(crew, region, Queue::Upload, |copier| {
+                copier.upload_pieces(pieces, |at, slot| {
+                    copy_array(crew, at, access, Buffer::writing(slot))
+                })
+            }),
+            Access::Write => self.copy(crew, region, Queue::Download, |copier| {
+                copier.download_pieces(pieces, |at, slot| {
+                    copy_array(crew, at, access, Buffer::reading(slot))
+                })
+            }),
+        }
+    }
+}
+
+impl Started<CudaDevice> {
+    /// Zeroed memory, or `None` if there is no room.
+    pub(crate) fn allocate_buffer(
+        &self,
+        bytes: usize,
+        is_managed: bool,
+    ) -> Result<Option<Region<DeviceMemory>>> {
+        let allocate = |bytes| {
+            if !is_managed {
+                return self.allocate(bytes);
+            }
+            self.meters[Activity::DriverAllocation]
+                .time(bytes, || self.device.allocate_managed(bytes))
+        };
+        let reserve = |sizes| self.workspaces.reserve_patiently(sizes);
+        let grow = |sizes| self.grow(sizes, self.kept_free(), reserve, allocate);
+        let allocator = if is_managed { &self.buffers.managed } else { &self.buffers.plain };
+        let region = allocator.allocate(bytes, false, &grow)?;
+        region.map(|region| self.device.zero(&region.span()).map(|()| region)).transpose()
+    }
+}

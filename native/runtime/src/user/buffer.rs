@@ -1,0 +1,172 @@
+//! A program's own buffers, and its waiting copies between them and arrays.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use firesteel_core::{Access, HostArray, Result, require};
+use firesteel_cpu::{copy_array, matrix};
+use firesteel_cuda::DeviceMemory;
+use firesteel_cuda::user::{Backing, ForeignMemory, HostMemory, Memory, Part};
+
+use super::Gpu;
+use crate::Site;
+use crate::cpu::LockedBytes;
+use crate::gpu::Region;
+use crate::matrix::MOST_BYTES;
+
+/// Where a new buffer's memory is. The Java class uses these numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BufferKind {
+    /// On the device.
+    Device,
+    /// On the host.
+    PageLocked,
+    /// Wherever the driver moves it.
+    Managed,
+}
+
+enum Store {
+    Device(Region<DeviceMemory>),
+    /// Without a part of the limit, it is someone else's memory.
+    Host(HostMemory, Option<LockedBytes>),
+}
+
+/// What streams keep alive. It must not refer to the context, which owns those streams.
+struct Allocation {
+    store: Store,
+    is_closed: AtomicBool,
+}
+
+impl Backing for Allocation {
+    fn memory(&self) -> Memory<'_> {
+        match &self.store {
+            Store::Device(region) => Memory::Device(region.span()),
+            Store::Host(memory, _) => Memory::Host(memory),
+        }
+    }
+
+    fn is_abandoned(&self) -> bool {
+        self.is_closed.load(Relaxed)
+    }
+}
+
+/// Bytes that stay in one place. Once this is dropped, they go with the last work that uses them.
+pub struct Buffer {
+    allocation: Arc<Allocation>,
+    bytes: usize,
+    pub(super) gpu: Gpu,
+}
+
+impl Gpu {
+    fn buffer(&self, store: Store, bytes: usize) -> Arc<Buffer> {
+        let allocation = Arc::new(Allocation { store, is_closed: AtomicBool::new(false) });
+        Arc::new(Buffer { allocation, bytes, gpu: self.clone() })
+    }
+
+    /// A buffer of zeros. Matrices give way to it.
+    pub fn allocate(&self, kind: BufferKind, length: i64, element: usize) -> Result<Arc<Buffer>> {
+        require!(length >= 0, "length is {length}, but must not be negative");
+        let bytes = (length as usize).saturating_mul(element);
+        require!(bytes <= MOST_BYTES, "length is {length}, which is too large for any memory");
+        let (context, started, size) = (&self.context, self.started()?, bytes.max(1));
+        let store = if kind == BufferKind::PageLocked {
+            let share = context.room_for_buffer(Site::Host, size, || Ok(context.cpu.lock(size)))?;
+            Store::Host(started.device.allocate_host(size)?, Some(share))
+        } else {
+            let attempt = || started.allocate_buffer(size, kind == BufferKind::Managed);
+            Store::Device(context.room_for_buffer(Site::Device(self.index), size, attempt)?)
+        };
+        Ok(self.buffer(store, bytes))
+    }
+
+    /// A buffer whose bytes are someone else's.
+    pub fn page_lock(&self, foreign: ForeignMemory) -> Result<Arc<Buffer>> {
+        let memory = self.started()?.device.lock_host(foreign)?;
+        let bytes = memory.cells().len();
+        Ok(self.buffer(Store::Host(memory, None), bytes))
+    }
+
+    /// Device memory for a copy to pass through, unless room is scarce.
+    pub(super) fn passage(&self, bytes: usize) -> Result<Option<Slice>> {
+        self.context.streams.reap();
+        let region = self.started()?.allocate_passage(bytes.max(1))?;
+        Ok(region
+            .map(|it| Slice { buffer: self.buffer(Store::Device(it), bytes), bytes: 0..bytes }))
+    }
+}
+
+impl Buffer {
+    /// The device that it was made for.
+    pub fn gpu(&self) -> &Gpu {
+        &self.gpu
+    }
+
+    /// Some of the bytes, which Java has checked.
+    pub fn slice(self: Arc<Self>, start: usize, bytes: usize) -> Slice {
+        assert!(
+            bytes <= self.bytes && start <= self.bytes - bytes,
+            "the slice overruns its buffer"
+        );
+        Slice { buffer: self, bytes: start..start + bytes }
+    }
+
+    fn backing(&self) -> Arc<dyn Backing> {
+        Arc::clone(&self.allocation) as _
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        self.allocation.is_closed.store(true, Relaxed);
+        if Arc::strong_count(&self.allocation) == 1 {
+            return;
+        }
+        let streams = &self.gpu.context.streams;
+        // Its owner may free such memory next. If the wait fails, nothing is running any more.
+        if matches!(self.allocation.store, Store::Host(_, None)) {
+            let _ = streams.wait_for(&self.backing());
+        }
+        streams.reap();
+    }
+}
+
+/// Some bytes of a buffer.
+#[derive(Clone)]
+pub struct Slice {
+    /// The buffer.
+    pub buffer: Arc<Buffer>,
+    pub(super) bytes: Range<usize>,
+}
+
+impl Slice {
+    pub(super) fn part(&self) -> Part {
+        Part { backing: self.buffer.backing(), bytes: self.bytes.clone() }
+    }
+
+    pub(super) fn is_on_host(&self) -> bool {
+        matches!(self.buffer.allocation.store, Store::Host(..))
+    }
+
+    /// Copies from an array's bytes, or with [`Access::Write`] to them, once the work that is queued
+    /// on the buffer has run.
+    pub fn copy_array(&self, array: (&dyn HostArray<u8>, usize), access: Access) -> Result<()> {
+        self.buffer.gpu.context.streams.wait_for(&self.buffer.backing())?;
+        self.copy_array_now(array, access)
+    }
+
+    /// The same, with no wait.
+    pub fn copy_array_now(&self, array: (&dyn HostArray<u8>, usize), access: Access) -> Result<()> {
+        let (gpu, bytes) = (&self.buffer.gpu, self.bytes.clone());
+        let (crew, started) = (&gpu.context.cpu.crew, gpu.started()?);
+        match &self.buffer.allocation.store {
+            Store::Device(region) => started.copy_array(crew, array, access, (region, bytes)),
+            Store::Host(memory, _) => {
+                // A fault may have dropped the work that was to fill it.
+                started.device.check_unpoisoned()?;
+                copy_array(crew, array, access, matrix::Buffer::of_cells(&memory.cells()[bytes]))
+            }
+        }
+    }
+}
