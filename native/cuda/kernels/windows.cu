@@ -2,6 +2,9 @@
 //
 // Each thread owns one position or one pixel of a plane, and gathers what it needs. So there are no
 // atomics, and equal calls give equal bits. Within a plane all counts fit 31 bits.
+//
+// For the usual square windows, WINDOW and STRIDE are defined. The loops then unroll, and a thread
+// has all its loads in flight at once.
 
 // As Width, in 32 bits.
 struct Divisor {
@@ -22,25 +25,54 @@ struct Span {
 // How a window moves down an image, or across it. Only the positions in `band` take part.
 struct Side {
   int size;
-  int window;
+  int any_window;
   int padding;
-  Divisor stride;
+  Divisor any_stride;
   Span band;
+
+#ifdef WINDOW
+  __device__ static constexpr int window() { return WINDOW; }
+  __device__ static constexpr int stride() { return STRIDE; }
+  __device__ static int strides_in(unsigned pixels) { return pixels / STRIDE; }
+#else
+  __device__ int window() const { return any_window; }
+  __device__ int stride() const { return any_stride.value; }
+  __device__ int strides_in(unsigned pixels) const { return any_stride.quotient(pixels); }
+#endif
 
   __device__ int positions() const { return band.to - band.from; }
 
   // The pixel under the window's first tap, which is negative on padding.
-  __device__ int origin(int position) const { return position * int(stride.value) - padding; }
+  __device__ int origin(int position) const { return position * stride() - padding; }
 
-  __device__ Span pixels(int position) const {
-    return {max(origin(position), 0), min(origin(position) + window, size)};
+  // Visits each pixel under the window at a position.
+  template <class Visit>
+  __device__ void each_pixel(int position, Visit visit) const {
+    const int first = origin(position);
+#ifdef WINDOW
+#pragma unroll
+    for (int tap = 0; tap < WINDOW; ++tap) {
+      if (unsigned(first + tap) < size) visit(first + tap);
+    }
+#else
+    for (int pixel = max(first, 0); pixel < min(first + window(), size); ++pixel) visit(pixel);
+#endif
   }
 
-  // The positions at which the window is on a pixel.
-  __device__ Span covering(int pixel) const {
+  // Visits each position at which the window is on a pixel.
+  template <class Visit>
+  __device__ void each_covering(int pixel, Visit visit) const {
     const int padded = pixel + padding;
-    const int first = padded < window ? 0 : stride.quotient(padded - window) + 1;
-    return {max(first, band.from), min(stride.quotient(padded) + 1, band.to)};
+    const int from = max(padded < window() ? 0 : strides_in(padded - window()) + 1, band.from);
+    const int to = min(strides_in(padded) + 1, band.to);
+#ifdef WINDOW
+#pragma unroll
+    for (int step = 0; step < (WINDOW + STRIDE - 1) / STRIDE; ++step) {
+      if (from + step < to) visit(from + step);
+    }
+#else
+    for (int position = from; position < to; ++position) visit(position);
+#endif
   }
 };
 
@@ -67,24 +99,22 @@ struct Sweep {
 
   __device__ Index pixels() const { return down.size * across.size; }
   __device__ Index positions() const { return down.positions() * across.positions(); }
-  __device__ int taps() const { return down.window * across.window; }
+  __device__ int taps() const { return down.window() * across.window(); }
 
   // Visits the row and column of each position whose window is on a pixel.
   template <class Visit>
   __device__ void each_covering(Spot pixel, Visit visit) const {
-    const Span rows = down.covering(pixel.row), columns = across.covering(pixel.column);
-    for (int row = rows.from; row < rows.to; ++row) {
-      for (int column = columns.from; column < columns.to; ++column) visit(row, column);
-    }
+    down.each_covering(pixel.row, [&](int row) {
+      across.each_covering(pixel.column, [&](int column) { visit(row, column); });
+    });
   }
 
   // Visits the index of each pixel under the window at a position.
   template <class Visit>
   __device__ void each_pixel(Spot position, Visit visit) const {
-    const Span rows = down.pixels(position.row), columns = across.pixels(position.column);
-    for (int y = rows.from; y < rows.to; ++y) {
-      for (int x = columns.from; x < columns.to; ++x) visit(y * across.size + x);
-    }
+    down.each_pixel(position.row, [&](int y) {
+      across.each_pixel(position.column, [&](int x) { visit(y * across.size + x); });
+    });
   }
 };
 
@@ -101,8 +131,8 @@ extern "C" __global__ void unfold(Sweep sweep, const VALUE* __restrict__ images,
     const VALUE* image = images + at.plane * sweep.pixels();
     VALUE* out = columns + thread + at.plane * (sweep.taps() - 1) * positions;
     const int top = down.origin(at.row), left = across.origin(at.column);
-    for (int y = top; y < top + down.window; ++y) {
-      for (int x = left; x < left + across.window; ++x, out += positions) {
+    for (int y = top; y < top + down.window(); ++y) {
+      for (int x = left; x < left + across.window(); ++x, out += positions) {
         const bool is_inside = unsigned(y) < down.size && unsigned(x) < across.size;
         *out = is_inside ? image[y * across.size + x] : 0;
       }
@@ -121,7 +151,7 @@ extern "C" __global__ void fold(Sweep sweep, VALUE* __restrict__ images,
     VALUE sum = down.band.from == 0 ? 0 : pixel;
     sweep.each_covering(at, [&](int row, int column) {
       const int tap =
-          (at.row - down.origin(row)) * across.window + at.column - across.origin(column);
+          (at.row - down.origin(row)) * across.window() + at.column - across.origin(column);
       sum += taps[tap * positions + (row - down.band.from) * across.positions() + column];
     });
     pixel = sum;

@@ -36,7 +36,8 @@ pub(crate) fn sample_programs() -> Vec<crate::kernels::Program> {
         all.extend(reductions.map(|it| reduce::program(it, precision, vector, is_one_line)));
         all.extend([1, 4096].map(|packs| softmax::program(precision, vector, packs).0));
         all.push(softmax::wide_program(precision, vector));
-        all.extend([File::Random, File::Sparse, File::Windows].map(|file| file(precision).into()));
+        all.extend([File::Random(precision).into(), File::Sparse(precision).into()]);
+        all.push(windows::program(precision, is_one_line.then_some((3, 2))));
     }
     all
 }

@@ -11,10 +11,18 @@ use firesteel_core::{Precision, Result};
 use super::launcher::{BLOCK, Launcher};
 use super::views::Width;
 use crate::DeviceMemory;
-use crate::kernels::{File, narrow};
+use crate::kernels::{File, Program, narrow};
 
 /// Beyond several waves, starting a block costs more than another round of a running one.
 const BLOCKS_FOR_EACH_MULTIPROCESSOR: usize = 64;
+
+/// The windows and strides that get kernels of their own.
+const USUAL: [(usize, usize); 3] = [(2, 2), (3, 1), (3, 2)];
+
+pub(super) fn program(precision: Precision, usual: Option<(usize, usize)>) -> Program {
+    let macros = usual.map(|(window, stride)| vec![("WINDOW", window), ("STRIDE", stride)]);
+    Program { file: File::Windows(precision), macros: macros.unwrap_or_default() }
+}
 
 #[repr(C)]
 struct Divisor([u32; 2]);
@@ -37,6 +45,10 @@ impl SideArgument {
         let (sizes, band) =
             ([size, window, padding].map(narrow), [band.start, band.end].map(narrow));
         Self { sizes, stride: Divisor::new(stride), band }
+    }
+
+    fn window_and_stride(&self) -> (usize, usize) {
+        (self.sizes[1] as usize, self.stride.0[0] as usize)
     }
 }
 
@@ -94,8 +106,10 @@ impl Launcher<'_> {
         let grid = (sweep.threads.div_ceil(BLOCK).min(most), BLOCK);
         let mut all = vec![(&raw const sweep).cast_mut().cast()];
         all.extend(addresses.iter().map(|address| std::ptr::from_ref(address).cast_mut().cast()));
+        let [down, across] = sweep.sides.each_ref().map(SideArgument::window_and_stride);
+        let usual = (down == across && USUAL.contains(&down)).then_some(down);
         // SAFETY: the caller's promise.
-        unsafe { self.launch(File::Windows(precision).into(), name, grid, &mut all) }
+        unsafe { self.launch(program(precision, usual), name, grid, &mut all) }
     }
 
     pub(super) fn unfold(&mut self, unfolding: &Unfolding) -> Result<()> {

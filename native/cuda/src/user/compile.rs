@@ -63,7 +63,8 @@ impl Request<'_> {
                 Error::Cuda { call, code: *code, detail: theirs.trim_end().into() }
             }
             Some(_) => Error::InvalidArgument(format!(
-                "name is \"{}\", but the source has no __global__ function of that name, or several",
+                "name is \"{}\", but the source has no __global__ function of that name, or the \
+                 name is overloaded, perhaps by one of CUDA's own functions",
                 self.name
             )),
             None => error,

@@ -70,7 +70,10 @@ class ConvolutionTest extends LayerFixture {
   void columnsThatPassTheLimitAreCutIntoBandsOrSmallerBatches(Backend backend) {
     for (int side : new int[] {10, 12, 41}) {
       for (Window window :
-          List.of(Window.of(7, 6).withPadding(9, 2), Window.of(5, 9).withStride(2, 1))) {
+          List.of(
+              Window.of(7, 6).withPadding(9, 2),
+              Window.of(5, 9).withStride(2, 1),
+              Window.of(3, 3))) {
         ComputeContext.Builder builder = Checks.on(backend).deviceMemoryLimit(2 << 20);
         try (ComputeContext on =
             convolvingBy(
@@ -94,7 +97,7 @@ class ConvolutionTest extends LayerFixture {
             new Convolution(
                 new ImageShape(3, 112, 112), 32, Window.of(7, 7).withStride(2).withPadding(3)),
             new Convolution(new ImageShape(256, 28, 28), 64, Window.of(1, 1)),
-            new Convolution(new ImageShape(512, 48, 48), 512, three, 512))) {
+            new Convolution(new ImageShape(128, 48, 48), 128, Window.of(7, 7), 128))) {
       for (Precision precision : Precision.values()) {
         try (ComputeContext cpu = Checks.on(Backend.CPU).build()) {
           List<double[]> expected = results(cpu, layer, precision);

@@ -43,11 +43,11 @@ class KernelTest extends GpuFixture {
     Kernel kernel =
         gpu.compile(
             "struct Pair { short a; double b; }; enum Side { LEFT, RIGHT };extern \"C\" __global__"
-                + " void all(double* out, signed char c, Pair p, bool z, short s,    unsigned u,"
+                + " void each(double* out, signed char c, Pair p, bool z, short s,    unsigned u,"
                 + " size_t l, float f, double d, Side e, const void* none) {  double got[] = {1.0 *"
                 + " c, 1.0 * p.a, p.b, 1.0 * z, 1.0 * s, 1.0 * u, 1.0 * l, f, d,      1.0 * e, 1.0"
                 + " * !none, OPTION};  out[threadIdx.x] = got[threadIdx.x];}",
-            "all",
+            "each",
             "-DOPTION=12",
             "--std=c++20");
     byte[] pair =

@@ -14,13 +14,16 @@ import java.util.function.UnaryOperator;
 abstract class LayerFixture extends MatrixFixture {
   /** Its padding may pass its size, and its stride may skip pixels. */
   Window window(boolean pools) {
-    int height = 1 + random.nextInt(4);
-    int width = 1 + random.nextInt(4);
-    return random.nextInt(6) == 0
-        ? Window.of(1, 1)
-        : Window.of(height, width)
-            .withStride(1 + random.nextInt(3), 1 + random.nextInt(3))
-            .withPadding(random.nextInt(pools ? height : 4), random.nextInt(pools ? width : 4));
+    // Half are square, as the windows that have kernels of their own are.
+    boolean isSquare = random.nextBoolean();
+    int height = 1 + random.nextInt(isSquare ? 3 : 4);
+    int width = isSquare ? height : 1 + random.nextInt(4);
+    int down = 1 + random.nextInt(isSquare ? 2 : 3);
+    Window window =
+        Window.of(height, width).withStride(down, isSquare ? down : 1 + random.nextInt(3));
+    return random.nextInt(3) == 0
+        ? window
+        : window.withPadding(random.nextInt(pools ? height : 4), random.nextInt(pools ? width : 4));
   }
 
   ImageShape shapeFor(Window window, int channels) {
