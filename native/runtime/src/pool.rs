@@ -144,6 +144,21 @@ impl<R> Pool<R> {
         state.lent + state.idle_size() + self.reserved()
     }
 
+    /// Creates resources of size 1 while the limit has room, and waits for no loan.
+    pub(crate) fn fill(&self, create: impl Fn() -> Result<R>) -> Result<()> {
+        for _ in 0..self.most_idle {
+            let mut state = self.state.lock();
+            if state.lent + state.idle_size() >= self.lendable() {
+                break;
+            }
+            state.lent += 1;
+            drop(state);
+            let mut loan = Loan { pool: self, size: 1, resource: None };
+            loan.resource = Some(create()?);
+        }
+        Ok(())
+    }
+
     /// Borrows a resource of at least `size`, waiting while others' loans leave no room.
     pub(crate) fn take(
         &self,
@@ -225,6 +240,16 @@ mod tests {
         assert_eq!(*pool.take(30, fail).unwrap(), 40);
         assert!(pool.take(90, fail).is_err());
         assert_eq!(pool.held(), 0);
+    }
+
+    #[test]
+    fn a_filled_pool_lends_up_to_its_limit_and_creates_nothing() {
+        let pool = Pool::new(3, 3);
+        let first = pool.take(1, Ok).unwrap();
+        pool.fill(|| Ok(7)).unwrap();
+        pool.fill(|| unreachable!()).unwrap();
+        let rest = [(); 2].map(|()| pool.take(1, |_| unreachable!()).unwrap());
+        assert_eq!([*first, *rest[0], *rest[1], pool.held()], [1, 7, 7, 3]);
     }
 
     #[test]

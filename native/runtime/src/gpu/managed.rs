@@ -176,12 +176,19 @@ impl<D: Device> ManagedDevice<D> {
 }
 
 impl<D: Device> Started<D> {
+    fn open_lane(&self) -> Result<D::Lane> {
+        let open = || self.device.open_lane(self.slot_bytes);
+        self.meters[Activity::Startup].time(SLOTS * self.slot_bytes, open)
+    }
+
+    /// Opens now the lanes that calls would open when they first need them.
+    pub(crate) fn open_all_lanes(&self) -> Result<()> {
+        self.lanes.fill(|| self.open_lane())
+    }
+
     /// Waits for a lane.
     pub(super) fn borrow_lane(&self) -> Result<BorrowedLane<'_, D>> {
-        let open = || self.device.open_lane(self.slot_bytes);
-        let lane = self
-            .lanes
-            .take(1, |_| self.meters[Activity::Startup].time(SLOTS * self.slot_bytes, open))?;
+        let lane = self.lanes.take(1, |_| self.open_lane())?;
         let (uploaded, downloaded) = Default::default();
         Ok(BorrowedLane {
             lane,

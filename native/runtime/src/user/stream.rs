@@ -31,7 +31,11 @@ impl Gpu {
     /// Makes a stream.
     pub fn stream(&self, priority: i32) -> Result<Stream> {
         self.context.streams.reap();
-        let queue = self.context.streams.open(&self.started()?.device, priority)?;
+        let started = self.started()?;
+        let queue = self.context.streams.open(&started.device, priority)?;
+        // Opening a lane waits for running kernels, which a queued copy of an array must not. A
+        // copy that needs a lane which failed here will try again, and report it.
+        let _ = started.open_all_lanes();
         Ok(Stream { queue, gpu: self.clone() })
     }
 }

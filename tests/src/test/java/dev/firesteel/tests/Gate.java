@@ -28,14 +28,14 @@ final class Gate {
   private final Slice<int[]> locked;
   private final Kernel kernel;
 
-  /** Also takes the first uses of lanes and kernels, for which the driver may wait. */
+  /** Also takes the first use of the kernel that fills, for which the driver may wait. */
   Gate(Gpu gpu) {
     locked = gpu.pageLock(flags).as(INT);
     kernel = gpu.compile(SOURCE, "hold");
     try (CudaStream stream = gpu.stream();
         CudaBuffer<int[]> first = gpu.deviceBuffer(INT, 1)) {
       stream.fill(first, 1);
-      first.toArray();
+      stream.synchronize();
     }
   }
 

@@ -159,6 +159,17 @@ class GpuTest {
   }
 
   @NeedsGpu
+  void withABrokenCudnnConvolutionsStayOnTheGpu(@TempDir Path folder) throws IOException {
+    Resources.copy("fake_cuda.so", folder.resolve("libcudnn.so.9"));
+    ChildJvm jvm = new ChildJvm().backend("gpu").options("-Dfiresteel.cudaLibraryPath=" + folder);
+    assertContains(
+        jvm.run(Probe.class, "convolve", "stats", "describe"),
+        "convolve: right",
+        "cpuCalls=0, fallbacks=0",
+        "cuDNN 9 is missing, so convolutions use im2col");
+  }
+
+  @NeedsGpu
   void scoringNeedsNoNvrtc(@TempDir Path folder) throws IOException {
     Resources.copy("fake_cuda.so", folder.resolve("libnvrtc.so.13"));
     Resources.copy("fake_cuda.so", folder.resolve("libnvrtc.so.12"));

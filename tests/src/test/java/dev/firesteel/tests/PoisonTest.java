@@ -5,6 +5,7 @@ import static dev.firesteel.tests.Checks.assertContains;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.Layout;
+import dev.firesteel.Lease;
 import dev.firesteel.Precision;
 import dev.firesteel.ResidentMatrix;
 import dev.firesteel.Transpose;
@@ -55,7 +56,8 @@ class PoisonTest {
   void underAutoCallsOnArraysGoOnOnTheCpu() {
     for (String first : List.of("gemm", "syrk")) {
       String output = new ChildJvm().backend("auto").run(Victim.class, "__trap()", first);
-      for (String step : List.of("first", "gemm", "syrk", "axpy", "newMatrix", "newContext")) {
+      for (String step :
+          List.of("first", "gemm", "syrk", "axpy", "copied", "newMatrix", "newContext")) {
         assertContains(output, "\n" + step + ": right");
       }
       assertContains(
@@ -89,6 +91,8 @@ class PoisonTest {
         CudaBuffer<int[]> buffer = gpu.deviceBuffer(INT, 1);
         CudaBuffer<int[]> locked = gpu.pageLockedBuffer(INT, 1);
         ResidentMatrix matrix = context.zeros(500, 500, Precision.F64);
+        ResidentMatrix copied = context.zeros(500, 500, Precision.F64).fill(3);
+        copied.leaseOnHost(Lease.Access.READ).close();
         String source = "__global__ void bad(int*) { " + args[0] + "; }";
         Kernel bad = gpu.compile(source, "bad");
         Gate gate = new Gate(gpu).hold(stream);
@@ -115,6 +119,7 @@ class PoisonTest {
         report("compile", () -> gpu.compile(source, "bad"));
         report("matrix", matrix::sum);
         arrays.forEach(Victim::report);
+        report("copied", () -> verdict(copied.get(9, 9) == 3 && copied.add(1).mean() == 4));
         report(
             "newMatrix", () -> verdict(context.zeros(500, 500, Precision.F64).fill(2).mean() == 2));
       }

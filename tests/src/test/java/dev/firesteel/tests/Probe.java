@@ -4,6 +4,9 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.Precision;
 import dev.firesteel.ResidentMatrix;
 import dev.firesteel.Stats;
+import dev.firesteel.nn.Convolution;
+import dev.firesteel.nn.ImageShape;
+import dev.firesteel.nn.Window;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -43,6 +46,8 @@ public final class Probe {
         return multiplyResidentOnes();
       case "sparse":
         return multiplySparseOnes();
+      case "convolve":
+        return convolveOnes();
       case "forget":
         return forget();
       case "litter":
@@ -81,6 +86,11 @@ public final class Probe {
 
   private static String multiplySparseOnes() {
     return ones(200).toSparse().multiply(ones(200)).mean() == 200 ? "right" : "wrong";
+  }
+
+  private static String convolveOnes() {
+    Convolution layer = new Convolution(new ImageShape(4, 8, 8), 36, Window.of(3, 3));
+    return layer.forward(ones(256), ones(36)).mean() == 36 ? "right" : "wrong";
   }
 
   /** Closes one matrix, forgets another, and waits for the cleaner. */
