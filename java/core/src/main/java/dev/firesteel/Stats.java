@@ -13,13 +13,13 @@ import java.util.Objects;
 public final class Stats {
   /** Something whose count, bytes and time are added up. Later releases may add more. */
   public enum Activity {
-    /** Memory taken for a matrix or for training rows, on a device or on the host. */
+    /** Memory taken for a matrix, a buffer or training rows, on a device or on the host. */
     ALLOCATION,
     /** Such memory given back. */
     FREE,
     /** Device memory taken from the driver, because the pool had none to fit. */
     DRIVER_ALLOCATION,
-    /** One call's copy to a device. The time is the caller's. */
+    /** One call's copy to a device, unless it is between buffers. The time is the caller's. */
     UPLOAD,
     /** One call's copy from a device. That of a matrix includes the wait for its queued work. */
     DOWNLOAD,
@@ -29,7 +29,10 @@ public final class Stats {
     COLLECTION,
     /** A call that went to the CPU under {@link Backend#AUTO}, because a GPU failed it. */
     FALLBACK,
-    /** Starting CUDA, a device or a library, compiling a kernel, or page-locking staging bytes. */
+    /**
+     * Starting CUDA, a device or a library, compiling a kernel, timing a convolution's algorithms,
+     * or page-locking staging bytes.
+     */
     STARTUP
   }
 
@@ -125,7 +128,7 @@ public final class Stats {
   }
 
   /**
-   * Measures the part of {@link #hostBytes} that holds matrices and training rows.
+   * Measures the part of {@link #hostBytes} that holds matrices, buffers and training rows.
    *
    * @return bytes; 0 once all of that is closed
    */
@@ -134,7 +137,7 @@ public final class Stats {
   }
 
   /**
-   * Measures the part of {@link #deviceBytes} that holds matrices and training rows.
+   * Measures the part of {@link #deviceBytes} that holds matrices, buffers and training rows.
    *
    * @return bytes, over all devices; 0 once all of that is closed
    */
