@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::images::{Convolve, Direction, Side, Unfolding};
+use crate::images::{Convolution, Convolve, Direction, Side, Unfolding, Windows};
 use crate::operation::{Multiply, Operation, Reduce, Reduction, View};
 use crate::{Result, Strided, ranges};
 
@@ -26,6 +26,14 @@ impl Lowering {
         let budget = convolve.budget / convolve.images.precision.bytes();
         let room = |each: usize| budget.checked_div(each).unwrap_or(usize::MAX).max(1);
         let evenly = |count: usize, most: usize| count.div_ceil(count.div_ceil(most));
+        let Windows { channels, down, across } = convolve.layer.windows;
+        let is_one_row = (down.size, down.window, down.padding) == (1, 1, 0);
+        if one.column_elements() > budget && is_one_row && across.positions() > 1 {
+            // It lies in memory as a column would, and that can be cut into bands.
+            let windows = Windows { channels, down: across, across: down };
+            let layer = Convolution { windows, ..convolve.layer };
+            return Self::new(&Convolve { layer, ..*convolve });
+        }
         if one.column_elements() > budget {
             return Self { rows: evenly(height, room(one.column_elements() / height)), ..one };
         }

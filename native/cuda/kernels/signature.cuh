@@ -1,6 +1,6 @@
 // Goes before a user's source, so that the compiler itself says what a kernel's parameters are.
 //
-// Each becomes a number, in the template arguments of a variable whose mangled name NVRTC reports.
+// Each becomes a number, in the template arguments of a kernel whose mangled name NVRTC reports.
 // src/user/signature.rs reads them. The names are long so that no macro of the user's meets them.
 
 namespace firesteel_signature {
@@ -69,6 +69,13 @@ struct firesteel_parameter<volatile FiresteelT*> : firesteel_parameter<Firesteel
 template <class FiresteelT>
 struct firesteel_parameter<const volatile FiresteelT*> : firesteel_parameter<const FiresteelT*> {};
 
+// A reference is passed as an address.
+template <class FiresteelT>
+struct firesteel_parameter<FiresteelT&> : firesteel_parameter<FiresteelT*> {};
+
+template <class FiresteelT>
+struct firesteel_parameter<FiresteelT&&> : firesteel_parameter<FiresteelT*> {};
+
 template <unsigned... FiresteelCodes>
 struct firesteel_codes {};
 
@@ -77,6 +84,6 @@ __device__ firesteel_codes<firesteel_parameter<FiresteelT>::firesteel_code...> f
     void (*)(FiresteelT...));
 
 template <class FiresteelT>
-__device__ char firesteel_report;
+__global__ void firesteel_report() {}
 
 }  // namespace firesteel_signature

@@ -192,7 +192,7 @@ extern "C" __global__ void pool_average(Sweep sweep, const VALUE* __restrict__ i
     const VALUE* image = images + at.plane * sweep.pixels();
     double sum = 0;
     sweep.each_pixel(at, [&](int pixel) { sum += image[pixel]; });
-    outputs[thread] = VALUE(sum) / sweep.taps();
+    outputs[thread] = VALUE(sum / sweep.taps());
   }
 }
 
@@ -202,12 +202,14 @@ extern "C" __global__ void unpool(Sweep sweep, const VALUE* __restrict__ gradien
   EACH_THREAD(sweep) {
     const Spot at = sweep.spot(thread);
     const int pixel = at.row * sweep.across.size + at.column;
+    // Before the sum, which could overflow otherwise.
+    const VALUE share = winners ? 1 : VALUE(1) / sweep.taps();
     VALUE sum = 0;
     sweep.each_covering(at, [&](int row, int column) {
       const Index position = at.plane * sweep.positions() + row * sweep.across.positions() + column;
       const VALUE gradient = gradients[position];
-      if (!winners || winners[position] == pixel) sum += gradient;
+      if (!winners || winners[position] == pixel) sum += share * gradient;
     });
-    images[thread] = winners ? sum : sum / sweep.taps();
+    images[thread] = sum;
   }
 }

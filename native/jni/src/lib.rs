@@ -17,5 +17,6 @@ mod native_operations;
 mod native_rows;
 mod native_solvers;
 mod native_sparse;
+mod owned;
 mod passes;
 mod pins;

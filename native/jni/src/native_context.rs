@@ -84,6 +84,7 @@ fn build(settings: Settings) -> Result<u64> {
 
 fn remove(handle: u64) {
     if let Some(context) = CONTEXTS.remove(handle) {
+        context.mark_closed();
         native_cuda::close_all_of(&context);
         native_rows::close_all_of(&context);
         native_matrix::close_all_of(&context);

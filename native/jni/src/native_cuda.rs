@@ -14,6 +14,7 @@ use crate::handle::Handle;
 use crate::jvm::Jvm;
 use crate::native_library::natives;
 use crate::native_matrix::MATRICES;
+use crate::owned::{keep, remove_all};
 use crate::{byte_buffers, native_context};
 
 static STREAMS: HandleTable<Stream> = HandleTable::new("CudaStream");
@@ -24,11 +25,10 @@ static KERNELS: HandleTable<Kernel> = HandleTable::new("Kernel");
 const KINDS: [BufferKind; 3] = [BufferKind::Device, BufferKind::PageLocked, BufferKind::Managed];
 
 pub(crate) fn close_all_of(context: &Arc<Context>) {
-    let is_ours = |gpu: &Gpu| Arc::ptr_eq(gpu.context(), context);
-    STREAMS.remove_all(|stream| is_ours(stream.gpu()));
-    EVENTS.remove_all(|event| is_ours(&event.gpu));
-    BUFFERS.remove_all(|buffer| is_ours(buffer.gpu()));
-    KERNELS.remove_all(|kernel| is_ours(&kernel.gpu));
+    remove_all(&STREAMS, context);
+    remove_all(&EVENTS, context);
+    remove_all(&KERNELS, context);
+    remove_all(&BUFFERS, context).into_iter().for_each(Buffer::close);
 }
 
 fn gpu(context: jlong, index: jint) -> Result<Gpu> {
@@ -37,10 +37,6 @@ fn gpu(context: jlong, index: jint) -> Result<Gpu> {
 
 fn slice(jvm: Jvm<'_>, buffer: Handle, start: jlong, bytes: jlong) -> Result<Slice> {
     Ok(buffer.get(jvm, &BUFFERS)?.slice(start as usize, bytes as usize))
-}
-
-fn keep<T>(table: &HandleTable<T>, object: T) -> jlong {
-    table.insert(Arc::new(object)) as jlong
 }
 
 /// Reads what `dev.firesteel.cuda.Launch` wrote.
@@ -75,6 +71,14 @@ natives! {
         jvm.new_string(&all.iter().map(line).collect::<String>())
     }
 
+    "count" "(J)I"
+    fn count(_, context: jlong) -> jint {
+        match Gpu::count(&*native_context::get(context)?) {
+            Err(Error::Unavailable(_)) => Ok(0),
+            count => Ok(count? as jint),
+        }
+    }
+
     "ordinal" "(JI)I"
     fn ordinal(_, context: jlong, index: jint) -> jint {
         Ok(gpu(context, index)?.ordinal()? as jint)
@@ -92,13 +96,13 @@ natives! {
 
     "openStream" "(JII)J"
     fn open_stream(_, context: jlong, index: jint, priority: jint) -> jlong {
-        Ok(keep(&STREAMS, gpu(context, index)?.stream(priority)?))
+        keep(&STREAMS, gpu(context, index)?.stream(priority)?)
     }
 
     "allocate" "(JIIJI)J"
     fn allocate(_, context: jlong, index: jint, kind: jint, length: jlong, element: jint) -> jlong {
         let buffer = gpu(context, index)?.allocate(KINDS[kind as usize], length, element as usize)?;
-        Ok(BUFFERS.insert(buffer) as jlong)
+        keep(&BUFFERS, buffer)
     }
 
     "pageLock" "(JILjava/nio/ByteBuffer;)J"
@@ -106,7 +110,7 @@ natives! {
         let gpu = gpu(context, index)?;
         // SAFETY: our Java code passes a direct buffer that can be written.
         let memory = unsafe { byte_buffers::borrow(jvm, buffer) }?;
-        Ok(BUFFERS.insert(gpu.page_lock(memory)?) as jlong)
+        keep(&BUFFERS, gpu.page_lock(memory)?)
     }
 
     "compile" "(JILjava/lang/String;Ljava/lang/String;[Ljava/lang/String;)J"
@@ -118,7 +122,7 @@ natives! {
             unsafe { (jvm.read_string(source)?, jvm.read_string(name)?, jvm.read_strings(options)?) };
         let (source, name) = (source.ok_or(Error::Null("source"))?, name.ok_or(Error::Null("name"))?);
         let options = options.into_iter().collect::<Option<Vec<_>>>().ok_or(Error::Null("an option"))?;
-        Ok(keep(&KERNELS, gpu(context, index)?.compile(&source, &name, &options)?))
+        keep(&KERNELS, gpu(context, index)?.compile(&source, &name, &options)?)
     }
 
     "checkBuffer" "(H)V"
@@ -153,7 +157,7 @@ natives! {
     "snapshot" "(HHJJ)J"
     fn snapshot(jvm, stream: Handle, buffer: Handle, start: jlong, bytes: jlong) -> jlong {
         let snapshot = stream.get(jvm, &STREAMS)?.snapshot(&slice(jvm, buffer, start, bytes)?)?;
-        Ok(snapshot.map_or(0, |slice| BUFFERS.insert(slice.buffer) as jlong))
+        snapshot.map_or(Ok(0), |slice| keep(&BUFFERS, slice.buffer))
     }
 
     "copy" "(HHJHJJ)V"
@@ -195,7 +199,7 @@ natives! {
 
     "record" "(H)J"
     fn record(jvm, stream: Handle) -> jlong {
-        Ok(keep(&EVENTS, stream.get(jvm, &STREAMS)?.record()?))
+        keep(&EVENTS, stream.get(jvm, &STREAMS)?.record()?)
     }
 
     "follow" "(HH)V"
@@ -205,7 +209,7 @@ natives! {
 
     "share" "(H)J"
     fn share(jvm, event: Handle) -> jlong {
-        Ok(EVENTS.insert(event.get(jvm, &EVENTS)?) as jlong)
+        keep(&EVENTS, event.get(jvm, &EVENTS)?)
     }
 
     "isReached" "(H)Z"
@@ -236,7 +240,7 @@ natives! {
 
     "closeBuffer" "(J)Z"
     fn close_buffer(_, id: jlong) -> jboolean {
-        Ok(BUFFERS.remove(id as u64).is_some())
+        Ok(BUFFERS.remove(id as u64).map(Buffer::close).is_some())
     }
 
     "closeKernel" "(J)Z"

@@ -11,23 +11,23 @@ use jni::sys::{jboolean, jdouble, jint, jlong, jobject};
 use crate::arrays::{Arrays, JavaElement};
 use crate::handle::Handle;
 use crate::jvm::Jvm;
-use crate::native_context;
 use crate::native_library::natives;
+use crate::{native_context, owned};
 
 pub(crate) static MATRICES: HandleTable<Matrix> = HandleTable::new("ResidentMatrix");
 static LEASES: HandleTable<(Lease, Arc<Context>)> = HandleTable::new("Lease");
 
 pub(crate) fn keep(matrix: Result<Matrix>) -> Result<jlong> {
-    Ok(MATRICES.insert(Arc::new(matrix?)) as jlong)
+    owned::keep(&MATRICES, matrix?)
 }
 
-pub(crate) fn keep_lease(lease: Lease, context: &Arc<Context>) -> jlong {
-    LEASES.insert(Arc::new((lease, Arc::clone(context)))) as jlong
+pub(crate) fn keep_lease(lease: Lease, context: &Arc<Context>) -> Result<jlong> {
+    owned::keep(&LEASES, (lease, Arc::clone(context)))
 }
 
 pub(crate) fn close_all_of(context: &Arc<Context>) {
-    LEASES.remove_all(|lease| Arc::ptr_eq(&lease.1, context));
-    MATRICES.remove_all(|matrix| Arc::ptr_eq(matrix.context(), context));
+    owned::remove_all(&LEASES, context);
+    owned::remove_all(&MATRICES, context);
 }
 
 pub(crate) fn precision(is_f32: jboolean) -> Precision {
@@ -182,7 +182,7 @@ natives! {
     fn lease(jvm, matrix: Handle, on_host: jboolean, writes: jboolean) -> jlong {
         let matrix = matrix.get(jvm, &MATRICES)?;
         let access = if writes { Access::Write } else { Access::Read };
-        Ok(keep_lease(matrix.lease(on_host, access)?, matrix.context()))
+        keep_lease(matrix.lease(on_host, access)?, matrix.context())
     }
 
     "closeLease" "(J)Z"

@@ -142,7 +142,9 @@ natives! {
 
     "symmetricEigen" "(H)[J"
     fn symmetric_eigen(jvm, a: Handle) -> jobject {
-        let ids = dense(jvm, a)?.symmetric_eigen()?.map(|matrix| MATRICES.insert(Arc::new(matrix)));
+        let [values, vectors] = dense(jvm, a)?.symmetric_eigen()?.map(|matrix| keep(Ok(matrix)));
+        // Either fails only if the context is closed, which frees the other.
+        let ids = [values? as u64, vectors? as u64];
         jvm.new_long_array(&ids).inspect_err(|_| _ = ids.map(|id| MATRICES.remove(id)))
     }
 }

@@ -19,12 +19,19 @@ use crate::arrays::{Arrays, JavaElement};
 use crate::entry::enter;
 use crate::native_context;
 use crate::native_library::Method;
+use crate::owned::{self, Owned};
 
 static ROWS: HandleTable<Rows> = HandleTable::new("TrainingSet");
 
 struct Rows {
     state: Mutex<State>,
     context: Arc<Context>,
+}
+
+impl Owned for Rows {
+    fn owner(&self) -> &Arc<Context> {
+        &self.context
+    }
 }
 
 enum State {
@@ -44,7 +51,7 @@ fn get(handle: jlong) -> Result<(Arc<Context>, Arc<Partition>)> {
 }
 
 pub(crate) fn close_all_of(context: &Arc<Context>) {
-    ROWS.remove_all(|rows| Arc::ptr_eq(&rows.context, context));
+    owned::remove_all(&ROWS, context);
 }
 
 pub(crate) fn methods() -> [Method; 9] {
@@ -97,7 +104,7 @@ extern "system" fn open<'local>(
             None => RowWriter::keeping(&context, options)?,
         };
         let state = Mutex::new(State::Writing(Box::new(writer)));
-        Ok(ROWS.insert(Arc::new(Rows { state, context })) as jlong)
+        owned::keep(&ROWS, Rows { state, context })
     })
 }
 

@@ -10,20 +10,20 @@ use parking_lot::Mutex;
 
 use crate::arrays::Arrays;
 use crate::handle::Handle;
-use crate::native_context;
 use crate::native_library::natives;
 use crate::native_matrix::{self, MATRICES, keep_lease, precision, site_numbers};
+use crate::{native_context, owned};
 
 static SPARSE: HandleTable<SparseMatrix> = HandleTable::new("ResidentSparseMatrix");
 static BUILDERS: HandleTable<(Mutex<SparseBuilder>, Arc<Context>)> = HandleTable::new("builder");
 
 fn keep(matrix: Result<SparseMatrix>) -> Result<jlong> {
-    Ok(SPARSE.insert(Arc::new(matrix?)) as jlong)
+    owned::keep(&SPARSE, matrix?)
 }
 
 pub(crate) fn close_all_of(context: &Arc<Context>) {
-    BUILDERS.remove_all(|builder| Arc::ptr_eq(&builder.1, context));
-    SPARSE.remove_all(|matrix| Arc::ptr_eq(matrix.context(), context));
+    owned::remove_all(&BUILDERS, context);
+    owned::remove_all(&SPARSE, context);
 }
 
 // Where a method takes values as both types, the one that is not null counts.
@@ -32,7 +32,7 @@ natives! {
     fn open_builder(_, context: jlong, cols: jlong, is_f32: jboolean) -> jlong {
         let context = native_context::get(context)?;
         let builder = Mutex::new(SparseBuilder::new(&context, cols, precision(is_f32))?);
-        Ok(BUILDERS.insert(Arc::new((builder, context))) as jlong)
+        owned::keep(&BUILDERS, (builder, context))
     }
 
     "addRows" "(H[I[I[D[F)V"
@@ -162,7 +162,7 @@ natives! {
     "lease" "(HZ)J"
     fn lease(jvm, matrix: Handle, on_host: jboolean) -> jlong {
         let matrix = matrix.get(jvm, &SPARSE)?;
-        Ok(keep_lease(matrix.lease(on_host)?, matrix.context()))
+        keep_lease(matrix.lease(on_host)?, matrix.context())
     }
 
     "close" "(J)Z"

@@ -51,6 +51,7 @@ pub struct Context<P: Platform = Cuda> {
     /// Set under `auto` once the GPU has proved absent or broken.
     pub(crate) cpu_only: AtomicBool,
     cpu_calls: AtomicU64,
+    is_closed: AtomicBool,
     pub(crate) memory: Manager<P>,
     /// Under `auto`, whether a GPU can take resident matrices, once one has been worth it.
     pub(crate) takes_matrices: OnceCell<bool>,
@@ -101,6 +102,7 @@ impl<P: Platform> Context<P> {
             chooser: Chooser::new(settings.threads),
             cpu_only: AtomicBool::new(settings.backend == Backend::Cpu),
             cpu_calls: AtomicU64::new(0),
+            is_closed: AtomicBool::new(false),
             memory: Manager::new(),
             takes_matrices: OnceCell::new(),
             meters,
@@ -113,6 +115,16 @@ impl<P: Platform> Context<P> {
     /// The settings in force.
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// Notes that its owner has closed it. Calls that are running go on.
+    pub fn mark_closed(&self) {
+        self.is_closed.store(true, Relaxed);
+    }
+
+    /// Whether that has happened.
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.load(Relaxed)
     }
 
     /// Computes a product.

@@ -58,8 +58,12 @@ impl Request<'_> {
     /// Takes the complaints about our own look-ups out of a log.
     fn explain(self, error: Error) -> Error {
         let Error::Cuda { call, code, detail } = &error else { return error };
+        // The source lines that a log quotes are indented.
+        let is_error = |line: &str| {
+            !line.starts_with(' ') && (line.contains(" error:") || line.contains(" error #"))
+        };
         match detail.split_once(NAME_MAP) {
-            Some((theirs, _)) if theirs.contains("error") => {
+            Some((theirs, _)) if theirs.lines().any(is_error) => {
                 Error::Cuda { call, code: *code, detail: theirs.trim_end().into() }
             }
             Some(_) => Error::InvalidArgument(format!(
@@ -86,7 +90,8 @@ mod tests {
     use super::*;
 
     fn compile(source: &str, name: &str) -> Result<String> {
-        let entry = Request { source, name, options: &[] }.entry(Nvrtc::for_tests(), (9, 0))?;
+        let entry = Request { source, name, options: &["--std=c++11".into()] }
+            .entry(Nvrtc::for_tests(), (9, 0))?;
         let compiled = Compiled::read(&entry).unwrap();
         assert!(compiled.cubin.starts_with(b"\x7fELF"));
         Ok(compiled.parameters.iter().map(|it| format!("{it}; ")).collect())
@@ -100,6 +105,11 @@ mod tests {
         let expected = "a buffer of float; a buffer; a value of 20 bytes; long; byte; ";
         assert_eq!(compile(source, "n::k<float>").unwrap(), expected);
         assert_eq!(compile("extern \"C\" __global__ void k() {} // end", "k").unwrap(), "");
+        let references = "struct P { int at[3]; }; __global__ void k(float&, const P&, int&&) {}";
+        assert_eq!(
+            compile(references, "k").unwrap(),
+            "a buffer of float; a buffer; a buffer of int; "
+        );
     }
 
     #[test]
@@ -108,7 +118,7 @@ mod tests {
         let log = compile("\n__global__ void k(Nothing) {}", "k").unwrap_err().to_string();
         assert!(log.contains("source.cu(2): error: identifier \"Nothing\" is undefined"), "{log}");
         assert!(!log.contains("firesteel"), "{log}");
-        let log = compile("__device__ void k() {}", "k").unwrap_err().to_string();
+        let log = compile("__device__ void k() { float error; }", "k").unwrap_err().to_string();
         assert!(log.contains("no __global__ function of that name"), "{log}");
     }
 }

@@ -17,4 +17,4 @@ pub use kernel::{Argument, Grid, UserKernel};
 pub use memory::{Backing, ForeignMemory, HostMemory, Memory, Part};
 pub use signature::Number;
 pub use stream::UserStream;
-pub use streams::UserStreams;
+pub use streams::{Errand, UserStreams, poll_until};

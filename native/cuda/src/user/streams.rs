@@ -1,6 +1,8 @@
 //! All of one context's user streams, which outlive their closing for as long as they have work.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use firesteel_core::Result;
 use parking_lot::Mutex;
@@ -10,18 +12,33 @@ use crate::CudaDevice;
 
 /// Dropping this waits for all their work.
 #[derive(Default)]
-pub struct UserStreams(Mutex<Vec<Arc<UserStream>>>);
+pub struct UserStreams {
+    streams: Mutex<Vec<Arc<UserStream>>>,
+    errands: Mutex<VecDeque<Weak<()>>>,
+}
+
+/// Stands for work that a host thread will finish after a stream, and that keeps memory until then.
+pub struct Errand {
+    _alive: Arc<()>,
+}
+
+/// For rare waits on what nothing announces, such as the end of another thread's call.
+pub fn poll_until(condition: impl Fn() -> bool) {
+    while !condition() {
+        std::thread::sleep(Duration::from_micros(100));
+    }
+}
 
 impl UserStreams {
     /// Makes a stream.
     pub fn open(&self, device: &CudaDevice, priority: i32) -> Result<Arc<UserStream>> {
         let stream = Arc::new(UserStream::new(device, priority)?);
-        self.0.lock().push(Arc::clone(&stream));
+        self.streams.lock().push(Arc::clone(&stream));
         Ok(stream)
     }
 
     fn all(&self) -> Vec<Arc<UserStream>> {
-        self.0.lock().clone()
+        self.streams.lock().clone()
     }
 
     /// Frees what only finished work was keeping, closed streams included.
@@ -30,7 +47,7 @@ impl UserStreams {
             // The list's reference and ours. With no other, it can get no new work.
             let is_closed = Arc::strong_count(&stream) == 2;
             if stream.reap() && is_closed {
-                self.0.lock().retain(|other| !Arc::ptr_eq(other, &stream));
+                self.streams.lock().retain(|other| !Arc::ptr_eq(other, &stream));
             }
         }
     }
@@ -40,8 +57,19 @@ impl UserStreams {
         self.all().iter().try_for_each(|stream| stream.wait_for(Some(memory)))
     }
 
-    /// Waits for the work that is keeping closed buffers, and frees them.
+    /// Makes [`settle`](Self::settle) wait until the result is dropped.
+    pub fn errand(&self) -> Errand {
+        let (alive, mut errands) = (Arc::new(()), self.errands.lock());
+        let over = errands.iter().take_while(|it| it.strong_count() == 0).count();
+        errands.drain(..over);
+        errands.push_back(Arc::downgrade(&alive));
+        Errand { _alive: alive }
+    }
+
+    /// Waits for errands and for the work that is keeping closed buffers, and frees those.
     pub fn settle(&self) {
+        let errands = self.errands.lock().clone();
+        errands.iter().for_each(|errand| poll_until(|| errand.strong_count() == 0));
         // Whatever made a wait fail will fail the next call too.
         self.all().iter().for_each(|stream| _ = stream.wait_for(None));
         self.reap();

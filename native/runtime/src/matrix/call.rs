@@ -79,7 +79,7 @@ impl<'a, P: Platform> Call<'a, P> {
         Ok(self.output().context.scratch_budget(self.site()?, operands))
     }
 
-    pub(crate) fn run(self, operation: &Operation) -> Result<()> {
+    pub(crate) fn run(&self, operation: &Operation) -> Result<()> {
         self.perform(self.site()?, |hold| hold.run(operation))
     }
 

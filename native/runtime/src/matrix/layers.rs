@@ -5,12 +5,14 @@ use std::borrow::Cow;
 use firesteel_core::device::Platform;
 use firesteel_core::images::{Convolution, Convolve, Direction, Pool, Pooling, Unfolding, Windows};
 use firesteel_core::operation::{Function, Operation, Reduction};
-use firesteel_core::{Precision, Result, require};
+use firesteel_core::{Error, Precision, Result, require};
 
 use super::{Axis, Call, Input, Matrix};
 
 /// cuDNN's kernels may load this many bytes at once.
 const OPERAND_ALIGNMENT: usize = 16;
+/// A convolution that found no room tries once more, with this part of its scratch budget.
+const FRUGAL_SHARE: usize = 256;
 
 fn elements(sizes: [usize; 3]) -> usize {
     sizes.iter().product()
@@ -88,7 +90,13 @@ impl<P: Platform> Matrix<P> {
         };
         let (budget, method) = (call.scratch_budget()?, self.context().settings.convolution);
         let convolve = Convolve { layer, direction, images, filter, outputs, budget, method };
-        call.run(&Operation::Convolve(convolve)).map(|()| self)
+        let run = |budget| call.run(&Operation::Convolve(Convolve { budget, ..convolve }));
+        match run(budget) {
+            // Another process may have taken what the limit promised.
+            Err(Error::OutOfMemory(_)) => run(budget / FRUGAL_SHARE),
+            outcome => outcome,
+        }
+        .map(|()| self)
     }
 
     /// The convolution of these images, plus a bias for each filter if there is one.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use firesteel_core::images::{Convolution, Side, Windows};
 use firesteel_core::operation::{Function, Reduction};
 use firesteel_core::{Access, Error, Extent, NativeArray, Precision, Result};
 use parking_lot::Mutex;
@@ -163,6 +164,21 @@ fn memory_that_another_process_took_is_made_up_for_by_eviction() {
     let all: Vec<_> = (0..12).map(|value| filled(&context, value).unwrap()).collect();
     all[1..].iter().for_each(|other| add(&all[0], other).unwrap());
     assert_filled(&all[0], 66);
+}
+
+#[test]
+fn a_convolution_makes_do_with_the_scratch_that_another_process_left() {
+    // Of these 33 MiB, 32 stay free for libraries. The whole image's columns would take 1.6.
+    let machine = Machine::new(1, 33 << 20);
+    let context = limited(&machine, Backend::Gpu, (260 << 20) / BYTES, 200);
+    let ones = |len: usize| {
+        let values = &mut vec![1.0; len];
+        let (shape, array) = ([1, len as i64], NativeArray::new(values));
+        Matrix::from_values(&context, shape, Precision::Double, &array, [0, len]).unwrap()
+    };
+    let side = Side { size: SIDE, window: 5, stride: 1, padding: 0 };
+    let layer = Convolution::new(Windows::new(1, side, side).unwrap(), 1, 1).unwrap();
+    assert_filled(&ones(SIDE * SIDE).convolve(layer, &ones(25), None).unwrap(), 25);
 }
 
 #[test]

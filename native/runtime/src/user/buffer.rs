@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use firesteel_core::{Access, HostArray, Result, require};
 use firesteel_cpu::{copy_array, matrix};
 use firesteel_cuda::DeviceMemory;
-use firesteel_cuda::user::{Backing, ForeignMemory, HostMemory, Memory, Part};
+use firesteel_cuda::user::{Backing, Errand, ForeignMemory, HostMemory, Memory, Part, poll_until};
 
 use super::Gpu;
 use crate::Site;
@@ -29,6 +29,7 @@ pub enum BufferKind {
 
 enum Store {
     Device(Region<DeviceMemory>),
+    Managed(Region<DeviceMemory>),
     /// Without a part of the limit, it is someone else's memory.
     Host(HostMemory, Option<LockedBytes>),
 }
@@ -42,7 +43,7 @@ struct Allocation {
 impl Backing for Allocation {
     fn memory(&self) -> Memory<'_> {
         match &self.store {
-            Store::Device(region) => Memory::Device(region.span()),
+            Store::Device(region) | Store::Managed(region) => Memory::Device(region.span()),
             Store::Host(memory, _) => Memory::Host(memory),
         }
     }
@@ -57,12 +58,14 @@ pub struct Buffer {
     allocation: Arc<Allocation>,
     bytes: usize,
     pub(super) gpu: Gpu,
+    /// For a download's buffer. Declared after the memory, so that it ends once that is free.
+    _errand: Option<Errand>,
 }
 
 impl Gpu {
-    fn buffer(&self, store: Store, bytes: usize) -> Arc<Buffer> {
+    fn buffer(&self, store: Store, bytes: usize, errand: Option<Errand>) -> Arc<Buffer> {
         let allocation = Arc::new(Allocation { store, is_closed: AtomicBool::new(false) });
-        Arc::new(Buffer { allocation, bytes, gpu: self.clone() })
+        Arc::new(Buffer { allocation, bytes, gpu: self.clone(), _errand: errand })
     }
 
     /// A buffer of zeros. Matrices give way to it.
@@ -75,25 +78,26 @@ impl Gpu {
             let share = context.room_for_buffer(Site::Host, size, || Ok(context.cpu.lock(size)))?;
             Store::Host(started.device.allocate_host(size)?, Some(share))
         } else {
-            let attempt = || started.allocate_buffer(size, kind == BufferKind::Managed);
-            Store::Device(context.room_for_buffer(Site::Device(self.index), size, attempt)?)
+            let is_managed = kind == BufferKind::Managed;
+            let attempt = || started.allocate_buffer(size, is_managed);
+            let region = context.room_for_buffer(Site::Device(self.index), size, attempt)?;
+            if is_managed { Store::Managed(region) } else { Store::Device(region) }
         };
-        Ok(self.buffer(store, bytes))
+        Ok(self.buffer(store, bytes, None))
     }
 
     /// A buffer whose bytes are someone else's.
     pub fn page_lock(&self, foreign: ForeignMemory) -> Result<Arc<Buffer>> {
         let memory = self.started()?.device.lock_host(foreign)?;
         let bytes = memory.cells().len();
-        Ok(self.buffer(Store::Host(memory, None), bytes))
+        Ok(self.buffer(Store::Host(memory, None), bytes, None))
     }
 
     /// Device memory for a copy to pass through, unless room is scarce.
-    pub(super) fn passage(&self, bytes: usize) -> Result<Option<Slice>> {
+    pub(super) fn passage(&self, bytes: usize, errand: Option<Errand>) -> Result<Option<Slice>> {
         self.context.streams.reap();
         let region = self.started()?.allocate_passage(bytes.max(1))?;
-        Ok(region
-            .map(|it| Slice { buffer: self.buffer(Store::Device(it), bytes), bytes: 0..bytes }))
+        Ok(region.map(|it| self.buffer(Store::Device(it), bytes, errand).slice(0, bytes)))
     }
 }
 
@@ -112,6 +116,23 @@ impl Buffer {
         Slice { buffer: self, bytes: start..start + bytes }
     }
 
+    /// Drops a reference that no new call can copy. Someone else's memory may be freed next, so for
+    /// that it waits for running calls and queued work, and unlocks the pages.
+    pub fn close(self: Arc<Self>) {
+        if !matches!(self.allocation.store, Store::Host(_, None)) {
+            return;
+        }
+        poll_until(|| Arc::strong_count(&self) == 1);
+        let streams = &self.gpu.context.streams;
+        // If the wait fails, nothing is running any more.
+        if streams.wait_for(&self.backing()).is_ok() {
+            poll_until(|| {
+                streams.reap();
+                Arc::strong_count(&self.allocation) == 1
+            });
+        }
+    }
+
     fn backing(&self) -> Arc<dyn Backing> {
         Arc::clone(&self.allocation) as _
     }
@@ -120,15 +141,9 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         self.allocation.is_closed.store(true, Relaxed);
-        if Arc::strong_count(&self.allocation) == 1 {
-            return;
+        if Arc::strong_count(&self.allocation) > 1 {
+            self.gpu.context.streams.reap();
         }
-        let streams = &self.gpu.context.streams;
-        // Its owner may free such memory next. If the wait fails, nothing is running any more.
-        if matches!(self.allocation.store, Store::Host(_, None)) {
-            let _ = streams.wait_for(&self.backing());
-        }
-        streams.reap();
     }
 }
 
@@ -149,6 +164,12 @@ impl Slice {
         matches!(self.buffer.allocation.store, Store::Host(..))
     }
 
+    /// Whether it is in the plain memory of this device.
+    pub(super) fn is_fixed_on(&self, gpu: &Gpu) -> bool {
+        matches!(self.buffer.allocation.store, Store::Device(_))
+            && self.buffer.gpu.index == gpu.index
+    }
+
     /// Copies from an array's bytes, or with [`Access::Write`] to them, once the work that is queued
     /// on the buffer has run.
     pub fn copy_array(&self, array: (&dyn HostArray<u8>, usize), access: Access) -> Result<()> {
@@ -161,7 +182,9 @@ impl Slice {
         let (gpu, bytes) = (&self.buffer.gpu, self.bytes.clone());
         let (crew, started) = (&gpu.context.cpu.crew, gpu.started()?);
         match &self.buffer.allocation.store {
-            Store::Device(region) => started.copy_array(crew, array, access, (region, bytes)),
+            Store::Device(region) | Store::Managed(region) => {
+                started.copy_array(crew, array, access, (region, bytes))
+            }
             Store::Host(memory, _) => {
                 // A fault may have dropped the work that was to fill it.
                 started.device.check_unpoisoned()?;

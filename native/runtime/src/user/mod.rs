@@ -23,16 +23,21 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// Starts the device, or says why there is none.
-    pub fn new(context: Arc<Context>, index: i32) -> Result<Self> {
+    /// How many a context has, or why it has none.
+    pub fn count(context: &Context) -> Result<usize> {
         let none = |why| Error::Unavailable(format!("there is no GPU to use: {why}"));
         if context.settings.backend == Backend::Cpu {
             return Err(none("the context's back end is cpu".into()));
         }
-        let count = context.gpus.count().map_err(|error| match error {
+        context.gpus.count().map_err(|error| match error {
             Error::Unavailable(why) => none(why),
             other => other,
-        })?;
+        })
+    }
+
+    /// Starts the device.
+    pub fn new(context: Arc<Context>, index: i32) -> Result<Self> {
+        let count = Self::count(&context)?;
         require!(
             (0..count as i32).contains(&index),
             "index is {index}, but the context's devices are 0 to {}",

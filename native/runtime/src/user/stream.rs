@@ -101,7 +101,8 @@ impl Stream {
         }
         // The driver would wait for the stream, and then copy on this thread.
         let needs_passage = from.is_on_host() && to.is_on_host();
-        let passage = if needs_passage { self.gpu.passage(bytes.min(BOUNCE_BYTES))? } else { None };
+        let passage =
+            if needs_passage { self.gpu.passage(bytes.min(BOUNCE_BYTES), None)? } else { None };
         let Some(passage) = passage else { return self.queue.copy(&from.part(), &to.part()) };
         ranges(0..bytes, BOUNCE_BYTES).try_for_each(|piece| {
             let part = |slice: &Slice, skipped: usize| {
@@ -120,16 +121,14 @@ impl Stream {
         if bytes == 0 {
             return Ok(());
         }
-        if bytes <= LONGEST_INLINE_WRITE
-            && !to.is_on_host()
-            && to.buffer.gpu.index == self.gpu.index
-        {
+        // For any other target, managed memory included, the driver may wait for the stream.
+        if bytes <= LONGEST_INLINE_WRITE && to.is_fixed_on(&self.gpu) {
             let mut values = vec![0u8; bytes];
             let native = matrix::Buffer::writing(&mut values);
             copy_array(&self.gpu.context.cpu.crew, array, Access::Read, native)?;
             return self.queue.write(&values, &to.part());
         }
-        let passage = if self.is_idle()? { None } else { self.gpu.passage(bytes)? };
+        let passage = if self.is_idle()? { None } else { self.gpu.passage(bytes, None)? };
         let Some(passage) = passage else {
             self.synchronize()?;
             return to.copy_array_now(array, Access::Read);
@@ -138,10 +137,12 @@ impl Stream {
         self.queue.copy(&passage.part(), &to.part())
     }
 
-    /// Queues a copy of a slice to a new buffer, unless room is scarce.
+    /// Queues a copy of a slice to a new buffer, unless room is scarce. Drop that soon after the
+    /// copy, since a call that lacks memory waits for it.
     pub fn snapshot(&self, from: &Slice) -> Result<Option<Slice>> {
         self.gpu.check_context("from", &from.buffer.gpu.context)?;
         let copy = |to: Slice| self.copy(from, &to).map(|()| to);
-        self.gpu.passage(from.bytes.len())?.map(copy).transpose()
+        let errand = self.gpu.context.streams.errand();
+        self.gpu.passage(from.bytes.len(), Some(errand))?.map(copy).transpose()
     }
 }

@@ -88,6 +88,18 @@ class ConvolutionTest extends LayerFixture {
     }
   }
 
+  @OnBothBackEnds
+  void aSignalWhoseColumnsPassTheLimitIsCutToo(Backend backend) {
+    ComputeContext.Builder builder = Checks.on(backend).deviceMemoryLimit(4 << 20);
+    try (ComputeContext on =
+        convolvingBy(
+            "im2col", backend == Backend.CPU ? builder.hostMemoryLimit(4 << 20) : builder)) {
+      Window window = Window.of(1, 101).withStride(3, 2).withPadding(0, 7);
+      assertMatchesLoops(
+          on, Precision.F64, new Convolution(new ImageShape(2, 1, 8000), 2, window), 2);
+    }
+  }
+
   @NeedsGpu
   void everyMethodAgreesWithTheCpuOnLayersThatAreWorthTiming() {
     Window three = Window.of(3, 3).withPadding(1);

@@ -28,6 +28,9 @@ import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
 
@@ -251,6 +254,52 @@ class CudaBufferTest extends GpuFixture {
       assertEquals(before - (1 << 20), resident());
       assertArrayEquals(values, result.toArray());
     }
+  }
+
+  @Test
+  void closingALockedByteBufferWaitsForOtherThreadsCalls() {
+    ByteBuffer bytes = ByteBuffer.allocateDirect(32 << 20);
+    byte[] ones = new byte[bytes.capacity()];
+    Arrays.fill(ones, (byte) 1);
+    for (int round = 0; round < 5; round++) {
+      CudaBuffer<byte[]> locked = gpu.pageLock(bytes);
+      Semaphore writing = new Semaphore(0);
+      ThreadsTest.inParallel(
+          2,
+          thread -> {
+            if (thread == 0) {
+              writing.acquireUninterruptibly(2);
+              locked.close();
+              bytes.put(ones.length - 1, (byte) 2);
+              gpu.pageLock(bytes).close();
+              return;
+            }
+            assertClosed(
+                "CudaBuffer",
+                () -> {
+                  while (true) {
+                    writing.release();
+                    locked.write(ones);
+                  }
+                });
+          });
+      assertEquals(2, bytes.get(ones.length - 1));
+    }
+  }
+
+  @Test
+  void aBufferWaitsForTheMemoryThatADownloadPassesThrough() {
+    open(Checks.on(Backend.GPU).deviceMemoryLimit(100 << 20));
+    byte[] values = bytes(35 << 20);
+    CudaBuffer<byte[]> first = gpu.deviceBuffer(BYTE, values.length);
+    first.write(values);
+    Gate gate = new Gate(gpu).hold(stream);
+    CompletableFuture<byte[]> download = stream.download(first, new byte[values.length]);
+    CompletableFuture.runAsync(
+        gate::release, CompletableFuture.delayedExecutor(1, TimeUnit.SECONDS));
+    assertEquals(values.length, gpu.deviceBuffer(BYTE, values.length).length());
+    assertArrayEquals(values, download.join());
+    gate.open();
   }
 
   private long resident() {

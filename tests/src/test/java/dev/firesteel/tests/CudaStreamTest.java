@@ -177,9 +177,9 @@ class CudaStreamTest extends GpuFixture {
     CudaEvent event = stream.record();
     CompletableFuture<Void> pending = event.completion();
     CompletableFuture<Void> closing = CompletableFuture.runAsync(context::close);
-    assertTrue(
-        assertThrows(CompletionException.class, () -> soon(pending)).getCause()
-            instanceof IllegalStateException);
+    assertEquals(
+        "the ComputeContext is closed",
+        assertThrows(CompletionException.class, () -> soon(pending)).getCause().getMessage());
     assertFalse(closing.isDone());
     gate.release();
     soon(closing);

@@ -25,6 +25,7 @@ class DeviceTest {
   void withNoGpuTheListIsEmptyAndTheRestThrowsTheReason() {
     assertEquals(List.of(), Device.list());
     try (ComputeContext context = Checks.on(Backend.AUTO).devices(device -> true).build()) {
+      assertEquals(0, Gpu.count(context));
       String reason = assertThrows(IllegalStateException.class, () -> Gpu.of(context)).getMessage();
       assertContains(
           context.describe(), reason.replace("there is no GPU to use: ", "GPU: none, because "));
@@ -77,7 +78,7 @@ class DeviceTest {
       System.out.println(Device.list());
       for (int major : new int[] {8, 9}) {
         try (ComputeContext context = atLeast(major, Backend.GPU)) {
-          System.out.println(major + ": " + context.stats().deviceCalls().length + " devices");
+          System.out.println(major + ": " + Gpu.count(context) + " devices");
         } catch (IllegalStateException none) {
           System.out.println(major + ": " + none.getMessage());
         }

@@ -79,6 +79,16 @@ class KernelTest extends GpuFixture {
   }
 
   @Test
+  void aReferenceTakesABufferAsAPointerDoes() {
+    Kernel kernel =
+        gpu.compile("__global__ void next(int& to, const int& at) { to = at + 1; }", "next");
+    CudaBuffer<int[]> pair = gpu.deviceBuffer(INT, 2);
+    assertRefused("argument 2 is of type int", () -> stream.launch(kernel, Grid.of(1, 1), pair, 1));
+    stream.launch(kernel, Grid.of(1, 1), pair.range(1, 2), pair);
+    assertArrayEquals(new int[] {0, 1}, pair.toArray());
+  }
+
+  @Test
   void theGridHasItsSidesAndItsSharedMemory() {
     Kernel kernel =
         gpu.compile(

@@ -58,6 +58,17 @@ class PoolingAndDenseTest extends LayerFixture {
   }
 
   @Test
+  void anAverageIsFiniteWhereItsSumIsNot() {
+    float huge = 0x1p127f;
+    Pooling layer = Pooling.average(new ImageShape(1, 1, 3), Window.of(1, 2));
+    ResidentMatrix images = context.matrix(1, 3, new float[] {huge, huge, huge});
+    ResidentMatrix means = layer.forward(images);
+    assertArrayEquals(new float[] {huge, huge}, means.toFloatArray());
+    assertArrayEquals(
+        new float[] {huge / 2, huge, huge / 2}, layer.backward(images, means).toFloatArray());
+  }
+
+  @Test
   void poolingAgreesWithFiniteDifferences() {
     for (int i = 0; i < 8; i++) {
       Pooling layer = pooling(i % 2 == 0);

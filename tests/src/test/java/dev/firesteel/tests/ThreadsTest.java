@@ -9,7 +9,10 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import dev.firesteel.Blas;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.Precision;
+import dev.firesteel.ResidentMatrix;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
@@ -74,6 +77,34 @@ class ThreadsTest {
                 }
               });
         });
+  }
+
+  @Test
+  void whatIsMadeWhileItsContextClosesIsClosedToo() {
+    float[] values = new float[4 << 20];
+    for (int round = 0; round < 10; round++) {
+      ComputeContext context = ComputeContext.builder().build();
+      Semaphore running = new Semaphore(0);
+      List<ResidentMatrix> made = new ArrayList<>();
+      inParallel(
+          2,
+          thread -> {
+            if (thread == 0) {
+              running.acquireUninterruptibly(2);
+              context.close();
+              return;
+            }
+            assertThrows(
+                IllegalStateException.class,
+                () -> {
+                  while (true) {
+                    running.release();
+                    made.add(context.matrix(1, values.length, values));
+                  }
+                });
+          });
+      made.forEach(matrix -> assertThrows(IllegalStateException.class, () -> matrix.get(0, 0)));
+    }
   }
 
   @Test

@@ -33,7 +33,8 @@ final class Allocation {
     return handle;
   }
 
-  void close() {
+  /** Synchronized, so that a second caller too returns only once borrowed memory is let go. */
+  synchronized void close() {
     handle.close();
     borrowed = null;
   }

@@ -48,7 +48,7 @@ public final class CudaEvent implements AutoCloseable {
    *     is closed first
    */
   public CompletableFuture<Void> completion() {
-    return Watcher.detached(watcher.watch(NativeCuda.share(handle), order, before, () -> {}));
+    return Watcher.detached(watcher.watch(NativeCuda.share(handle), order, before, before::await));
   }
 
   /**

@@ -126,10 +126,15 @@ public final class CudaStream implements AutoCloseable {
     Runnable fetch =
         () -> NativeCuda.copyArray(snapshot, 0, bytes, array, element, first, true, false);
     synchronized (order) {
-      CompletableFuture<Void> done =
-          watcher
-              .watch(NativeCuda.record(handle), ++events, downloads, fetch)
-              .whenComplete((result, failure) -> snapshot.close());
+      CompletableFuture<Void> done;
+      try {
+        done = watcher.watch(NativeCuda.record(handle), ++events, downloads, fetch);
+      } catch (RuntimeException | Error failure) {
+        // A call that lacks memory waits for the snapshot, so it cannot be left to the cleaner.
+        snapshot.close();
+        throw failure;
+      }
+      done = done.whenComplete((result, failure) -> snapshot.close());
       downloads = downloads.and(Downloads.of(array, done));
       return Watcher.detached(done.thenApply(result -> array));
     }
@@ -194,7 +199,7 @@ public final class CudaStream implements AutoCloseable {
   public CudaEvent record() {
     synchronized (order) {
       Handle event = gpu.own(NativeCuda.record(handle), NativeCuda::closeEvent, "CudaEvent");
-      return new CudaEvent(event, ++events, downloads, watcher);
+      return new CudaEvent(event, ++events, downloads.unsettled(), watcher);
     }
   }
 
@@ -216,12 +221,12 @@ public final class CudaStream implements AutoCloseable {
    * @return whether all the queued work has run
    */
   public boolean isDone() {
-    return NativeCuda.isIdle(handle) && downloads.areDone();
+    return NativeCuda.isIdle(handle) && downloads.unsettled().areDone();
   }
 
   /** Waits for all the queued work. */
   public void synchronize() {
-    Downloads before = downloads;
+    Downloads before = downloads.unsettled();
     NativeCuda.synchronize(handle);
     watcher.wake();
     before.await();

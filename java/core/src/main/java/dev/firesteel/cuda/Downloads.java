@@ -25,23 +25,29 @@ final class Downloads {
     return new Downloads(List.of(download));
   }
 
-  /** Both lots, less those that have succeeded. */
+  /** Both lots, less those that have succeeded or whose failure a wait has thrown. */
   Downloads and(Downloads others) {
     Set<Download> both = new LinkedHashSet<>(all);
     both.addAll(others.all);
-    both.removeIf(it -> it.done.isDone() && !it.done.isCompletedExceptionally());
+    both.removeIf(Download::isSettled);
     return new Downloads(List.copyOf(both));
   }
 
-  /** Whether all have succeeded. It throws what one failed with. */
+  Downloads unsettled() {
+    return all.isEmpty() ? this : and(NONE);
+  }
+
+  boolean areOver() {
+    return all.stream().allMatch(it -> it.done.isDone());
+  }
+
+  /** Whether all have succeeded. Once they are over, it throws what one failed with. */
   boolean areDone() {
-    for (Download download : all) {
-      if (!download.done.isDone()) {
-        return false;
-      }
-      download.await();
+    boolean areOver = areOver();
+    if (areOver) {
+      await();
     }
-    return true;
+    return areOver;
   }
 
   void await() {
@@ -58,15 +64,22 @@ final class Downloads {
 
     final CompletableFuture<?> done;
 
+    private volatile boolean isReported;
+
     Download(Object array, CompletableFuture<?> done) {
       this.array = array;
       this.done = done;
+    }
+
+    boolean isSettled() {
+      return isReported || done.isDone() && !done.isCompletedExceptionally();
     }
 
     void await() {
       try {
         done.join();
       } catch (CompletionException failure) {
+        isReported = true;
         throw failure.getCause() instanceof RuntimeException
             ? (RuntimeException) failure.getCause()
             : failure;

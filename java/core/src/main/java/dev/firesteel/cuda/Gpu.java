@@ -28,6 +28,20 @@ public final class Gpu {
   }
 
   /**
+   * Counts a context's GPUs, without starting any.
+   *
+   * @param context their owner
+   * @return how many its settings and its predicate leave, which may be 0
+   */
+  public static int count(ComputeContext context) {
+    try {
+      return NativeCuda.count(Bridge.handle(requireNonNull(context, "context is null")));
+    } finally {
+      Reference.reachabilityFence(context);
+    }
+  }
+
+  /**
    * Starts a context's first GPU.
    *
    * @param context its owner
@@ -151,7 +165,7 @@ public final class Gpu {
    *
    * @param buffer its remaining bytes count, and its position stays as it is
    * @return a page-locked buffer of those bytes, which the caller should close; that waits for the
-   *     work that is queued on it
+   *     work that is queued on it, and for other threads' calls on it
    * @throws IllegalArgumentException if it is not direct, read-only, empty or locked already
    */
   public CudaBuffer<byte[]> pageLock(ByteBuffer buffer) {
@@ -192,6 +206,10 @@ public final class Gpu {
     } finally {
       Reference.reachabilityFence(context);
     }
+  }
+
+  void checkOpen() {
+    count(context);
   }
 
   Handle own(long id, LongPredicate close, String kind) {

@@ -52,7 +52,8 @@ final class Watcher {
   }
 
   /**
-   * Takes charge of an event, and runs {@code then} after it and the downloads before it.
+   * Takes charge of an event, and runs {@code then} once it is reached and the downloads before it
+   * are over, however they ended.
    *
    * @param order the event's place in the stream
    */
@@ -96,7 +97,7 @@ final class Watcher {
     }
   }
 
-  private static final class Watch {
+  private final class Watch {
     final Handle event;
     final long order;
     final Downloads before;
@@ -113,16 +114,29 @@ final class Watcher {
     /** Returns whether it is over. */
     boolean poll() {
       try {
-        if (!NativeCuda.isReached(event) || !before.areDone()) {
+        if (!tryToFinish()) {
           return false;
         }
-        then.run();
         done.complete(null);
       } catch (RuntimeException | Error failure) {
         done.completeExceptionally(failure);
       }
       event.close();
       return true;
+    }
+
+    private boolean tryToFinish() {
+      try {
+        boolean isDue = NativeCuda.isReached(event) && before.areOver();
+        if (isDue) {
+          then.run();
+        }
+        return isDue;
+      } catch (IllegalStateException closed) {
+        // Names the context, and not an event or buffer that the program never made.
+        gpu.checkOpen();
+        throw closed;
+      }
     }
   }
 }

@@ -17,6 +17,8 @@ public final class NativeCuda {
   /** A line for each: the two parts of its capability, its multiprocessors, memory and name. */
   public static native String devices();
 
+  public static native int count(long context);
+
   /** Starts the GPU too. */
   public static native int ordinal(long context, int index);
 
