@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use firesteel_core::device::{LONGEST_INLINE_WRITE, MARKERS, Queue, Sequence, Span};
+use firesteel_core::lowering::Lowering;
 use firesteel_core::operation::{Operation, Outcome};
 use firesteel_core::{Element, Product, Result};
 use firesteel_cpu::matrix::{self, Buffer, Multiplier};
@@ -82,8 +83,13 @@ impl Sequence for SimulatedSequence {
         buffers: &[Span<'_, Memory>],
         scratch: Option<Span<'_, Memory>>,
     ) -> Result<Outcome> {
-        if matches!(operation, Operation::Softmax { .. }) && scratch.is_none() {
-            return Ok(Outcome::NeedsScratch(SOFTMAX_SCRATCH));
+        let needed = match operation {
+            Operation::Softmax { .. } => SOFTMAX_SCRATCH,
+            Operation::Convolve(convolve) => Lowering::new(convolve).scratch_bytes(),
+            _ => 0,
+        };
+        if needed > scratch.as_ref().map_or(0, |span| span.bytes) {
+            return Ok(Outcome::NeedsScratch(needed));
         }
         let (mut memories, operation) = (Vec::new(), operation.clone());
         let mut locate = |span: &Span<'_, Memory>| {
@@ -105,8 +111,9 @@ impl Sequence for SimulatedSequence {
                 .map(|(memory, words)| Buffer::of_cells(&cells[memory][words]))
                 .collect();
             let cpu = OneThread(Crew::new(1));
+            let scratch = &mut vec![0_u64; needed.div_ceil(8)];
             assert_eq!(
-                matrix::run(&cpu.0, &cpu, &operation, &buffers, &mut []),
+                matrix::run(&cpu.0, &cpu, &operation, &buffers, bytemuck::cast_slice_mut(scratch)),
                 Ok(Outcome::Taken)
             );
         })?;
