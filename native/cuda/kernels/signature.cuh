@@ -69,12 +69,9 @@ struct firesteel_parameter<volatile FiresteelT*> : firesteel_parameter<Firesteel
 template <class FiresteelT>
 struct firesteel_parameter<const volatile FiresteelT*> : firesteel_parameter<const FiresteelT*> {};
 
-// A reference is passed as an address.
+// A reference is passed as an address. CUDA refuses rvalue references here.
 template <class FiresteelT>
 struct firesteel_parameter<FiresteelT&> : firesteel_parameter<FiresteelT*> {};
-
-template <class FiresteelT>
-struct firesteel_parameter<FiresteelT&&> : firesteel_parameter<FiresteelT*> {};
 
 template <unsigned... FiresteelCodes>
 struct firesteel_codes {};

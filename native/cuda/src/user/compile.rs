@@ -105,11 +105,8 @@ mod tests {
         let expected = "a buffer of float; a buffer; a value of 20 bytes; long; byte; ";
         assert_eq!(compile(source, "n::k<float>").unwrap(), expected);
         assert_eq!(compile("extern \"C\" __global__ void k() {} // end", "k").unwrap(), "");
-        let references = "struct P { int at[3]; }; __global__ void k(float&, const P&, int&&) {}";
-        assert_eq!(
-            compile(references, "k").unwrap(),
-            "a buffer of float; a buffer; a buffer of int; "
-        );
+        let references = "struct P { int at[3]; }; __global__ void k(float&, const P&) {}";
+        assert_eq!(compile(references, "k").unwrap(), "a buffer of float; a buffer; ");
     }
 
     #[test]
