@@ -1,6 +1,6 @@
 package dev.firesteel;
 
-import java.util.Objects;
+import static dev.firesteel.internal.Arguments.notNull;
 
 /** What a reduction gives one result for. */
 public enum Axis {
@@ -12,6 +12,6 @@ public enum Axis {
   EACH_COLUMN;
 
   static int number(Axis axis) {
-    return Objects.requireNonNull(axis, "axis is null").ordinal();
+    return notNull(axis, "axis").ordinal();
   }
 }

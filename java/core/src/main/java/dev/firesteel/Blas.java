@@ -1,8 +1,9 @@
 package dev.firesteel;
 
+import static dev.firesteel.internal.Arguments.notNull;
+
 import dev.firesteel.internal.NativeBlas;
 import java.lang.ref.Reference;
-import java.util.Objects;
 
 /**
  * Dense linear algebra on Java arrays, in full precision. Get one from {@link
@@ -788,6 +789,6 @@ public final class Blas {
   }
 
   private static boolean isRowMajor(Layout layout) {
-    return Objects.requireNonNull(layout, "layout is null") == Layout.ROW_MAJOR;
+    return notNull(layout, "layout") == Layout.ROW_MAJOR;
   }
 }

@@ -1,5 +1,8 @@
 package dev.firesteel;
 
+import static dev.firesteel.internal.Arguments.notNull;
+import static dev.firesteel.internal.Arguments.positive;
+
 import dev.firesteel.cuda.Device;
 import dev.firesteel.internal.Bridge;
 import dev.firesteel.internal.Cleaners;
@@ -15,7 +18,6 @@ import java.nio.FloatBuffer;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
-import java.util.Objects;
 import java.util.function.LongPredicate;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
@@ -217,7 +219,7 @@ public final class ComputeContext implements AutoCloseable {
 
   private ResidentSparseMatrix.Builder sparseBuilder(
       long rows, long columns, int[] rowPointers, Precision precision) {
-    int length = Objects.requireNonNull(rowPointers, "rowPointers is null").length;
+    int length = notNull(rowPointers, "rowPointers").length;
     if (length - 1 != rows) {
       throw new IllegalArgumentException(
           "rowPointers has length " + length + ", but needs one more than the " + rows + " rows");
@@ -374,8 +376,7 @@ public final class ComputeContext implements AutoCloseable {
      * @return this builder
      */
     public Builder backend(Backend backend) {
-      settings.put("backend", Objects.requireNonNull(backend, "backend is null").name());
-      return this;
+      return set("backend", notNull(backend, "backend").name());
     }
 
     /**
@@ -387,7 +388,7 @@ public final class ComputeContext implements AutoCloseable {
      * @return this builder
      */
     public Builder devices(int... devices) {
-      int[] ordinals = Objects.requireNonNull(devices, "devices is null").clone();
+      int[] ordinals = notNull(devices, "devices").clone();
       if (Arrays.stream(ordinals).min().orElse(-1) < 0) {
         throw new IllegalArgumentException(
             "devices is " + Arrays.toString(ordinals) + ", but must be GPU numbers from 0 up");
@@ -406,7 +407,7 @@ public final class ComputeContext implements AutoCloseable {
      * @return this builder
      */
     public Builder devices(Predicate<? super Device> filter) {
-      this.filter = Objects.requireNonNull(filter, "filter is null");
+      this.filter = notNull(filter, "filter");
       return this;
     }
 
@@ -422,7 +423,7 @@ public final class ComputeContext implements AutoCloseable {
      * @return this builder
      */
     public Builder threads(int threads) {
-      return positive("threads", threads);
+      return set("threads", positive(threads, "threads"));
     }
 
     /**
@@ -434,7 +435,7 @@ public final class ComputeContext implements AutoCloseable {
      * @return this builder
      */
     public Builder deviceMemoryLimit(long bytes) {
-      return positive("deviceMemoryLimit", bytes);
+      return set("deviceMemoryLimit", positive(bytes, "deviceMemoryLimit"));
     }
 
     /**
@@ -446,7 +447,7 @@ public final class ComputeContext implements AutoCloseable {
      * @return this builder
      */
     public Builder hostMemoryLimit(long bytes) {
-      return positive("hostMemoryLimit", bytes);
+      return set("hostMemoryLimit", positive(bytes, "hostMemoryLimit"));
     }
 
     /**
@@ -457,8 +458,7 @@ public final class ComputeContext implements AutoCloseable {
      * @return this builder
      */
     public Builder traceLeaks(boolean traces) {
-      settings.put("traceLeaks", Boolean.toString(traces));
-      return this;
+      return set("traceLeaks", traces);
     }
 
     /**
@@ -469,8 +469,7 @@ public final class ComputeContext implements AutoCloseable {
      * @return this builder
      */
     public Builder jmx(boolean registers) {
-      settings.put("jmx", Boolean.toString(registers));
-      return this;
+      return set("jmx", registers);
     }
 
     /**
@@ -498,11 +497,8 @@ public final class ComputeContext implements AutoCloseable {
       return settings.values().toArray(String[]::new);
     }
 
-    private Builder positive(String name, long value) {
-      if (value <= 0) {
-        throw new IllegalArgumentException(name + " is " + value + ", but must be positive");
-      }
-      settings.put(name, Long.toString(value));
+    private Builder set(String name, Object value) {
+      settings.put(name, value.toString());
       return this;
     }
   }

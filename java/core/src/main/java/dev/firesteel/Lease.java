@@ -1,8 +1,9 @@
 package dev.firesteel;
 
+import static dev.firesteel.internal.Arguments.notNull;
+
 import dev.firesteel.internal.Handle;
 import dev.firesteel.internal.NativeMatrix;
-import java.util.Objects;
 
 /**
  * Keeps a current copy of a matrix on its device or on the host, for engines that plan their own
@@ -24,7 +25,7 @@ public final class Lease implements AutoCloseable {
     WRITE;
 
     static boolean writes(Access access) {
-      return Objects.requireNonNull(access, "access is null") == WRITE;
+      return notNull(access, "access") == WRITE;
     }
   }
 

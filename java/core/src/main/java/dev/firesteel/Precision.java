@@ -1,6 +1,6 @@
 package dev.firesteel;
 
-import java.util.Objects;
+import static dev.firesteel.internal.Arguments.notNull;
 
 /** The type of a resident matrix's elements. */
 public enum Precision {
@@ -10,6 +10,6 @@ public enum Precision {
   F64;
 
   static boolean isF32(Precision precision) {
-    return Objects.requireNonNull(precision, "precision is null") == F32;
+    return notNull(precision, "precision") == F32;
   }
 }

@@ -1,6 +1,7 @@
 package dev.firesteel;
 
-import static java.util.Objects.requireNonNull;
+import static dev.firesteel.internal.Arguments.LONGEST_ARRAY;
+import static dev.firesteel.internal.Arguments.notNull;
 
 import dev.firesteel.internal.Handle;
 import dev.firesteel.internal.NativeMatrix;
@@ -35,9 +36,6 @@ import java.util.List;
  * it is.
  */
 public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements AutoCloseable {
-  /** The longest array that JVMs allocate. */
-  private static final int LONGEST_ARRAY = Integer.MAX_VALUE - 8;
-
   final ComputeContext context;
   final Handle handle;
 
@@ -47,10 +45,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
   }
 
   static Handle handle(ResidentMatrix matrix, String name) {
-    if (matrix == null) {
-      throw new NullPointerException(name + " is null");
-    }
-    return matrix.handle;
+    return notNull(matrix, name).handle;
   }
 
   @Override
@@ -377,8 +372,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return a new matrix of this one times the other
    */
   public ResidentMatrix multiply(ResidentSparseMatrix other) {
-    return adopt(
-        NativeSparse.multiply(requireNonNull(other, "other is null").handle, handle, true));
+    return adopt(NativeSparse.multiply(notNull(other, "other").handle, handle, true));
   }
 
   /**
@@ -405,7 +399,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return this m x n matrix
    */
   public ResidentMatrix gemm(double alpha, ResidentSparseMatrix a, ResidentMatrix b, double beta) {
-    NativeSparse.gemm(alpha, requireNonNull(a, "a is null").handle, handle(b, "b"), beta, handle);
+    NativeSparse.gemm(alpha, notNull(a, "a").handle, handle(b, "b"), beta, handle);
     return this;
   }
 
@@ -475,9 +469,9 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
       double beta,
       List<ResidentMatrix> c) {
     ResidentMatrix[][] lists = {
-      requireNonNull(a, "a is null").toArray(ResidentMatrix[]::new),
-      requireNonNull(b, "b is null").toArray(ResidentMatrix[]::new),
-      requireNonNull(c, "c is null").toArray(ResidentMatrix[]::new)
+      notNull(a, "a").toArray(ResidentMatrix[]::new),
+      notNull(b, "b").toArray(ResidentMatrix[]::new),
+      notNull(c, "c").toArray(ResidentMatrix[]::new)
     };
     int[] sizes = Arrays.stream(lists).mapToInt(list -> list.length).toArray();
     if (sizes[0] != sizes[2] || sizes[1] != sizes[2]) {

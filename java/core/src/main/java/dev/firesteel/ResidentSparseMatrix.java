@@ -1,6 +1,6 @@
 package dev.firesteel;
 
-import static java.util.Objects.requireNonNull;
+import static dev.firesteel.internal.Arguments.notNull;
 
 import dev.firesteel.internal.Handle;
 import dev.firesteel.internal.NativeSparse;
@@ -40,7 +40,7 @@ public final class ResidentSparseMatrix implements AutoCloseable {
    * @return a builder with no rows
    */
   public static Builder builder(ComputeContext context, long columns, Precision precision) {
-    return new Builder(requireNonNull(context, "context is null"), columns, precision);
+    return new Builder(notNull(context, "context"), columns, precision);
   }
 
   /**
@@ -190,7 +190,7 @@ public final class ResidentSparseMatrix implements AutoCloseable {
   }
 
   private static int room(Buffer buffer, String name) {
-    if (requireNonNull(buffer, name + " is null").isReadOnly()) {
+    if (notNull(buffer, name).isReadOnly()) {
       throw new IllegalArgumentException(name + " is read-only");
     }
     return buffer.remaining();
@@ -320,7 +320,7 @@ public final class ResidentSparseMatrix implements AutoCloseable {
      * @return this builder
      */
     public Builder addRows(IntBuffer rowPointers, IntBuffer columnIndices, DoubleBuffer values) {
-      double[] entries = new double[requireNonNull(values, "values is null").remaining()];
+      double[] entries = new double[notNull(values, "values").remaining()];
       values.slice().get(entries);
       return addRows(
           ints(rowPointers, "rowPointers"), ints(columnIndices, "columnIndices"), entries);
@@ -335,14 +335,14 @@ public final class ResidentSparseMatrix implements AutoCloseable {
      * @return this builder
      */
     public Builder addRows(IntBuffer rowPointers, IntBuffer columnIndices, FloatBuffer values) {
-      float[] entries = new float[requireNonNull(values, "values is null").remaining()];
+      float[] entries = new float[notNull(values, "values").remaining()];
       values.slice().get(entries);
       return addRows(
           ints(rowPointers, "rowPointers"), ints(columnIndices, "columnIndices"), entries);
     }
 
     private static int[] ints(IntBuffer buffer, String name) {
-      int[] copy = new int[requireNonNull(buffer, name + " is null").remaining()];
+      int[] copy = new int[notNull(buffer, name).remaining()];
       buffer.slice().get(copy);
       return copy;
     }

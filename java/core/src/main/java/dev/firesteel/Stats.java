@@ -1,9 +1,10 @@
 package dev.firesteel;
 
+import static dev.firesteel.internal.Arguments.notNull;
+
 import dev.firesteel.internal.Counters;
 import java.time.Duration;
 import java.util.Locale;
-import java.util.Objects;
 
 /**
  * A snapshot of a context's counters. Calls with nothing to multiply, and single points scored on
@@ -49,7 +50,7 @@ public final class Stats {
    * @return the number since the context was built
    */
   public long count(Activity activity) {
-    return counters.count(Objects.requireNonNull(activity, "activity is null"));
+    return counters.count(notNull(activity, "activity"));
   }
 
   /**
@@ -59,7 +60,7 @@ public final class Stats {
    * @return the total since the context was built
    */
   public long bytes(Activity activity) {
-    return counters.bytes(Objects.requireNonNull(activity, "activity is null"));
+    return counters.bytes(notNull(activity, "activity"));
   }
 
   /**
@@ -69,7 +70,7 @@ public final class Stats {
    * @return the total since the context was built
    */
   public Duration time(Activity activity) {
-    return Duration.ofNanos(counters.nanos(Objects.requireNonNull(activity, "activity is null")));
+    return Duration.ofNanos(counters.nanos(notNull(activity, "activity")));
   }
 
   /**

@@ -1,5 +1,7 @@
 package dev.firesteel;
 
+import static dev.firesteel.internal.Arguments.notNull;
+
 /** Whether an operation uses a matrix as it is stored, or its transpose. */
 public enum Transpose {
   /** The matrix as it is stored. */
@@ -8,9 +10,6 @@ public enum Transpose {
   YES;
 
   static boolean isYes(Transpose transpose, String name) {
-    if (transpose == null) {
-      throw new NullPointerException(name + " is null");
-    }
-    return transpose == YES;
+    return notNull(transpose, name) == YES;
   }
 }

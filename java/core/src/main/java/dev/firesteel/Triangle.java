@@ -1,6 +1,6 @@
 package dev.firesteel;
 
-import java.util.Objects;
+import static dev.firesteel.internal.Arguments.notNull;
 
 /** One half of a square matrix, with the diagonal. */
 public enum Triangle {
@@ -10,6 +10,6 @@ public enum Triangle {
   UPPER;
 
   static boolean isLower(Triangle triangle) {
-    return Objects.requireNonNull(triangle, "triangle is null") == LOWER;
+    return notNull(triangle, "triangle") == LOWER;
   }
 }

@@ -1,6 +1,6 @@
 package dev.firesteel;
 
-import static java.util.Objects.requireNonNull;
+import static dev.firesteel.internal.Arguments.notNull;
 
 import dev.firesteel.internal.Handle;
 import dev.firesteel.internal.NativeMatrix;
@@ -31,15 +31,15 @@ final class Values {
   }
 
   static Values of(double[] values) {
-    return new Values(values, false, true, 0, requireNonNull(values, "values is null").length);
+    return new Values(values, false, true, 0, notNull(values, "values").length);
   }
 
   static Values of(float[] values) {
-    return new Values(values, true, true, 0, requireNonNull(values, "values is null").length);
+    return new Values(values, true, true, 0, notNull(values, "values").length);
   }
 
   static Values of(DoubleBuffer values) {
-    DoubleBuffer rest = requireNonNull(values, "values is null").slice();
+    DoubleBuffer rest = notNull(values, "values").slice();
     if (rest.hasRemaining()) {
       // Throws if the memory has been freed, which native code would not survive.
       rest.get(rest.limit() - 1);
@@ -48,7 +48,7 @@ final class Values {
   }
 
   static Values of(FloatBuffer values) {
-    FloatBuffer rest = requireNonNull(values, "values is null").slice();
+    FloatBuffer rest = notNull(values, "values").slice();
     if (rest.hasRemaining()) {
       rest.get(rest.limit() - 1);
     }

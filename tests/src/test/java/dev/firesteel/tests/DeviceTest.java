@@ -3,6 +3,7 @@ package dev.firesteel.tests;
 import static dev.firesteel.tests.Checks.assertContains;
 import static dev.firesteel.tests.Checks.assertRefused;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -101,6 +102,17 @@ class DeviceTest {
       assertTrue(
           last.multiprocessors() > 0 && gpu.freeMemory() > 0 && gpu.freeMemory() < last.memory());
     }
+  }
+
+  @Test
+  void aGridIsAValue() {
+    Grid grid = Grid.of(1, 2, 3, 4, 5, 6).withSharedMemory(7);
+    assertEquals(List.of(1, 2, 3), List.of(grid.blocksX(), grid.blocksY(), grid.blocksZ()));
+    assertEquals(List.of(4, 5, 6), List.of(grid.threadsX(), grid.threadsY(), grid.threadsZ()));
+    assertEquals(7, grid.sharedMemory());
+    assertNotEquals(grid, grid.withSharedMemory(0));
+    assertEquals(Grid.of(2, 256), Grid.covering(257, 256));
+    assertEquals(Grid.of(2, 256).hashCode(), Grid.covering(257, 256).hashCode());
   }
 
   @Test

@@ -3,6 +3,8 @@ package dev.firesteel.tests;
 import static dev.firesteel.tests.Checks.assertRefused;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.ml.LogisticModel;
 import java.util.Arrays;
@@ -48,6 +50,8 @@ class LogisticModelTest {
   @Test
   void edgesAndBadInput() {
     LogisticModel model = LogisticModel.of(new double[] {1, -1}, 0);
+    assertFalse(model.isMultinomial());
+    assertTrue(LogisticModel.of(new double[] {1, -1}, 0, 0).isMultinomial());
     assertArrayEquals(new double[0], model.probabilities(new float[0]));
     assertArrayEquals(
         new double[] {0, 1, Double.NaN, Double.NaN},

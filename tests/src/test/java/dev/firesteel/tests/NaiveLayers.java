@@ -105,7 +105,7 @@ final class NaiveLayers {
   }
 
   /** The outputs, and the gradient of the images. */
-  static Plain[] pool(Pooling layer, boolean isMax, Plain images, Plain gradient) {
+  static Plain[] pool(Pooling layer, Plain images, Plain gradient) {
     Plain outputs = zeros(gradient.rows, gradient.columns);
     Plain ofImages = zeros(images.rows, images.columns);
     int taps = taps(layer.window());
@@ -123,9 +123,9 @@ final class NaiveLayers {
         for (int pixel : pixels) {
           best = Double.compare(images.get(n, pixel), images.get(n, best)) > 0 ? pixel : best;
         }
-        for (int pixel : isMax ? new int[] {best} : pixels) {
-          add(outputs, n, output, images.get(n, pixel) / (isMax ? 1 : taps));
-          add(ofImages, n, pixel, gradient.get(n, output) / (isMax ? 1 : taps));
+        for (int pixel : layer.isMax() ? new int[] {best} : pixels) {
+          add(outputs, n, output, images.get(n, pixel) / (layer.isMax() ? 1 : taps));
+          add(ofImages, n, pixel, gradient.get(n, output) / (layer.isMax() ? 1 : taps));
         }
       }
     }

@@ -21,10 +21,10 @@ class PoolingAndDenseTest extends LayerFixture {
     return isMax ? Pooling.max(input, window) : Pooling.average(input, window);
   }
 
-  private void assertMatchesLoops(Pooling layer, boolean isMax, Precision precision, int batch) {
+  private void assertMatchesLoops(Pooling layer, Precision precision, int batch) {
     Twin images = twin(precision, batch, layer.input().size());
     Twin gradient = twin(precision, batch, layer.output().size());
-    Plain[] expected = NaiveLayers.pool(layer, isMax, images.plain, gradient.plain);
+    Plain[] expected = NaiveLayers.pool(layer, images.plain, gradient.plain);
     Twin.assertHolds(expected[0], layer.forward(images.matrix), rounding(precision));
     Twin.assertHolds(
         expected[1], layer.backward(images.matrix, gradient.matrix), rounding(precision));
@@ -34,14 +34,14 @@ class PoolingAndDenseTest extends LayerFixture {
   @EnumSource(Precision.class)
   void poolingMatchesNaiveLoopsTiesIncluded(Precision precision) {
     for (int i = 0; i < 200; i++) {
-      assertMatchesLoops(pooling(i % 2 == 0), i % 2 == 0, precision, random.nextInt(4));
+      assertMatchesLoops(pooling(i % 2 == 0), precision, random.nextInt(4));
     }
   }
 
   @Test
   void aBatchWithMoreWindowsThanThreadsIsPooledWhole() {
     Pooling layer = Pooling.max(new ImageShape(9, 250, 251), Window.of(2, 1));
-    assertMatchesLoops(layer, true, Precision.F32, 4);
+    assertMatchesLoops(layer, Precision.F32, 4);
   }
 
   @Test

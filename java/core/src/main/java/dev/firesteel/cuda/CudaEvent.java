@@ -1,6 +1,6 @@
 package dev.firesteel.cuda;
 
-import static java.util.Objects.requireNonNull;
+import static dev.firesteel.internal.Arguments.notNull;
 
 import dev.firesteel.internal.Handle;
 import dev.firesteel.internal.NativeCuda;
@@ -59,7 +59,7 @@ public final class CudaEvent implements AutoCloseable {
    * @return the time from that to this, which is negative if this came first
    */
   public Duration elapsedSince(CudaEvent start) {
-    double millis = NativeCuda.millisBetween(requireNonNull(start, "start is null").handle, handle);
+    double millis = NativeCuda.millisBetween(notNull(start, "start").handle, handle);
     return Duration.ofNanos(Math.round(millis * 1e6));
   }
 

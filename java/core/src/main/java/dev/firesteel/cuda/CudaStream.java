@@ -1,6 +1,6 @@
 package dev.firesteel.cuda;
 
-import static java.util.Objects.requireNonNull;
+import static dev.firesteel.internal.Arguments.notNull;
 
 import dev.firesteel.internal.Handle;
 import dev.firesteel.internal.NativeCuda;
@@ -46,8 +46,8 @@ public final class CudaStream implements AutoCloseable {
    * @param to as many elements, none of which is part of the source
    */
   public <A> void copy(Slice<A> from, Slice<A> to) {
-    requireNonNull(from, "from is null");
-    if (requireNonNull(to, "to is null").length != from.length || to.type != from.type) {
+    notNull(from, "from");
+    if (notNull(to, "to").length != from.length || to.type != from.type) {
       throw new IllegalArgumentException(
           "from has "
               + from.length
@@ -70,7 +70,7 @@ public final class CudaStream implements AutoCloseable {
    * @param to as many elements
    */
   public <A> void upload(A array, Slice<A> to) {
-    upload(array, requireNonNull(to, "to is null").whole(array), to);
+    upload(array, notNull(to, "to").whole(array), to);
   }
 
   /**
@@ -84,7 +84,7 @@ public final class CudaStream implements AutoCloseable {
    * @param to the elements to replace
    */
   public <A> void upload(A array, int offset, Slice<A> to) {
-    long first = requireNonNull(to, "to is null").firstByte(array, offset);
+    long first = notNull(to, "to").firstByte(array, offset);
     downloads.awaitThoseTo(array);
     NativeCuda.upload(handle, to.handle(), to.start, to.bytes(), array, to.type.bytes(), first);
   }
@@ -98,7 +98,7 @@ public final class CudaStream implements AutoCloseable {
    * @return the array, once it has the values
    */
   public <A> CompletableFuture<A> download(Slice<A> from, A array) {
-    return download(from, array, requireNonNull(from, "from is null").whole(array));
+    return download(from, array, notNull(from, "from").whole(array));
   }
 
   /**
@@ -113,7 +113,7 @@ public final class CudaStream implements AutoCloseable {
    * @return the array, once it has the values; see {@link CudaEvent#completion()}
    */
   public <A> CompletableFuture<A> download(Slice<A> from, A array, int offset) {
-    long first = requireNonNull(from, "from is null").firstByte(array, offset);
+    long first = notNull(from, "from").firstByte(array, offset);
     long id = NativeCuda.snapshot(handle, from.handle(), from.start, from.bytes());
     if (id == 0) {
       synchronize();
@@ -147,7 +147,7 @@ public final class CudaStream implements AutoCloseable {
    * @param value for an integer type, one that it can hold, signed or unsigned
    */
   public void fill(Slice<?> to, long value) {
-    repeat(to, requireNonNull(to, "to is null").type.pattern(value));
+    repeat(to, notNull(to, "to").type.pattern(value));
   }
 
   /**
@@ -157,7 +157,7 @@ public final class CudaStream implements AutoCloseable {
    * @param value rounded to their type
    */
   public void fill(Slice<?> to, double value) {
-    repeat(to, requireNonNull(to, "to is null").type.pattern(value));
+    repeat(to, notNull(to, "to").type.pattern(value));
   }
 
   private void repeat(Slice<?> to, long pattern) {
@@ -181,10 +181,10 @@ public final class CudaStream implements AutoCloseable {
    * @throws IllegalArgumentException if an argument or the grid does not suit the kernel
    */
   public void launch(Kernel kernel, Grid grid, Object... arguments) {
-    requireNonNull(kernel, "kernel is null");
-    requireNonNull(grid, "grid is null");
+    notNull(kernel, "kernel");
+    notNull(grid, "grid");
     try {
-      long[] words = Launch.words(grid, requireNonNull(arguments, "arguments is null"));
+      long[] words = Launch.words(grid, notNull(arguments, "arguments"));
       NativeCuda.launch(handle, kernel.handle, words);
     } finally {
       Reference.reachabilityFence(arguments);
@@ -210,7 +210,7 @@ public final class CudaStream implements AutoCloseable {
    */
   public void waitFor(CudaEvent event) {
     synchronized (order) {
-      NativeCuda.follow(handle, requireNonNull(event, "event is null").handle);
+      NativeCuda.follow(handle, notNull(event, "event").handle);
       downloads = downloads.and(event.before);
     }
   }

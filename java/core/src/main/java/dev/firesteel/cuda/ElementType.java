@@ -1,5 +1,7 @@
 package dev.firesteel.cuda;
 
+import static dev.firesteel.internal.Arguments.notNull;
+
 import java.lang.reflect.Array;
 
 /**
@@ -59,9 +61,7 @@ public final class ElementType<A> {
 
   /** Native code trusts the elements' size, and a raw type would let any object through. */
   int lengthOf(A array) {
-    if (array == null) {
-      throw new NullPointerException("array is null");
-    } else if (array.getClass() != arrayType) {
+    if (notNull(array, "array").getClass() != arrayType) {
       throw new IllegalArgumentException(
           "array is a "
               + array.getClass().getSimpleName()

@@ -1,6 +1,6 @@
 package dev.firesteel.cuda;
 
-import static java.util.Objects.requireNonNull;
+import static dev.firesteel.internal.Arguments.notNull;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.Bridge;
@@ -21,7 +21,7 @@ public final class Gpu {
   private final Device device;
 
   private Gpu(ComputeContext context, int index) {
-    this.context = requireNonNull(context, "context is null");
+    this.context = notNull(context, "context");
     this.index = index;
     int ordinal = (int) call(id -> NativeCuda.ordinal(id, index));
     device = Device.list().get(ordinal);
@@ -35,7 +35,7 @@ public final class Gpu {
    */
   public static int count(ComputeContext context) {
     try {
-      return NativeCuda.count(Bridge.handle(requireNonNull(context, "context is null")));
+      return NativeCuda.count(Bridge.handle(notNull(context, "context")));
     } finally {
       Reference.reachabilityFence(context);
     }
@@ -153,7 +153,7 @@ public final class Gpu {
   }
 
   private <A> CudaBuffer<A> allocate(int kind, ElementType<A> type, long length) {
-    int element = requireNonNull(type, "type is null").bytes();
+    int element = notNull(type, "type").bytes();
     long buffer = call(id -> NativeCuda.allocate(id, index, kind, length, element));
     return new CudaBuffer<>(new Allocation(this, buffer, null), type, length);
   }
@@ -169,7 +169,7 @@ public final class Gpu {
    * @throws IllegalArgumentException if it is not direct, read-only, empty or locked already
    */
   public CudaBuffer<byte[]> pageLock(ByteBuffer buffer) {
-    ByteBuffer bytes = requireNonNull(buffer, "buffer is null").slice();
+    ByteBuffer bytes = notNull(buffer, "buffer").slice();
     if (!bytes.isDirect()) {
       throw new IllegalArgumentException("buffer is on the Java heap, but must be direct");
     } else if (bytes.isReadOnly()) {
@@ -196,7 +196,7 @@ public final class Gpu {
    * @throws IllegalStateException if NVRTC is not installed
    */
   public Kernel compile(String source, String name, String... options) {
-    requireNonNull(options, "options is null");
+    notNull(options, "options");
     return new Kernel(this, call(id -> NativeCuda.compile(id, index, source, name, options)), name);
   }
 

@@ -1,5 +1,7 @@
 package dev.firesteel.cuda;
 
+import static dev.firesteel.internal.Arguments.notNegative;
+
 import java.util.Arrays;
 
 /**
@@ -7,6 +9,10 @@ import java.util.Arrays;
  * with no blocks runs nothing. The limits depend on the kernel, so a launch checks them.
  */
 public final class Grid {
+  private static final int BLOCKS = 0;
+  private static final int THREADS = 3;
+  private static final int SHARED_MEMORY = 6;
+
   /** The blocks along x, y and z, then the threads, then the bytes of shared memory. */
   final long[] numbers;
 
@@ -84,12 +90,82 @@ public final class Grid {
    * @return a new grid
    */
   public Grid withSharedMemory(int bytes) {
-    if (bytes < 0) {
-      throw new IllegalArgumentException("bytes is " + bytes + ", but must not be negative");
-    }
     long[] changed = numbers.clone();
-    changed[changed.length - 1] = bytes;
+    changed[SHARED_MEMORY] = notNegative(bytes, "bytes");
     return new Grid(changed);
+  }
+
+  /**
+   * Counts the blocks along x.
+   *
+   * @return {@code gridDim.x}
+   */
+  public int blocksX() {
+    return (int) numbers[BLOCKS];
+  }
+
+  /**
+   * Counts the blocks along y.
+   *
+   * @return {@code gridDim.y}
+   */
+  public int blocksY() {
+    return (int) numbers[BLOCKS + 1];
+  }
+
+  /**
+   * Counts the blocks along z.
+   *
+   * @return {@code gridDim.z}
+   */
+  public int blocksZ() {
+    return (int) numbers[BLOCKS + 2];
+  }
+
+  /**
+   * Counts a block's threads along x.
+   *
+   * @return {@code blockDim.x}
+   */
+  public int threadsX() {
+    return (int) numbers[THREADS];
+  }
+
+  /**
+   * Counts a block's threads along y.
+   *
+   * @return {@code blockDim.y}
+   */
+  public int threadsY() {
+    return (int) numbers[THREADS + 1];
+  }
+
+  /**
+   * Counts a block's threads along z.
+   *
+   * @return {@code blockDim.z}
+   */
+  public int threadsZ() {
+    return (int) numbers[THREADS + 2];
+  }
+
+  /**
+   * Gives the size of each block's {@code extern __shared__} array.
+   *
+   * @return its bytes
+   */
+  public int sharedMemory() {
+    return (int) numbers[SHARED_MEMORY];
+  }
+
+  @Override
+  public boolean equals(Object other) {
+    return other instanceof Grid && Arrays.equals(numbers, ((Grid) other).numbers);
+  }
+
+  @Override
+  public int hashCode() {
+    return Arrays.hashCode(numbers);
   }
 
   @Override

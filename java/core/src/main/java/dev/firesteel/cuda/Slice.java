@@ -1,6 +1,7 @@
 package dev.firesteel.cuda;
 
-import static java.util.Objects.requireNonNull;
+import static dev.firesteel.internal.Arguments.LONGEST_ARRAY;
+import static dev.firesteel.internal.Arguments.notNull;
 
 import dev.firesteel.internal.Handle;
 import dev.firesteel.internal.NativeCuda;
@@ -15,9 +16,6 @@ import dev.firesteel.internal.NativeCuda;
  * @param <A> the Java array that holds such elements
  */
 public class Slice<A> {
-  /** The longest array that JVMs allocate. */
-  private static final int LONGEST_ARRAY = Integer.MAX_VALUE - 8;
-
   final Allocation allocation;
   final ElementType<A> type;
 
@@ -78,7 +76,7 @@ public class Slice<A> {
    */
   public final <B> Slice<B> as(ElementType<B> type) {
     checkOpen();
-    if (bytes() % requireNonNull(type, "type is null").bytes() != 0) {
+    if (bytes() % notNull(type, "type").bytes() != 0) {
       throw new IllegalArgumentException(bytes() + " bytes are no whole number of " + type + "s");
     }
     return new Slice<>(allocation, type, start, bytes() / type.bytes());

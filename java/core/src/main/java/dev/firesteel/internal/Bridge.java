@@ -20,10 +20,7 @@ public abstract class Bridge {
 
   /** The handle of an argument, which {@code name} names if it is null. */
   public static Handle handle(ResidentMatrix matrix, String name) {
-    if (matrix == null) {
-      throw new NullPointerException(name + " is null");
-    }
-    return installed.handleOf(matrix);
+    return installed.handleOf(Arguments.notNull(matrix, name));
   }
 
   /** Takes charge of a new native matrix of an operand's context. */

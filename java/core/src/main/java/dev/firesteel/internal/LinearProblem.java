@@ -6,7 +6,7 @@ import java.util.Arrays;
 /** A fit of least squares. */
 public final class LinearProblem implements Problem<LinearProblem.Solution> {
   /** MLlib's limit for the normal equations. */
-  public static final int WIDEST_NORMAL = 4096;
+  private static final int WIDEST_NORMAL = 4096;
 
   private static final long serialVersionUID = 1;
 

@@ -1,20 +1,13 @@
 package dev.firesteel.ml;
 
-import java.io.InvalidObjectException;
+import static dev.firesteel.internal.Arguments.notNull;
+
 import java.util.Arrays;
 import java.util.Locale;
-import java.util.function.Supplier;
 
 /** Argument checks that this package's classes share. */
 final class Checks {
   private Checks() {}
-
-  static <T> T notNull(T value, String name) {
-    if (value == null) {
-      throw new NullPointerException(name + " is null");
-    }
-    return value;
-  }
 
   static void require(boolean condition, String format, Object... values) {
     if (!condition) {
@@ -52,26 +45,6 @@ final class Checks {
         length,
         features);
     return length / features;
-  }
-
-  /** Makes a model again from its serial form, if this release knows that format. */
-  static Object restore(String name, int format, int known, Supplier<Object> model)
-      throws InvalidObjectException {
-    if (format != known) {
-      throw new InvalidObjectException(
-          String.format(
-              Locale.ROOT,
-              "the %s is in format %d, but this release reads only format %d: use a newer"
-                  + " Firesteel",
-              name,
-              format,
-              known));
-    }
-    try {
-      return model.get();
-    } catch (IllegalArgumentException | NullPointerException e) {
-      throw new InvalidObjectException("the " + name + " is damaged: " + e.getMessage());
-    }
   }
 
   /** Checks the lengths of compressed sparse rows, and counts the rows. */

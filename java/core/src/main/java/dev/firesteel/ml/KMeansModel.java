@@ -1,6 +1,7 @@
 package dev.firesteel.ml;
 
-import static dev.firesteel.ml.Checks.notNull;
+import static dev.firesteel.internal.Arguments.notNull;
+import static dev.firesteel.internal.Arguments.positive;
 import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.ComputeContext;
@@ -28,7 +29,7 @@ public final class KMeansModel implements Serializable {
   private final transient int iterations;
 
   KMeansModel(double[] centres, int features, boolean isCosine, double cost, int iterations) {
-    require(features > 0, "features is %d, but must be positive", features);
+    positive(features, "features");
     Checks.wholeRows(centres.length, features, "clusterCenters");
     for (int at = 0; isCosine && at < centres.length; at += features) {
       require(
@@ -171,12 +172,11 @@ public final class KMeansModel implements Serializable {
         return new int[0];
       }
       double[] nearest =
-          new Settings()
-              .solve(
-                  set,
-                  rows ->
-                      (context, passes) ->
-                          NativeSolvers.assign(rows.summary(), centres, isCosine, passes)[0]);
+          Fitter.UNWATCHED.solve(
+              set,
+              rows ->
+                  (context, passes) ->
+                      NativeSolvers.assign(rows.summary(), centres, isCosine, passes)[0]);
       return Arrays.stream(nearest).mapToInt(centre -> (int) centre).toArray();
     }
   }
@@ -205,7 +205,7 @@ public final class KMeansModel implements Serializable {
         + ", "
         + numClusters()
         + " clusters, "
-        + +numFeatures()
+        + numFeatures()
         + " features]";
   }
 
@@ -250,7 +250,7 @@ public final class KMeansModel implements Serializable {
     }
 
     private Object readResolve() throws InvalidObjectException {
-      return Checks.restore(
+      return SerialForms.restore(
           "KMeansModel",
           format,
           FORMAT,

@@ -1,7 +1,7 @@
 package dev.firesteel.ml;
 
-import static dev.firesteel.ml.Checks.notNull;
-import static dev.firesteel.ml.Checks.require;
+import static dev.firesteel.internal.Arguments.notNull;
+import static dev.firesteel.internal.Arguments.positive;
 
 import dev.firesteel.internal.KMeansProblem;
 import dev.firesteel.internal.NativeRows;
@@ -44,7 +44,7 @@ public final class KMeansTrainer {
    * @return a trainer with this setting
    */
   public KMeansTrainer withK(int k) {
-    require(k > 0, "k is %d, but must be positive", k);
+    positive(k, "k");
     return with(copy -> copy.clusters = k);
   }
 
@@ -96,7 +96,7 @@ public final class KMeansTrainer {
    * @return a trainer with this setting
    */
   public KMeansTrainer withInitSteps(int initSteps) {
-    require(initSteps > 0, "initSteps is %d, but must be positive", initSteps);
+    positive(initSteps, "initSteps");
     return with(copy -> copy.steps = initSteps);
   }
 
@@ -167,7 +167,7 @@ public final class KMeansTrainer {
    *     stays interrupted
    */
   public KMeansModel fit(TrainingSet set) {
-    KMeansProblem.Solution solution = settings.solve(set, this::problem);
+    KMeansProblem.Solution solution = settings.fitter().solve(set, this::problem);
     return new KMeansModel(
         solution.centres, set.numFeatures(), isCosine, solution.cost, solution.iterations);
   }

@@ -1,6 +1,6 @@
 package dev.firesteel.ml;
 
-import static dev.firesteel.ml.Checks.notNull;
+import static dev.firesteel.internal.Arguments.notNull;
 import static dev.firesteel.ml.Checks.require;
 
 import java.io.InvalidObjectException;
@@ -149,7 +149,7 @@ public final class LinearModel implements Serializable {
 
   @Override
   public String toString() {
-    return "LinearModel[" + +numFeatures() + " features]";
+    return "LinearModel[" + numFeatures() + " features]";
   }
 
   /**
@@ -189,7 +189,7 @@ public final class LinearModel implements Serializable {
     }
 
     private Object readResolve() throws InvalidObjectException {
-      return Checks.restore(
+      return SerialForms.restore(
           "LinearModel",
           format,
           FORMAT,

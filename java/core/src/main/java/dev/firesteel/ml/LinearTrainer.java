@@ -131,8 +131,11 @@ public final class LinearTrainer {
    */
   public LinearModel fit(TrainingSet set) {
     LinearProblem.Solution solution =
-        settings.solve(
-            set, rows -> new LinearProblem(rows.labelledSummary(), settings.regression(), solver));
+        settings
+            .fitter()
+            .solve(
+                set,
+                rows -> new LinearProblem(rows.labelledSummary(), settings.regression(), solver));
     return new LinearModel(solution.coefficients, solution.intercept, solution.history);
   }
 

@@ -1,6 +1,6 @@
 package dev.firesteel.ml;
 
-import static dev.firesteel.ml.Checks.notNull;
+import static dev.firesteel.internal.Arguments.notNull;
 import static dev.firesteel.ml.Checks.require;
 
 import java.io.InvalidObjectException;
@@ -275,7 +275,7 @@ public final class LogisticModel implements Serializable {
     }
 
     private Object readResolve() throws InvalidObjectException {
-      return Checks.restore(
+      return SerialForms.restore(
           "LogisticModel",
           format,
           FORMAT,

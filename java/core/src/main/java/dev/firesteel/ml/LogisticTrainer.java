@@ -1,6 +1,6 @@
 package dev.firesteel.ml;
 
-import static dev.firesteel.ml.Checks.notNull;
+import static dev.firesteel.internal.Arguments.notNull;
 import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.internal.LogisticProblem;
@@ -149,7 +149,7 @@ public final class LogisticTrainer {
    *     stays interrupted
    */
   public LogisticModel fit(TrainingSet set) {
-    LogisticProblem.Solution solution = settings.solve(set, this::problem);
+    LogisticProblem.Solution solution = settings.fitter().solve(set, this::problem);
     return new LogisticModel(
         solution.coefficients, solution.intercepts, solution.isMultinomial, solution.history);
   }

@@ -149,7 +149,7 @@ public final class PcaModel implements Serializable {
 
   @Override
   public String toString() {
-    return "PcaModel[" + numComponents() + " components, " + +numFeatures() + " features]";
+    return "PcaModel[" + numComponents() + " components, " + numFeatures() + " features]";
   }
 
   /**
@@ -189,7 +189,7 @@ public final class PcaModel implements Serializable {
     }
 
     private Object readResolve() throws InvalidObjectException {
-      return Checks.restore(
+      return SerialForms.restore(
           "PcaModel",
           format,
           FORMAT,

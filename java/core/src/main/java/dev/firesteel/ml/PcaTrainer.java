@@ -1,6 +1,6 @@
 package dev.firesteel.ml;
 
-import static dev.firesteel.ml.Checks.require;
+import static dev.firesteel.internal.Arguments.positive;
 
 import dev.firesteel.internal.PcaProblem;
 import java.util.concurrent.CancellationException;
@@ -29,7 +29,7 @@ public final class PcaTrainer {
    * @return a trainer with this setting
    */
   public PcaTrainer withK(int k) {
-    require(k > 0, "k is %d, but must be positive", k);
+    positive(k, "k");
     return new PcaTrainer(k);
   }
 
@@ -45,7 +45,7 @@ public final class PcaTrainer {
    */
   public PcaModel fit(TrainingSet set) {
     PcaProblem.Solution solution =
-        new Settings().solve(set, rows -> new PcaProblem(rows.summary(), count));
+        Fitter.UNWATCHED.solve(set, rows -> new PcaProblem(rows.summary(), count));
     return new PcaModel(solution.components, solution.explainedVariance, solution.means);
   }
 }

@@ -1,6 +1,7 @@
 package dev.firesteel.ml;
 
-import static dev.firesteel.ml.Checks.notNull;
+import static dev.firesteel.internal.Arguments.LONGEST_ARRAY;
+import static dev.firesteel.internal.Arguments.notNull;
 import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.ComputeContext;
@@ -85,7 +86,7 @@ final class RowProducts {
 
   private void allocate(int rows) {
     require(
-        (long) rows * pitch <= Integer.MAX_VALUE - 8,
+        (long) rows * pitch <= LONGEST_ARRAY,
         "%d rows of %d results do not fit in an array: score fewer at once",
         rows,
         pitch);

@@ -1,18 +1,11 @@
 package dev.firesteel.ml;
 
-import static dev.firesteel.ml.Checks.notNull;
+import static dev.firesteel.internal.Arguments.notNegative;
 import static dev.firesteel.ml.Checks.require;
 
-import dev.firesteel.internal.NativeRows;
-import dev.firesteel.internal.Passes;
-import dev.firesteel.internal.Problem;
 import dev.firesteel.internal.Regression;
-import java.io.Serializable;
-import java.lang.ref.Reference;
-import java.util.concurrent.CancellationException;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
-import java.util.function.Function;
 
 /** The settings that several trainers have. Each {@code with} method checks one, in a copy. */
 final class Settings implements Cloneable {
@@ -22,8 +15,7 @@ final class Settings implements Cloneable {
   private double tol = 1e-6;
   private boolean fitIntercept = true;
   private boolean standardization = true;
-  private ProgressListener progressListener = (iteration, objective) -> {};
-  private BooleanSupplier cancellation = () -> false;
+  private Fitter fitter = Fitter.UNWATCHED;
 
   Settings withRegParam(double regParam) {
     require(
@@ -42,7 +34,7 @@ final class Settings implements Cloneable {
   }
 
   Settings withMaxIter(int maxIter) {
-    require(maxIter >= 0, "maxIter is %d, but must not be negative", maxIter);
+    notNegative(maxIter, "maxIter");
     return with(copy -> copy.maxIter = maxIter);
   }
 
@@ -60,13 +52,15 @@ final class Settings implements Cloneable {
   }
 
   Settings withProgressListener(ProgressListener progressListener) {
-    notNull(progressListener, "progressListener");
-    return with(copy -> copy.progressListener = progressListener);
+    return with(copy -> copy.fitter = fitter.withProgressListener(progressListener));
   }
 
   Settings withCancellation(BooleanSupplier cancellation) {
-    notNull(cancellation, "cancellation");
-    return with(copy -> copy.cancellation = cancellation);
+    return with(copy -> copy.fitter = fitter.withCancellation(cancellation));
+  }
+
+  Fitter fitter() {
+    return fitter;
   }
 
   int maxIter() {
@@ -81,16 +75,6 @@ final class Settings implements Cloneable {
     return new Regression(regParam, elasticNetParam, maxIter, tol, fitIntercept, standardization);
   }
 
-  /** Solves the problem that is posed for a set, once that is known to be open. */
-  <S extends Serializable> S solve(TrainingSet set, Function<TrainingSet, Problem<S>> pose) {
-    try {
-      Passes passes = new SetPasses(notNull(set, "set").handle());
-      return pose.apply(set).solve(set.contextHandle(), passes);
-    } finally {
-      Reference.reachabilityFence(set);
-    }
-  }
-
   private Settings with(Consumer<Settings> change) {
     try {
       Settings copy = (Settings) clone();
@@ -98,32 +82,6 @@ final class Settings implements Cloneable {
       return copy;
     } catch (CloneNotSupportedException e) {
       throw new AssertionError(e);
-    }
-  }
-
-  private final class SetPasses implements Passes {
-    private final long[] rows;
-
-    SetPasses(long rows) {
-      this.rows = new long[] {rows};
-    }
-
-    @Override
-    public double[] ask(double[] question) {
-      poll();
-      return NativeRows.ask(rows, question, NativeRows.ALL_THREADS);
-    }
-
-    @Override
-    public void report(int iteration, double objective) {
-      progressListener.onIteration(iteration, objective);
-    }
-
-    @Override
-    public void poll() {
-      if (Thread.currentThread().isInterrupted() || cancellation.getAsBoolean()) {
-        throw new CancellationException("the fit was cancelled");
-      }
     }
   }
 }

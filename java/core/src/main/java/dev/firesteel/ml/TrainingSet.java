@@ -1,6 +1,7 @@
 package dev.firesteel.ml;
 
-import static dev.firesteel.ml.Checks.notNull;
+import static dev.firesteel.internal.Arguments.notNull;
+import static dev.firesteel.internal.Arguments.positive;
 import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.ComputeContext;
@@ -35,7 +36,7 @@ public final class TrainingSet implements AutoCloseable {
    */
   public static Builder builder(ComputeContext context, int features) {
     notNull(context, "context");
-    require(features > 0, "features is %d, but must be positive", features);
+    positive(features, "features");
     return new Builder(context, features);
   }
 

@@ -1,6 +1,7 @@
 package dev.firesteel.nn;
 
-import static java.util.Objects.requireNonNull;
+import static dev.firesteel.internal.Arguments.notNull;
+import static dev.firesteel.internal.Arguments.positive;
 
 import dev.firesteel.Axis;
 import dev.firesteel.ResidentMatrix;
@@ -25,8 +26,8 @@ public final class Dense {
    * @param outputs those of one that comes out
    */
   public Dense(int inputs, int outputs) {
-    this.inputs = Sizes.positive("inputs", inputs);
-    this.outputs = Sizes.positive("outputs", outputs);
+    this.inputs = positive(inputs, "inputs");
+    this.outputs = positive(outputs, "outputs");
   }
 
   /**
@@ -69,7 +70,7 @@ public final class Dense {
    * @return a row for each example
    */
   public ResidentMatrix forward(ResidentMatrix data, ResidentMatrix weights, ResidentMatrix bias) {
-    checkPartner("bias", bias, requireNonNull(data, "data is null"));
+    checkPartner("bias", bias, notNull(data, "data"));
     if (Math.min(bias.rows(), bias.columns()) != 1 || bias.rows() * bias.columns() != outputs) {
       throw wrong("bias", bias, "be a vector with one element for each of " + outputs + " outputs");
     }
@@ -136,7 +137,7 @@ public final class Dense {
   }
 
   private static void checkBatch(String name, ResidentMatrix batch, int columns, String what) {
-    if (requireNonNull(batch, () -> name + " is null").columns() != columns) {
+    if (notNull(batch, name).columns() != columns) {
       throw wrong(name, batch, "have a column for each of " + columns + " " + what);
     }
   }

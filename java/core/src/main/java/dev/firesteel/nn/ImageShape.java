@@ -1,5 +1,7 @@
 package dev.firesteel.nn;
 
+import static dev.firesteel.internal.Arguments.positive;
+
 import java.util.Objects;
 
 /** The channels, height and width of one image. */
@@ -17,9 +19,9 @@ public final class ImageShape {
    * @throws IllegalArgumentException if one is not positive, or their product is no {@code int}
    */
   public ImageShape(int channels, int height, int width) {
-    this.channels = Sizes.positive("channels", channels);
-    this.height = Sizes.positive("height", height);
-    this.width = Sizes.positive("width", width);
+    this.channels = positive(channels, "channels");
+    this.height = positive(height, "height");
+    this.width = positive(width, "width");
     if ((double) channels * height * width > Integer.MAX_VALUE) {
       throw new IllegalArgumentException(
           "an image would be "

@@ -50,6 +50,15 @@ public final class Pooling {
   }
 
   /**
+   * Tells the kind of pooling.
+   *
+   * @return true for {@link #max}, false for {@link #average}
+   */
+  public boolean isMax() {
+    return isMax;
+  }
+
+  /**
    * Gives the shape of the images that go in.
    *
    * @return that shape

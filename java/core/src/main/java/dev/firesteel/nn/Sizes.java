@@ -1,31 +1,18 @@
 package dev.firesteel.nn;
 
-import static java.util.Objects.requireNonNull;
+import static dev.firesteel.internal.Arguments.notNull;
+import static dev.firesteel.internal.Arguments.positive;
 
 import dev.firesteel.internal.NativeLayers;
 import dev.firesteel.internal.NativeLibrary;
 
-/** Checks the numbers that make up a layer, and lists them for {@link NativeLayers}. */
+/** Lists the numbers that make up a layer, and has them checked by {@link NativeLayers}. */
 final class Sizes {
   private Sizes() {}
 
-  static int positive(String name, int value) {
-    if (value <= 0) {
-      throw new IllegalArgumentException(name + " is " + value + ", but must be positive");
-    }
-    return value;
-  }
-
-  static int notNegative(String name, int value) {
-    if (value < 0) {
-      throw new IllegalArgumentException(name + " is " + value + ", but must not be negative");
-    }
-    return value;
-  }
-
   static int[] shape(ImageShape input, Window window, int filters, int groups) {
-    requireNonNull(input, "input is null");
-    requireNonNull(window, "window is null");
+    notNull(input, "input");
+    notNull(window, "window");
     return new int[] {
       input.channels(),
       input.height(),
@@ -36,8 +23,8 @@ final class Sizes {
       window.horizontalStride(),
       window.verticalPadding(),
       window.horizontalPadding(),
-      positive("filters", filters),
-      positive("groups", groups)
+      positive(filters, "filters"),
+      positive(groups, "groups")
     };
   }
 

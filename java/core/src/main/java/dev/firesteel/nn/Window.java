@@ -1,5 +1,8 @@
 package dev.firesteel.nn;
 
+import static dev.firesteel.internal.Arguments.notNegative;
+import static dev.firesteel.internal.Arguments.positive;
+
 import java.util.Arrays;
 
 /**
@@ -15,12 +18,12 @@ public final class Window {
   private final int horizontalPadding;
 
   private Window(int height, int width, int down, int across, int above, int beside) {
-    this.height = Sizes.positive("height", height);
-    this.width = Sizes.positive("width", width);
-    verticalStride = Sizes.positive("the vertical stride", down);
-    horizontalStride = Sizes.positive("the horizontal stride", across);
-    verticalPadding = Sizes.notNegative("the vertical padding", above);
-    horizontalPadding = Sizes.notNegative("the horizontal padding", beside);
+    this.height = positive(height, "height");
+    this.width = positive(width, "width");
+    verticalStride = positive(down, "the vertical stride");
+    horizontalStride = positive(across, "the horizontal stride");
+    verticalPadding = notNegative(above, "the vertical padding");
+    horizontalPadding = notNegative(beside, "the horizontal padding");
   }
 
   /**
