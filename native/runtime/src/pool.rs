@@ -9,6 +9,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use firesteel_core::{Error, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+/// Whether this build shares no allocation, and makes none larger than was asked. compute-sanitizer
+/// knows only the driver's allocations, and misses an overrun into the rest of one.
+pub(crate) const IS_FOR_MEMCHECK: bool = option_env!("FIRESTEEL_MEMCHECK").is_some();
+
 /// Lends resources whose sizes, lent, idle and reserved together, never pass a limit.
 pub(crate) struct Pool<R> {
     limit: usize,
@@ -174,7 +178,9 @@ impl<R> Pool<R> {
             )));
         }
 
-        let fitting = state.idle.iter().enumerate().rev().filter(|(_, idle)| idle.0 >= size);
+        let most = if IS_FOR_MEMCHECK { size } else { usize::MAX };
+        let idle = state.idle.iter().enumerate().rev();
+        let fitting = idle.filter(|(_, idle)| (size..=most).contains(&idle.0));
         if let Some((index, _)) = fitting.min_by_key(|(_, idle)| idle.0) {
             let (size, resource) = state.idle.remove(index);
             state.lent += size;
@@ -186,7 +192,7 @@ impl<R> Pool<R> {
         state.idle.clear();
         let size = size
             .next_multiple_of(size.next_power_of_two().div_ceil(8))
-            .min(self.lendable() - state.lent);
+            .min(most.min(self.lendable() - state.lent));
         state.lent += size;
         drop(state);
         let mut loan = Loan { pool: self, size, resource: None };

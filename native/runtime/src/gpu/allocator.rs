@@ -14,7 +14,7 @@ use firesteel_core::device::Span;
 use firesteel_core::{Error, Result};
 use parking_lot::Mutex;
 
-use crate::pool::Reservation;
+use crate::pool::{IS_FOR_MEMCHECK, Reservation};
 use crate::stats::{Activity, Meters};
 
 /// Regions start on multiples of this.
@@ -201,7 +201,9 @@ impl<M> Allocator<M> {
         is_exact: bool,
         grow: Grow<'_, M>,
     ) -> Result<Option<Region<M>>> {
-        let (start, bytes) = (Instant::now(), bytes.next_multiple_of(ALIGNMENT));
+        // A region that has a slab to itself is aligned by the driver, and needs only whole words.
+        let (unit, is_exact) = if IS_FOR_MEMCHECK { (8, true) } else { (ALIGNMENT, is_exact) };
+        let (start, bytes) = (Instant::now(), bytes.next_multiple_of(unit));
         let mut heap = self.0.lock();
         let (smallest, largest) = heap.policy.shared_sizes.clone().into_inner();
         let is_small = bytes <= smallest / 4;
