@@ -3,17 +3,33 @@ JAVA ?= $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
 PYTHON ?= python3
 # Which benchmarks `make bench` runs; empty is all. See docs/performance.md.
 BENCH ?=
+# Where `make install` publishes; empty is Maven's local repository.
+MAVEN_REPOSITORY ?=
+# The JDKs that `make test-install` runs on. conda-forge supplies those that are not installed.
+find_jdk = $(firstword $(wildcard /usr/lib/jvm/*-$1-*/bin/javac) .tools/jdk-$1/lib/jvm/bin/javac)
+JDKS ?= $(patsubst %/bin/javac,%,$(foreach version,11 17 25,$(call find_jdk,$(version))))
 
 # In the jar's profile, so that nothing is compiled twice.
 RUST_TESTS := cargo test --locked --release
 VENV := .tools/venv
 PYSPARK := .tools/pyspark
+CROSS := .tools/cross
+AARCH64 := .tools/aarch64
+GLIBC := 2.17
+PUBLISH := $(GRADLE) :release:publishToMavenLocal $(if $(MAVEN_REPOSITORY),'-Dmaven.repo.local=$(MAVEN_REPOSITORY)')
 C_SOURCES := $(wildcard native/cuda/kernels/*.cu* java/bench/src/main/c/*.c tests/src/test/c/*.c)
 
-.PHONY: jar demo test test-jar test-python bench bench-jar kernels lint-scripts format clean
+.PHONY: jar install demo api test test-jar bench bench-jar format clean
+.PHONY: dist install-dist test-aarch64 test-install test-python kernels lint-scripts
 
 jar:
 	$(GRADLE) :core:jar
+
+install:
+	$(PUBLISH)
+
+api:
+	$(GRADLE) :release:recordApi
 
 demo: jar
 	$(JAVA) -Xmx2g -cp build/firesteel.jar examples/Demo.java
@@ -38,6 +54,15 @@ bench-jar:
 
 # The targets below need Python, to fetch their tools from PyPI.
 
+dist: $(CROSS)/installed
+	release/zigbuild zigbuild --locked --release \
+	  --target x86_64-unknown-linux-gnu.$(GLIBC) --target aarch64-unknown-linux-gnu.$(GLIBC)
+	$(GRADLE) :core:distJar
+	release/check-jar build/dist/firesteel.jar $(GLIBC) || { rm build/dist/firesteel.jar; false; }
+
+install-dist: dist
+	$(PUBLISH) -Pdist
+
 kernels: $(VENV)/installed
 	FIRESTEEL_CUDA_LIBRARY_PATH=$$(echo $(abspath $(VENV))/lib/python3*/site-packages/nvidia/cu13/lib) \
 	  $(RUST_TESTS) -- --ignored kernels:: compile::
@@ -47,7 +72,7 @@ lint-scripts: $(VENV)/installed
 	$(VENV)/bin/ruff format --check java/bench python
 	$(VENV)/bin/mypy --config-file java/bench/mypy.ini java/bench/src/main/python
 	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
-	$(VENV)/bin/shellcheck .ci/run gradle/run
+	$(VENV)/bin/shellcheck .ci/run gradle/run release/aarch64-root release/check-jar release/zigbuild
 
 test-python: jar $(VENV)/installed $(PYSPARK)/installed
 	FIRESTEEL_JAR=$(abspath build/firesteel.jar) $(PYSPARK)/bin/pip install --quiet --force-reinstall ./python
@@ -64,10 +89,24 @@ $(VENV)/installed: .ci/requirements.txt
 	$(VENV)/bin/pip install --quiet --requirement $<
 	touch $@
 
+$(CROSS)/installed: release/requirements.txt
+	$(PYTHON) -m venv $(CROSS)
+	$(CROSS)/bin/pip install --quiet --no-compile --requirement $<
+	touch $@
+
+$(AARCH64)/installed: release/aarch64-root
+	rm -rf $(AARCH64)
+	$< $(AARCH64)
+	touch $@
+
+.tools/jdk-%/lib/jvm:
+	micromamba create --yes --quiet --prefix $(abspath .tools/jdk-$*) --override-channels \
+	  --channel conda-forge --no-deps openjdk=$*
+
 format:
 	cargo fmt
 	$(GRADLE) format
 
 clean:
 	cargo clean
-	rm -rf build java/*/build tests/build examples/build
+	rm -rf build java/*/build tests/build examples/build release/build
