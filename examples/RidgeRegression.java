@@ -6,7 +6,7 @@ import dev.firesteel.ResidentMatrix;
  * Solves (X'X + lambda I) w = X'y by conjugate gradients. X stays where it was made, and only two
  * numbers come back in each iteration.
  *
- * <pre>java -cp build/firesteel.jar examples/RidgeRegression.java [rows features]</pre>
+ * <p>{@code java -cp build/firesteel.jar examples/RidgeRegression.java [ROWS [FEATURES]]}
  */
 public final class RidgeRegression {
   private static final double LAMBDA = 0.1;
