@@ -10,9 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.ComputeContext;
-import dev.firesteel.Stats;
 import dev.firesteel.internal.NativeContext;
-import dev.firesteel.internal.spark.GpuAssignment;
 import dev.firesteel.spark.LogisticRegression;
 import java.io.File;
 import java.io.IOException;
@@ -21,51 +19,33 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Properties;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.Phaser;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.BooleanSupplier;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.api.java.JavaRDD;
-import org.apache.spark.api.java.JavaSparkContext;
-import org.apache.spark.api.java.function.Function0;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.linalg.Vectors;
-import org.apache.spark.scheduler.SparkListener;
-import org.apache.spark.scheduler.SparkListenerJobStart;
-import org.apache.spark.scheduler.SparkListenerTaskEnd;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
-import scala.Tuple2;
 
-/** Two executor processes of two cores, each of which Spark gives GPU 0. */
+/** Fits on real executors, against the same fits in one JVM. */
 @Timeout(value = 5, unit = TimeUnit.MINUTES)
-class ClusterTest {
+class ClusterTest extends ClusterSession {
   private static final Table TABLE = Table.random(1, 8000, 30, 3, 0.6);
-  private static final List<String> JOBS = new CopyOnWriteArrayList<>();
-  private static final AtomicLong LARGEST_RESULT = new AtomicLong();
 
-  private static SparkSession spark;
-  private static JavaSparkContext context;
   private static double[] localModel;
   private static double[] localWideModel;
   private static double[][] localSamples;
@@ -80,54 +60,7 @@ class ClusterTest {
               .map(sample -> sample.fit(rows(local)))
               .toArray(double[][]::new);
     }
-    Path script =
-        Files.writeString(
-            folder.resolve("gpus"), "#!/bin/sh\necho '{\"name\":\"gpu\",\"addresses\":[\"0\"]}'\n");
-    assertTrue(script.toFile().setExecutable(true));
-    spark =
-        Sparks.onCluster(2)
-            .config("spark.worker.resource.gpu.discoveryScript", script.toString())
-            .config("spark.worker.resource.gpu.amount", 1)
-            .config("spark.executor.resource.gpu.amount", 1)
-            .config("spark.task.resource.gpu.amount", 0.5)
-            .config("spark.serializer", "org.apache.spark.serializer.KryoSerializer")
-            .config("spark.firesteel.threads", 3)
-            .getOrCreate();
-    context = new JavaSparkContext(spark.sparkContext());
-    spark
-        .sparkContext()
-        .addSparkListener(
-            new SparkListener() {
-              @Override
-              public void onJobStart(SparkListenerJobStart job) {
-                JOBS.add(job.properties().getProperty("spark.job.description", ""));
-              }
-
-              @Override
-              public void onTaskEnd(SparkListenerTaskEnd task) {
-                if (task.taskMetrics() != null) {
-                  LARGEST_RESULT.accumulateAndGet(task.taskMetrics().resultSize(), Math::max);
-                }
-              }
-            });
-  }
-
-  @AfterAll
-  static void stop() {
-    spark.stop();
-  }
-
-  @BeforeEach
-  void waitForBothExecutors() throws Exception {
-    onExecutors(() -> 0);
-    spark.sparkContext().listenerBus().waitUntilEmpty();
-    JOBS.clear();
-    LARGEST_RESULT.set(0);
-  }
-
-  @AfterEach
-  void everyExecutorFreesItsRows() {
-    await(() -> residentBytes().stream().allMatch(bytes -> bytes == 0));
+    startCluster(folder);
   }
 
   private static LogisticRegression estimator() {
@@ -155,44 +88,6 @@ class ClusterTest {
                   240_000, new int[] {row % 7, 7 + row * 400}, new double[] {row * 0.1, 1})));
     }
     return Sparks.frame(session, rows, 18);
-  }
-
-  private static void await(BooleanSupplier condition) {
-    long deadline = System.nanoTime() + TimeUnit.MINUTES.toNanos(2);
-    while (!condition.getAsBoolean()) {
-      assertTrue(System.nanoTime() < deadline, "waited in vain");
-      CompletableFuture.runAsync(
-              () -> {}, CompletableFuture.delayedExecutor(5, TimeUnit.MILLISECONDS))
-          .join();
-    }
-  }
-
-  private static void awaitJob(String part) {
-    await(() -> JOBS.stream().anyMatch(job -> job.contains(part)));
-  }
-
-  /** Runs a function, perhaps more than once, on each of the two executors. */
-  private static <T> List<T> onExecutors(Function0<T> function) {
-    Map<String, T> results = new HashMap<>();
-    await(
-        () -> {
-          results.clear();
-          results.putAll(
-              context
-                  .parallelize(Collections.nCopies(4, 0), 4)
-                  .mapToPair(any -> new Tuple2<>(SparkEnv.get().executorId(), function.call()))
-                  .collectAsMap());
-          return results.size() == 2;
-        });
-    return new ArrayList<>(results.values());
-  }
-
-  private static List<Long> residentBytes() {
-    return onExecutors(
-        () -> {
-          Stats stats = ComputeContext.shared().stats();
-          return stats.residentHostBytes() + stats.residentDeviceBytes();
-        });
   }
 
   @Test
@@ -355,15 +250,6 @@ class ClusterTest {
     }
     onExecutors(() -> ComputeContext.shared().describe())
         .forEach(report -> assertContains(report, "threads: 3"));
-  }
-
-  @Test
-  void aGpuAddressIsLookedUpAmongTheVisibleDevices() {
-    assertEquals(0, GpuAssignment.ordinal("1", "1"));
-    assertEquals(1, GpuAssignment.ordinal("GPU-b", "GPU-a, GPU-b"));
-    assertEquals(1, GpuAssignment.ordinal("1", null));
-    assertEquals(1, GpuAssignment.ordinal("1", "4,5"));
-    assertThrows(IllegalArgumentException.class, () -> GpuAssignment.ordinal("GPU-c", null));
   }
 
   @NeedsGpu

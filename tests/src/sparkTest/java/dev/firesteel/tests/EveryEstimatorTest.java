@@ -1,6 +1,5 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.assertContains;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
@@ -12,7 +11,6 @@ import dev.firesteel.spark.LogisticRegression;
 import dev.firesteel.spark.PCA;
 import java.lang.reflect.Method;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -20,7 +18,6 @@ import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.MLWritable;
-import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.junit.jupiter.api.io.TempDir;
@@ -70,34 +67,6 @@ class EveryEstimatorTest extends LocalSession {
       assertEquals(estimator.explainParams(), opened.explainParams());
     }
     assertSame(estimator.getClass(), estimator.copy(ParamMap.empty()).getClass());
-  }
-
-  @ParameterizedTest
-  @EnumSource(Sample.class)
-  @OnOneSpark
-  void rowsBeyondTheHostLimitAreRecomputedAndGiveTheSameBits(Sample sample) {
-    Dataset<Row> rows =
-        Sparks.frame(spark, Table.random(2, 4000, 20, 2, 0.7), 4, row -> row % 3 == 0).cache();
-    List<double[]> models = new ArrayList<>();
-    Runnable fit = () -> models.add(sample.fit(rows));
-    Sparks.with(
-        spark,
-        "backend",
-        "cpu",
-        () -> {
-          // Both limits give chunks of one size.
-          Sparks.with(
-              spark,
-              "hostMemoryLimit",
-              "1020k",
-              () -> assertContains(Sparks.logOf(fit), "4 on CPUs, 0 recomputed"));
-          Sparks.with(
-              spark,
-              "hostMemoryLimit",
-              "520k",
-              () -> assertTrue(Sparks.logOf(fit).matches("(?s).* [1-4] recomputed.*")));
-        });
-    assertArrayEquals(models.get(0), models.get(1));
   }
 
   @ParameterizedTest

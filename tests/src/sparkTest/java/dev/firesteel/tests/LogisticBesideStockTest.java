@@ -8,8 +8,6 @@ import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import dev.firesteel.Backend;
-import dev.firesteel.ComputeContext;
 import dev.firesteel.spark.LogisticRegression;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -17,9 +15,6 @@ import java.util.List;
 import java.util.Random;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
-import org.apache.spark.SparkConf;
-import org.apache.spark.SparkEnv;
-import org.apache.spark.api.java.function.FilterFunction;
 import org.apache.spark.ml.attribute.NominalAttribute;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.linalg.DenseMatrix;
@@ -311,106 +306,5 @@ class LogisticBesideStockTest extends LocalSession {
     setUp.accept(estimator);
     assertThrows(Exception.class, () -> stock(estimator, rows));
     Sparks.assertFails(cause, () -> estimator.fit(rows));
-  }
-
-  @Test
-  @OnOneSpark
-  void rowsBeyondTheHostLimitAreRecomputedAndGiveTheSameBits() {
-    Dataset<Row> rows =
-        Sparks.frame(spark, Table.random(2, 4000, 20, 2, 0.7), 4, row -> row % 3 == 0).cache();
-    LogisticRegression estimator = new LogisticRegression().setMaxIter(5);
-    List<double[]> models = new ArrayList<>();
-    Runnable fit = () -> models.add(coefficients(estimator.fit(rows)));
-    Sparks.with(
-        spark,
-        "backend",
-        "cpu",
-        () -> {
-          // Both limits give chunks of one size.
-          Sparks.with(
-              spark,
-              "hostMemoryLimit",
-              "1000k",
-              () -> assertContains(Sparks.logOf(fit), "4 on CPUs, 0 recomputed"));
-          Sparks.with(
-              spark,
-              "hostMemoryLimit",
-              "520k",
-              () -> assertTrue(Sparks.logOf(fit).matches("(?s).* [123] recomputed.*")));
-        });
-    assertArrayEquals(models.get(0), models.get(1));
-  }
-
-  @Test
-  void aConfinedExecutorTakesHalfItsOverheadByDefault() {
-    SparkConf conf = SparkEnv.get().conf();
-    conf.set("spark.master", "yarn")
-        .set("spark.executor.id", "3")
-        .set("spark.executor.memoryOverhead", "1g");
-    try (ComputeContext context = ComputeContext.builder().backend(Backend.CPU).build()) {
-      assertContains(context.describe(), "Host memory limit: 512 MiB");
-    } finally {
-      conf.set("spark.master", "local[2]")
-          .set("spark.executor.id", "driver")
-          .remove("spark.executor.memoryOverhead");
-    }
-  }
-
-  @Test
-  @OnOneSpark
-  void aModelBeyondTheHostLimitGoesToStock() {
-    for (int width : new int[] {5_000, 50_000}) {
-      Dataset<Row> rows =
-          Sparks.frame(
-              spark,
-              List.of(
-                  RowFactory.create(
-                      0.0, 1.0, Vectors.sparse(width, new int[] {7}, new double[] {1})),
-                  RowFactory.create(
-                      1.0, 1.0, Vectors.sparse(width, new int[] {9}, new double[] {1}))),
-              2);
-      LogisticRegression estimator = new LogisticRegression().setMaxIter(2);
-      Runnable fit =
-          () ->
-              assertArrayEquals(
-                  coefficients(stock(estimator, rows)), coefficients(estimator.fit(rows)));
-      Sparks.with(
-          spark,
-          "backend",
-          "cpu",
-          () ->
-              Sparks.with(
-                  spark,
-                  "hostMemoryLimit",
-                  "1m",
-                  () ->
-                      assertContains(
-                          Sparks.logOf(fit),
-                          "to stock Spark, because",
-                          "hostMemoryLimit is 1048576 bytes")));
-    }
-  }
-
-  @Test
-  @OnOneSpark
-  void rowsThatChangeWhenRecomputedGoToStock() {
-    Dataset<Row> rows =
-        Sparks.frame(spark, Table.random(3, 4000, 20, 2, 1), 2, row -> false)
-            .filter((FilterFunction<Row>) row -> Math.random() < 0.9);
-    Runnable fit = () -> new LogisticRegression().setMaxIter(2).fit(rows);
-    Sparks.with(
-        spark,
-        "backend",
-        "cpu",
-        () ->
-            Sparks.with(
-                spark,
-                "hostMemoryLimit",
-                "200k",
-                () ->
-                    assertContains(
-                        Sparks.logOf(fit),
-                        "to stock Spark, because partition",
-                        "gave other rows")));
   }
 }

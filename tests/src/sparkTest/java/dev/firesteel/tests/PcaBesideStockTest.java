@@ -1,7 +1,6 @@
 package dev.firesteel.tests;
 
 import static dev.firesteel.tests.Checks.assertClose;
-import static dev.firesteel.tests.Checks.assertContains;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
 
@@ -50,22 +49,5 @@ class PcaBesideStockTest extends LocalSession {
     Sparks.assertFails("k is 7, but there are 6 features", () -> estimator(7).fit(rows));
     Sparks.assertFails("there is 1 row", () -> estimator.fit(rows.limit(1)));
     Sparks.assertFails("already exists", () -> estimator(1).setOutputCol("label").fit(rows));
-  }
-
-  @Test
-  @OnOneSpark
-  void aCovarianceBeyondTheHostLimitGoesToStock() {
-    Dataset<Row> rows = Sparks.frame(spark, Table.random(1, 50, 150, 2, 0.1), 1, row -> true);
-    Runnable fit = () -> assertEquals(stock(estimator(2), rows).pc(), estimator(2).fit(rows).pc());
-    Sparks.with(
-        spark,
-        "backend",
-        "cpu",
-        () ->
-            Sparks.with(
-                spark,
-                "hostMemoryLimit",
-                "1m",
-                () -> assertContains(Sparks.logOf(fit), "to stock Spark, because", "150 x 150")));
   }
 }

@@ -3,10 +3,7 @@ package dev.firesteel.tests;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.firesteel.ComputeContext;
-import java.io.ByteArrayOutputStream;
-import java.io.PrintStream;
 import java.lang.management.ManagementFactory;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -109,15 +106,7 @@ final class Sparks {
   }
 
   static String logOf(Runnable work) {
-    PrintStream original = System.err;
-    ByteArrayOutputStream log = new ByteArrayOutputStream();
-    System.setErr(new PrintStream(log, true, StandardCharsets.UTF_8));
-    try {
-      work.run();
-    } finally {
-      System.setErr(original);
-    }
-    return log.toString(StandardCharsets.UTF_8);
+    return Printed.toErr(work::run);
   }
 
   /** Runs work with one of Firesteel's settings set in the session. */

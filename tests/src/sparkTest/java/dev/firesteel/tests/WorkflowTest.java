@@ -6,9 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.firesteel.spark.LogisticRegression;
-import java.io.ByteArrayOutputStream;
 import java.io.IOException;
-import java.io.PrintStream;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.charset.StandardCharsets;
@@ -51,8 +49,6 @@ class WorkflowTest extends LocalSession {
 
   /** Compiles against the Spark that is running, which is what a user of that Spark would do. */
   private static String compileAndRun(String source, Path folder, Path data) {
-    PrintStream original = System.out;
-    ByteArrayOutputStream output = new ByteArrayOutputStream();
     try (URLClassLoader loader =
         new URLClassLoader(new URL[] {Files.createDirectory(folder).toUri().toURL()}) {
           @Override
@@ -65,18 +61,12 @@ class WorkflowTest extends LocalSession {
           0,
           ToolProvider.getSystemJavaCompiler()
               .run(null, null, null, "-proc:none", "-nowarn", file.toString()));
-      System.setOut(new PrintStream(output, true, StandardCharsets.UTF_8));
       String[] arguments = {data.toString(), folder.resolve("saved").toString()};
-      loader
-          .loadClass("TrainOnSpark")
-          .getMethod("main", String[].class)
-          .invoke(null, (Object) arguments);
+      var main = loader.loadClass("TrainOnSpark").getMethod("main", String[].class);
+      return Printed.toOut(() -> main.invoke(null, (Object) arguments));
     } catch (IOException | ReflectiveOperationException e) {
       throw new AssertionError(e);
-    } finally {
-      System.setOut(original);
     }
-    return output.toString(StandardCharsets.UTF_8);
   }
 
   @Test

@@ -3,11 +3,8 @@ package dev.firesteel.tests;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import java.io.ByteArrayOutputStream;
-import java.io.PrintStream;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
-import java.nio.charset.StandardCharsets;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -26,28 +23,20 @@ class SnippetsTest {
 
   @ParameterizedTest(name = "{0}")
   @MethodSource("javaBlocks")
-  void aBlockPrintsWhatItsCommentsSay(Page.Block block) throws Throwable {
+  void aBlockPrintsWhatItsCommentsSay(Page.Block block) throws ReflectiveOperationException {
     Class<?> page = Class.forName("manual." + block.page.replace(".md", "").replaceAll("\\W", "_"));
     var snippet =
         MethodHandles.publicLookup()
             .findStatic(page, "line" + block.line, MethodType.methodType(void.class));
     assumeTrue(!block.text.contains("Gpu.of(") || Checks.hasGpu(), "there is no GPU");
 
-    PrintStream original = System.out;
-    ByteArrayOutputStream output = new ByteArrayOutputStream();
-    System.setOut(new PrintStream(output, true, StandardCharsets.UTF_8));
-    try {
-      snippet.invoke();
-    } finally {
-      System.setOut(original);
-    }
     assertEquals(
         STATED_OUTPUT
             .matcher(block.text)
             .results()
             .map(stated -> stated.group(1) + "\n")
             .collect(Collectors.joining()),
-        output.toString(StandardCharsets.UTF_8),
+        Printed.toOut(() -> snippet.invoke()),
         block.toString());
   }
 }
