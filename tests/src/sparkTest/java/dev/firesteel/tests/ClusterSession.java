@@ -1,9 +1,9 @@
 package dev.firesteel.tests;
 
+import static dev.firesteel.tests.Checks.resident;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.ComputeContext;
-import dev.firesteel.Stats;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -126,10 +126,6 @@ abstract class ClusterSession {
   }
 
   static List<Long> residentBytes() {
-    return onExecutors(
-        () -> {
-          Stats stats = ComputeContext.shared().stats();
-          return stats.residentHostBytes() + stats.residentDeviceBytes();
-        });
+    return onExecutors(() -> resident(ComputeContext.shared()));
   }
 }

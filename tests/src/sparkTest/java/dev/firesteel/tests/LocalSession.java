@@ -1,9 +1,9 @@
 package dev.firesteel.tests;
 
+import static dev.firesteel.tests.Checks.resident;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import dev.firesteel.ComputeContext;
-import dev.firesteel.Stats;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.Model;
 import org.apache.spark.ml.param.ParamMap;
@@ -30,8 +30,7 @@ abstract class LocalSession {
 
   @AfterEach
   void nothingStaysResident() {
-    Stats stats = ComputeContext.shared().stats();
-    assertEquals(0, stats.residentHostBytes() + stats.residentDeviceBytes());
+    assertEquals(0, resident(ComputeContext.shared()));
   }
 
   /** Fits stock Spark's estimator, with the parameters of one of Firesteel's. */

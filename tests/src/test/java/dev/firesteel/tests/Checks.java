@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
+import dev.firesteel.Stats;
 import java.util.Arrays;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.function.Executable;
@@ -31,6 +32,12 @@ final class Checks {
   static ComputeContext.Builder on(Backend backend) {
     assumeTrue(backend != Backend.GPU || hasGpu(), "there is no GPU");
     return ComputeContext.builder().backend(backend);
+  }
+
+  /** The bytes that matrices, buffers and training rows hold, on the host and on devices. */
+  static long resident(ComputeContext context) {
+    Stats stats = context.stats();
+    return stats.residentHostBytes() + stats.residentDeviceBytes();
   }
 
   /** For settings that the builder has no method for. */

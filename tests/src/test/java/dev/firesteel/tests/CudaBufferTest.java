@@ -8,6 +8,7 @@ import static dev.firesteel.cuda.ElementType.LONG;
 import static dev.firesteel.cuda.ElementType.SHORT;
 import static dev.firesteel.tests.Checks.assertContains;
 import static dev.firesteel.tests.Checks.assertRefused;
+import static dev.firesteel.tests.Checks.resident;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
@@ -19,7 +20,6 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.MemoryExhaustedException;
 import dev.firesteel.Precision;
 import dev.firesteel.ResidentMatrix;
-import dev.firesteel.Stats;
 import dev.firesteel.cuda.CudaBuffer;
 import dev.firesteel.cuda.Gpu;
 import dev.firesteel.cuda.Slice;
@@ -243,15 +243,15 @@ class CudaBufferTest extends GpuFixture {
       gate.hold(stream);
       stream.fill(result, 0);
       stream.copy(buffer, result);
-      long before = resident();
+      long before = resident(context);
       buffer.close();
-      assertEquals(before, resident());
+      assertEquals(before, resident(context));
       try (CudaBuffer<byte[]> next = gpu.deviceBuffer(BYTE, 1 << 20)) {
         next.write(bytes(1 << 20));
       }
       gate.open();
       stream.synchronize();
-      assertEquals(before - (1 << 20), resident());
+      assertEquals(before - (1 << 20), resident(context));
       assertArrayEquals(values, result.toArray());
     }
   }
@@ -300,11 +300,6 @@ class CudaBufferTest extends GpuFixture {
     assertEquals(values.length, gpu.deviceBuffer(BYTE, values.length).length());
     assertArrayEquals(values, download.join());
     gate.open();
-  }
-
-  private long resident() {
-    Stats stats = context.stats();
-    return stats.residentDeviceBytes() + stats.residentHostBytes();
   }
 
   @Test

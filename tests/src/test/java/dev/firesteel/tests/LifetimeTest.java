@@ -1,6 +1,7 @@
 package dev.firesteel.tests;
 
 import static dev.firesteel.tests.Checks.assertContains;
+import static dev.firesteel.tests.Checks.resident;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -31,10 +32,6 @@ import org.junit.jupiter.api.function.Executable;
 
 /** Closing, forgetting, leases and statistics, on any back end. */
 class LifetimeTest extends MatrixFixture {
-  private static long resident(ComputeContext owner) {
-    Stats stats = owner.stats();
-    return stats.residentDeviceBytes() + stats.residentHostBytes();
-  }
 
   private static void assertIllegal(String part, Executable call) {
     assertContains(assertThrows(IllegalStateException.class, call).getMessage(), part);

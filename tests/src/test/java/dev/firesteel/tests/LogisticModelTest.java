@@ -25,14 +25,14 @@ class LogisticModelTest {
                   row -> Arrays.stream(Table.probabilities(row, coefficients, intercepts)))
               .toArray();
       assertArrayEquals(expected, model.probabilities(table.rowMajor()), 1e-13);
-      assertArrayEquals(expected, model.probabilities(floats(table.rowMajor())), 1e-5);
+      assertArrayEquals(expected, model.probabilities(Floats.narrow(table.rowMajor())), 1e-5);
       assertArrayEquals(
           expected,
           model.probabilities(table.pointers(), table.columns(), table.nonZeros()),
           1e-13);
       assertArrayEquals(
           expected,
-          model.probabilities(table.pointers(), table.columns(), floats(table.nonZeros())),
+          model.probabilities(table.pointers(), table.columns(), Floats.narrow(table.nonZeros())),
           1e-5);
 
       int[] predicted = model.predict(table.rowMajor());
@@ -70,13 +70,5 @@ class LogisticModelTest {
         () -> model.predict(new int[] {0, -1, 1}, new int[1], new double[1]));
     assertRefused("coefficients has length 3", () -> LogisticModel.of(new double[3], 0, 0));
     assertRefused("coefficients has a NaN", () -> LogisticModel.of(new double[] {Double.NaN}, 0));
-  }
-
-  private static float[] floats(double[] values) {
-    float[] floats = new float[values.length];
-    for (int at = 0; at < values.length; at++) {
-      floats[at] = (float) values[at];
-    }
-    return floats;
   }
 }

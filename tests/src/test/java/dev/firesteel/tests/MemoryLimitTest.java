@@ -1,6 +1,7 @@
 package dev.firesteel.tests;
 
 import static dev.firesteel.tests.Checks.assertContains;
+import static dev.firesteel.tests.Checks.resident;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -128,7 +129,7 @@ class MemoryLimitTest {
       assertWithin(context, 2 * limit, 16 * MEBIBYTE);
       model.checkAndClose();
       Stats stats = context.stats();
-      assertEquals(0, stats.residentDeviceBytes() + stats.residentHostBytes());
+      assertEquals(0, resident(context));
       assertTrue(stats.cpuCalls() > 0 || stats.count(Activity.EVICTION) > 100, stats::toString);
     }
   }

@@ -1,6 +1,7 @@
 package dev.firesteel.tests;
 
 import static dev.firesteel.tests.Checks.assertRefused;
+import static dev.firesteel.tests.Checks.resident;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
@@ -117,7 +118,7 @@ class SolverTest extends MatrixFixture {
         SymmetricEigen eigen = gram.symmetricEigen()) {
       assertEquals(1, eigen.values().sum() / x.dot(x), 1e-12);
     }
-    assertEquals(0, context.stats().residentDeviceBytes() + context.stats().residentHostBytes());
+    assertEquals(0, resident(context));
   }
 
   @Test

@@ -2,6 +2,7 @@ package dev.firesteel.tests;
 
 import static dev.firesteel.tests.Checks.assertContains;
 import static dev.firesteel.tests.Checks.assertRefused;
+import static dev.firesteel.tests.Checks.resident;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -10,7 +11,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.MemoryExhaustedException;
-import dev.firesteel.Stats;
 import dev.firesteel.ml.LogisticModel;
 import dev.firesteel.ml.LogisticTrainer;
 import dev.firesteel.ml.TrainingSet;
@@ -36,11 +36,6 @@ class TrainingSetTest {
     try (set) {
       return TRAINER.fit(set);
     }
-  }
-
-  private static long resident(ComputeContext context) {
-    Stats stats = context.stats();
-    return stats.residentHostBytes() + stats.residentDeviceBytes();
   }
 
   @Test
