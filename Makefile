@@ -15,12 +15,17 @@ VENV := .tools/venv
 PYSPARK := .tools/pyspark
 CROSS := .tools/cross
 AARCH64 := .tools/aarch64
+QEMU := $(abspath $(AARCH64))/usr/bin/qemu-aarch64-static -L $(abspath $(AARCH64))
+# Those that start no other JVM, which qemu cannot follow.
+AARCH64_TESTS := Arguments ArrayLevelOne Convolution Elementwise Gemm KMeansTrainer LinearTrainer \
+  LogisticCases LogisticModel LogisticSums LogisticTrainer MatrixProduct MatrixTransfer PcaTrainer \
+  PoolingAndDense RandomFill Reduction Solver SparseMatrix StoredModels Vector
 GLIBC := 2.17
 PUBLISH := $(GRADLE) :release:publishToMavenLocal $(if $(MAVEN_REPOSITORY),'-Dmaven.repo.local=$(MAVEN_REPOSITORY)')
 C_SOURCES := $(wildcard native/cuda/kernels/*.cu* java/bench/src/main/c/*.c tests/src/test/c/*.c)
 
 .PHONY: jar install demo api test test-jar bench bench-jar format clean
-.PHONY: dist install-dist test-aarch64 test-install test-python kernels lint-scripts
+.PHONY: dist install-dist test-aarch64 test-install test-tools test-python kernels lint-scripts
 
 jar:
 	$(GRADLE) :core:jar
@@ -63,13 +68,20 @@ dist: $(CROSS)/installed
 install-dist: dist
 	$(PUBLISH) -Pdist
 
+test-aarch64: dist test-jar $(AARCH64)/installed
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='$(QEMU)' \
+	  release/zigbuild test --locked --release --tests --target aarch64-unknown-linux-gnu.$(GLIBC)
+	$(QEMU) $(AARCH64)/usr/lib/jvm/java-17-openjdk-arm64/bin/java -Xmx2g -XX:TieredStopAtLevel=1 \
+	  -cp build/dist/firesteel.jar:build/firesteel-tests.jar org.junit.platform.console.ConsoleLauncher \
+	  execute --fail-if-no-tests $(AARCH64_TESTS:%=-c dev.firesteel.tests.%Test)
+
 kernels: $(VENV)/installed
 	FIRESTEEL_CUDA_LIBRARY_PATH=$$(echo $(abspath $(VENV))/lib/python3*/site-packages/nvidia/cu13/lib) \
 	  $(RUST_TESTS) -- --ignored kernels:: compile::
 
 lint-scripts: $(VENV)/installed
-	$(VENV)/bin/ruff check java/bench python
-	$(VENV)/bin/ruff format --check java/bench python
+	$(VENV)/bin/ruff check java/bench python tests/install
+	$(VENV)/bin/ruff format --check java/bench python tests/install
 	$(VENV)/bin/mypy --config-file java/bench/mypy.ini java/bench/src/main/python
 	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	$(VENV)/bin/shellcheck .ci/run gradle/run release/aarch64-root release/check-jar release/zigbuild
@@ -78,6 +90,12 @@ test-python: jar $(VENV)/installed $(PYSPARK)/installed
 	FIRESTEEL_JAR=$(abspath build/firesteel.jar) $(PYSPARK)/bin/pip install --quiet --force-reinstall ./python
 	cd python && $(abspath $(VENV))/bin/mypy --python-executable $(abspath $(PYSPARK))/bin/python
 	$(PYSPARK)/bin/pytest -p no:cacheprovider python/tests
+
+# Tests what is committed: it clones HEAD.
+test-install: jar test-tools
+	JDKS='$(JDKS)' $(PYSPARK)/bin/pytest -p no:cacheprovider tests/install
+
+test-tools: $(PYSPARK)/installed $(JDKS)
 
 $(PYSPARK)/installed: python/tests/requirements.txt
 	$(PYTHON) -m venv $(PYSPARK)

@@ -103,6 +103,26 @@ class LoadingTest {
     assertContains(
         new ChildJvm().options("-Dos.arch=riscv64").expectStatus(1).info(),
         "linux-riscv64",
+        "on this machine",
+        "make jar");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"Mac OS X", "Windows 11"})
+  void anotherSystemIsToldToBuildOnLinux(String system) {
+    assertContains(
+        new ChildJvm().options("-Dos.name=" + system).expectStatus(1).info(),
+        "only on Linux",
+        "make jar");
+  }
+
+  /** The loader knows musl by the name of a file that the process has mapped. */
+  @Test
+  void muslIsNotGivenTheLibraryForGlibc() throws IOException {
+    Path musl = Resources.copy("fake_cuda.so", folder.resolve("ld-musl-any.so.1"));
+    assertContains(
+        new ChildJvm().variable("LD_PRELOAD", musl).expectStatus(1).info(),
+        "no native library for linux-musl-",
         "make jar");
   }
 

@@ -9,7 +9,6 @@ import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Locale;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -41,13 +40,11 @@ public final class NativeLibrary {
     if (loaded) {
       return;
     }
-    String resource = "/dev/firesteel/native/" + platform() + "/libfiresteel.so";
+    String platform = Platform.name();
+    String resource = "/dev/firesteel/native/" + platform + "/libfiresteel.so";
     if (NativeLibrary.class.getResource(resource) == null) {
       throw new NativeLibraryException(
-          "this jar has no native library for "
-              + platform()
-              + ". Firesteel runs on Linux; to"
-              + " build it for this processor, run `make jar` in its source tree on this machine");
+          "this jar has no native library for " + platform + ". " + Platform.howToBuild());
     }
     StringBuilder failures = new StringBuilder();
     for (String folder : folders()) {
@@ -63,7 +60,9 @@ public final class NativeLibrary {
     throw new NativeLibraryException(
         "the native library could not be loaded from any folder. Set firesteel.tmpdir to one that"
             + " is writable and not mounted noexec. Tried:"
-            + failures);
+            + failures
+            + "\nIf the library does not suit this system, as on an older glibc: "
+            + Platform.howToBuild());
   }
 
   /**
@@ -98,10 +97,5 @@ public final class NativeLibrary {
         .filter(folder -> folder != null && !folder.isBlank())
         .distinct()
         .collect(Collectors.toList());
-  }
-
-  private static String platform() {
-    String system = System.getProperty("os.name").toLowerCase(Locale.ROOT).replace(' ', '_');
-    return system + "-" + System.getProperty("os.arch").replace("amd64", "x86_64");
   }
 }

@@ -1,0 +1,41 @@
+"""Installs Firesteel from a fresh clone of HEAD, into a Maven repository of the tests' own."""
+
+import os
+import shutil
+
+import pytest
+
+from user import CHECKOUT, run, snippet
+
+
+@pytest.fixture(scope="session")
+def clone(tmp_path_factory):
+    clone = tmp_path_factory.mktemp("clone")
+    run(["git", "clone", "--quiet", CHECKOUT, clone], CHECKOUT)
+    lend_compiled_rust(clone)
+    yield clone
+    shutil.rmtree(clone)
+
+
+def lend_compiled_rust(clone):
+    """Cargo goes by files' times, so it compiles only what differs from the checkout."""
+    built = CHECKOUT / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
+    shutil.copytree(built, clone / "target" / "release")
+    for file in (clone / "native").rglob("*"):
+        twin = CHECKOUT / file.relative_to(clone)
+        if file.is_file() and twin.is_file() and file.read_bytes() == twin.read_bytes():
+            shutil.copystat(twin, file)
+
+
+@pytest.fixture(scope="session")
+def repository(clone, tmp_path_factory):
+    repository = tmp_path_factory.mktemp("home") / ".m2" / "repository"
+    variables = {"MAVEN_REPOSITORY": repository, "CARGO_TARGET_DIR": "target", "MAKEFLAGS": ""}
+    run(snippet("Installing"), clone, **variables)
+    return repository
+
+
+@pytest.fixture(scope="session")
+def jar(repository):
+    (pom,) = repository.glob("dev/firesteel/firesteel/*/*.pom")
+    return pom.with_suffix(".jar")
