@@ -66,7 +66,10 @@ impl<P: Platform> SparseMatrix<P> {
             if inside.is_empty() {
                 continue;
             }
-            if cols.len() == self.stored[1] {
+            if block.arrays.is_none() {
+                // No memory limits the rows of such a block, so nothing may be spent on each.
+                builder.push_block(inside.len(), None)?;
+            } else if cols.len() == self.stored[1] {
                 builder.push_block(inside.len(), block.view(inside)?)?;
             } else {
                 let (part, mut shifted) = (block.read(inside)?, Vec::new());
@@ -85,6 +88,9 @@ impl<P: Platform> SparseMatrix<P> {
     /// All the entries, by the rows of this view.
     pub fn to_csr(&self) -> Result<Csr> {
         let (count, most) = (self.entries(), i32::MAX as usize);
+        if count == 0 {
+            return Ok(Csr { pointers: zeroed(self.shape()[0] + 1)?, ..Csr::default() });
+        }
         require!(
             count.max(self.stored[0]) <= most,
             "the matrix has {count} entries in {} stored rows, too many for int indices; read it by ranges",
@@ -94,7 +100,7 @@ impl<P: Platform> SparseMatrix<P> {
             ([only], false) => only.read(only.rows.clone()),
             (_, false) => self.joined(),
             (_, true) => {
-                check_arrangeable(&self.context, self.shape()[0], count)?;
+                check_arrangeable(&self.context, self.stored[0] + self.stored[1], count)?;
                 let (stored, mut rows) = (self.joined()?, zeroed(count)?);
                 for (row, ends) in stored.pointers.windows(2).enumerate() {
                     rows[ends[0] as usize..ends[1] as usize].fill(row as i32);
