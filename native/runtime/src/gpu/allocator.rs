@@ -39,6 +39,8 @@ struct Heap<M> {
     /// By number, so the oldest first.
     slabs: BTreeMap<u64, Slab<M>>,
     next_number: u64,
+    /// The slabs that have no region.
+    empty: BTreeSet<u64>,
     /// The free ranges of shared slabs: length, slab and start.
     holes: BTreeSet<(usize, u64, usize)>,
     /// The other slabs that are empty: size, `busy_until` and slab.
@@ -112,16 +114,14 @@ impl<M> Heap<M> {
     }
 
     /// Gives empty slabs back to the driver, the oldest first, for as long as `wanted` says.
-    fn release_while(&mut self, wanted: impl Fn(&Self, usize) -> bool) {
-        let empty: Vec<_> = self.slabs.iter().filter(|it| it.1.used == 0).map(|it| *it.0).collect();
-        for (released, number) in empty.iter().enumerate() {
-            if !wanted(self, empty.len() - released) {
-                return;
-            }
-            let slab = self.slabs.remove(number).expect("it was just listed");
+    fn release_while(&mut self, wanted: impl Fn(&Self) -> bool) {
+        while wanted(self)
+            && let Some(number) = self.empty.pop_first()
+        {
+            let slab = self.slabs.remove(&number).expect("an empty slab is listed");
             let size = slab.reservation.size();
-            self.holes.remove(&(size, *number, 0));
-            self.spares.remove(&(size, slab.busy_until, *number));
+            self.holes.remove(&(size, number, 0));
+            self.spares.remove(&(size, slab.busy_until, number));
             self.held -= size;
         }
     }
@@ -138,10 +138,10 @@ impl<M> Heap<M> {
         };
         let most_held =
             if self.policy.is_pool { 2 * self.most_used.max(self.used + sizes.end()) } else { 0 };
-        self.release_while(|heap, _| heap.held + sizes.end() > most_held);
+        self.release_while(|heap| heap.held + sizes.end() > most_held);
         let (mut grown, held) = (attempt()?, self.held);
         if grown.is_none() {
-            self.release_while(|_, _| true);
+            self.release_while(|_| true);
             grown = if self.held < held { attempt()? } else { None };
         }
         let Some((memory, reservation)) = grown else { return Ok(false) };
@@ -149,6 +149,7 @@ impl<M> Heap<M> {
             (self.next_number, reservation.size(), is_shared.then(BTreeMap::new));
         let slab = Slab { memory: Arc::new(memory), free, used: 0, busy_until: 0, reservation };
         self.slabs.insert(number, slab);
+        self.empty.insert(number);
         (self.next_number, self.held) = (number + 1, self.held + size);
         self.put_back(number, 0, size);
         Ok(true)
@@ -170,10 +171,20 @@ type Grow<'a, M> = &'a dyn Fn(RangeInclusive<usize>) -> Result<Option<(M, Reserv
 
 impl<M> Allocator<M> {
     pub(super) fn new(policy: Policy, meters: Meters) -> Self {
-        let (slabs, holes, spares) = Default::default();
+        let (slabs, empty, holes, spares) = Default::default();
         let [held, used, most_used] = [0; 3];
-        let heap =
-            Heap { policy, meters, slabs, next_number: 0, holes, spares, held, used, most_used };
+        let heap = Heap {
+            policy,
+            meters,
+            slabs,
+            next_number: 0,
+            empty,
+            holes,
+            spares,
+            held,
+            used,
+            most_used,
+        };
         Self(Arc::new(Mutex::new(heap)))
     }
 
@@ -190,7 +201,7 @@ impl<M> Allocator<M> {
     /// Gives every empty slab back to the driver.
     pub(super) fn release(&self) {
         let mut heap = self.0.lock();
-        heap.release_while(|_, _| true);
+        heap.release_while(|_| true);
         heap.most_used = heap.used;
     }
 
@@ -224,6 +235,7 @@ impl<M> Allocator<M> {
         heap.used += bytes;
         heap.most_used = heap.most_used.max(heap.used);
         heap.meters[Activity::Allocation].add(bytes, start.elapsed());
+        heap.empty.remove(&number);
         let slab = heap.slab(number);
         slab.used += bytes;
         let (memory, busy_until) = (Arc::clone(&slab.memory), slab.busy_until.into());
@@ -240,8 +252,9 @@ impl<M> Drop for Region<M> {
         slab.busy_until = slab.busy_until.max(self.busy_until.load(Relaxed));
         let is_empty = slab.used == 0;
         heap.put_back(self.slab, self.offset, self.bytes);
-        if is_empty && !heap.policy.is_pool {
-            heap.release_while(|heap, empty| empty > 1 || heap.used == 0);
+        if is_empty {
+            heap.empty.insert(self.slab);
+            heap.release_while(|it| !it.policy.is_pool && (it.empty.len() > 1 || it.used == 0));
         }
         heap.meters[Activity::Free].add(self.bytes, start.elapsed());
     }

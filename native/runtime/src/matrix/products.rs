@@ -1,5 +1,6 @@
 //! Dense products.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use firesteel_core::device::Platform;
@@ -195,20 +196,37 @@ impl<P: Platform> Matrix<P> {
     }
 }
 
-/// Checks that no C shares an element with any other operand, by a sweep through each storage.
+/// How many of these ranges hold an index, on average.
+fn crowding<'a>(ranges: impl Iterator<Item = &'a Range<usize>>) -> f64 {
+    let (first, last, total) = ranges.fold((usize::MAX, 0, 0.0), |(first, last, total), it| {
+        (it.start.min(first), it.end.max(last), total + it.len() as f64)
+    });
+    total / (last - first).max(1) as f64
+}
+
+/// Checks that no C shares an element with any other operand, by a sweep through each storage. That
+/// goes along the axis on which fewer operands meet, since it compares all that do.
 fn check_apart<P: Platform>(products: &[[&Matrix<P>; 3]]) -> Result<()> {
     let numbered = products.iter().enumerate();
     let mut all: Vec<_> =
         numbered.flat_map(|(index, it)| (0..3).map(move |role| (it[role], role, index))).collect();
-    all.sort_unstable_by_key(|(matrix, ..)| (Arc::as_ptr(&matrix.storage), matrix.window[0].start));
-    for one_storage in all.chunk_by(|left, right| Arc::ptr_eq(&left.0.storage, &right.0.storage)) {
+    let identity = |&(matrix, role, _): &(&Matrix<P>, usize, usize)| {
+        (Arc::as_ptr(&matrix.storage), matrix.window.clone().map(|it| (it.start, it.end)), role)
+    };
+    all.sort_by_key(identity);
+    all.dedup_by(|later, earlier| later.1 != 2 && identity(later) == identity(earlier));
+    for one_storage in all.chunk_by_mut(|left, right| identity(left).0 == identity(right).0) {
         if one_storage.iter().all(|operand| operand.1 != 2) {
             continue;
         }
+        let [down, across] =
+            [0, 1].map(|axis| crowding(one_storage.iter().map(|it| &it.0.window[axis])));
+        let axis = usize::from(across < down);
+        one_storage.sort_by_key(|it| it.0.window[axis].start);
         for (place, &(first, role, index)) in one_storage.iter().enumerate() {
             let mut near = one_storage[place + 1..]
                 .iter()
-                .take_while(|it| it.0.window[0].start < first.window[0].end);
+                .take_while(|it| it.0.window[axis].start < first.window[axis].end);
             if let Some(other) = near.find(|it| (role == 2 || it.1 == 2) && it.0.overlaps(first)) {
                 let [first, second] = [role, other.1].map(|role| ["a", "b", "c"][role]);
                 require!(
