@@ -21,6 +21,9 @@ import java.util.stream.DoubleStream;
  * <p>A trainer is immutable: each {@code with} method returns another.
  */
 public final class KMeansTrainer {
+  /** Each step has its seed drawn before the fit. A handful of steps is usual. */
+  private static final int MOST_INIT_STEPS = 10_000;
+
   private final Settings settings;
   private final Start start;
   private final boolean isCosine;
@@ -92,11 +95,15 @@ public final class KMeansTrainer {
   /**
    * Sets how often {@code k-means||} draws candidates. The default is 2.
    *
-   * @param initSteps at least 1
+   * @param initSteps from 1 to 10,000
    * @return a trainer with this setting
    */
   public KMeansTrainer withInitSteps(int initSteps) {
-    positive(initSteps, "initSteps");
+    Checks.require(
+        positive(initSteps, "initSteps") <= MOST_INIT_STEPS,
+        "initSteps is %d, but can be at most %d",
+        initSteps,
+        MOST_INIT_STEPS);
     return with(copy -> copy.steps = initSteps);
   }
 
