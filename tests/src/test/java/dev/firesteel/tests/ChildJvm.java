@@ -8,8 +8,14 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Assertions;
+import org.junit.platform.commons.JUnitException;
+import org.opentest4j.AssertionFailedError;
 
 /** A fresh JVM, on this one's back end unless told otherwise. */
 final class ChildJvm {
@@ -18,6 +24,7 @@ final class ChildJvm {
   private final ProcessBuilder builder =
       new ProcessBuilder(Path.of(System.getProperty("java.home"), "bin", "java").toString());
   private int expectedStatus;
+  private Duration allowed = Duration.ofMinutes(5);
 
   ChildJvm() {
     if (Runtime.version().feature() >= 24) {
@@ -49,14 +56,28 @@ final class ChildJvm {
     return this;
   }
 
+  ChildJvm allow(Duration time) {
+    allowed = time;
+    return this;
+  }
+
   String info() {
     return options("-jar", JAR.toString(), "info").run();
   }
 
   String run(Class<?> main, String... arguments) {
-    return options("-cp", JAR + ":" + Resources.origin(main), main.getName())
-        .options(arguments)
-        .run();
+    // The last three let the program use JUnit's assertions.
+    String classPath =
+        Stream.of(
+                ComputeContext.class,
+                main,
+                Assertions.class,
+                JUnitException.class,
+                AssertionFailedError.class)
+            .map(type -> Resources.origin(type).toString())
+            .distinct()
+            .collect(Collectors.joining(":"));
+    return options("-cp", classPath, main.getName()).options(arguments).run();
   }
 
   /** Runs to the end, checks the exit status, and returns both output streams. */
@@ -65,7 +86,7 @@ final class ChildJvm {
       Path log = Files.createTempFile("child", ".log");
       Process process = builder.redirectErrorStream(true).redirectOutput(log.toFile()).start();
       try {
-        boolean ended = process.waitFor(5, TimeUnit.MINUTES);
+        boolean ended = process.waitFor(allowed.toSeconds(), TimeUnit.SECONDS);
         String output = Files.readString(log);
         assertTrue(ended, () -> "hung:\n" + output);
         assertEquals(expectedStatus, process.exitValue(), output);
