@@ -3,6 +3,11 @@ JAVA ?= $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
 PYTHON ?= python3
 # Which benchmarks `make bench` runs; empty is all. See docs/performance.md.
 BENCH ?=
+# For `make fuzz`.
+CALLS ?= 1000000
+SEED ?= 1
+# For `make soak`, on each back end.
+SOAK_SECONDS ?= 300
 # Where `make install` publishes; empty is Maven's local repository.
 MAVEN_REPOSITORY ?=
 # The JDKs that `make test-install` runs on. conda-forge supplies those that are not installed.
@@ -11,6 +16,7 @@ JDKS ?= $(patsubst %/bin/javac,%,$(foreach version,11 17 25,$(call find_jdk,$(ve
 
 # In the jar's profile, so that nothing is compiled twice.
 RUST_TESTS := cargo test --locked --release
+JUNIT := -jar build/firesteel-tests.jar execute
 VENV := .tools/venv
 PYSPARK := .tools/pyspark
 CROSS := .tools/cross
@@ -24,7 +30,7 @@ GLIBC := 2.17
 PUBLISH := $(GRADLE) :release:publishToMavenLocal $(if $(MAVEN_REPOSITORY),'-Dmaven.repo.local=$(MAVEN_REPOSITORY)')
 C_SOURCES := $(wildcard native/cuda/kernels/*.cu* java/bench/src/main/c/*.c tests/src/test/c/*.c)
 
-.PHONY: jar install demo api test test-jar bench bench-jar format clean
+.PHONY: jar install demo api test test-jar fuzz soak bench bench-jar format clean
 .PHONY: dist install-dist test-aarch64 test-install test-tools test-python kernels lint-scripts
 
 jar:
@@ -47,6 +53,14 @@ test:
 
 test-jar:
 	$(GRADLE) :tests:standaloneJar :tests:sparkSuiteJar
+
+fuzz:
+	$(GRADLE) :tests:standaloneJar
+	$(JAVA) -Dfiresteel.fuzz.calls=$(CALLS) -Dfiresteel.fuzz.seed=$(SEED) $(JUNIT) -c dev.firesteel.tests.FuzzTest
+
+soak:
+	$(GRADLE) :tests:standaloneJar
+	$(JAVA) -Dfiresteel.soak.seconds=$(SOAK_SECONDS) $(JUNIT) -c dev.firesteel.tests.SoakTest
 
 bench: bench-jar
 	$(GRADLE) :bench:sparkHome
