@@ -26,10 +26,12 @@ final class Footprints {
   private final List<Gauge> gauges = new ArrayList<>();
 
   Footprints() {
-    gauges.add(new Gauge("resident MiB", 48, () -> status("VmRSS") >> 10));
-    gauges.add(new Gauge("threads", 24, () -> status("Threads")));
+    boolean hasGpu = Gpu.count(ComputeContext.shared()) > 0;
+    // CUDA's libraries load each of their kernels when it is first used.
+    gauges.add(new Gauge("resident MiB", hasGpu ? 64 : 24, () -> status("VmRSS") >> 10));
+    gauges.add(new Gauge("threads", 16, () -> status("Threads")));
     gauges.add(new Gauge("open files", 8, () -> new File("/proc/self/fd").list().length));
-    if (Gpu.count(ComputeContext.shared()) > 0) {
+    if (hasGpu) {
       Gpu gpu = Gpu.of(ComputeContext.shared());
       gauges.add(new Gauge("device MiB", 64, () -> gpu.device().memory() - gpu.freeMemory() >> 20));
     }
@@ -65,12 +67,12 @@ final class Footprints {
         + stats.residentDeviceBytes();
   }
 
-  /** The first third of the readings are warm-up. A leak lifts the last ones above all of those. */
+  /** The first third of the readings are warm-up. A leak lifts the last two above all of those. */
   void assertFlat() {
     for (Gauge gauge : gauges) {
-      int third = gauge.readings.size() / 3;
-      long early = gauge.readings.stream().limit(third).max(Long::compare).orElseThrow();
-      long late = gauge.readings.stream().skip(2 * third).min(Long::compare).orElseThrow();
+      int count = gauge.readings.size();
+      long early = gauge.readings.stream().limit(count / 3).max(Long::compare).orElseThrow();
+      long late = gauge.readings.stream().skip(count - 2).min(Long::compare).orElseThrow();
       assertTrue(late - early <= gauge.slack, () -> "grew by over " + gauge.slack + ", " + gauge);
     }
   }

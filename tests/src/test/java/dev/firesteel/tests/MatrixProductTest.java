@@ -218,4 +218,38 @@ class MatrixProductTest extends MatrixFixture {
         "c[0] is null",
         () -> ResidentMatrix.gemmBatched(1, one, one, 0, Collections.singletonList(null)));
   }
+
+  @Test
+  void aListIsRefusedExactlyIfAnOutputSharesAnElement() {
+    int refusals = 0;
+    for (int round = 0; round < 400; round++) {
+      int rows = round % 2 == 0 ? 3 : 60;
+      int columns = 63 - rows;
+      ResidentMatrix whole = zeros(rows, columns);
+      int[][] corners = new int[9][];
+      List<ResidentMatrix> squares = new ArrayList<>();
+      boolean overlaps = false;
+      // The first three are the outputs.
+      for (int at = 0; at < corners.length; at++) {
+        int row = random.nextInt(rows - 1);
+        int column = random.nextInt(columns - 1);
+        corners[at] = new int[] {row, column};
+        squares.add(whole.rowRange(row, row + 2).columnRange(column, column + 2));
+        for (int[] output : Arrays.copyOf(corners, Math.min(at, 3))) {
+          overlaps |= Math.abs(output[0] - row) < 2 && Math.abs(output[1] - column) < 2;
+        }
+      }
+      Runnable call =
+          () ->
+              ResidentMatrix.gemmBatched(
+                  1, squares.subList(3, 6), squares.subList(6, 9), 0, squares.subList(0, 3));
+      if (overlaps) {
+        assertThrows(IllegalArgumentException.class, call::run);
+        refusals++;
+      } else {
+        call.run();
+      }
+    }
+    assertEquals(250, refusals, 100);
+  }
 }
