@@ -78,7 +78,7 @@ impl<P: Platform> Matrix<P> {
         let bytes = rows.saturating_mul(cols).saturating_mul(precision.bytes());
         require!(
             bytes.max(rows).max(cols) <= MOST_BYTES,
-            "a {rows} x {cols} matrix is too large for any memory"
+            "a {rows} x {cols} matrix is too large: the limit is {MOST_BYTES} bytes, rows or columns"
         );
         let (storage, window) = (Storage::new(context, bytes, home), [0..rows, 0..cols]);
         Ok(Self { storage, precision, pitch: cols, window, is_transposed: false })

@@ -72,7 +72,10 @@ impl Gpu {
     pub fn allocate(&self, kind: BufferKind, length: i64, element: usize) -> Result<Arc<Buffer>> {
         require!(length >= 0, "length is {length}, but must not be negative");
         let bytes = (length as usize).saturating_mul(element);
-        require!(bytes <= MOST_BYTES, "length is {length}, which is too large for any memory");
+        require!(
+            bytes <= MOST_BYTES,
+            "length is {length}, which is too large: the limit is {MOST_BYTES} bytes"
+        );
         let (context, started, size) = (&self.context, self.started()?, bytes.max(1));
         let store = if kind == BufferKind::PageLocked {
             let share = context.room_for_buffer(Site::Host, size, || Ok(context.cpu.lock(size)))?;

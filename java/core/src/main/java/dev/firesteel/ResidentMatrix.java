@@ -1,6 +1,6 @@
 package dev.firesteel;
 
-import static dev.firesteel.internal.Arguments.LONGEST_ARRAY;
+import static dev.firesteel.internal.Arguments.arrayLength;
 import static dev.firesteel.internal.Arguments.notNull;
 
 import dev.firesteel.internal.Handle;
@@ -62,13 +62,8 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
     return context.adopt(id);
   }
 
-  private int arrayLength() {
-    long length = rows() * columns();
-    if (length > LONGEST_ARRAY) {
-      throw new IllegalArgumentException(
-          length + " elements do not fit in a Java array; take them by row ranges");
-    }
-    return (int) length;
+  private int lengthAsArray() {
+    return arrayLength(rows() * columns(), "take them by row ranges");
   }
 
   /**
@@ -175,7 +170,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return them, row by row
    */
   public double[] toDoubleArray() {
-    double[] values = new double[arrayLength()];
+    double[] values = new double[lengthAsArray()];
     readRows(0, values);
     return values;
   }
@@ -187,7 +182,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return them, row by row
    */
   public float[] toFloatArray() {
-    float[] values = new float[arrayLength()];
+    float[] values = new float[lengthAsArray()];
     readRows(0, values);
     return values;
   }
@@ -692,9 +687,13 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    *
    * @param axis what to give a result for
    * @return a column for each row, or a row for each column
-   * @throws IllegalArgumentException if a result would be that of no elements
+   * @throws IllegalArgumentException if a result would be that of no elements, or there would be
+   *     more than an array holds
    */
   public long[] argmax(Axis axis) {
+    if (notNull(axis, "axis") != Axis.ALL) {
+      arrayLength(axis == Axis.EACH_ROW ? rows() : columns(), "take them by ranges");
+    }
     try (ResidentMatrix indices = reduce(NativeOperations.ARG_MAX, axis)) {
       return Arrays.stream(indices.toDoubleArray()).mapToLong(index -> (long) index).toArray();
     }

@@ -78,7 +78,13 @@ public final class Grid {
   public static Grid covering(long elements, int threads) {
     if (threads < 1 || elements < 0 || elements > (long) Integer.MAX_VALUE * threads) {
       throw new IllegalArgumentException(
-          "no grid covers " + elements + " elements with blocks of " + threads + " threads");
+          "no grid covers "
+              + elements
+              + " elements with at most "
+              + Integer.MAX_VALUE
+              + " blocks of "
+              + threads
+              + " threads");
     }
     return of((int) ((elements + threads - 1) / threads), threads);
   }

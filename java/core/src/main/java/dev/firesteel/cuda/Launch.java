@@ -56,8 +56,8 @@ final class Launch {
       number(ElementType.BYTE, (Byte) argument);
     } else if (argument instanceof Boolean) {
       number(ElementType.BYTE, (Boolean) argument ? 1 : 0);
-    } else if (argument instanceof byte[] && ((byte[]) argument).length <= MOST_BYTES) {
-      bytes((byte[]) argument);
+    } else if (argument instanceof byte[]) {
+      bytes(place, (byte[]) argument);
     } else if (argument == null) {
       throw new NullPointerException("argument " + place + " is null");
     } else {
@@ -75,7 +75,16 @@ final class Launch {
     put(NUMBER, type.code(), bits);
   }
 
-  private void bytes(byte[] bytes) {
+  private void bytes(int place, byte[] bytes) {
+    if (bytes.length > MOST_BYTES) {
+      throw new IllegalArgumentException(
+          "argument "
+              + place
+              + " has "
+              + bytes.length
+              + " bytes, but can have at most "
+              + MOST_BYTES);
+    }
     words = Arrays.copyOf(words, words.length + bytes.length);
     put(BYTES, bytes.length);
     for (byte value : bytes) {

@@ -1,6 +1,6 @@
 package dev.firesteel.cuda;
 
-import static dev.firesteel.internal.Arguments.LONGEST_ARRAY;
+import static dev.firesteel.internal.Arguments.arrayLength;
 import static dev.firesteel.internal.Arguments.notNull;
 
 import dev.firesteel.internal.Handle;
@@ -88,11 +88,7 @@ public class Slice<A> {
    * @return that array
    */
   public final A toArray() {
-    if (length() > LONGEST_ARRAY) {
-      throw new IllegalArgumentException(
-          length + " elements do not fit in a Java array; take them by ranges");
-    }
-    A array = type.newArray((int) length);
+    A array = type.newArray(arrayLength(length(), "take them by ranges"));
     read(array);
     return array;
   }

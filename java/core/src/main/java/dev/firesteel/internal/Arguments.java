@@ -3,7 +3,7 @@ package dev.firesteel.internal;
 /** The checks of single arguments that every package makes. Each returns what it was given. */
 public final class Arguments {
   /** The longest array that JVMs allocate. */
-  public static final int LONGEST_ARRAY = Integer.MAX_VALUE - 8;
+  private static final int LONGEST_ARRAY = Integer.MAX_VALUE - 8;
 
   private Arguments() {}
 
@@ -30,5 +30,24 @@ public final class Arguments {
       throw new IllegalArgumentException(name + " is " + value + ", but must not be negative");
     }
     return value;
+  }
+
+  public static int fromOneTo(int most, int value, String name) {
+    if (positive(value, name) > most) {
+      throw new IllegalArgumentException(name + " is " + value + ", but can be at most " + most);
+    }
+    return value;
+  }
+
+  public static int arrayLength(long elements, String remedy) {
+    if (elements > LONGEST_ARRAY) {
+      throw new IllegalArgumentException(
+          elements
+              + " elements do not fit in a Java array, which holds "
+              + LONGEST_ARRAY
+              + "; "
+              + remedy);
+    }
+    return (int) elements;
   }
 }

@@ -7,6 +7,9 @@ import java.util.Arrays;
 public final class KMeansProblem implements Problem<KMeansProblem.Solution> {
   private static final long serialVersionUID = 1;
 
+  /** Each step has its seeds drawn before the fit. A handful of steps is usual. */
+  private static final int MOST_STEPS = 10_000;
+
   public int clusters;
   public int maxIter;
   public double tol;
@@ -28,6 +31,10 @@ public final class KMeansProblem implements Problem<KMeansProblem.Solution> {
 
   public KMeansProblem(double[] summary) {
     this.summary = summary;
+  }
+
+  public static int checkSteps(int initSteps) {
+    return Arguments.fromOneTo(MOST_STEPS, initSteps, "initSteps");
   }
 
   @Override

@@ -21,9 +21,6 @@ import java.util.stream.DoubleStream;
  * <p>A trainer is immutable: each {@code with} method returns another.
  */
 public final class KMeansTrainer {
-  /** Each step has its seed drawn before the fit. A handful of steps is usual. */
-  private static final int MOST_INIT_STEPS = 10_000;
-
   private final Settings settings;
   private final Start start;
   private final boolean isCosine;
@@ -99,11 +96,7 @@ public final class KMeansTrainer {
    * @return a trainer with this setting
    */
   public KMeansTrainer withInitSteps(int initSteps) {
-    Checks.require(
-        positive(initSteps, "initSteps") <= MOST_INIT_STEPS,
-        "initSteps is %d, but can be at most %d",
-        initSteps,
-        MOST_INIT_STEPS);
+    KMeansProblem.checkSteps(initSteps);
     return with(copy -> copy.steps = initSteps);
   }
 

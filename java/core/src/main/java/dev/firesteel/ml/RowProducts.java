@@ -1,8 +1,7 @@
 package dev.firesteel.ml;
 
-import static dev.firesteel.internal.Arguments.LONGEST_ARRAY;
+import static dev.firesteel.internal.Arguments.arrayLength;
 import static dev.firesteel.internal.Arguments.notNull;
-import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.Layout;
@@ -85,12 +84,7 @@ final class RowProducts {
   }
 
   private void allocate(int rows) {
-    require(
-        (long) rows * pitch <= LONGEST_ARRAY,
-        "%d rows of %d results do not fit in an array: score fewer at once",
-        rows,
-        pitch);
-    products = new double[rows * pitch];
+    products = new double[arrayLength((long) rows * pitch, "score fewer rows at once")];
   }
 
   private void multiply(double[] rows, int firstRow, int count) {

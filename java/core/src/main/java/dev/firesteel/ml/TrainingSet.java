@@ -1,7 +1,7 @@
 package dev.firesteel.ml;
 
+import static dev.firesteel.internal.Arguments.fromOneTo;
 import static dev.firesteel.internal.Arguments.notNull;
-import static dev.firesteel.internal.Arguments.positive;
 import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.ComputeContext;
@@ -17,6 +17,9 @@ import dev.firesteel.internal.NativeRows;
  * once.
  */
 public final class TrainingSet implements AutoCloseable {
+  /** The summary has two numbers for each, and is one array. */
+  private static final int MOST_FEATURES = 1_000_000_000;
+
   private final Rows rows;
   private final double[] summary;
   private final long unlabelled;
@@ -31,13 +34,12 @@ public final class TrainingSet implements AutoCloseable {
    * Starts a set.
    *
    * @param context where the rows will live and be summed; closing it closes the set
-   * @param features the width of every row, at least 1
+   * @param features the width of every row, from 1 to 1,000,000,000
    * @return a builder with no rows
    */
   public static Builder builder(ComputeContext context, int features) {
     notNull(context, "context");
-    positive(features, "features");
-    return new Builder(context, features);
+    return new Builder(context, fromOneTo(MOST_FEATURES, features, "features"));
   }
 
   /**
