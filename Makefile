@@ -74,8 +74,8 @@ bench-jar:
 # The targets below need Python, to fetch their tools from PyPI.
 
 dist: $(CROSS)/installed
-	release/zigbuild zigbuild --locked --release \
-	  --target x86_64-unknown-linux-gnu.$(GLIBC) --target aarch64-unknown-linux-gnu.$(GLIBC)
+	release/zigbuild zigbuild --locked --release --target x86_64-unknown-linux-gnu.$(GLIBC)
+	release/zigbuild zigbuild --locked --release --target aarch64-unknown-linux-gnu.$(GLIBC)
 	$(GRADLE) :core:distJar
 	release/check-jar build/dist/firesteel.jar $(GLIBC) || { rm build/dist/firesteel.jar; false; }
 

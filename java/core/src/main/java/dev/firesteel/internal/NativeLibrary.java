@@ -5,17 +5,21 @@ import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
+import java.nio.file.LinkOption;
 import java.nio.file.Path;
-import java.util.List;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.LinkedHashSet;
+import java.util.Set;
 
 /** Unpacks the native library from the jar and loads it. */
 public final class NativeLibrary {
   /** The width of each bucket of {@link #pinHistogram}. */
   public static final int PIN_BUCKET_MICROS = 50;
+
+  private static final int MOST_NAMES = 100;
 
   private static volatile boolean loaded;
 
@@ -70,11 +74,16 @@ public final class NativeLibrary {
    * library, as the JVM requires. Linux keeps a loaded file alive after it is deleted.
    */
   private static void loadThrough(String resource, Path folder) throws IOException {
-    Path file = Files.createTempFile(folder.toAbsolutePath(), "libfiresteel-", ".so");
+    Path file = createPrivateFile(folder.toAbsolutePath());
     try {
+      // A channel would have the file open already, but fails on a thread that was interrupted.
       try (InputStream in = NativeLibrary.class.getResourceAsStream(resource);
-          OutputStream out = Files.newOutputStream(file)) {
-        in.transferTo(out);
+          OutputStream out = Files.newOutputStream(file, LinkOption.NOFOLLOW_LINKS)) {
+        byte[] buffer = new byte[256 << 10];
+        int count;
+        while ((count = in.readNBytes(buffer, 0, buffer.length)) > 0) {
+          out.write(buffer, 0, count);
+        }
       }
       System.load(file.toString());
     } finally {
@@ -85,17 +94,37 @@ public final class NativeLibrary {
     }
   }
 
-  private static List<String> folders() {
-    return Stream.of(
-            HostJvm.getProperty("spark.firesteel.tmpdir"),
-            System.getProperty("firesteel.tmpdir"),
-            System.getenv("FIRESTEEL_TMPDIR"),
-            System.getProperty("java.io.tmpdir"),
-            System.getProperty("user.home"),
-            System.getProperty("user.dir"),
-            "/dev/shm")
-        .filter(folder -> folder != null && !folder.isBlank())
-        .distinct()
-        .collect(Collectors.toList());
+  /** The clock names it, since {@link Files#createTempFile} is slow to seed its generator. */
+  private static Path createPrivateFile(Path folder) throws IOException {
+    for (int attempt = 1; ; attempt++) {
+      try {
+        return Files.createFile(
+            folder.resolve("libfiresteel-" + System.nanoTime() + ".so"),
+            PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rw-------")));
+      } catch (FileAlreadyExistsException taken) {
+        if (attempt == MOST_NAMES) {
+          throw taken;
+        }
+      }
+    }
+  }
+
+  private static Set<String> folders() {
+    String[] candidates = {
+      HostJvm.getProperty("spark.firesteel.tmpdir"),
+      System.getProperty("firesteel.tmpdir"),
+      System.getenv("FIRESTEEL_TMPDIR"),
+      System.getProperty("java.io.tmpdir"),
+      System.getProperty("user.home"),
+      System.getProperty("user.dir"),
+      "/dev/shm"
+    };
+    Set<String> folders = new LinkedHashSet<>();
+    for (String folder : candidates) {
+      if (folder != null && !folder.isBlank()) {
+        folders.add(folder);
+      }
+    }
+    return folders;
   }
 }
