@@ -133,7 +133,9 @@ final class Chores {
     double[] labels = Plain.of(count, 1, (row, column) -> row % 2).toArray();
     try (TrainingSet set = TrainingSet.builder(context, FEATURES).add(rows, labels).build()) {
       int[] classes = new LogisticTrainer().withRegParam(0.01).fit(set).predict(rows);
-      int[] clusters = new KMeansTrainer().withSeed(random.nextLong()).fit(set).predict(rows);
+      // As in MLlib, two steps draw no second centre in one fit of 3,000.
+      KMeansTrainer means = new KMeansTrainer().withInitSteps(8).withSeed(random.nextLong());
+      int[] clusters = means.fit(set).predict(rows);
       assertNotEquals(clusters[0], clusters[1]);
       for (int row = 0; row < count; row++) {
         assertEquals(row % 2, classes[row]);

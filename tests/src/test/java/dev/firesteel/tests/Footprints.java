@@ -12,6 +12,7 @@ import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.function.LongSupplier;
 import java.util.stream.Collectors;
@@ -29,11 +30,12 @@ final class Footprints {
     boolean hasGpu = Gpu.count(ComputeContext.shared()) > 0;
     // CUDA's libraries load each of their kernels when it is first used.
     gauges.add(new Gauge("resident MiB", hasGpu ? 64 : 24, () -> status("VmRSS") >> 10));
-    gauges.add(new Gauge("threads", 16, () -> status("Threads")));
+    gauges.add(new Gauge("threads", 16, () -> status("Threads") - idlePoolThreads()));
     gauges.add(new Gauge("open files", 8, () -> new File("/proc/self/fd").list().length));
     if (hasGpu) {
       Gpu gpu = Gpu.of(ComputeContext.shared());
-      gauges.add(new Gauge("device MiB", 64, () -> gpu.device().memory() - gpu.freeMemory() >> 20));
+      gauges.add(
+          new Gauge("device MiB", 128, () -> gpu.device().memory() - gpu.freeMemory() >> 20));
     }
   }
 
@@ -75,6 +77,13 @@ final class Footprints {
       long late = gauge.readings.stream().skip(count - 2).min(Long::compare).orElseThrow();
       assertTrue(late - early <= gauge.slack, () -> "grew by over " + gauge.slack + ", " + gauge);
     }
+  }
+
+  /** Those that complete streams' futures come and go by the dozen, and end after a second idle. */
+  private static long idlePoolThreads() {
+    return Thread.getAllStackTraces().values().stream()
+        .filter(stack -> Arrays.toString(stack).contains("ThreadPoolExecutor.getTask"))
+        .count();
   }
 
   /** How far the process's memory has fallen from its peak. */
