@@ -23,6 +23,9 @@ fn dot_scalar(x: &[Cell<f64>], y: &[Cell<f64>]) -> f64 {
 }
 
 /// Spelt out, because the compiler leaves this loop scalar.
+///
+/// # Safety
+/// The processor has FMA.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "fma")]
 fn dot_fma(x: &[Cell<f64>], y: &[Cell<f64>]) -> f64 {

@@ -47,8 +47,6 @@ pub fn multiply_in_place<T: Element>(crew: &Crew, product: &Product<'_, T>) -> R
 }
 
 /// One piece's place in the sums that it adds to. Between pieces, C holds the running sums.
-///
-/// The methods are unsafe on the terms of [`RawProduct::multiply`].
 #[derive(Clone, Copy)]
 struct Step<T> {
     finish: Finish<T>,
@@ -57,6 +55,8 @@ struct Step<T> {
 }
 
 impl<T: Element> Step<T> {
+    /// # Safety
+    /// As for [`RawProduct::multiply`].
     unsafe fn share(self, team: &Team<'_>, tasks: usize, extent: Extent, product: RawProduct<T>) {
         // SAFETY: the caller's promise. Tasks get disjoint tiles of C.
         unsafe {
@@ -77,6 +77,9 @@ impl<T: Element> Step<T> {
     }
 
     /// Gives each task a range of the terms and a C of its own, then adds those up in order.
+    ///
+    /// # Safety
+    /// As for [`RawProduct::multiply`].
     unsafe fn share_by_depth(
         self,
         team: &Team<'_>,
@@ -107,6 +110,9 @@ impl<T: Element> Step<T> {
     }
 
     /// Runs `write_sums`, telling it whether to accumulate, with what `finish` needs around it.
+    ///
+    /// # Safety
+    /// As for [`Raw::update`].
     unsafe fn add_to(self, c: Raw<T>, write_sums: impl FnOnce(bool)) {
         let lines = Raw { view: c.view.by_lines(), ..c };
         let mut accumulate = !self.is_first;

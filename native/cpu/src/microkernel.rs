@@ -62,6 +62,8 @@ mod x86 {
             const COLS: usize = $vectors * $lanes;
             const PER_LINE: usize = LINE / size_of::<$element>();
 
+            /// # Safety
+            /// See [`Microkernel::run`]. The processor has these features.
             #[target_feature(enable = $features)]
             unsafe fn run(operands: &Operands) {
                 let (mut a, mut b) = (operands.a.cast::<$element>(), operands.b.cast::<$element>());

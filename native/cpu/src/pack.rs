@@ -47,6 +47,10 @@ pub(crate) fn pack<T: Element>(
 }
 
 /// A width that is known when compiling turns the inner loop into a few vector moves.
+///
+/// # Safety
+/// The view fits `array`. `panels` has room for all its panels, and this tile's part of those is
+/// this thread's alone.
 unsafe fn pack_tile<T: Element>(
     array: Base<T>,
     view: Strided,
@@ -58,7 +62,7 @@ unsafe fn pack_tile<T: Element>(
         let from = array.at(view.index(0, rows.start, tile.cols.start));
         let to = panels.at(rows.start * view.cols + tile.cols.start * width);
         let cols = tile.cols.len();
-        // SAFETY: see `pack`.
+        // SAFETY: the caller's promise.
         unsafe {
             match (rows.len(), width) {
                 (6, 6) => pack_panel(from, view, 6, cols, 6, to),
@@ -72,6 +76,9 @@ unsafe fn pack_tile<T: Element>(
     }
 }
 
+/// # Safety
+/// `rows` x `cols` elements with the view's strides can be read at `from`, and `cols` x `width`
+/// others at `to` are this thread's alone. `rows` is at most `width`.
 #[inline(always)]
 unsafe fn pack_panel<T: Element>(
     mut from: *const T,
@@ -82,7 +89,7 @@ unsafe fn pack_panel<T: Element>(
     mut to: *mut T,
 ) {
     for _ in 0..cols {
-        // SAFETY: see `pack`.
+        // SAFETY: the caller's promise.
         unsafe {
             if view.row_stride == 1 {
                 ptr::copy_nonoverlapping(from, to, rows);

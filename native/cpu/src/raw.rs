@@ -100,6 +100,8 @@ impl<T: Element> RawProduct<T> {
         }
     }
 
+    /// # Safety
+    /// As for [`multiply`](Self::multiply), and `F` is `T`.
     unsafe fn multiply_as<F: ComplexField + Copy>(self, alpha: F, accumulate: bool) {
         assert_eq!(size_of::<F>(), size_of::<T>());
         let accum = if accumulate { Accum::Add } else { Accum::Replace };

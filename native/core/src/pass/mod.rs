@@ -26,7 +26,7 @@ pub fn add_scaled(factor: f64, terms: &[f64], total: &mut [f64]) {
 
 /// In eight independent sums, which the compiler keeps in vector registers.
 #[inline(always)]
-pub fn sum_pairs(x: &[f64], y: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+pub(crate) fn sum_pairs(x: &[f64], y: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<8>(), y.as_chunks::<8>());
     let mut sums = [0.0; 8];
     for (x, y) in x.iter().zip(y) {
