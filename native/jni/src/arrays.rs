@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 
-use firesteel_core::{Access, Element, Error, HostArray, Precision, Result};
+use firesteel_core::{Access, Element, Error, HostArray, Precision, Result, copy_of};
 use jni::objects::{JPrimitiveArray, TypeArray};
 use jni::sys::{JNIEnv, jarray};
 
@@ -44,18 +44,10 @@ primitives!(
 );
 
 /// `float` or `double`.
-pub(crate) trait JavaElement: Element + Primitive {
-    /// The type's letter in a method's signature.
-    const LETTER: &str;
-}
+pub(crate) trait JavaElement: Element + Primitive {}
 
-impl JavaElement for f32 {
-    const LETTER: &str = "F";
-}
-
-impl JavaElement for f64 {
-    const LETTER: &str = "D";
-}
+impl JavaElement for f32 {}
+impl JavaElement for f64 {}
 
 /// The arrays of one native call.
 pub(crate) struct Arrays<'env> {
@@ -104,12 +96,14 @@ impl<'env> Arrays<'env> {
         &'a self,
         array: &'a JPrimitiveArray<'_, T>,
     ) -> Option<JavaArray<'a, T>> {
+        assert!(!self.is_pinning.get(), "an array is pinned");
         // SAFETY: the array is of this type, and is borrowed for as long as the wrapper lives.
         unsafe { self.wrap(array.as_raw()) }
     }
 
     /// # Safety
     /// `raw` is null, or an array of `T` that stays live while the wrapper is used.
+    /// Nothing is pinned.
     pub(crate) unsafe fn wrap<T>(&self, raw: jarray) -> Option<JavaArray<'_, T>> {
         // SAFETY: the environment is this thread's, and the array is live.
         let length = (!raw.is_null()).then(|| unsafe { length(self.jvm.env(), raw) })?;
@@ -155,8 +149,7 @@ pub(crate) unsafe fn length(env: *mut JNIEnv, array: jarray) -> usize {
 
 impl<T: Primitive> JavaArray<'_, T> {
     pub(crate) fn to_vec(&self) -> Result<Vec<T>> {
-        let mut elements = vec![T::default(); self.length];
-        self.read(0, &mut elements).map(|()| elements)
+        copy_of(self, 0..self.length)
     }
 
     /// Sets the first elements, with no pin, and in steps that let a collection in between.

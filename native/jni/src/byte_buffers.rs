@@ -20,7 +20,7 @@ impl Drop for GlobalReference {
     fn drop(&mut self) {
         let mut env: *mut JNIEnv = ptr::null_mut();
         // SAFETY: the environment is this thread's, and this call is allowed with an exception
-        // pending. Buffers are only ever dropped inside native methods.
+        // pending. A thread that is not attached gets none, and leaves the reference.
         unsafe {
             if ((**self.0).v1_2.GetEnv)(self.0, (&raw mut env).cast(), JNI_VERSION_1_8) == JNI_OK {
                 ((**env).v1_2.DeleteGlobalRef)(env, self.1);
@@ -32,11 +32,11 @@ impl Drop for GlobalReference {
 /// # Safety
 /// `buffer` is a live, direct `ByteBuffer` that can be written.
 pub(crate) unsafe fn borrow(jvm: Jvm<'_>, buffer: jobject) -> Result<ForeignMemory> {
-    let (env, mut vm) = (jvm.env(), ptr::null_mut());
+    let mut vm = ptr::null_mut();
     // SAFETY: the caller's promise. The buffer's memory stays for as long as it is referred to.
     unsafe {
-        let start = ((**env).v1_4.GetDirectBufferAddress)(env, buffer);
-        let bytes = ((**env).v1_4.GetDirectBufferCapacity)(env, buffer);
+        let start = call!(jvm, GetDirectBufferAddress(buffer))?;
+        let bytes = call!(jvm, GetDirectBufferCapacity(buffer))?;
         call!(jvm, GetJavaVM(&raw mut vm))?;
         let owner = GlobalReference(vm, call!(jvm, NewGlobalRef(buffer))?);
         if start.is_null() || owner.1.is_null() {

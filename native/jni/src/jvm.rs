@@ -18,7 +18,7 @@ use jni::{Env, JavaVM};
 macro_rules! call {
     ($jvm:expr, $function:ident($($argument:expr),*)) => {{
         let env = $jvm.env();
-        let value = ((**env).v1_2.$function)(env $(, $argument)*);
+        let value = ((**env).v1_4.$function)(env $(, $argument)*);
         $jvm.check(stringify!($function)).map(|()| value)
     }};
 }
@@ -37,7 +37,8 @@ impl<'call> Jvm<'call> {
     pub(crate) fn on_the_side(task: impl FnOnce(Jvm<'_>) -> Result<()>) {
         let run = |env: &mut Env<'_>| {
             let jvm = Jvm::new(env);
-            if jvm.with_frame(|| task(jvm)).is_err() {
+            // An exception that is already pending is the call's, and forbids the task's JNI calls.
+            if jvm.check("").is_ok() && jvm.with_frame(|| task(jvm)).is_err() {
                 jvm.clear_exception();
             }
             Ok::<_, jni::errors::Error>(())

@@ -31,6 +31,8 @@ extern "system" fn Java_org_apache_spark_mllib_classification_LogisticRegression
     let directly = || unsafe { score_directly(raw_env, raw_data, raw_weights, intercept) };
     directly().unwrap_or_else(|| {
         enter(env, |jvm| {
+            // A pin that failed may have left an `OutOfMemoryError` pending.
+            jvm.check("GetPrimitiveArrayCritical")?;
             let arrays = Arrays::new(jvm);
             let (data, weights) = (arrays.get("data", &data)?, arrays.get("weights", &weights)?);
             check_point(data.length(), weights.length())?;
@@ -39,6 +41,7 @@ extern "system" fn Java_org_apache_spark_mllib_classification_LogisticRegression
             if let Some(probability) = directly() {
                 return Ok(probability);
             }
+            jvm.check("GetPrimitiveArrayCritical")?;
             let mut result = [0.0];
             context.run(&scores(&data, &weights, intercept, &NativeArray::new(&mut result))?)?;
             Ok(result[0])

@@ -2,284 +2,134 @@
 
 use firesteel_core::blas::{self, Matrix, Sizes, Vector};
 use firesteel_core::{HostArray, NativeArray};
-use jni::EnvUnowned;
-use jni::objects::{JClass, JPrimitiveArray};
-use jni::sys::{jarray, jboolean, jint, jlong};
+use jni::objects::JPrimitiveArray as Array;
+use jni::sys::{jarray, jboolean, jdouble, jint, jlong};
 
-use crate::arrays::{Arrays, JavaElement};
-use crate::entry::enter;
+use crate::arrays::Arrays;
 use crate::native_context;
-use crate::native_library::Method;
+use crate::native_library::natives;
 use crate::native_operations::triangle;
 
-pub(crate) fn methods<T: JavaElement>() -> [Method; 9] {
-    let signature = |pattern: &str| pattern.replace('T', T::LETTER);
-    [
-        ("multiply", signature("(JIII[T[T)[T"), multiply::<T> as _),
-        ("gemm", signature("(JZIIIITZ[TIIIZ[TIIIT[TIII)V"), gemm::<T> as _),
-        ("gemv", signature("(JZZIIT[TII[TIIT[TII)V"), gemv::<T> as _),
-        ("dot", signature("(JI[TII[TII)T"), dot::<T> as _),
-        ("axpy", signature("(JIT[TII[TII)V"), axpy::<T> as _),
-        ("scal", signature("(JIT[TII)V"), scal::<T> as _),
-        ("norm", signature("(JZI[TII)D"), norm::<T> as _),
-        ("iamax", signature("(JI[TII)I"), iamax::<T> as _),
-        ("syrk", signature("(JZZZIIT[TIIT[TII)V"), syrk::<T> as _),
-    ]
+fn matrix<T>(
+    array: &dyn HostArray<T>,
+    [row_major, transposed]: [bool; 2],
+    [offset, leading, stride]: [jint; 3],
+) -> Matrix<'_, T> {
+    Matrix { array, row_major, transposed, offset, leading, stride }
 }
 
-extern "system" fn multiply<'local, T: JavaElement>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    context: jlong,
-    m: jint,
-    n: jint,
-    k: jint,
-    a: JPrimitiveArray<'local, T>,
-    b: JPrimitiveArray<'local, T>,
-) -> jarray {
-    enter(env, |jvm| {
-        let context = native_context::get(context)?;
-        let arrays = Arrays::new(jvm);
+fn vector<T>(array: &dyn HostArray<T>, offset: jint, increment: jint) -> Vector<'_, T> {
+    Vector { array, offset, increment }
+}
+
+natives! {
+    "multiply" "(JIII[T[T)[T"
+    fn multiply<T>(
+        jvm, context: jlong, m: jint, n: jint, k: jint, a: Array<'local, T>, b: Array<'local, T>,
+    ) -> jarray {
+        let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
         let (a, b) = (arrays.get("a", &a)?, arrays.get("b", &b)?);
-        let length = blas::multiply_length(m, n, k, a.length(), b.length())?;
-        let c = arrays.create(length)?;
-        let packed = |array, cols: jint| Matrix {
-            array,
-            row_major: true,
-            transposed: false,
-            offset: 0,
-            leading: cols.max(1),
-            stride: 0,
-        };
-        let sizes = Sizes { batch: 1, m, n, k };
-        context.run(&blas::gemm(
-            sizes,
-            T::ONE,
-            packed(&a, k),
-            packed(&b, n),
-            T::ZERO,
-            packed(&c, n),
-        )?)?;
-        Ok(c.raw)
-    })
-}
+        let out = arrays.create(blas::multiply_length(m, n, k, a.length(), b.length())?)?;
+        let [a, b, c] = [(&a, k), (&b, n), (&out, n)]
+            .map(|(array, cols)| matrix(array, [true, false], [0, cols.max(1), 0]));
+        context.run(&blas::gemm(Sizes { batch: 1, m, n, k }, T::ONE, a, b, T::ZERO, c)?)?;
+        Ok(out.raw)
+    }
 
-extern "system" fn gemm<'local, T: JavaElement>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    context: jlong,
-    row_major: jboolean,
-    batch: jint,
-    m: jint,
-    n: jint,
-    k: jint,
-    alpha: T,
-    transpose_a: jboolean,
-    a: JPrimitiveArray<'local, T>,
-    a_offset: jint,
-    lda: jint,
-    a_stride: jint,
-    transpose_b: jboolean,
-    b: JPrimitiveArray<'local, T>,
-    b_offset: jint,
-    ldb: jint,
-    b_stride: jint,
-    beta: T,
-    c: JPrimitiveArray<'local, T>,
-    c_offset: jint,
-    ldc: jint,
-    c_stride: jint,
-) {
-    enter(env, |jvm| {
-        let context = native_context::get(context)?;
-        let arrays = Arrays::new(jvm);
+    "gemm" "(JZIIIITZ[TIIIZ[TIIIT[TIII)V"
+    fn gemm<T>(
+        jvm, context: jlong, row_major: jboolean, batch: jint, m: jint, n: jint, k: jint, alpha: T,
+        transpose_a: jboolean, a: Array<'local, T>, a_offset: jint, lda: jint, a_stride: jint,
+        transpose_b: jboolean, b: Array<'local, T>, b_offset: jint, ldb: jint, b_stride: jint,
+        beta: T, c: Array<'local, T>, c_offset: jint, ldc: jint, c_stride: jint,
+    ) -> () {
+        let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
         let [a, b, c] = arrays.operands([("a", &a), ("b", &b), ("c", &c)])?;
-        let a = Matrix {
-            array: &a,
-            row_major,
-            transposed: transpose_a,
-            offset: a_offset,
-            leading: lda,
-            stride: a_stride,
-        };
-        let b = Matrix {
-            array: &b,
-            row_major,
-            transposed: transpose_b,
-            offset: b_offset,
-            leading: ldb,
-            stride: b_stride,
-        };
-        let c = Matrix {
-            array: &c,
-            row_major,
-            transposed: false,
-            offset: c_offset,
-            leading: ldc,
-            stride: c_stride,
-        };
+        let a = matrix(&a, [row_major, transpose_a], [a_offset, lda, a_stride]);
+        let b = matrix(&b, [row_major, transpose_b], [b_offset, ldb, b_stride]);
+        let c = matrix(&c, [row_major, false], [c_offset, ldc, c_stride]);
         context.run(&blas::gemm(Sizes { batch, m, n, k }, alpha, a, b, beta, c)?)
-    });
-}
+    }
 
-extern "system" fn gemv<'local, T: JavaElement>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    context: jlong,
-    row_major: jboolean,
-    transpose: jboolean,
-    m: jint,
-    n: jint,
-    alpha: T,
-    a: JPrimitiveArray<'local, T>,
-    a_offset: jint,
-    lda: jint,
-    x: JPrimitiveArray<'local, T>,
-    x_offset: jint,
-    incx: jint,
-    beta: T,
-    y: JPrimitiveArray<'local, T>,
-    y_offset: jint,
-    incy: jint,
-) {
-    enter(env, |jvm| {
-        let context = native_context::get(context)?;
-        let arrays = Arrays::new(jvm);
+    "gemv" "(JZZIIT[TII[TIIT[TII)V"
+    fn gemv<T>(
+        jvm, context: jlong, row_major: jboolean, transpose: jboolean, m: jint, n: jint,
+        alpha: T, a: Array<'local, T>, a_offset: jint, lda: jint,
+        x: Array<'local, T>, x_offset: jint, incx: jint,
+        beta: T, y: Array<'local, T>, y_offset: jint, incy: jint,
+    ) -> () {
+        let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
         let [a, x, y] = arrays.operands([("a", &a), ("x", &x), ("y", &y)])?;
-        let a = Matrix {
-            array: &a,
-            row_major,
-            transposed: transpose,
-            offset: a_offset,
-            leading: lda,
-            stride: 0,
-        };
-        let x = Vector { array: &x, offset: x_offset, increment: incx };
-        let y = Vector { array: &y, offset: y_offset, increment: incy };
+        let a = matrix(&a, [row_major, transpose], [a_offset, lda, 0]);
+        let (x, y) = (vector(&x, x_offset, incx), vector(&y, y_offset, incy));
         context.run(&blas::gemv((m, n), alpha, a, x, beta, y)?)
-    });
-}
+    }
 
-extern "system" fn dot<'local, T: JavaElement>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    context: jlong,
-    n: jint,
-    x: JPrimitiveArray<'local, T>,
-    x_offset: jint,
-    incx: jint,
-    y: JPrimitiveArray<'local, T>,
-    y_offset: jint,
-    incy: jint,
-) -> T {
-    enter(env, |jvm| {
-        let context = native_context::get(context)?;
-        let arrays = Arrays::new(jvm);
-        let x = Vector { array: &arrays.get("x", &x)?, offset: x_offset, increment: incx };
-        let y = Vector { array: &arrays.get("y", &y)?, offset: y_offset, increment: incy };
-        let mut result = [T::ZERO];
+    "dot" "(JI[TII[TII)T"
+    fn dot<T>(
+        jvm, context: jlong, n: jint,
+        x: Array<'local, T>, x_offset: jint, incx: jint,
+        y: Array<'local, T>, y_offset: jint, incy: jint,
+    ) -> T {
+        let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
+        let (x, y, mut result) = (arrays.get("x", &x)?, arrays.get("y", &y)?, [T::ZERO]);
+        let (x, y) = (vector(&x, x_offset, incx), vector(&y, y_offset, incy));
         context.run(&blas::dot(n, x, y, &NativeArray::new(&mut result))?)?;
         Ok(result[0])
-    })
-}
+    }
 
-extern "system" fn axpy<'local, T: JavaElement>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    context: jlong,
-    n: jint,
-    alpha: T,
-    x: JPrimitiveArray<'local, T>,
-    x_offset: jint,
-    incx: jint,
-    y: JPrimitiveArray<'local, T>,
-    y_offset: jint,
-    incy: jint,
-) {
-    enter(env, |jvm| {
+    "axpy" "(JIT[TII[TII)V"
+    fn axpy<T>(
+        jvm, context: jlong, n: jint, alpha: T,
+        x: Array<'local, T>, x_offset: jint, incx: jint,
+        y: Array<'local, T>, y_offset: jint, incy: jint,
+    ) -> () {
         let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
         let [x, y] = arrays.operands([("x", &x), ("y", &y)])?;
-        let x = Vector { array: &x, offset: x_offset, increment: incx };
-        let (x, y) = blas::axpy(n, x, Vector { array: &y, offset: y_offset, increment: incy })?;
+        let (x, y) = blas::axpy(n, vector(&x, x_offset, incx), vector(&y, y_offset, incy))?;
         context.axpy(alpha, x, y)
-    });
-}
+    }
 
-extern "system" fn scal<'local, T: JavaElement>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    context: jlong,
-    n: jint,
-    alpha: T,
-    x: JPrimitiveArray<'local, T>,
-    x_offset: jint,
-    incx: jint,
-) {
-    enter(env, |jvm| {
+    "scal" "(JIT[TII)V"
+    fn scal<T>(
+        jvm, context: jlong, n: jint, alpha: T, x: Array<'local, T>, x_offset: jint, incx: jint,
+    ) -> () {
         let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
-        let x = Vector { array: &arrays.get("x", &x)?, offset: x_offset, increment: incx };
-        context.scale(alpha, blas::vector(n, x)?)
-    });
-}
+        let x = arrays.get("x", &x)?;
+        context.scale(alpha, blas::vector(n, vector(&x, x_offset, incx))?)
+    }
 
-extern "system" fn norm<'local, T: JavaElement>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    context: jlong,
-    is_euclidean: jboolean,
-    n: jint,
-    x: JPrimitiveArray<'local, T>,
-    x_offset: jint,
-    incx: jint,
-) -> f64 {
-    enter(env, |jvm| {
+    "norm" "(JZI[TII)D"
+    fn norm<T>(
+        jvm, context: jlong, is_euclidean: jboolean, n: jint,
+        x: Array<'local, T>, x_offset: jint, incx: jint,
+    ) -> jdouble {
         let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
-        let x = Vector { array: &arrays.get("x", &x)?, offset: x_offset, increment: incx };
-        let x = *blas::vector(n, x)?;
+        let x = arrays.get("x", &x)?;
+        let x = *blas::vector(n, vector(&x, x_offset, incx))?;
         if is_euclidean { context.nrm2(x) } else { context.asum(x) }
-    })
-}
+    }
 
-extern "system" fn iamax<'local, T: JavaElement>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    context: jlong,
-    n: jint,
-    x: JPrimitiveArray<'local, T>,
-    x_offset: jint,
-    incx: jint,
-) -> jint {
-    enter(env, |jvm| {
+    "iamax" "(JI[TII)I"
+    fn iamax<T>(
+        jvm, context: jlong, n: jint, x: Array<'local, T>, x_offset: jint, incx: jint,
+    ) -> jint {
         let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
-        let x = Vector { array: &arrays.get("x", &x)?, offset: x_offset, increment: incx };
-        Ok(context.iamax(*blas::vector(n, x)?)?.map_or(-1, |index| index as jint))
-    })
-}
+        let x = arrays.get("x", &x)?;
+        let x = *blas::vector(n, vector(&x, x_offset, incx))?;
+        Ok(context.iamax(x)?.map_or(-1, |index| index as jint))
+    }
 
-extern "system" fn syrk<'local, T: JavaElement>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    context: jlong,
-    row_major: jboolean,
-    is_lower: jboolean,
-    transposed: jboolean,
-    n: jint,
-    k: jint,
-    alpha: T,
-    a: JPrimitiveArray<'local, T>,
-    a_offset: jint,
-    lda: jint,
-    beta: T,
-    c: JPrimitiveArray<'local, T>,
-    c_offset: jint,
-    ldc: jint,
-) {
-    enter(env, |jvm| {
+    "syrk" "(JZZZIIT[TIIT[TII)V"
+    fn syrk<T>(
+        jvm, context: jlong, row_major: jboolean, is_lower: jboolean, transposed: jboolean,
+        n: jint, k: jint, alpha: T, a: Array<'local, T>, a_offset: jint, lda: jint,
+        beta: T, c: Array<'local, T>, c_offset: jint, ldc: jint,
+    ) -> () {
         let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
         let [a, c] = arrays.operands([("a", &a), ("c", &c)])?;
-        let a =
-            Matrix { array: &a, row_major, transposed, offset: a_offset, leading: lda, stride: 0 };
-        let c = Matrix { array: &c, transposed: false, offset: c_offset, leading: ldc, ..a };
+        let a = matrix(&a, [row_major, transposed], [a_offset, lda, 0]);
+        let c = matrix(&c, [row_major, false], [c_offset, ldc, 0]);
         context.syrk(&blas::syrk((n, k), alpha, a, beta, c)?, triangle(is_lower))
-    });
+    }
 }

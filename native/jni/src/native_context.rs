@@ -7,14 +7,12 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use firesteel_core::Result;
 use firesteel_runtime::{Backend, Context, HandleTable, Hooks, Settings};
-use jni::EnvUnowned;
-use jni::objects::{JClass, JObjectArray, JString};
+use jni::objects::{JObjectArray, JString};
 use jni::sys::{jboolean, jlong, jobject};
 use parking_lot::Mutex;
 
-use crate::entry::enter;
 use crate::jvm::{self, Jvm};
-use crate::native_library::Method;
+use crate::native_library::natives;
 use crate::{collector, native_cuda, native_matrix, native_rows, native_sparse};
 
 static CONTEXTS: HandleTable<Context> = HandleTable::new("ComputeContext");
@@ -92,22 +90,6 @@ fn remove(handle: u64) {
     }
 }
 
-pub(crate) fn methods() -> [Method; 10] {
-    let settings = "([Ljava/lang/String;[Ljava/lang/String;)J";
-    [
-        ("open", settings.into(), open as _),
-        ("openProcessWide", settings.into(), open_process_wide as _),
-        ("wouldBeCpu", settings.replace(")J", ")Z"), would_be_cpu as _),
-        ("openShared", "()J".into(), open_shared as _),
-        ("close", "(J)V".into(), close as _),
-        ("describe", "(J)Ljava/lang/String;".into(), describe as _),
-        ("stats", "(J)[J".into(), stats as _),
-        ("releasePools", "(J)V".into(), release_pools as _),
-        ("tracesLeaks", "(J)Z".into(), traces_leaks as _),
-        ("hasMxBean", "(J)Z".into(), has_mxbean as _),
-    ]
-}
-
 type Strings<'local> = JObjectArray<'local, JString<'local>>;
 
 fn resolve(jvm: Jvm<'_>, names: &Strings<'_>, values: &Strings<'_>) -> Result<Settings> {
@@ -118,61 +100,43 @@ fn resolve(jvm: Jvm<'_>, names: &Strings<'_>, values: &Strings<'_>) -> Result<Se
     Settings::resolve(&chosen, &jvm)
 }
 
-extern "system" fn open<'local>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    names: Strings<'local>,
-    values: Strings<'local>,
-) -> jlong {
-    enter(env, |jvm| Ok(build(resolve(jvm, &names, &values)?)? as jlong))
-}
+natives! {
+    "open" "([Ljava/lang/String;[Ljava/lang/String;)J"
+    fn open(jvm, names: Strings<'local>, values: Strings<'local>) -> jlong {
+        Ok(build(resolve(jvm, &names, &values)?)? as jlong)
+    }
 
-extern "system" fn open_process_wide<'local>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    names: Strings<'local>,
-    values: Strings<'local>,
-) -> jlong {
-    enter(env, |jvm| Ok(process_wide(resolve(jvm, &names, &values)?)? as jlong))
-}
+    "openProcessWide" "([Ljava/lang/String;[Ljava/lang/String;)J"
+    fn open_process_wide(jvm, names: Strings<'local>, values: Strings<'local>) -> jlong {
+        Ok(process_wide(resolve(jvm, &names, &values)?)? as jlong)
+    }
 
-extern "system" fn would_be_cpu<'local>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    names: Strings<'local>,
-    values: Strings<'local>,
-) -> jboolean {
-    enter(env, |jvm| Ok(resolve(jvm, &names, &values)?.backend == Backend::Cpu))
-}
+    "wouldBeCpu" "([Ljava/lang/String;[Ljava/lang/String;)Z"
+    fn would_be_cpu(jvm, names: Strings<'local>, values: Strings<'local>) -> jboolean {
+        Ok(resolve(jvm, &names, &values)?.backend == Backend::Cpu)
+    }
 
-extern "system" fn open_shared<'local>(env: EnvUnowned<'local>, _: JClass<'local>) -> jlong {
-    enter(env, |jvm| Ok(shared_handle(jvm)? as jlong))
-}
+    "openShared" "()J"
+    fn open_shared(jvm) -> jlong {
+        Ok(shared_handle(jvm)? as jlong)
+    }
 
-extern "system" fn close<'local>(env: EnvUnowned<'local>, _: JClass<'local>, handle: jlong) {
-    enter(env, |_| {
+    "close" "(J)V"
+    fn close(_, handle: jlong) -> () {
         if PROCESS_WIDE.lock().iter().all(|(_, kept)| *kept != handle as u64) {
             remove(handle as u64);
         }
         Ok(())
-    });
-}
+    }
 
-extern "system" fn describe<'local>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    handle: jlong,
-) -> jobject {
-    enter(env, |jvm| jvm.new_string(&get(handle)?.describe()))
-}
+    "describe" "(J)Ljava/lang/String;"
+    fn describe(jvm, handle: jlong) -> jobject {
+        jvm.new_string(&get(handle)?.describe())
+    }
 
-/// In the order that `dev.firesteel.internal.Counters` reads them.
-extern "system" fn stats<'local>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    handle: jlong,
-) -> jobject {
-    enter(env, |jvm| {
+    // In the order that `dev.firesteel.internal.Counters` reads them.
+    "stats" "(J)[J"
+    fn stats(jvm, handle: jlong) -> jobject {
         let stats = get(handle)?.stats();
         let bytes = [
             stats.host_bytes,
@@ -187,29 +151,20 @@ extern "system" fn stats<'local>(
             &[&[stats.cpu_calls][..], &bytes, activities.as_flattened(), &stats.device_calls]
                 .concat(),
         )
-    })
-}
+    }
 
-extern "system" fn release_pools<'local>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    handle: jlong,
-) {
-    enter(env, |_| get(handle).map(|context| context.release_pools()));
-}
+    "releasePools" "(J)V"
+    fn release_pools(_, handle: jlong) -> () {
+        get(handle).map(|context| context.release_pools())
+    }
 
-extern "system" fn traces_leaks<'local>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    handle: jlong,
-) -> jboolean {
-    enter(env, |_| Ok(get(handle)?.settings().traces_leaks))
-}
+    "tracesLeaks" "(J)Z"
+    fn traces_leaks(_, handle: jlong) -> jboolean {
+        Ok(get(handle)?.settings().traces_leaks)
+    }
 
-extern "system" fn has_mxbean<'local>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    handle: jlong,
-) -> jboolean {
-    enter(env, |_| Ok(get(handle)?.settings().has_mxbean))
+    "hasMxBean" "(J)Z"
+    fn has_mxbean(_, handle: jlong) -> jboolean {
+        Ok(get(handle)?.settings().has_mxbean)
+    }
 }

@@ -6,7 +6,7 @@ use firesteel_core::Result;
 use jni::EnvUnowned;
 use jni::objects::JClass;
 use jni::strings::JNIString;
-use jni::sys::{JNINativeMethod, jclass, jobject};
+use jni::sys::{JNI_VERSION_1_8, JNINativeMethod, jclass, jint, jobject};
 
 use crate::entry::enter;
 use crate::jvm::{Jvm, call};
@@ -32,12 +32,11 @@ extern "system" fn Java_dev_firesteel_internal_NativeLibrary_register<'local>(
         ];
         register(jvm, library.as_raw(), &own)?;
         handle::learn_class(jvm)?;
-        let classes: [(_, &[Method]); 10] = [
+        let classes: [(_, &[Method]); 9] = [
             (c"dev/firesteel/internal/NativeContext", &native_context::methods()),
             (c"dev/firesteel/internal/NativeRows", &native_rows::methods()),
             (c"dev/firesteel/internal/NativeSolvers", &native_solvers::methods()),
-            (c"dev/firesteel/internal/NativeBlas", &native_blas::methods::<f32>()),
-            (c"dev/firesteel/internal/NativeBlas", &native_blas::methods::<f64>()),
+            (c"dev/firesteel/internal/NativeBlas", &native_blas::methods()),
             (c"dev/firesteel/internal/NativeMatrix", &native_matrix::methods()),
             (c"dev/firesteel/internal/NativeOperations", &native_operations::methods()),
             (c"dev/firesteel/internal/NativeSparse", &native_sparse::methods()),
@@ -48,6 +47,12 @@ extern "system" fn Java_dev_firesteel_internal_NativeLibrary_register<'local>(
             jvm.with_frame(|| register(jvm, jvm.class(name)?, methods))
         })
     });
+}
+
+/// A library that does not say which JNI it needs may use only the functions of 1.1.
+#[unsafe(no_mangle)]
+extern "system" fn JNI_OnLoad(_: *mut jni::sys::JavaVM, _: *mut c_void) -> jint {
+    JNI_VERSION_1_8
 }
 
 /// The JVM calls this once the library's class loader has been collected, as on a redeployment.
@@ -81,18 +86,33 @@ extern "system" fn panic<'local>(env: EnvUnowned<'local>, _: JClass<'local>) {
 }
 
 /// Declares a class's native methods and the `methods()` that lists them. Each has its Java name and
-/// signature, in which `H` is a `Handle`, and a body that may fail.
+/// signature, in which `H` is a `Handle`, and a body that may fail. One with a type parameter is
+/// bound twice, with `T` in its signature as `float` and as `double`.
 macro_rules! natives {
+    (@bind $all:ident $java:literal $signature:ident $name:ident) => {
+        $all.push(($java, $signature, $name as *const ()))
+    };
+    (@bind $all:ident $java:literal $signature:ident $name:ident $element:ident) => {
+        $all.extend([
+            ($java, $signature.replace('T', "F"), $name::<f32> as *const ()),
+            ($java, $signature.replace('T', "D"), $name::<f64> as *const ()),
+        ])
+    };
     ($(
         $java:literal $signature:literal
-        fn $name:ident($jvm:pat_param $(, $argument:ident: $type:ty)* $(,)?) -> $result:ty $body:block
+        fn $name:ident $(<$element:ident>)? ($jvm:pat_param $(, $argument:ident: $type:ty)* $(,)?)
+            -> $result:ty $body:block
     )*) => {
         pub(crate) fn methods() -> Vec<$crate::native_library::Method> {
-            let signature = |short: &str| short.replace('H', "Ldev/firesteel/internal/Handle;");
-            vec![$(($java, signature($signature), $name as *const ())),*]
+            let mut all = Vec::new();
+            $(
+                let signature = $signature.replace('H', "Ldev/firesteel/internal/Handle;");
+                $crate::native_library::natives!(@bind all $java signature $name $($element)?);
+            )*
+            all
         }
 
-        $(extern "system" fn $name<'local>(
+        $(extern "system" fn $name<'local $(, $element: $crate::arrays::JavaElement)?>(
             env: jni::EnvUnowned<'local>,
             _: jni::objects::JClass<'local>,
             $($argument: $type),*

@@ -10,7 +10,7 @@ use jni::sys::{jboolean, jdouble, jint, jlong, jobject};
 
 use crate::arrays::{Arrays, JavaElement};
 use crate::handle::Handle;
-use crate::jvm::Jvm;
+use crate::jvm::{Jvm, call};
 use crate::native_library::natives;
 use crate::{native_context, owned};
 
@@ -44,13 +44,13 @@ pub(crate) fn site_numbers(jvm: Jvm<'_>, sites: Vec<Site>) -> Result<jobject> {
 ///
 /// # Safety
 /// `buffer` is a live buffer of `T`, whose memory stays while the result is used.
-unsafe fn direct<'a, T>(jvm: Jvm<'a>, buffer: jobject) -> Option<&'a [Cell<T>]> {
-    let env = jvm.env();
+unsafe fn direct<'a, T>(jvm: Jvm<'a>, buffer: jobject) -> Result<Option<&'a [Cell<T>]>> {
     // SAFETY: the caller's promise. The capacity counts elements.
     unsafe {
-        let start = ((**env).v1_4.GetDirectBufferAddress)(env, buffer).cast::<Cell<T>>();
-        let length = usize::try_from(((**env).v1_4.GetDirectBufferCapacity)(env, buffer)).ok()?;
-        (!start.is_null() && start.is_aligned()).then(|| slice::from_raw_parts(start, length))
+        let start = call!(jvm, GetDirectBufferAddress(buffer))?.cast::<Cell<T>>();
+        let length = usize::try_from(call!(jvm, GetDirectBufferCapacity(buffer))?).ok();
+        let length = length.filter(|_| !start.is_null() && start.is_aligned());
+        Ok(length.map(|length| slice::from_raw_parts(start, length)))
     }
 }
 
@@ -72,7 +72,7 @@ impl Values {
         unsafe {
             if self.is_direct {
                 visit(&NativeArray::of_cells(
-                    direct(jvm, self.holder).ok_or(Error::Null("the buffer's address"))?,
+                    direct(jvm, self.holder)?.ok_or(Error::Null("the buffer's address"))?,
                 ))
             } else {
                 visit(&Arrays::new(jvm).wrap(self.holder).ok_or(Error::Null("values"))?)
@@ -131,10 +131,13 @@ natives! {
     "isReachable" "(Ljava/nio/Buffer;Z)Z"
     fn is_reachable(jvm, buffer: jobject, are_floats: jboolean) -> jboolean {
         // SAFETY: our Java code passes a buffer of the type that it says.
-        let found = unsafe {
-            if are_floats { direct::<f32>(jvm, buffer).is_some() } else { direct::<f64>(jvm, buffer).is_some() }
-        };
-        jvm.check("GetDirectBufferAddress").map(|()| found)
+        Ok(unsafe {
+            if are_floats {
+                direct::<f32>(jvm, buffer)?.is_some()
+            } else {
+                direct::<f64>(jvm, buffer)?.is_some()
+            }
+        })
     }
 
     "zeros" "(JJJZ)J"
