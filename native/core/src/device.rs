@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::operation::{Operation, Outcome};
 use crate::pass::{Clustering, Loss, Scatter, Shape};
 use crate::rows::{ChunkLayout, Kind};
-use crate::{Meter, Precision, Result, Strided};
+use crate::{Error, Meter, Precision, Result, Strided};
 
 /// The staging slots in a lane.
 pub const SLOTS: usize = 6;
@@ -108,6 +108,9 @@ pub trait Sequence: Send {
 
     /// Queues a copy of at most [`LONGEST_INLINE_WRITE`] bytes, to `offset` within a span.
     fn write(&mut self, bytes: &[u8], to: Span<'_, Self::Memory>, offset: usize) -> Result<()>;
+
+    /// Why convolutions do without their library, the first time that this is asked after one did.
+    fn take_setback(&mut self) -> Option<Error>;
 
     /// Whether all the queued work has run.
     fn is_idle(&mut self) -> Result<bool>;

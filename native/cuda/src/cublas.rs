@@ -1,8 +1,6 @@
 //! Dense products and triangular solves through cuBLAS, with its 64-bit sizes.
 
 use std::ffi::{c_int, c_void};
-use std::ptr;
-use std::sync::Arc;
 
 use cudarc::cublas::sys::{
     self, cublasDiagType_t as Diagonal, cublasFillMode_t as Fill, cublasHandle_t,
@@ -10,16 +8,17 @@ use cudarc::cublas::sys::{
     libraryPropertyType,
 };
 use firesteel_core::operation::Triangle;
-use firesteel_core::{Error, Precision, Result, Strided};
+use firesteel_core::{Precision, Result, Strided};
 use once_cell::sync::OnceCell;
 
 use crate::device::Shared;
 use crate::driver::Driver;
-use crate::library::{Search, file_of, function_table, status_check};
+use crate::library::{Search, file_of, missing};
 use crate::matrix::views::Located;
-use crate::resources::{Context, Entered, Stream};
+use crate::resources::{Entered, Owned, Stream};
+use crate::table::{self, Status, call, function_table};
 
-function_table!(Functions: sys -> cublasStatus_t {
+function_table!(Functions: sys -> cublasStatus_t, named by cublasGetStatusName {
     cublasGetProperty(libraryPropertyType, *mut c_int);
     cublasCreate_v2(*mut cublasHandle_t);
     cublasDestroy_v2(cublasHandle_t);
@@ -64,7 +63,12 @@ function_table!(Functions: sys -> cublasStatus_t {
     );
 });
 
-status_check!(cublasStatus_t: CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_ALLOC_FAILED);
+impl Functions {
+    fn fail(&self, call: &'static str, status: Status) -> Result<()> {
+        let shortages = [cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED as Status];
+        table::fail(call, status, table::name_of(status, self.cublasGetStatusName), &shortages)
+    }
+}
 
 /// The loaded library.
 pub(crate) struct Cublas(Functions);
@@ -74,19 +78,17 @@ impl Cublas {
         static CUBLAS: OnceCell<Cublas> = OnceCell::new();
         CUBLAS.get_or_try_init(|| {
             let library = search.open_versioned("libcublas", driver.usable_majors(), "libcublasLt");
-            library.and_then(Functions::resolve).map(Self).map_err(|cause| {
-                Error::Unavailable(format!(
-                    "cuBLAS is missing: {cause}. Install the CUDA toolkit, or conda's libcublas or pip's \
-                     nvidia-cublas, and name its folder in firesteel.cudaLibraryPath"
-                ))
-            })
+            let functions = library.and_then(Functions::resolve);
+            functions
+                .map(Self)
+                .map_err(|cause| missing("cuBLAS", ["libcublas", "nvidia-cublas"], &cause))
         })
     }
 
     fn property(&self, property: libraryPropertyType) -> c_int {
         let mut value = 0;
         // SAFETY: the pointer is to a live local. The call fails only for an unknown property.
-        let _ = unsafe { (self.0.cublasGetProperty)(property, &raw mut value) };
+        unsafe { (self.0.cublasGetProperty)(property, &raw mut value) };
         value
     }
 
@@ -138,43 +140,38 @@ impl Gemm {
 }
 
 /// Calls the single or the double function. The named scalars become pointers to that type.
-macro_rules! call {
+macro_rules! by_precision {
     ($handle:expr, $precision:expr, $single:ident | $double:ident, [$($scalar:ident),*], $arguments:tt) => {
         match $precision {
-            Precision::Single => call!(@as f32, $handle, $single, [$($scalar),*], $arguments),
-            Precision::Double => call!(@as f64, $handle, $double, [$($scalar),*], $arguments),
+            Precision::Single => by_precision!(@as f32, $handle, $single, [$($scalar),*], $arguments),
+            Precision::Double => by_precision!(@as f64, $handle, $double, [$($scalar),*], $arguments),
         }
     };
     (@as $element:ty, $handle:expr, $function:ident, [$($scalar:ident),*], ($($argument:expr),* $(,)?)) => {{
         $(let $scalar = &($scalar as $element);)*
-        let status = ($handle.functions.$function)($handle.raw, $($argument),*);
-        check(stringify!($function).trim_end_matches("_64").trim_end_matches("_v2"), status)
+        call!($handle.functions, $function($handle.handle.raw(), $($argument),*))
     }};
 }
 
-/// A cuBLAS handle that works on one stream. Its default math mode is full precision: no TF32.
+/// A cuBLAS handle that works on one stream, and must be dropped before it. Its default math mode
+/// is full precision: no TF32.
 pub(crate) struct Handle {
-    raw: cublasHandle_t,
+    handle: Owned<cublasHandle_t>,
     functions: &'static Functions,
-    context: Arc<Context>,
 }
-
-// SAFETY: a handle may move between threads; `&mut self` keeps it to one at a time.
-unsafe impl Send for Handle {}
 
 impl Handle {
     pub(crate) fn new(device: &Shared, stream: &Stream) -> Result<Self> {
-        let (cublas, context) = (Cublas::get(&device.search, device.driver)?, &device.context);
+        let (functions, context) =
+            (&Cublas::get(&device.search, device.driver)?.0, &device.context);
         let _entered = context.enter()?;
-        let (functions, mut raw) = (&cublas.0, ptr::null_mut());
-        // SAFETY: the pointer is to a live local.
-        check("cublasCreate", unsafe { (functions.cublasCreate_v2)(&raw mut raw) })?;
-        let handle = Self { raw, functions, context: Arc::clone(context) };
-        // SAFETY: both are alive, and the handle is dropped before its stream.
-        check("cublasSetStream", unsafe {
-            (functions.cublasSetStream_v2)(raw, stream.raw().cast())
-        })?;
-        Ok(handle)
+        // SAFETY: these are its constructor and its destructor, and the stream is alive.
+        unsafe {
+            let create = |raw| call!(functions, cublasCreate_v2(raw));
+            let handle = Owned::create(context, create, functions.cublasDestroy_v2)?;
+            call!(functions, cublasSetStream_v2(handle.raw(), stream.raw().cast()))?;
+            Ok(Self { handle, functions })
+        }
     }
 
     pub(crate) fn multiply(&mut self, product: &Gemm, _: &Entered) -> Result<()> {
@@ -188,7 +185,7 @@ impl Handle {
         let [a, b, c] = product.views.map(Argument::new);
         // SAFETY: the views were located, and their shapes agree. The scalars are read at once.
         unsafe {
-            call!(
+            by_precision!(
                 self,
                 out.precision,
                 cublasSgemmStridedBatched_64 | cublasDgemmStridedBatched_64,
@@ -223,7 +220,7 @@ impl Handle {
         let stored = if a.op == Op::CUBLAS_OP_N { matrix.at } else { matrix.at.transposed() };
         // SAFETY: as in `multiply`.
         unsafe {
-            call!(
+            by_precision!(
                 self,
                 y.precision,
                 cublasSgemv_v2_64 | cublasDgemv_v2_64,
@@ -260,7 +257,7 @@ impl Handle {
             (form.views.map(Argument::new), |i: u64| lists + 8 * i * count as u64);
         // SAFETY: the caller's promise.
         unsafe {
-            call!(
+            by_precision!(
                 self,
                 form.views[2].precision,
                 cublasSgemmBatched_64 | cublasDgemmBatched_64,
@@ -302,7 +299,7 @@ impl Handle {
         let [a, c] = [left, out].map(Argument::new);
         // SAFETY: as in `multiply`.
         unsafe {
-            call!(
+            by_precision!(
                 self,
                 out.precision,
                 cublasSsyrk_v2_64 | cublasDsyrk_v2_64,
@@ -347,7 +344,7 @@ impl Handle {
         let ([a, b], one) = ([matrix, sides].map(Argument::new), 1.0f64);
         // SAFETY: as in `multiply`.
         unsafe {
-            call!(
+            by_precision!(
                 self,
                 precision,
                 cublasStrsm_v2_64 | cublasDtrsm_v2_64,
@@ -367,13 +364,6 @@ impl Handle {
                 )
             )
         }
-    }
-}
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        // SAFETY: the handle is alive, and is destroyed once.
-        self.context.destroy(|| unsafe { (self.functions.cublasDestroy_v2)(self.raw) });
     }
 }
 

@@ -1,8 +1,8 @@
 //! Convolutions through cuDNN 9, which is optional.
 
 use std::ffi::{c_int, c_void};
+use std::mem::offset_of;
 use std::ptr;
-use std::sync::Arc;
 
 use cudarc::cudnn::sys::{
     self, cudaStream_t, cudnnConvolutionBwdDataAlgo_t as DataAlgorithm,
@@ -21,11 +21,12 @@ use once_cell::sync::OnceCell;
 use crate::cublas::Cublas;
 use crate::device::Shared;
 use crate::driver::Driver;
-use crate::library::{Search, call, file_of, function_table, open_beside, status_check};
+use crate::library::{Search, file_of, open_beside};
 use crate::matrix::views::Located;
-use crate::resources::{Context, DeviceMemory, Entered, Stream};
+use crate::resources::{DeviceMemory, Entered, Owned, Stream};
+use crate::table::{self, Status, call, function_table};
 
-function_table!(Functions: sys -> cudnnStatus_t {
+function_table!(Functions: sys -> cudnnStatus_t, named by cudnnGetErrorString {
     cudnnCreate(*mut cudnnHandle_t);
     cudnnDestroy(cudnnHandle_t);
     cudnnSetStream(cudnnHandle_t, cudaStream_t);
@@ -81,7 +82,15 @@ function_table!(Functions: sys -> cudnnStatus_t {
     );
 });
 
-status_check!(cudnnStatus_t: CUDNN_STATUS_SUCCESS, CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED);
+impl Functions {
+    fn fail(&self, call: &'static str, status: Status) -> Result<()> {
+        let shortages = [
+            cudnnStatus_t::CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED as Status,
+            cudnnStatus_t::CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED as Status,
+        ];
+        table::fail(call, status, table::name_of(status, self.cudnnGetErrorString), &shortages)
+    }
+}
 
 /// What the main library would open on first use. If it misses one, it aborts the process.
 const PARTS: [&str; 6] =
@@ -151,62 +160,60 @@ const INEXACT: [Algorithm; 3] = [
     Algorithm::Filter(FilterAlgorithm::CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED),
 ];
 
-/// One of cuDNN's descriptions, with the function that frees it.
-struct Descriptor<T>(*mut T, unsafe extern "C" fn(*mut T) -> cudnnStatus_t);
-
-impl<T> Descriptor<T> {
-    fn new(
-        create: unsafe extern "C" fn(*mut *mut T) -> cudnnStatus_t,
-        free: unsafe extern "C" fn(*mut T) -> cudnnStatus_t,
-    ) -> Result<Self> {
-        let mut raw = ptr::null_mut();
-        // SAFETY: the pointer is to a live local.
-        check("cudnnCreateDescriptor", unsafe { create(&raw mut raw) }).map(|()| Self(raw, free))
-    }
+/// An entry of a ranking. cudarc's has enums where a newer cuDNN may put numbers that they lack.
+#[repr(C)]
+struct Ranked<A> {
+    algorithm: A,
+    status: Status,
+    _time: f32,
+    _memory: usize,
+    determinism: u32,
+    _rest: [u32; 4],
 }
 
-impl<T> Drop for Descriptor<T> {
-    fn drop(&mut self) {
-        // SAFETY: this is its destructor, and queued work does not need it.
-        let _ = unsafe { self.1(self.0) };
-    }
-}
+const _: () = {
+    type Theirs = cudnnConvolutionFwdAlgoPerf_t;
+    type Ours = Ranked<ForwardAlgorithm>;
+    assert!(size_of::<Ours>() == size_of::<Theirs>());
+    assert!(size_of::<Ours>() == size_of::<cudnnConvolutionBwdDataAlgoPerf_t>());
+    assert!(size_of::<Ours>() == size_of::<cudnnConvolutionBwdFilterAlgoPerf_t>());
+    assert!(offset_of!(Ours, status) == offset_of!(Theirs, status));
+    assert!(offset_of!(Ours, determinism) == offset_of!(Theirs, determinism));
+};
 
-/// A cuDNN handle that works on one stream, and the descriptors that each call fills in.
+/// A cuDNN handle that works on one stream, and must be dropped before it, and the descriptors that
+/// each call fills in.
 pub(crate) struct Handle {
-    raw: cudnnHandle_t,
-    images: Descriptor<sys::cudnnTensorStruct>,
-    outputs: Descriptor<sys::cudnnTensorStruct>,
-    filter: Descriptor<sys::cudnnFilterStruct>,
-    layer: Descriptor<sys::cudnnConvolutionStruct>,
+    handle: Owned<cudnnHandle_t>,
+    images: Owned<Tensor>,
+    outputs: Owned<Tensor>,
+    filter: Owned<Filter>,
+    layer: Owned<Layer>,
     functions: &'static Functions,
-    context: Arc<Context>,
 }
-
-// SAFETY: a handle may move between threads; `&mut self` keeps it to one at a time.
-unsafe impl Send for Handle {}
 
 impl Handle {
     pub(crate) fn new(device: &Shared, stream: &Stream) -> Result<Self> {
         let (table, context) =
             (&Cudnn::get(&device.search, device.driver)?.functions, &device.context);
         let _entered = context.enter()?;
-        let tensor = || {
-            Descriptor::new(table.cudnnCreateTensorDescriptor, table.cudnnDestroyTensorDescriptor)
-        };
-        let (images, outputs, mut raw) = (tensor()?, tensor()?, ptr::null_mut());
-        let filter =
-            Descriptor::new(table.cudnnCreateFilterDescriptor, table.cudnnDestroyFilterDescriptor)?;
-        let layer = Descriptor::new(
-            table.cudnnCreateConvolutionDescriptor,
-            table.cudnnDestroyConvolutionDescriptor,
-        )?;
-        // SAFETY: the pointer is to a live local.
-        unsafe { call!(table, cudnnCreate(&raw mut raw)) }?;
-        let context = Arc::clone(context);
-        let handle = Self { raw, images, outputs, filter, layer, functions: table, context };
-        // SAFETY: both are alive, and the handle is dropped before its stream.
-        unsafe { call!(table, cudnnSetStream(raw, stream.raw().cast())) }.map(|()| handle)
+        macro_rules! owned {
+            ($create:ident, $destroy:ident) => {
+                Owned::create(context, |raw| call!(table, $create(raw)), table.$destroy)?
+            };
+        }
+        // SAFETY: these are their constructors and their destructors, and the stream is alive.
+        unsafe {
+            let made = Self {
+                images: owned!(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor),
+                outputs: owned!(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor),
+                filter: owned!(cudnnCreateFilterDescriptor, cudnnDestroyFilterDescriptor),
+                layer: owned!(cudnnCreateConvolutionDescriptor, cudnnDestroyConvolutionDescriptor),
+                handle: owned!(cudnnCreate, cudnnDestroy),
+                functions: table,
+            };
+            call!(table, cudnnSetStream(made.handle.raw(), stream.raw().cast())).map(|()| made)
+        }
     }
 
     fn describe(&mut self, convolve: &Convolve) -> Result<(Tensor, Filter, Layer, Tensor)> {
@@ -226,7 +233,8 @@ impl Handle {
         let [k, c, groups] = [filters, windows.channels / groups, groups].map(int);
         let [[r, u, top], [s, v, left]] =
             [windows.down, windows.across].map(|it| [it.window, it.stride, it.padding].map(int));
-        let (x, w, layer, y) = (self.images.0, self.filter.0, self.layer.0, self.outputs.0);
+        let (x, w, layer, y) =
+            (self.images.raw(), self.filter.raw(), self.layer.raw(), self.outputs.raw());
         let mode = cudnnConvolutionMode_t::CUDNN_CROSS_CORRELATION;
         // SAFETY: the descriptors are alive.
         unsafe {
@@ -256,26 +264,29 @@ impl Handle {
         if views.iter().any(|view| view.at.len() > i32::MAX as usize) {
             return Ok(Vec::new());
         }
-        let ((x, w, layer, y), table, raw) = (self.describe(convolve)?, self.functions, self.raw);
+        let ((x, w, layer, y), table, raw) =
+            (self.describe(convolve)?, self.functions, self.handle.raw());
         let mut found: Vec<(Algorithm, usize)> = Vec::new();
         macro_rules! list {
             ($variant:ident, $rank:ident, $size:ident, $a:ident, $b:ident, $out:ident) => {{
-                let (mut ranked, mut count) = (Vec::with_capacity(MOST_ALGORITHMS), 0);
-                let (most, list) = (MOST_ALGORITHMS as c_int, ranked.as_mut_ptr());
-                // SAFETY: the descriptors are set, and cuDNN fills as many entries as it says.
+                let (mut ranked, mut count) = (Vec::<Ranked<_>>::with_capacity(MOST_ALGORITHMS), 0);
+                let (most, list) = (MOST_ALGORITHMS as c_int, ranked.as_mut_ptr().cast());
+                // SAFETY: the descriptors are set, and cuDNN fills as many entries as it says, each
+                // with an algorithm of this direction. Version 9 adds none to those.
                 unsafe {
                     call!(table, $rank(raw, $a, $b, layer, $out, most, &raw mut count, list))?;
                     ranked.set_len(count as usize);
                 }
                 for entry in ranked {
-                    let (algorithm, mut bytes) = (Algorithm::$variant(entry.algo), 0);
-                    let is_usable = entry.status == cudnnStatus_t::CUDNN_STATUS_SUCCESS
-                        && entry.determinism == cudnnDeterminism_t::CUDNN_DETERMINISTIC
+                    let (which, mut bytes) = (entry.algorithm, 0);
+                    let algorithm = Algorithm::$variant(which);
+                    let is_usable = entry.status == 0
+                        && entry.determinism == cudnnDeterminism_t::CUDNN_DETERMINISTIC as u32
                         && !INEXACT.contains(&algorithm)
                         && found.iter().all(|it| it.0 != algorithm)
                         // SAFETY: the descriptors are set, and the pointer is to a live local.
                         && unsafe {
-                            call!(table, $size(raw, $a, $b, layer, $out, entry.algo, &raw mut bytes))
+                            call!(table, $size(raw, $a, $b, layer, $out, which, &raw mut bytes))
                         }
                         .is_ok();
                     found.extend(is_usable.then_some((algorithm, bytes)));
@@ -320,7 +331,8 @@ impl Handle {
         scratch: Option<&Span<'_, DeviceMemory>>,
         _: &Entered,
     ) -> Result<()> {
-        let ((x, w, layer, y), table, raw) = (self.describe(convolve)?, self.functions, self.raw);
+        let ((x, w, layer, y), table, raw) =
+            (self.describe(convolve)?, self.functions, self.handle.raw());
         let [images, filter, outputs] = [convolve.images, convolve.filter, convolve.outputs]
             .map(|view| Located::of(view, buffers).address as *mut c_void);
         let (space, bytes) = scratch.map_or((ptr::null_mut(), 0), |it| {
@@ -353,13 +365,6 @@ impl Handle {
                 ),
             }
         }
-    }
-}
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        // SAFETY: the handle is alive, and is destroyed once.
-        self.context.destroy(|| unsafe { (self.functions.cudnnDestroy)(self.raw) });
     }
 }
 

@@ -1,8 +1,6 @@
 //! Factorizations through cuSOLVER.
 
 use std::ffi::{c_int, c_void};
-use std::ptr;
-use std::sync::Arc;
 
 use cudarc::cusolver::sys::{
     self, cublasFillMode_t, cudaDataType, cudaStream_t, cusolverDnHandle_t, cusolverDnParams_t,
@@ -17,9 +15,11 @@ use crate::cublas::Cublas;
 use crate::cusparse::Cusparse;
 use crate::device::Shared;
 use crate::driver::Driver;
-use crate::library::{Search, call, function_table, status_check};
+use crate::library::{Search, missing};
+use crate::matrix::partly_written;
 use crate::matrix::views::Located;
-use crate::resources::{Context, DeviceMemory, Entered, Stream};
+use crate::resources::{DeviceMemory, Entered, Owned, Stream};
+use crate::table::{self, Status, call, function_table};
 
 function_table!(Functions: sys -> cusolverStatus_t {
     cusolverDnCreate(*mut cusolverDnHandle_t);
@@ -51,7 +51,24 @@ function_table!(Functions: sys -> cusolverStatus_t {
 /// cuSOLVER reads columns, so our lower triangle is its upper one.
 const LOWER: cublasFillMode_t = cublasFillMode_t::CUBLAS_FILL_MODE_UPPER;
 
-status_check!(cusolverStatus_t: CUSOLVER_STATUS_SUCCESS, CUSOLVER_STATUS_ALLOC_FAILED);
+/// cuSOLVER has no function that names these.
+const STATUSES: [cusolverStatus_t; 7] = [
+    cusolverStatus_t::CUSOLVER_STATUS_NOT_INITIALIZED,
+    cusolverStatus_t::CUSOLVER_STATUS_ALLOC_FAILED,
+    cusolverStatus_t::CUSOLVER_STATUS_INVALID_VALUE,
+    cusolverStatus_t::CUSOLVER_STATUS_ARCH_MISMATCH,
+    cusolverStatus_t::CUSOLVER_STATUS_EXECUTION_FAILED,
+    cusolverStatus_t::CUSOLVER_STATUS_INTERNAL_ERROR,
+    cusolverStatus_t::CUSOLVER_STATUS_NOT_SUPPORTED,
+];
+
+impl Functions {
+    fn fail(&self, call: &'static str, status: Status) -> Result<()> {
+        let known = STATUSES.into_iter().find(|&it| it as Status == status);
+        let shortages = [cusolverStatus_t::CUSOLVER_STATUS_ALLOC_FAILED as Status];
+        table::fail(call, status, known.map(|it| format!("{it:?}")), &shortages)
+    }
+}
 
 /// The loaded library.
 pub(crate) struct Cusolver(Functions);
@@ -65,38 +82,33 @@ impl Cusolver {
             let _ = Cusparse::get(search, driver);
             let file = format!("libcusolver.so.{}", cublas.major() - 1);
             let library = search.beside(&cublas.file()).open(&[file], None);
-            library.and_then(Functions::resolve).map(Self).map_err(|cause| {
-                Error::Unavailable(format!(
-                    "cuSOLVER is missing: {cause}. Install the CUDA toolkit, or conda's libcusolver or \
-                     pip's nvidia-cusolver, and name its folder in firesteel.cudaLibraryPath"
-                ))
-            })
+            let functions = library.and_then(Functions::resolve);
+            functions
+                .map(Self)
+                .map_err(|cause| missing("cuSOLVER", ["libcusolver", "nvidia-cusolver"], &cause))
         })
     }
 }
 
-/// A cuSOLVER handle that works on one stream.
+/// A cuSOLVER handle that works on one stream, and must be dropped before it.
 pub(crate) struct Handle {
-    raw: cusolverDnHandle_t,
-    params: cusolverDnParams_t,
+    params: Owned<cusolverDnParams_t>,
+    handle: Owned<cusolverDnHandle_t>,
     functions: &'static Functions,
-    context: Arc<Context>,
 }
-
-// SAFETY: a handle may move between threads; `&mut self` keeps it to one at a time.
-unsafe impl Send for Handle {}
 
 impl Handle {
     pub(crate) fn new(device: &Shared, stream: &Stream) -> Result<Self> {
         let functions = &Cusolver::get(&device.search, device.driver)?.0;
-        let (_entered, mut raw) = (device.context.enter()?, ptr::null_mut());
-        // SAFETY: the pointers are to live values, and the handle is dropped before its stream.
+        let _entered = device.context.enter()?;
+        // SAFETY: these are their constructors and their destructors, and the stream is alive.
         unsafe {
-            call!(functions, cusolverDnCreate(&raw mut raw))?;
-            let context = Arc::clone(&device.context);
-            let mut handle = Self { raw, params: ptr::null_mut(), functions, context };
-            call!(functions, cusolverDnCreateParams(&raw mut handle.params))?;
-            call!(functions, cusolverDnSetStream(raw, stream.raw().cast())).map(|()| handle)
+            let create = |raw| call!(functions, cusolverDnCreate(raw));
+            let handle = Owned::create(&device.context, create, functions.cusolverDnDestroy)?;
+            let create = |raw| call!(functions, cusolverDnCreateParams(raw));
+            let params = Owned::create(&device.context, create, functions.cusolverDnDestroyParams)?;
+            call!(functions, cusolverDnSetStream(handle.raw(), stream.raw().cast()))?;
+            Ok(Self { params, handle, functions })
         }
     }
 
@@ -108,15 +120,16 @@ impl Handle {
         stream: &Stream,
         entered: &Entered,
     ) -> Result<Outcome> {
-        let (Self { raw, params, functions, .. }, (n, kind, a)) = (&*self, square(a));
+        let (raw, params, functions) = (self.handle.raw(), self.params.raw(), self.functions);
+        let (n, kind, a) = square(a);
         let [mut device, mut host] = [0; 2];
         // SAFETY: A is a packed square, and the workspaces are as large as was asked.
         unsafe {
             call!(
                 functions,
                 cusolverDnXpotrf_bufferSize(
-                    *raw,
-                    *params,
+                    raw,
+                    params,
                     LOWER,
                     n,
                     kind,
@@ -131,8 +144,8 @@ impl Handle {
                 call!(
                     functions,
                     cusolverDnXpotrf(
-                        *raw,
-                        *params,
+                        raw,
+                        params,
                         LOWER,
                         n,
                         kind,
@@ -158,7 +171,8 @@ impl Handle {
         entered: &Entered,
     ) -> Result<Outcome> {
         assert_eq!((values.at.len(), values.precision), (a.at.rows, a.precision));
-        let (Self { raw, params, functions, .. }, (n, kind, a)) = (&*self, square(a));
+        let (raw, params, functions) = (self.handle.raw(), self.params.raw(), self.functions);
+        let (n, kind, a) = square(a);
         let (job, values) = (cusolverEigMode_t::CUSOLVER_EIG_MODE_VECTOR, values.address as *mut _);
         let [mut device, mut host] = [0; 2];
         // SAFETY: as in `cholesky`, and there is room for n values.
@@ -166,8 +180,8 @@ impl Handle {
             call!(
                 functions,
                 cusolverDnXsyevd_bufferSize(
-                    *raw,
-                    *params,
+                    raw,
+                    params,
                     job,
                     LOWER,
                     n,
@@ -180,13 +194,14 @@ impl Handle {
                     &raw mut device,
                     &raw mut host,
                 )
-            )?;
+            )
+            .map_err(|error| too_large(n, error))?;
             with_workspaces([device, host], scratch, stream, entered, |on_device, on_host| {
                 call!(
                     functions,
                     cusolverDnXsyevd(
-                        *raw,
-                        *params,
+                        raw,
+                        params,
                         job,
                         LOWER,
                         n,
@@ -217,6 +232,19 @@ fn square(a: Located) -> (i64, cudaDataType, *mut c_void) {
     (a.at.rows as i64, kind, a.address as _)
 }
 
+/// Despite its 64-bit sizes, cuSOLVER refuses an order whose workspace passes 2^31 elements, from
+/// about 23,000 on. No other argument can be wrong.
+fn too_large(order: i64, error: Error) -> Error {
+    const INVALID: i32 = cusolverStatus_t::CUSOLVER_STATUS_INVALID_VALUE as i32;
+    match error {
+        Error::Cuda { code: INVALID, .. } => Error::Unavailable(format!(
+            "a matrix of order {order} is too large for cuSOLVER's eigendecomposition ({error}). \
+             The back ends auto and cpu compute it on the CPU"
+        )),
+        other => other,
+    }
+}
+
 /// Runs `work` to its end, since it uses host memory until then.
 fn with_workspaces(
     [device, host]: [usize; 2],
@@ -231,17 +259,6 @@ fn with_workspaces(
     let mut on_host = zeroed::<u128>(host / 16 + 1)?;
     let queued =
         work(scratch.memory.address(scratch.offset, device) as _, on_host.as_mut_ptr().cast());
-    queued.and(stream.synchronize(entered)).map(|()| Outcome::Taken)
-}
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        // SAFETY: each is alive, and is destroyed once.
-        self.context.destroy(|| unsafe {
-            if !self.params.is_null() {
-                let _ = (self.functions.cusolverDnDestroyParams)(self.params);
-            }
-            (self.functions.cusolverDnDestroy)(self.raw)
-        });
-    }
+    let outcome = queued.and(stream.synchronize(entered));
+    outcome.map(|()| Outcome::Taken).map_err(|error| partly_written("a factorization", error))
 }

@@ -2,7 +2,6 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::Arc;
 
 use cudarc::cusparse::sys::{
     self, cudaDataType, cudaStream_t, cusparseConstDnMatDescr_t, cusparseConstDnVecDescr_t,
@@ -12,17 +11,18 @@ use cudarc::cusparse::sys::{
 };
 use firesteel_core::device::Span;
 use firesteel_core::operation::Outcome;
-use firesteel_core::{Error, Precision, Result};
+use firesteel_core::{Precision, Result};
 use once_cell::sync::OnceCell;
 
 use crate::cublas::Cublas;
 use crate::device::Shared;
 use crate::driver::Driver;
-use crate::library::{Search, call, function_table, status_check};
+use crate::library::{Search, missing};
 use crate::matrix::views::Located;
-use crate::resources::{Context, DeviceMemory, Entered, Stream};
+use crate::resources::{DeviceMemory, Entered, Owned, Stream};
+use crate::table::{self, Status, call, function_table};
 
-function_table!(Functions: sys -> cusparseStatus_t {
+function_table!(Functions: sys -> cusparseStatus_t, named by cusparseGetErrorName {
     cusparseCreate(*mut cusparseHandle_t);
     cusparseDestroy(cusparseHandle_t);
     cusparseSetStream(cusparseHandle_t, cudaStream_t);
@@ -59,7 +59,12 @@ function_table!(Functions: sys -> cusparseStatus_t {
     );
 });
 
-status_check!(cusparseStatus_t: CUSPARSE_STATUS_SUCCESS, CUSPARSE_STATUS_ALLOC_FAILED);
+impl Functions {
+    fn fail(&self, call: &'static str, status: Status) -> Result<()> {
+        let shortages = [cusparseStatus_t::CUSPARSE_STATUS_ALLOC_FAILED as Status];
+        table::fail(call, status, table::name_of(status, self.cusparseGetErrorName), &shortages)
+    }
+}
 
 /// The loaded library.
 pub(crate) struct Cusparse(Functions);
@@ -74,12 +79,10 @@ impl Cusparse {
             // It links against this, which must stay loaded. If that is missing, it says so.
             std::mem::forget(search.open(&[format!("libnvJitLink.so.{}", cublas.major())], None));
             let library = search.open(&["libcusparse.so.12".into()], None);
-            library.and_then(Functions::resolve).map(Self).map_err(|cause| {
-                Error::Unavailable(format!(
-                    "cuSPARSE is missing: {cause}. Install the CUDA toolkit, or conda's libcusparse or \
-                     pip's nvidia-cusparse, and name its folder in firesteel.cudaLibraryPath"
-                ))
-            })
+            let functions = library.and_then(Functions::resolve);
+            functions
+                .map(Self)
+                .map_err(|cause| missing("cuSPARSE", ["libcusparse", "nvidia-cusparse"], &cause))
         })
     }
 }
@@ -95,12 +98,15 @@ pub(crate) struct Product {
     pub(crate) c: Located,
 }
 
-/// One of cuSPARSE's descriptions of a matrix, with the function that frees it.
-struct Descriptor<T>(*mut T, unsafe extern "C" fn(*const T) -> cusparseStatus_t);
+/// One of cuSPARSE's descriptions of a matrix, with the function that frees it. It lasts one call,
+/// inside the context, so it is lighter than an [`Owned`].
+struct Descriptor<T>(*mut T, unsafe extern "C" fn(*const T) -> Status);
 
 impl<T> Descriptor<T> {
-    fn new(
-        free: unsafe extern "C" fn(*const T) -> cusparseStatus_t,
+    /// # Safety
+    /// As for [`Owned::create`].
+    unsafe fn new(
+        free: unsafe extern "C" fn(*const T) -> Status,
         create: impl FnOnce(*mut *mut T) -> Result<()>,
     ) -> Result<Self> {
         let mut raw = ptr::null_mut();
@@ -111,29 +117,26 @@ impl<T> Descriptor<T> {
 impl<T> Drop for Descriptor<T> {
     fn drop(&mut self) {
         // SAFETY: this is its destructor, and queued work does not need it.
-        let _ = unsafe { self.1(self.0) };
+        unsafe { self.1(self.0) };
     }
 }
 
-/// A cuSPARSE handle that works on one stream.
+/// A cuSPARSE handle that works on one stream, and must be dropped before it.
 pub(crate) struct Handle {
-    raw: cusparseHandle_t,
+    handle: Owned<cusparseHandle_t>,
     functions: &'static Functions,
-    context: Arc<Context>,
 }
-
-// SAFETY: a handle may move between threads; `&mut self` keeps it to one at a time.
-unsafe impl Send for Handle {}
 
 impl Handle {
     pub(crate) fn new(device: &Shared, stream: &Stream) -> Result<Self> {
         let functions = &Cusparse::get(&device.search, device.driver)?.0;
-        let (_entered, mut raw) = (device.context.enter()?, ptr::null_mut());
-        // SAFETY: the pointer is to a live local, and the handle is dropped before its stream.
+        let _entered = device.context.enter()?;
+        // SAFETY: these are its constructor and its destructor, and the stream is alive.
         unsafe {
-            call!(functions, cusparseCreate(&raw mut raw))?;
-            let handle = Self { raw, functions, context: Arc::clone(&device.context) };
-            call!(functions, cusparseSetStream(raw, stream.raw().cast())).map(|()| handle)
+            let create = |raw| call!(functions, cusparseCreate(raw));
+            let handle = Owned::create(&device.context, create, functions.cusparseDestroy)?;
+            call!(functions, cusparseSetStream(handle.raw(), stream.raw().cast()))?;
+            Ok(Self { handle, functions })
         }
     }
 
@@ -147,7 +150,7 @@ impl Handle {
         let (tall, wide) = if is_transposed { (b, c) } else { (c, b) };
         assert_eq!((pointers.at.len(), b.at.cols), (tall.at.rows + 1, c.at.cols));
         assert_eq!(columns.at.len(), values.at.len());
-        let (handle, functions, kind) = (self.raw, self.functions, data_type(c.precision));
+        let (handle, functions, kind) = (self.handle.raw(), self.functions, data_type(c.precision));
         let doubles = [product.alpha, product.beta];
         let floats = doubles.map(|value| value as f32);
         let [alpha, beta] = [0, 1].map(|which| match c.precision {
@@ -250,10 +253,12 @@ impl Handle {
 
     fn vector(&self, x: Located) -> Result<Descriptor<sys::cusparseDnVecDescr>> {
         let (length, kind) = (x.at.rows as i64, data_type(x.precision));
-        // SAFETY: this only notes the numbers.
-        Descriptor::new(self.functions.cusparseDestroyDnVec, |raw| unsafe {
-            call!(self.functions, cusparseCreateDnVec(raw, length, x.address as _, kind))
-        })
+        // SAFETY: these are its constructor, which only notes the numbers, and its destructor.
+        unsafe {
+            Descriptor::new(self.functions.cusparseDestroyDnVec, |raw| {
+                call!(self.functions, cusparseCreateDnVec(raw, length, x.address as _, kind))
+            })
+        }
     }
 
     fn matrix(&self, x: Located, by_rows: bool) -> Result<Descriptor<sys::cusparseDnMatDescr>> {
@@ -265,13 +270,15 @@ impl Handle {
         assert!(lines.col_stride == 1, "cuSPARSE cannot read {lines:?}");
         let leading = lines.row_stride.max(lines.cols as isize) as i64;
         let (rows, cols, kind) = (x.at.rows as i64, x.at.cols as i64, data_type(x.precision));
-        // SAFETY: this only notes the numbers.
-        Descriptor::new(self.functions.cusparseDestroyDnMat, |raw| unsafe {
-            call!(
-                self.functions,
-                cusparseCreateDnMat(raw, rows, cols, leading, x.address as _, kind, order,)
-            )
-        })
+        // SAFETY: these are its constructor, which only notes the numbers, and its destructor.
+        unsafe {
+            Descriptor::new(self.functions.cusparseDestroyDnMat, |raw| {
+                call!(
+                    self.functions,
+                    cusparseCreateDnMat(raw, rows, cols, leading, x.address as _, kind, order)
+                )
+            })
+        }
     }
 }
 
@@ -291,12 +298,5 @@ fn data_type(precision: Precision) -> cudaDataType {
     match precision {
         Precision::Single => cudaDataType::CUDA_R_32F,
         Precision::Double => cudaDataType::CUDA_R_64F,
-    }
-}
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        // SAFETY: the handle is alive, and is destroyed once.
-        self.context.destroy(|| unsafe { (self.functions.cusparseDestroy)(self.raw) });
     }
 }

@@ -1,7 +1,7 @@
 //! Starts the NVIDIA driver, lists its devices, and turns its statuses into errors.
 
 use std::ffi::{CStr, c_char, c_int, c_uchar, c_uint, c_void};
-use std::{env, ptr};
+use std::{env, mem, ptr};
 
 use cudarc::driver::sys::{
     self, CUDA_MEMCPY2D, CUcontext, CUdevice, CUdevice_attribute as Attribute, CUdeviceptr,
@@ -10,7 +10,9 @@ use cudarc::driver::sys::{
 use firesteel_core::{Error, Result};
 use once_cell::sync::OnceCell;
 
-use crate::library::{Search, file_of, function_table};
+use crate::exit::Visit;
+use crate::library::{Search, file_of};
+use crate::table::{self, Status, function_table};
 
 function_table!(Functions: sys -> CUresult {
     cuInit(c_uint);
@@ -64,9 +66,11 @@ function_table!(Functions: sys -> CUresult {
     );
 });
 
-/// The statuses that every later call returns too: uncorrectable memory and link errors, and a
-/// kernel's bad addresses and instructions, time-outs, traps and failed assertions.
-const STICKY: [i32; 13] = [214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721];
+/// The statuses that every later call returns too: uncorrectable memory and link errors, a kernel's
+/// bad addresses and instructions, time-outs, traps and failed assertions, an MPS server's ending
+/// of its client, and an external device's errors.
+const STICKY: [Status; 15] =
+    [214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
 
 static FUNCTIONS: OnceCell<Functions> = OnceCell::new();
 
@@ -77,38 +81,38 @@ pub(crate) fn functions() -> &'static Functions {
 /// Calls a driver function and checks its status.
 macro_rules! cu {
     ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::driver::check(stringify!($function), ($crate::driver::functions().$function)($($argument),*))
+        $crate::table::call!($crate::driver::functions(), $function($($argument),*))
     };
 }
 pub(crate) use cu;
 
-pub(crate) fn check(call: &'static str, status: CUresult) -> Result<()> {
-    if status == CUresult::CUDA_SUCCESS {
-        return Ok(());
-    }
-    let mut name = ptr::null();
-    // SAFETY: the driver leaves the pointer null or points it at a static C string.
-    let detail = unsafe {
-        let _ = (functions().cuGetErrorName)(status, &raw mut name);
-        if name.is_null() {
-            "unknown".into()
+impl Functions {
+    pub(crate) fn fail(&self, call: &'static str, status: Status) -> Result<()> {
+        type GetName = unsafe extern "C" fn(Status, *mut *const c_char) -> Status;
+        let mut name = ptr::null();
+        // SAFETY: to the driver a `CUresult` is any number. It leaves the pointer null or points it
+        // at a static C string.
+        let name = unsafe {
+            let get_name: GetName = mem::transmute(self.cuGetErrorName);
+            get_name(status, &raw mut name);
+            (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into())
+        };
+        let error = table::error(call, status, name);
+        Err(if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY as Status {
+            Error::OutOfMemory(error.to_string())
+        } else if STICKY.contains(&status) {
+            Error::Poisoned(error.to_string())
         } else {
-            CStr::from_ptr(name).to_string_lossy().into()
-        }
-    };
-    let error = Error::Cuda { call: call.trim_end_matches("_v2"), code: status as i32, detail };
-    Err(match status {
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => Error::OutOfMemory(error.to_string()),
-        _ if STICKY.contains(&(status as i32)) => Error::Poisoned(error.to_string()),
-        _ => error,
-    })
+            error
+        })
+    }
 }
 
 /// Fails if a kernel has faulted in the thread's current context, and for no other reason.
 pub(crate) fn check_unpoisoned() -> Result<()> {
     // SAFETY: the null stream is always there.
     match unsafe { (functions().cuStreamQuery)(ptr::null_mut()) } {
-        status if STICKY.contains(&(status as i32)) => check("cuStreamQuery", status),
+        status if STICKY.contains(&status) => functions().fail("cuStreamQuery", status),
         _ => Ok(()),
     }
 }
@@ -153,7 +157,7 @@ impl Driver {
         })?;
         let file = file_of(functions.cuInit as *const c_void);
 
-        let mut number = 0;
+        let (_visit, mut number) = (Visit::begin()?, 0);
         // SAFETY: the pointer is to a live integer.
         unsafe { cu!(cuDriverGetVersion(&raw mut number)) }
             .map_err(|cause| explain(&file, cause))?;
@@ -184,7 +188,7 @@ fn list_devices() -> Result<Vec<DeviceInfo>> {
         cu!(cuDeviceGetCount(&raw mut count))?;
     }
     if count <= 0 {
-        check("cuDeviceGetCount", CUresult::CUDA_ERROR_NO_DEVICE)?;
+        functions().fail("cuDeviceGetCount", CUresult::CUDA_ERROR_NO_DEVICE as Status)?;
     }
     (0..count).map(describe_device).collect()
 }

@@ -8,6 +8,7 @@ mod cusolver;
 mod cusparse;
 mod device;
 mod driver;
+mod exit;
 mod feeder;
 mod kernel_cache;
 mod kernels;
@@ -18,6 +19,7 @@ mod nvrtc;
 mod platform;
 mod resources;
 mod rows;
+mod table;
 pub mod user;
 
 pub use device::CudaDevice;

@@ -5,7 +5,10 @@ use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use firesteel_core::Error;
 use libloading::Library;
+
+use crate::exit::{self, Visit};
 
 /// Where to look for libraries, in order.
 pub(crate) struct Search {
@@ -105,8 +108,10 @@ impl Search {
 }
 
 fn open(path: &Path) -> Result<Library, String> {
+    let _visit = Visit::begin().map_err(|exiting| exiting.to_string())?;
     // SAFETY: this runs the initialisers of one of NVIDIA's libraries, which ask nothing of us.
     unsafe { Library::new(path) }
+        .inspect(|_| exit::precede_destructors())
         .map_err(|error| std::error::Error::source(&error).unwrap_or(&error).to_string())
 }
 
@@ -139,57 +144,10 @@ pub(crate) fn file_of(function: *const c_void) -> String {
     }
 }
 
-/// Declares a table of functions from one opened library, each checked against cudarc's signature.
-///
-/// cudarc's own loader would take whichever unversioned `.so` it meets first, not the library that
-/// suits the driver or that the user named, and it panics on a missing symbol.
-/// `old as new` checks a function that cudarc has dropped against its successor.
-macro_rules! function_table {
-    (@first $sys:ident $name:ident $($other:ident)?) => { $sys::$name };
-    ($table:ident: $sys:ident -> $status:ty { $($name:ident $(as $twin:ident)? ($($argument:ty),* $(,)?);)* }) => {
-        #[allow(non_snake_case)]
-        pub(crate) struct $table {
-            $(pub(crate) $name: unsafe extern "C" fn($($argument),*) -> $status,)*
-            _library: libloading::Library,
-        }
-
-        $(const _: unsafe fn($($argument),*) -> $status =
-            $crate::library::function_table!(@first $sys $($twin)? $name);)*
-
-        impl $table {
-            fn resolve(library: libloading::Library) -> std::result::Result<Self, String> {
-                Ok(Self {
-                    // SAFETY: the type is the function's, and the table keeps the library open.
-                    $($name: *unsafe { library.get(stringify!($name)) }
-                        .map_err(|_| format!("the library lacks {}", stringify!($name)))?,)*
-                    _library: library,
-                })
-            }
-        }
-    };
+/// Says how to get a library that was not found, from its conda package or its pip package.
+pub(crate) fn missing(name: &str, [conda, pip]: [&str; 2], cause: &str) -> Error {
+    Error::Unavailable(format!(
+        "{name} is missing: {cause}. Install the CUDA toolkit, or conda's {conda} or pip's {pip}, \
+         and name its folder in firesteel.cudaLibraryPath"
+    ))
 }
-pub(crate) use function_table;
-
-/// Declares `check`, which turns a library's status into a result.
-macro_rules! status_check {
-    ($status:ident: $success:ident, $exhausted:ident) => {
-        fn check(call: &'static str, status: $status) -> Result<()> {
-            let error = || Error::Cuda { call, code: status as i32, detail: format!("{status:?}") };
-            match status {
-                $status::$success => Ok(()),
-                $status::$exhausted => Err(Error::OutOfMemory(error().to_string())),
-                // A library has no status of its own for that.
-                _ => $crate::driver::check_unpoisoned().and(Err(error())),
-            }
-        }
-    };
-}
-pub(crate) use status_check;
-
-/// Calls a function of a table, and passes its status to `check`.
-macro_rules! call {
-    ($table:expr, $function:ident($($argument:expr),* $(,)?)) => {
-        check(stringify!($function), ($table.$function)($($argument),*))
-    };
-}
-pub(crate) use call;

@@ -7,9 +7,11 @@ use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
 use firesteel_core::{Error, Result};
 use once_cell::sync::OnceCell;
 
-use crate::library::{Search, file_of, function_table};
+use crate::exit::Visit;
+use crate::library::{Search, file_of, missing};
+use crate::table::{self, Status, call, function_table};
 
-function_table!(Functions: sys -> nvrtcResult {
+function_table!(Functions: sys -> nvrtcResult, named by nvrtcGetErrorString {
     nvrtcVersion(*mut c_int, *mut c_int);
     nvrtcCreateProgram(
         *mut nvrtcProgram, *const c_char, *const c_char,
@@ -28,12 +30,10 @@ function_table!(Functions: sys -> nvrtcResult {
 /// The compiler recurses deeply, and the calling Java thread's stack may be small.
 const COMPILER_STACK: usize = 16 << 20;
 
-fn check(call: &'static str, status: nvrtcResult, log: &str) -> Result<()> {
-    if status == nvrtcResult::NVRTC_SUCCESS {
-        return Ok(());
+impl Functions {
+    fn fail(&self, call: &'static str, status: Status) -> Result<()> {
+        Err(table::error(call, status, table::name_of(status, self.nvrtcGetErrorString)))
     }
-    let detail = format!("{status:?}\n{log}").trim_end().to_owned();
-    Err(Error::Cuda { call, code: status as i32, detail })
 }
 
 /// One file to compile.
@@ -75,12 +75,10 @@ impl Nvrtc {
         static NVRTC: OnceCell<Nvrtc> = OnceCell::new();
         NVRTC.get_or_try_init(|| {
             let library = search.open_versioned("libnvrtc", majors, "libnvrtc-builtins");
-            library.and_then(Functions::resolve).map(Self).map_err(|cause| {
-                Error::Unavailable(format!(
-                    "NVRTC is missing: {cause}. Install the CUDA toolkit, or conda's cuda-nvrtc or pip's \
-                     nvidia-cuda-nvrtc, and name its folder in firesteel.cudaLibraryPath"
-                ))
-            })
+            let functions = library.and_then(Functions::resolve);
+            functions
+                .map(Self)
+                .map_err(|cause| missing("NVRTC", ["cuda-nvrtc", "nvidia-cuda-nvrtc"], &cause))
         })
     }
 
@@ -94,7 +92,7 @@ impl Nvrtc {
     pub(crate) fn describe(&self) -> String {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the pointers are to live locals. The call fails only for null ones.
-        let _ = unsafe { (self.0.nvrtcVersion)(&raw mut major, &raw mut minor) };
+        unsafe { (self.0.nvrtcVersion)(&raw mut major, &raw mut minor) };
         format!("{major}.{minor}, {}", file_of(self.0.nvrtcVersion as *const c_void))
     }
 
@@ -109,6 +107,7 @@ impl Nvrtc {
         let texts = |all: &[String]| all.iter().map(|it| text(it)).collect::<Result<Vec<_>>>();
         let (name, source) = (text(unit.file)?, text(unit.source)?);
         let (options, names) = (texts(&unit.all_options(capability))?, texts(unit.names)?);
+        let _visit = Visit::begin()?;
         thread::scope(|scope| {
             let builder = thread::Builder::new().name("firesteel-nvrtc".into());
             let compile = || Program::new(&self.0, &name, &source)?.compile(&options, &names);
@@ -129,40 +128,43 @@ struct Program<'a> {
 impl<'a> Program<'a> {
     fn new(functions: &'a Functions, name: &CStr, source: &CStr) -> Result<Self> {
         let (mut raw, none) = (ptr::null_mut(), ptr::null());
+        let (source, name) = (source.as_ptr(), name.as_ptr());
         // SAFETY: the strings are terminated, and there are no headers.
-        let status = unsafe {
-            (functions.nvrtcCreateProgram)(
-                &raw mut raw,
-                source.as_ptr(),
-                name.as_ptr(),
-                0,
-                none,
-                none,
-            )
-        };
-        check("nvrtcCreateProgram", status, "").map(|()| Self { functions, raw })
+        unsafe { call!(functions, nvrtcCreateProgram(&raw mut raw, source, name, 0, none, none)) }?;
+        Ok(Self { functions, raw })
     }
 
     fn compile(&self, options: &[CString], names: &[CString]) -> Result<(Vec<u8>, Vec<String>)> {
-        let functions = self.functions;
-        for name in names {
-            // SAFETY: the program is alive, and the string is terminated.
-            let status = unsafe { (functions.nvrtcAddNameExpression)(self.raw, name.as_ptr()) };
-            check("nvrtcAddNameExpression", status, "")?;
+        let &Self { functions, raw } = self;
+        macro_rules! read {
+            ($get_size:ident, $get:ident) => {{
+                let mut size = 0;
+                call!(functions, $get_size(raw, &raw mut size))?;
+                let mut bytes = vec![0u8; size];
+                if size > 0 {
+                    call!(functions, $get(raw, bytes.as_mut_ptr().cast()))?;
+                }
+                bytes
+            }};
         }
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-        // SAFETY: the program is alive, and the options are as many terminated strings as stated.
-        let status = unsafe {
-            (functions.nvrtcCompileProgram)(self.raw, options.len() as c_int, options.as_ptr())
+        // SAFETY: the program is alive, the names and the options are terminated strings, and each
+        // buffer has the size that NVRTC asks for.
+        let cubin = unsafe {
+            for name in names {
+                call!(functions, nvrtcAddNameExpression(raw, name.as_ptr()))?;
+            }
+            let (count, options) = (options.len() as c_int, options.as_ptr());
+            if let Err(mut error) = call!(functions, nvrtcCompileProgram(raw, count, options)) {
+                let log = read!(nvrtcGetProgramLogSize, nvrtcGetProgramLog);
+                if let Error::Cuda { detail, .. } = &mut error {
+                    let log = String::from_utf8_lossy(&log);
+                    *detail = format!("{detail}\n{}", log.trim_end_matches('\0')).trim_end().into();
+                }
+                return Err(error);
+            }
+            read!(nvrtcGetCUBINSize, nvrtcGetCUBIN)
         };
-        let log = self.read(
-            "nvrtcGetProgramLog",
-            functions.nvrtcGetProgramLogSize,
-            functions.nvrtcGetProgramLog,
-        )?;
-        check("nvrtcCompileProgram", status, String::from_utf8_lossy(&log).trim_end_matches('\0'))?;
-        let cubin =
-            self.read("nvrtcGetCUBIN", functions.nvrtcGetCUBINSize, functions.nvrtcGetCUBIN)?;
         Ok((cubin, names.iter().map(|name| self.mangled(name)).collect::<Result<_>>()?))
     }
 
@@ -170,28 +172,8 @@ impl<'a> Program<'a> {
         let mut mangled = ptr::null();
         // SAFETY: on success the pointer is to a C string that lives as long as the program.
         unsafe {
-            let status =
-                (self.functions.nvrtcGetLoweredName)(self.raw, name.as_ptr(), &raw mut mangled);
-            check("nvrtcGetLoweredName", status, "")?;
+            call!(self.functions, nvrtcGetLoweredName(self.raw, name.as_ptr(), &raw mut mangled))?;
             Ok(CStr::from_ptr(mangled).to_string_lossy().into())
-        }
-    }
-
-    fn read(
-        &self,
-        call: &'static str,
-        get_size: unsafe extern "C" fn(nvrtcProgram, *mut usize) -> nvrtcResult,
-        get: unsafe extern "C" fn(nvrtcProgram, *mut c_char) -> nvrtcResult,
-    ) -> Result<Vec<u8>> {
-        let mut size = 0;
-        // SAFETY: the program is alive, and the buffer has the size that NVRTC asks for.
-        unsafe {
-            check(call, get_size(self.raw, &raw mut size), "")?;
-            let mut bytes = vec![0u8; size];
-            if size == 0 {
-                return Ok(bytes);
-            }
-            check(call, get(self.raw, bytes.as_mut_ptr().cast()), "").map(|()| bytes)
         }
     }
 }
@@ -199,6 +181,6 @@ impl<'a> Program<'a> {
 impl Drop for Program<'_> {
     fn drop(&mut self) {
         // SAFETY: the program is alive, and is destroyed once.
-        let _ = unsafe { (self.functions.nvrtcDestroyProgram)(&raw mut self.raw) };
+        unsafe { (self.functions.nvrtcDestroyProgram)(&raw mut self.raw) };
     }
 }

@@ -12,7 +12,9 @@ use cudarc::driver::sys::{self, CUresult};
 use firesteel_core::Result;
 use firesteel_core::device::Span;
 
-use crate::driver::{check, cu, functions};
+use crate::driver::{cu, functions};
+use crate::exit::Visit;
+use crate::table::Status;
 
 /// A device's primary context, which other CUDA users in the process share.
 pub(crate) struct Context {
@@ -26,27 +28,24 @@ unsafe impl Send for Context {}
 unsafe impl Sync for Context {}
 
 /// While this lives, the context is the thread's current one. The earlier one then returns.
-pub(crate) struct Entered(PhantomData<*const ()>);
+pub(crate) struct Entered {
+    _visit: Visit,
+    _stays_on_its_thread: PhantomData<*const ()>,
+}
 
 impl Context {
     pub(crate) fn retain(device: sys::CUdevice) -> Result<Arc<Self>> {
-        let mut raw = ptr::null_mut();
+        let (_visit, mut raw) = (Visit::begin()?, ptr::null_mut());
         // SAFETY: the pointer is to a live local.
         unsafe { cu!(cuDevicePrimaryCtxRetain(&raw mut raw, device)) }?;
         Ok(Arc::new(Self { device, raw }))
     }
 
     pub(crate) fn enter(&self) -> Result<Entered> {
+        let _visit = Visit::begin()?;
         // SAFETY: we hold a reference on the context.
         unsafe { cu!(cuCtxPushCurrent_v2(self.raw)) }?;
-        Ok(Entered(PhantomData))
-    }
-
-    /// Runs a destructor inside the context.
-    pub(crate) fn destroy<R>(&self, destructor: impl FnOnce() -> R) {
-        if let Ok(_entered) = self.enter() {
-            destructor();
-        }
+        Ok(Entered { _visit, _stays_on_its_thread: PhantomData })
     }
 }
 
@@ -54,34 +53,41 @@ impl Drop for Entered {
     fn drop(&mut self) {
         let mut popped = ptr::null_mut();
         // SAFETY: this undoes the push in `enter`, on the same thread.
-        let _ = unsafe { (functions().cuCtxPopCurrent_v2)(&raw mut popped) };
+        unsafe { (functions().cuCtxPopCurrent_v2)(&raw mut popped) };
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: this undoes the retain, and everything made in the context is gone.
-        let _ = unsafe { (functions().cuDevicePrimaryCtxRelease_v2)(self.device) };
+        if let Ok(_visit) = Visit::begin() {
+            // SAFETY: this undoes the retain, and everything made in the context is gone.
+            unsafe { (functions().cuDevicePrimaryCtxRelease_v2)(self.device) };
+        }
     }
 }
 
-/// A driver object, with the function that frees it.
+/// An object of the driver's or of a library's, with the function that frees it.
 pub(crate) struct Owned<H: Copy> {
     raw: H,
-    free: unsafe extern "C" fn(H) -> CUresult,
+    free: unsafe extern "C" fn(H) -> Status,
     context: Arc<Context>,
 }
 
-// SAFETY: the driver's objects may be used from any thread.
+// SAFETY: the driver's objects and the libraries' may be used and freed on any thread.
 unsafe impl<H: Copy> Send for Owned<H> {}
-// SAFETY: as above; its calls are thread-safe.
+// SAFETY: sharing gives out only the raw value. The driver's calls are thread-safe, and each
+// library's wrapper takes `&mut self` to use its handle.
 unsafe impl<H: Copy> Sync for Owned<H> {}
 
 impl<H: Copy + Default> Owned<H> {
-    pub(crate) fn create(
+    /// `create` gets a live local to fill in, with the context current.
+    ///
+    /// # Safety
+    /// If `create` succeeds, it has put there a new object that `free` is the destructor of.
+    pub(crate) unsafe fn create(
         context: &Arc<Context>,
         create: impl FnOnce(*mut H) -> Result<()>,
-        free: unsafe extern "C" fn(H) -> CUresult,
+        free: unsafe extern "C" fn(H) -> Status,
     ) -> Result<Self> {
         let _entered = context.enter()?;
         let mut raw = H::default();
@@ -96,8 +102,10 @@ impl<H: Copy + Default> Owned<H> {
 
 impl<H: Copy> Drop for Owned<H> {
     fn drop(&mut self) {
-        // SAFETY: `free` is this object's destructor, and runs once.
-        self.context.destroy(|| unsafe { (self.free)(self.raw) });
+        if let Ok(_entered) = self.context.enter() {
+            // SAFETY: `free` is this object's destructor, and runs once.
+            unsafe { (self.free)(self.raw) };
+        }
     }
 }
 
@@ -109,9 +117,11 @@ pub(crate) type PageLocked = Owned<*mut c_void>;
 impl Stream {
     pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        // SAFETY: `create` passes a live local.
-        let create = |raw| unsafe { cu!(cuStreamCreate(raw, flags)) };
-        Self::create(context, create, functions().cuStreamDestroy_v2)
+        // SAFETY: these are its constructor and its destructor.
+        unsafe {
+            let create = |raw| cu!(cuStreamCreate(raw, flags));
+            Self::create(context, create, functions().cuStreamDestroy_v2)
+        }
     }
 
     pub(crate) fn synchronize(&self, _: &Entered) -> Result<()> {
@@ -154,9 +164,11 @@ impl Event {
     }
 
     fn with_flags(context: &Arc<Context>, flags: sys::CUevent_flags) -> Result<Self> {
-        // SAFETY: `create` passes a live local.
-        let create = |raw| unsafe { cu!(cuEventCreate(raw, flags as u32)) };
-        Self::create(context, create, functions().cuEventDestroy_v2)
+        // SAFETY: these are its constructor and its destructor.
+        unsafe {
+            let create = |raw| cu!(cuEventCreate(raw, flags as u32));
+            Self::create(context, create, functions().cuEventDestroy_v2)
+        }
     }
 
     pub(crate) fn record(&self, stream: &Stream, _: &Entered) -> Result<()> {
@@ -175,19 +187,23 @@ impl Event {
     }
 }
 
-fn is_ready(call: &'static str, status: CUresult) -> Result<bool> {
+fn is_ready(call: &'static str, status: Status) -> Result<bool> {
+    const NOT_READY: Status = CUresult::CUDA_ERROR_NOT_READY as Status;
     match status {
-        CUresult::CUDA_ERROR_NOT_READY => Ok(false),
-        status => check(call, status).map(|()| true),
+        0 => Ok(true),
+        NOT_READY => Ok(false),
+        _ => functions().fail(call, status).map(|()| true),
     }
 }
 
 impl Module {
     /// Loads what NVRTC compiled.
     pub(crate) fn new(context: &Arc<Context>, cubin: &[u8]) -> Result<Self> {
-        // SAFETY: `create` passes a live local, and the image is a whole cubin.
-        let create = |raw| unsafe { cu!(cuModuleLoadData(raw, cubin.as_ptr().cast())) };
-        Self::create(context, create, functions().cuModuleUnload)
+        // SAFETY: these are its constructor and its destructor, and the image is a whole cubin.
+        unsafe {
+            let create = |raw| cu!(cuModuleLoadData(raw, cubin.as_ptr().cast()));
+            Self::create(context, create, functions().cuModuleUnload)
+        }
     }
 
     /// A kernel, which is valid while the module lives.
@@ -204,9 +220,11 @@ impl PageLocked {
     /// because results are read back from it.
     pub(crate) fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
         let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP | sys::CU_MEMHOSTALLOC_PORTABLE;
-        // SAFETY: `create` passes a live local.
-        let create = |raw| unsafe { cu!(cuMemHostAlloc(raw, bytes, flags)) };
-        let memory = Self::create(context, create, functions().cuMemFreeHost)?;
+        // SAFETY: these are its constructor and its destructor.
+        let memory = unsafe {
+            let create = |raw| cu!(cuMemHostAlloc(raw, bytes, flags));
+            Self::create(context, create, functions().cuMemFreeHost)
+        }?;
         // SAFETY: the allocation has this many bytes.
         unsafe { memory.raw.cast::<u8>().write_bytes(0, bytes) };
         Ok(memory)
@@ -221,16 +239,22 @@ pub struct DeviceMemory {
 
 impl DeviceMemory {
     pub(crate) fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
-        // SAFETY: `create` passes a live local.
-        let create = |raw| unsafe { cu!(cuMemAlloc_v2(raw, bytes)) };
-        Ok(Self { allocation: Owned::create(context, create, functions().cuMemFree_v2)?, bytes })
+        // SAFETY: these are its constructor and its destructor.
+        let allocation = unsafe {
+            let create = |raw| cu!(cuMemAlloc_v2(raw, bytes));
+            Owned::create(context, create, functions().cuMemFree_v2)
+        }?;
+        Ok(Self { allocation, bytes })
     }
 
     pub(crate) fn managed(context: &Arc<Context>, bytes: usize) -> Result<Self> {
         let flags = sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
-        // SAFETY: `create` passes a live local.
-        let create = |raw| unsafe { cu!(cuMemAllocManaged(raw, bytes, flags)) };
-        Ok(Self { allocation: Owned::create(context, create, functions().cuMemFree_v2)?, bytes })
+        // SAFETY: these are its constructor and its destructor.
+        let allocation = unsafe {
+            let create = |raw| cu!(cuMemAllocManaged(raw, bytes, flags));
+            Owned::create(context, create, functions().cuMemFree_v2)
+        }?;
+        Ok(Self { allocation, bytes })
     }
 
     pub(crate) fn whole(&self) -> Span<'_, Self> {

@@ -38,6 +38,8 @@ type Key = (Convolution, Direction, Precision, Method, [usize; 2]);
 pub(super) struct Convolver {
     cudnn: Option<cudnn::Handle>,
     lacks_cudnn: bool,
+    /// Why, until that has been reported.
+    pub(super) setback: Option<Error>,
     /// The best first, and im2col last. With `true`, they are still to be timed.
     routes: HashMap<Key, (Vec<Route>, bool)>,
 }
@@ -79,17 +81,17 @@ impl CudaSequence {
     }
 
     fn routes(&mut self, convolve: &Convolve) -> Result<(Vec<Route>, bool)> {
-        let (Convolver { cudnn, lacks_cudnn, .. }, device) = (&mut self.convolver, &*self.device);
-        let mut algorithms = Vec::new();
+        let Convolver { cudnn, lacks_cudnn, setback, .. } = &mut self.convolver;
+        let (device, mut algorithms) = (&*self.device, Vec::new());
         if convolve.method != Method::Im2col && !*lacks_cudnn {
             match device.handle(cudnn, || cudnn::Handle::new(device, &self.stream)) {
                 Ok(handle) => match handle.algorithms(convolve, &device.context.enter()?) {
                     Err(error) if cudnn::is_refusal(&error) => {}
                     found => algorithms = found?,
                 },
-                // Memory may come free again.
-                Err(error @ Error::OutOfMemory(_)) => return Err(error),
-                Err(_) => *lacks_cudnn = true,
+                // Memory may come free again, and a poisoned device has no other way either.
+                Err(error @ (Error::OutOfMemory(_) | Error::Poisoned(_))) => return Err(error),
+                Err(error) => (*lacks_cudnn, *setback) = (true, Some(error)),
             }
         }
         let fitting = algorithms.into_iter().filter(|it| it.1 <= convolve.budget);

@@ -11,7 +11,18 @@ mod softmax;
 pub(crate) mod views;
 mod windows;
 
+use firesteel_core::Error;
 pub use sequence::CudaSequence;
+
+/// The error of an operation that may have written some of its output. A shortage of memory would
+/// promise that it had not, and the CPU would then start again from those values.
+pub(crate) fn partly_written(call: &'static str, error: Error) -> Error {
+    const OUT_OF_MEMORY: i32 = cudarc::driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY as i32;
+    match error {
+        Error::OutOfMemory(detail) => Error::Cuda { call, code: OUT_OF_MEMORY, detail },
+        other => other,
+    }
+}
 
 /// Programs that together reach every branch of this module's kernels.
 #[cfg(test)]

@@ -5,6 +5,7 @@ use firesteel_core::operation::{Map, Multiply, Outcome, Triangle, View};
 use firesteel_core::{Result, Strided};
 
 use super::launcher::Launcher;
+use super::partly_written;
 use super::views::Located;
 use crate::DeviceMemory;
 use crate::cublas::{Gemm, Handle};
@@ -68,10 +69,9 @@ pub(super) fn multiply_each(
     products.sort_by_cached_key(form);
     let groups =
         products.chunk_by(|left, right| form(left).is_some_and(|it| Some(it) == form(right)));
-    for group in groups.flat_map(|group| group.chunks(MOST_AT_ONCE)) {
+    let mut multiply = |group: &[Gemm]| {
         if let [single] = group {
-            blas.multiply(single, entered)?;
-            continue;
+            return blas.multiply(single, entered);
         }
         let list = |which: usize| group.iter().map(move |product| product.views()[which].address);
         let bytes: Vec<_> = (0..3).flat_map(list).flat_map(u64::to_ne_bytes).collect();
@@ -79,7 +79,9 @@ pub(super) fn multiply_each(
         // SAFETY: that is where the group's addresses are, and its products have one form.
         unsafe {
             blas.multiply_listed(&group[0], scratch.address(0, bytes.len()), group.len(), entered)
-        }?;
-    }
-    Ok(())
+        }
+    };
+    let mut calls = groups.flat_map(|group| group.chunks(MOST_AT_ONCE));
+    calls.next().map_or(Ok(()), &mut multiply)?;
+    calls.try_for_each(multiply).map_err(|error| partly_written("gemmBatched", error))
 }

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
-use firesteel_core::Result;
 use firesteel_core::device::{MARKERS, Queue, Sequence, Span};
 use firesteel_core::operation::{Operation, Outcome};
+use firesteel_core::{Error, Result};
 
 use super::convolve::Convolver;
 use super::launcher::{Kernels, Launcher};
@@ -61,7 +61,8 @@ impl CudaSequence {
         };
         pass(&self.stream, other)?;
         queue()?;
-        pass(other, &self.stream)
+        // Later steps may reuse the memory that the work is on, so they must not start before it.
+        pass(other, &self.stream).or_else(|_| other.synchronize(entered))
     }
 }
 
@@ -158,6 +159,10 @@ impl Sequence for CudaSequence {
     fn write(&mut self, bytes: &[u8], to: Span<'_, DeviceMemory>, offset: usize) -> Result<()> {
         assert!(offset + bytes.len() <= to.bytes, "the write overruns its span");
         self.stream.write(bytes, to.memory, to.offset + offset, &self.device.context.enter()?)
+    }
+
+    fn take_setback(&mut self) -> Option<Error> {
+        self.convolver.setback.take()
     }
 
     fn is_idle(&mut self) -> Result<bool> {

@@ -103,11 +103,14 @@ impl CudaDevice {
         const TWICE: i32 = CUresult::CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED as i32;
         let ForeignMemory { start, bytes, owner } = foreign;
         let flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
-        // SAFETY: `create` passes a live local, and the owner outlives the registration.
-        let register = |raw: *mut *mut c_void| unsafe {
-            cu!(cuMemHostRegister_v2(start, bytes, flags)).map(|()| raw.write(start))
+        // SAFETY: the two calls undo each other, and the owner outlives the registration.
+        let locked = unsafe {
+            let register = |raw: *mut *mut c_void| {
+                cu!(cuMemHostRegister_v2(start, bytes, flags)).map(|()| raw.write(start))
+            };
+            Owned::create(&self.0.context, register, functions().cuMemHostUnregister)
         };
-        match Owned::create(&self.0.context, register, functions().cuMemHostUnregister) {
+        match locked {
             Err(Error::Cuda { code: TWICE, .. }) => Err(Error::InvalidArgument(
                 "buffer overlaps memory that is page-locked already".into(),
             )),

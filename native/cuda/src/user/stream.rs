@@ -51,10 +51,11 @@ impl UserStream {
             "priority is {priority}, but this GPU has 0 to {levels}"
         );
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        // SAFETY: `create` passes a live local.
-        let create =
-            |raw| unsafe { cu!(cuStreamCreateWithPriority(raw, flags, lowest - priority)) };
-        let stream = Stream::create(&device.0.context, create, functions().cuStreamDestroy_v2)?;
+        // SAFETY: these are its constructor and its destructor.
+        let stream = unsafe {
+            let create = |raw| cu!(cuStreamCreateWithPriority(raw, flags, lowest - priority));
+            Stream::create(&device.0.context, create, functions().cuStreamDestroy_v2)
+        }?;
         Ok(Self { ledger: Mutex::new(Ledger::new()), stream, device: Arc::clone(&device.0) })
     }
 
@@ -112,8 +113,12 @@ impl UserStream {
     /// Waits for the work on this memory, or with `None` on any that is abandoned.
     pub(super) fn wait_for(&self, memory: Option<&Arc<dyn Backing>>) -> Result<()> {
         let entered = &self.enter()?;
-        let marker = self.ledger.lock().marker_after(memory, || self.mark(entered))?;
-        marker.map_or(Ok(()), |marker| marker.wait(entered))
+        let marker = self.ledger.lock().marker_after(memory, || self.mark(entered));
+        match marker {
+            Ok(marker) => marker.map_or(Ok(()), |marker| marker.wait(entered)),
+            // The work still runs, and the caller may be about to free the memory.
+            Err(_) => self.stream.synchronize(entered),
+        }
     }
 
     /// The priority that the driver gave it.

@@ -6,9 +6,9 @@
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
-use firesteel_core::Result;
 use firesteel_core::device::{Device, MARKERS, Queue, Sequence};
 use firesteel_core::operation::{Operation, Outcome};
+use firesteel_core::{Error, Result};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::allocator::Region;
@@ -82,6 +82,11 @@ impl<D: Device> Started<D> {
         let mut numbered = self.sequence()?;
         numbered.number(regions.iter().copied().chain(scratch));
         numbered.sequence.run(operation, &spans, scratch.map(Region::span))
+    }
+
+    /// See [`Sequence::take_setback`].
+    pub(crate) fn take_setback(&self) -> Option<Error> {
+        self.sequence.get()?.lock().sequence.take_setback()
     }
 
     /// Has `queue` add a step that touches these regions.

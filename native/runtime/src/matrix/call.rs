@@ -106,7 +106,7 @@ impl<'a, P: Platform> Call<'a, P> {
             let mut scratch = 0;
             loop {
                 let mut hold = context.hold(site, &self.uses, scratch, urgency)?;
-                match work(&mut hold)? {
+                match work(&mut hold).inspect_err(|_| hold.abandon())? {
                     Outcome::NeedsScratch(bytes) => scratch = bytes,
                     Outcome::Taken => {
                         hold.commit();

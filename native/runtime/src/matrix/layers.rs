@@ -8,6 +8,7 @@ use firesteel_core::operation::{Function, Operation, Reduction};
 use firesteel_core::{Error, Precision, Result, require};
 
 use super::{Axis, Call, Input, Matrix};
+use crate::{Severity, Site};
 
 /// cuDNN's kernels may load this many bytes at once.
 const OPERAND_ALIGNMENT: usize = 16;
@@ -95,8 +96,25 @@ impl<P: Platform> Matrix<P> {
             // Another process may have taken what the limit promised.
             Err(Error::OutOfMemory(_)) => run(budget / FRUGAL_SHARE),
             outcome => outcome,
+        }?;
+        self.log_setback();
+        Ok(self)
+    }
+
+    /// Says why the device that wrote this did without cuDNN. No lock is held, as a logger may call
+    /// Firesteel.
+    fn log_setback(&self) {
+        let (context, sites) = (self.context(), self.sites());
+        let [site @ Site::Device(_)] = sites[..] else { return };
+        match context.gpus.at(site).map(|started| started.take_setback()) {
+            // It is optional.
+            Ok(Some(Error::Unavailable(why))) => (context.hooks.log)(Severity::Debug, &why),
+            Ok(Some(why)) => {
+                let message = format!("cuDNN did not start, so convolutions use im2col: {why}");
+                (context.hooks.log)(Severity::Warning, &message);
+            }
+            _ => {}
         }
-        .map(|()| self)
     }
 
     /// The convolution of these images, plus a bias for each filter if there is one.

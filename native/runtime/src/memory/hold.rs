@@ -204,6 +204,17 @@ impl<P: Platform> Hold<'_, P> {
         entry_of.iter().map(|entry| region(entry).expect("it is held")).collect()
     }
 
+    /// Declares the writing failed. It may have begun, so this site's copy goes if there is another.
+    pub(crate) fn abandon(&mut self) {
+        for entry in self.locked.entries.iter_mut().filter(|entry| entry.mode != Mode::Read) {
+            let Guard::Sole(copies) = &mut entry.guard else { unreachable!("it writes") };
+            let has_other = copies.iter().any(|copy| copy.site != self.site);
+            // A lease keeps its copy, and then the others must go for all to agree.
+            let keeps_own = !has_other || entry.storage.is_leased_at(self.site);
+            entry.storage.free_copies(copies, |site| (site == self.site) != keeps_own);
+        }
+    }
+
     /// Declares the writing done: this site's copy is now the only one.
     pub(crate) fn commit(&mut self) {
         for entry in self.locked.entries.iter_mut().filter(|entry| entry.mode != Mode::Read) {

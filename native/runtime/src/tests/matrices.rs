@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::simulated::Machine;
 use super::{Case, GARBAGE, settings};
 use crate::Site::{Device, Host};
-use crate::{Activity, Backend, Context, Input, Matrix, Settings, SparseMatrix};
+use crate::{Activity, Backend, Context, Hooks, Input, Matrix, Settings, Severity, SparseMatrix};
 
 /// Too large to be written inline.
 const SIDE: usize = 96;
@@ -182,6 +182,26 @@ fn a_convolution_makes_do_with_the_scratch_that_another_process_left() {
 }
 
 #[test]
+fn a_library_that_did_not_start_is_logged_once() {
+    static LOGGED: Mutex<Vec<(Severity, String)>> = Mutex::new(Vec::new());
+    let log = |severity, message: &str| LOGGED.lock().push((severity, message.into()));
+    let (machine, hooks) = (Machine::new(1, 1 << 30), Hooks { log, collect: || {} });
+    let context = Arc::new(Context::on(machine.clone(), settings(Backend::Gpu), hooks).unwrap());
+    let side = |size| Side { size, window: size, stride: 1, padding: 0 };
+    let layer = Convolution::new(Windows::new(1, side(1), side(SIDE)).unwrap(), 1, 1).unwrap();
+    let row = matrix(&context, &mut [1.0; SIDE]).unwrap();
+    let failed = Error::Cuda { call: "cudnnCreate", code: 1001, detail: "why".into() };
+    for setback in [Some(failed), None, Some(Error::Unavailable("it is missing".into()))] {
+        *machine.setback.lock() = setback;
+        assert_filled(&row.convolve(layer, &row, None).unwrap(), SIDE);
+    }
+    let warning =
+        "cuDNN did not start, so convolutions use im2col: cudnnCreate failed with code 1001: why";
+    let expected = [(Severity::Warning, warning.into()), (Severity::Debug, "it is missing".into())];
+    assert_eq!(*LOGGED.lock(), expected);
+}
+
+#[test]
 fn auto_keeps_small_work_on_the_cpu_and_falls_back_for_what_cannot_fit() {
     let machine = Machine::new(1, 1 << 30);
     let context = limited(&machine, Backend::Auto, 3, 20);
@@ -273,7 +293,7 @@ fn many_threads_on_two_tiny_devices_match_plain_vectors() {
 }
 
 #[test]
-fn a_failure_anywhere_is_an_error_and_loses_and_leaks_nothing() {
+fn an_operation_or_a_move_that_fails_changes_no_value() {
     for failure_at in 0.. {
         let machine = Machine::new(2, 1 << 30);
         let context = limited(&machine, Backend::Gpu, 2, 30);

@@ -1,5 +1,7 @@
 //! Contexts on simulated devices.
 
+mod failing_work;
+mod failures;
 mod matrices;
 mod resident;
 mod scheduling;

@@ -23,23 +23,31 @@ struct Row {
 }
 
 /// Rows that alternate, a batch at a time, between dense and sparse, and a model to sum them at.
-struct Data {
+pub(super) struct Data {
     rows: Vec<Row>,
     sets: usize,
     numbers: Vec<f64>,
+    centres: [f64; 5 * WIDTH],
+    norms: Vec<f64>,
+    /// Partitions' numbers, each with a row's.
+    wanted: [[f64; 2]; 4],
 }
 
 impl Data {
-    fn new(seed: u64, rows: usize, sets: usize) -> Self {
+    pub(super) fn new(seed: u64, rows: usize, sets: usize) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let row = |_| Row {
             values: [(); WIDTH].map(|()| if random.bool() { random.f64() * 3.0 } else { 0.0 }),
             label: random.usize(..sets.max(2)),
             weight: random.u8(0..4).into(),
         };
+        let far = |percent: usize| [0.0, (rows * percent / 100) as f64];
+        let wanted = [far(70), far(0), [1.0, 5.0], far(37)];
         let rows = (0..rows).map(row).collect();
         let numbers = (0..(WIDTH + 1) * sets + 2 * WIDTH).map(|_| random.f64() - 0.5);
-        Self { rows, sets, numbers: numbers.collect() }
+        let (numbers, centres) = (numbers.collect(), [(); 5 * WIDTH].map(|()| random.f64() * 2.0));
+        let norms = centres.chunks(WIDTH).map(|it| it.iter().map(|x| x * x).sum()).collect();
+        Self { rows, sets, numbers, centres, norms, wanted }
     }
 
     fn point(&self) -> Point<'_> {
@@ -52,6 +60,25 @@ impl Data {
 
     fn question(&self) -> Question<'_> {
         Question::Sums(Sums::Gradient(self.point()))
+    }
+
+    /// One of each kind.
+    pub(super) fn questions(&self) -> [Question<'_>; 6] {
+        let (origin, bounds, norms, values) =
+            (&[0.0; WIDTH], &[1e5; WIDTH], &self.norms, &self.centres);
+        let centres = Centres { is_cosine: false, is_summed: true, origin, bounds, norms, values };
+        [
+            self.question(),
+            Question::Sums(Sums::Scatter(Scatter {
+                origin,
+                label_origin: 1.0,
+                norms: &[1e3; WIDTH + 2],
+            })),
+            Question::Sums(Sums::Clusters(centres)),
+            Question::List(List::Nearest(centres)),
+            Question::List(List::Draws(centres, Draw { expected: 20.0, states: &[[1.0, 2.0]] })),
+            Question::List(List::Rows(WIDTH, &self.wanted)),
+        ]
     }
 
     fn sum(&self, context: &Context<Machine>, rows: &[&Partition<Machine>]) -> Result<Vec<f64>> {
@@ -83,7 +110,7 @@ impl Data {
         Ok(())
     }
 
-    fn keep(
+    pub(super) fn keep(
         &self,
         context: &Context<Machine>,
         options: RowOptions,
@@ -124,7 +151,7 @@ impl Data {
     }
 }
 
-const OPTIONS: RowOptions = RowOptions {
+pub(super) const OPTIONS: RowOptions = RowOptions {
     width: WIDTH,
     storage: Precision::Double,
     threads: 2,
@@ -218,51 +245,9 @@ fn an_assigned_device_beats_the_turns_and_partitions_add_in_order() {
 }
 
 #[test]
-fn a_failure_anywhere_is_an_error_or_a_fallback_and_leaks_nothing() {
-    let data = Data::new(9, 1500, 1);
-    for backend in [Backend::Gpu, Backend::Auto] {
-        for failure_at in 0.. {
-            let machine = Machine::new(1, 1 << 30);
-            let context = context(&machine, limited(backend, 120_000));
-            machine.failure_at.store(failure_at, SeqCst);
-            match data.sums(&context) {
-                Ok(sums) => data.assert_right(&sums),
-                Err(error) => assert!(matches!(error, Error::Cuda { code: 999, .. }), "{error}"),
-            }
-            let has_failed = machine.operations.load(SeqCst) > failure_at;
-            machine.failure_at.store(usize::MAX, SeqCst);
-            let stats = context.stats();
-            assert_eq!((stats.resident_host_bytes, stats.resident_device_bytes), (0, 0));
-            data.assert_right(&data.sums(&context).unwrap());
-            drop(context);
-            assert_eq!(machine.allocated.load(SeqCst), 0);
-            if !has_failed {
-                assert!(failure_at > 50);
-                break;
-            }
-        }
-    }
-}
-
-#[test]
 fn every_question_has_one_answer_wherever_the_rows_are() {
-    let (data, mut random) = (Data::new(10, 4000, 5), fastrand::Rng::with_seed(10));
-    let (origin, values) = ([0.0; WIDTH], [(); 5 * WIDTH].map(|()| random.f64() * 2.0));
-    let norms: Vec<_> = values.chunks(WIDTH).map(|it| it.iter().map(|x| x * x).sum()).collect();
-    let (origin, bounds, norms, values) = (&origin, &[1e5; WIDTH], &norms, &values);
-    let centres = Centres { is_cosine: false, is_summed: true, origin, bounds, norms, values };
-    let questions = [
-        Question::Sums(Sums::Gradient(data.point())),
-        Question::Sums(Sums::Scatter(Scatter {
-            origin,
-            label_origin: 1.0,
-            norms: &[1e3; WIDTH + 2],
-        })),
-        Question::Sums(Sums::Clusters(centres)),
-        Question::List(List::Nearest(centres)),
-        Question::List(List::Draws(centres, Draw { expected: 20.0, states: &[[1.0, 2.0]] })),
-        Question::List(List::Rows(WIDTH, &[[0.0, 2900.0], [0.0, 0.0], [1.0, 5.0], [0.0, 1500.0]])),
-    ];
+    let data = Data::new(10, 4000, 5);
+    let questions = data.questions();
     // One limit, and so one size of chunk. The second set of rows lies mostly beyond it.
     let [on_cpu, on_gpu] = [Backend::Cpu, Backend::Gpu].map(|backend| {
         let settings = Settings { host_memory_limit: 1 << 20, ..limited(backend, 400_000) };

@@ -157,25 +157,6 @@ fn tiles_shrink_when_the_device_has_less_than_the_limit() {
 }
 
 #[test]
-fn after_a_failure_anywhere_the_next_call_works() {
-    let case = Case::<f64>::new(&mut Rng::with_seed(8), extent(50, 40, 30));
-    for failure_at in 0.. {
-        let machine = Machine::new(1, PLENTY);
-        machine.failure_at.store(failure_at, SeqCst);
-        let context = context(&machine, limited(30_000));
-        let (outcome, c) = case.run(&context);
-        if machine.operations.load(SeqCst) <= failure_at {
-            assert!(failure_at > 30, "only {failure_at} operations");
-            break;
-        }
-        assert!(matches!(outcome, Err(Error::Cuda { .. })) || c == case.expected());
-        case.verify(&context);
-        drop(context);
-        assert_eq!(machine.allocated.load(SeqCst), 0);
-    }
-}
-
-#[test]
 fn auto_falls_back_only_while_the_output_is_untouched() {
     let blend = Finish::Blend { beta: 2.0 };
     let case =

@@ -6,8 +6,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use firesteel_core::device::{
     Device, DeviceProduct, DotsRows, Feeder, Lane, Lines, MARKERS, MOST_CHUNKS, Multiplies,
@@ -39,6 +39,10 @@ pub(super) struct State {
     pub(super) waiting_steps: AtomicUsize,
     /// The number of the operation that fails.
     pub(super) failure_at: AtomicUsize,
+    /// Whether it fails for want of memory.
+    pub(super) is_shortage: AtomicBool,
+    /// What the next sequence to be asked has to report.
+    pub(super) setback: Mutex<Option<Error>>,
 }
 
 impl std::ops::Deref for Machine {
@@ -63,12 +67,25 @@ impl Machine {
             operations,
             waiting_steps: AtomicUsize::new(0),
             failure_at,
+            is_shortage: AtomicBool::new(false),
+            setback: Mutex::new(None),
         }))
     }
 
     pub(super) fn operate(&self, call: &'static str) -> Result<()> {
-        let fails = self.operations.fetch_add(1, SeqCst) == self.failure_at.load(SeqCst);
-        if fails { Err(Error::Cuda { call, code: 999, detail: "injected".into() }) } else { Ok(()) }
+        if self.operations.fetch_add(1, SeqCst) != self.failure_at.load(SeqCst) {
+            Ok(())
+        } else if self.is_shortage.load(SeqCst) {
+            Err(Error::OutOfMemory(format!("{call} was made to fail")))
+        } else {
+            Err(Error::Cuda { call, code: 999, detail: "injected".into() })
+        }
+    }
+
+    /// The devices, allocations, lanes, feeders, sequences and queued steps that are alive, and the
+    /// other clones of this.
+    pub(super) fn live_objects(&self) -> usize {
+        Arc::strong_count(&self.0) - 1
     }
 }
 
@@ -117,7 +134,7 @@ impl Device for Machine {
     }
 
     fn open_feeder(&self, bytes: usize) -> Result<SimulatedFeeder> {
-        self.operate("open_feeder").map(|()| SimulatedFeeder(poisoned(bytes)))
+        self.operate("open_feeder").map(|()| SimulatedFeeder(poisoned(bytes), self.clone()))
     }
 
     fn check_kernels(&self) -> Result<()> {
@@ -125,7 +142,7 @@ impl Device for Machine {
     }
 
     fn free_memory(&self) -> Result<usize> {
-        Ok(self.capacity - self.allocated.load(SeqCst))
+        self.operate("free_memory").map(|()| self.capacity - self.allocated.load(SeqCst))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Memory> {
@@ -154,7 +171,7 @@ impl Device for Machine {
     }
 }
 
-pub(super) struct SimulatedFeeder(Vec<u64>);
+pub(super) struct SimulatedFeeder(Vec<u64>, Machine);
 
 impl Feeder for SimulatedFeeder {
     type Memory = Memory;
@@ -164,8 +181,8 @@ impl Feeder for SimulatedFeeder {
     }
 
     fn send(&mut self, memory: &Memory, to: Range<usize>) -> Result<()> {
-        memory.machine.operate("send")?;
-        memory.machine.uploaded_bytes.fetch_add(to.len(), SeqCst);
+        self.1.operate("send")?;
+        self.1.uploaded_bytes.fetch_add(to.len(), SeqCst);
         memory.words.lock()[to.start / 8..to.end / 8].copy_from_slice(&self.0[..to.len() / 8]);
         Ok(())
     }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use firesteel_core::device::{LONGEST_INLINE_WRITE, MARKERS, Queue, Sequence, Span};
 use firesteel_core::lowering::Lowering;
 use firesteel_core::operation::{Operation, Outcome};
-use firesteel_core::{Element, Product, Result};
+use firesteel_core::{Element, Error, Product, Result};
 use firesteel_cpu::matrix::{self, Buffer, Multiplier};
 use firesteel_cpu::{Crew, multiply_in_place};
 use parking_lot::Mutex;
@@ -18,6 +18,8 @@ use super::simulated::{Machine, Memory, SimulatedLane};
 
 /// What a softmax asks for here, so that tests meet scratch memory.
 const SOFTMAX_SCRATCH: usize = 3000;
+/// Enough for the factorizations that tests make.
+const SOLVER_SCRATCH: usize = 1 << 20;
 
 type Step = Box<dyn FnOnce() + Send>;
 
@@ -85,6 +87,7 @@ impl Sequence for SimulatedSequence {
     ) -> Result<Outcome> {
         let needed = match operation {
             Operation::Softmax { .. } => SOFTMAX_SCRATCH,
+            Operation::Cholesky { .. } | Operation::Eigen { .. } => SOLVER_SCRATCH,
             Operation::Convolve(convolve) => Lowering::new(convolve).scratch_bytes(),
             _ => 0,
         };
@@ -131,8 +134,12 @@ impl Sequence for SimulatedSequence {
         })
     }
 
+    fn take_setback(&mut self) -> Option<Error> {
+        self.machine.setback.lock().take()
+    }
+
     fn is_idle(&mut self) -> Result<bool> {
-        Ok(self.end.0.lock().waiting.is_empty())
+        self.machine.operate("is_idle").map(|()| self.end.0.lock().waiting.is_empty())
     }
 
     fn mark(&mut self, marker: usize) -> Result<()> {

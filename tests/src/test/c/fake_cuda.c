@@ -2,8 +2,10 @@
 //
 // FAKE_CUDA_VERSION is the driver's version, such as 12040. FAKE_CUDA_INIT is cuInit's status, and
 // FAKE_CUDA_RETAIN that of starting the device. Whatever comes after that fails.
+// With FAKE_CUDA_SLOW, starting the device makes the file that it names and then takes a while.
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static int setting(const char* name) { return getenv(name) ? atoi(getenv(name)) : 0; }
 
@@ -12,13 +14,32 @@ static int answer(int* out, int value) {
   return 0;
 }
 
-int cuInit(void) { return setting("FAKE_CUDA_INIT"); }
+static _Atomic int is_starting;
+
+static void tear_down(void) {
+  if (getenv("FAKE_CUDA_SLOW")) puts(is_starting ? "torn down during a call" : "torn down at rest");
+}
+
+int cuInit(void) {
+  atexit(tear_down);
+  return setting("FAKE_CUDA_INIT");
+}
+
+int cuDevicePrimaryCtxRetain(void) {
+  if (getenv("FAKE_CUDA_SLOW")) {
+    is_starting = 1;
+    fclose(fopen(getenv("FAKE_CUDA_SLOW"), "w"));
+    usleep(700000);
+    is_starting = 0;
+  }
+  return setting("FAKE_CUDA_RETAIN");
+}
+
 int cuDriverGetVersion(int* version) { return answer(version, setting("FAKE_CUDA_VERSION")); }
 int cuDeviceGetCount(int* count) { return answer(count, 1); }
 int cuDeviceGet(int* device) { return answer(device, 0); }
 int cuDeviceGetAttribute(int* value) { return answer(value, 8); }
 int cuDeviceGetName(char* name, int size) { return snprintf(name, size, "Fake GPU") < 0; }
-int cuDevicePrimaryCtxRetain(void) { return setting("FAKE_CUDA_RETAIN"); }
 
 int cuDeviceTotalMem_v2(size_t* bytes) {
   *bytes = 1 << 30;
