@@ -35,7 +35,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
 
-/** Each limit of docs/limits.md: one step beyond it and, where that is cheap, the limit itself. */
+/** The limits of docs/limits.md: one step beyond and, where that is cheap, the limit itself. */
 class LimitsTest {
   private static final int MOST_INT = Integer.MAX_VALUE;
   private static final int LONGEST_ARRAY = MOST_INT - 8;
@@ -171,9 +171,16 @@ class LimitsTest {
     context = ComputeContext.builder().hostMemoryLimit(Long.MAX_VALUE).build();
     TrainingSet wide = rows(65_534, 1);
     TrainingSet manyClasses = rows(2047, (1 << 20) - 1);
+    int count = 2048;
+    TrainingSet manyWide =
+        TrainingSet.builder(context, 1 << 19)
+            .addSparse(new int[count + 1], NO_INTS, NO_DOUBLES)
+            .build();
     for (Executable fit :
         List.<Executable>of(
-            () -> new PcaTrainer().fit(wide), () -> new LogisticTrainer().fit(manyClasses))) {
+            () -> new PcaTrainer().fit(wide),
+            () -> new LogisticTrainer().fit(manyClasses),
+            () -> new KMeansTrainer().withK(count).fit(manyWide))) {
       assertRefusedAtOnce(MemoryExhaustedException.class, "do not fit in an array", fit);
     }
   }
