@@ -3,6 +3,7 @@
 use firesteel_core::pass::{Scatter, Sums, triangle};
 use firesteel_core::{Result, require, zeroed};
 
+use crate::penalty::Feature;
 use crate::surroundings::check_room;
 use crate::{Algebra, Passes, Summary};
 
@@ -49,5 +50,18 @@ impl Covariance {
             );
         }
         Ok(Self { matrix, with_label })
+    }
+
+    /// The matrix of the scaled features' products about their centre.
+    pub(crate) fn scaled(self, features: &[Feature]) -> Vec<f64> {
+        let mut matrix = self.matrix;
+        let rows = matrix.chunks_exact_mut(features.len());
+        for (index, (row, feature)) in rows.zip(features).enumerate() {
+            for (element, other) in row[..=index].iter_mut().zip(features) {
+                *element *= feature.scale;
+                *element = *element * other.scale + feature.off_centre * other.off_centre;
+            }
+        }
+        matrix
     }
 }

@@ -13,6 +13,7 @@ mod quasi_newton;
 mod summary;
 mod surroundings;
 mod vector;
+mod whitening;
 
 pub use penalty::Regression;
 pub use summary::Summary;

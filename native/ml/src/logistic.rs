@@ -7,6 +7,7 @@ use crate::penalty::Feature;
 use crate::quasi_newton::{Function, Problem, numbers_for};
 use crate::surroundings::check_room;
 use crate::vector::subtract_mean;
+use crate::whitening::Whitening;
 use crate::{Algebra, Passes, Regression, Summary};
 
 /// The loss's greatest second derivative in a margin.
@@ -57,9 +58,13 @@ pub fn fit(
     let mut objective = Objective::new(summary, settings, shape, passes)?;
     let start = match initial {
         Some(model) => objective.position_of(model)?,
-        None => objective.usual_start(summary),
+        None => objective.usual_start(),
     };
     let l1 = objective.per_variable(0.0, |feature| feature.l1);
+    // An L1 penalty keeps changing which variables are free, and the factor would have to follow.
+    if l1.iter().all(|&l1| l1 == 0.0) {
+        objective.whitening_due = Whitening::due(summary, settings.regression.max_iter, algebra);
+    }
     let units = objective.per_variable(1.0, |feature| feature.unit);
     // With no intercept the features cannot be centred, and their means make one stiff direction.
     let stiff = if settings.regression.fit_intercept {
@@ -101,18 +106,19 @@ fn without_training(summary: &Summary, settings: Settings, shape: Shape) -> Opti
 /// The mean loss plus the L2 penalty. Its variables are the scaled coefficients, feature by
 /// feature, then the intercepts about the centre.
 struct Objective<'a> {
+    summary: &'a Summary,
     settings: Settings,
     shape: Shape,
-    weight: f64,
     features: Vec<Feature>,
     centre: Vec<f64>,
     bounds: Vec<f64>,
+    whitening_due: Option<usize>,
     passes: &'a mut dyn Passes,
 }
 
 impl<'a> Objective<'a> {
     fn new(
-        summary: &Summary,
+        summary: &'a Summary,
         settings: Settings,
         shape: Shape,
         passes: &'a mut dyn Passes,
@@ -124,7 +130,7 @@ impl<'a> Objective<'a> {
         // By Cauchy and Schwarz, the mean magnitude is at most the root mean square.
         let bound = |(mean, deviation): (&f64, &f64)| weight * mean.hypot(*deviation);
         let bounds = means.iter().zip(&deviations).map(bound).collect();
-        Ok(Self { settings, shape, weight, features, centre, bounds, passes })
+        Ok(Self { summary, settings, shape, features, centre, bounds, whitening_due: None, passes })
     }
 
     fn per_variable(&self, for_intercepts: f64, value: fn(&Feature) -> f64) -> Vec<f64> {
@@ -133,10 +139,10 @@ impl<'a> Objective<'a> {
     }
 
     /// No coefficients, and the intercepts that give each class its share of the weight.
-    fn usual_start(&self, summary: &Summary) -> Vec<f64> {
+    fn usual_start(&self) -> Vec<f64> {
         let mut position = vec![0.0; self.shape.coefficients() + self.shape.sets];
         let (intercepts, weights) =
-            (&mut position[self.shape.coefficients()..], &summary.class_weights);
+            (&mut position[self.shape.coefficients()..], &self.summary.class_weights);
         if self.settings.regression.fit_intercept && self.settings.is_multinomial {
             let seen = &mut intercepts[..weights.len()];
             seen.iter_mut()
@@ -207,7 +213,7 @@ impl Function for Objective<'_> {
             centre: &self.centre,
             bounds: &self.bounds,
         }))?;
-        gradient.iter_mut().for_each(|sum| *sum /= self.weight);
+        gradient.iter_mut().for_each(|sum| *sum /= self.summary.moments.weight);
         let loss = gradient.pop().expect("the loss is last");
 
         let mut penalty = 0.0;
@@ -227,5 +233,12 @@ impl Function for Objective<'_> {
 
     fn report(&mut self, iteration: usize, objective: f64) -> Result<()> {
         self.passes.report(iteration, objective)
+    }
+
+    fn whitening(&mut self, iterations: usize) -> Result<Option<Whitening>> {
+        match self.whitening_due.take_if(|due| *due == iterations) {
+            Some(_) => Whitening::of(self.summary, &self.features, LOSS_CURVATURE, self.passes),
+            None => Ok(None),
+        }
     }
 }

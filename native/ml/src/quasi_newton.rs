@@ -7,6 +7,7 @@ use firesteel_core::{Result, require};
 
 use crate::line_search;
 use crate::vector::difference;
+use crate::whitening::Whitening;
 
 /// The stopping rules are MLlib's: a gradient this small always ends a fit,
 const SMALLEST_GRADIENT: f64 = 1e-8;
@@ -20,6 +21,12 @@ pub(crate) trait Function {
 
     /// Hears the objective at the start, as iteration 0, and after each iteration.
     fn report(&mut self, iteration: usize, objective: f64) -> Result<()>;
+
+    /// A better first guess at the Hessian than [`Problem::stiff`], if one is due after this many
+    /// iterations.
+    fn whitening(&mut self, _iterations: usize) -> Result<Option<Whitening>> {
+        Ok(None)
+    }
 }
 
 pub(crate) struct Problem<'a> {
@@ -63,7 +70,8 @@ impl Problem<'_> {
 
     /// The last position, and the objective at the start and after each iteration.
     pub(crate) fn minimise(&mut self, start: Vec<f64>) -> Result<(Vec<f64>, Vec<f64>)> {
-        let mut curvature = Curvature { memory: memory_for(start.len()), pairs: VecDeque::new() };
+        let memory = memory_for(start.len());
+        let mut curvature = Curvature { memory, pairs: VecDeque::new(), whitening: None };
         let mut current = self.visit(start)?;
         require!(
             current.value.is_finite(),
@@ -76,6 +84,9 @@ impl Problem<'_> {
             let steepest = self.steepest(&current);
             if self.has_converged(&steepest, &history) {
                 break;
+            }
+            if curvature.whitening.is_none() {
+                curvature.whitening = self.function.whitening(history.len() - 1)?;
             }
             match self.step(&current, &steepest, &curvature)? {
                 Some(next) => {
@@ -126,8 +137,10 @@ impl Problem<'_> {
                 *part = 0.0;
             }
         }
-        let mut direction =
-            curvature.descent(steepest, &|vector| soften(vector, &stiff, self.sets));
+        let mut direction = curvature.descent(steepest, &|vector| match &curvature.whitening {
+            Some(whitening) => whitening.apply(vector, self.sets),
+            None => soften(vector, &stiff, self.sets),
+        });
         // A variable leaves 0 only downhill. The others are left alone: holding them to their
         // gradient's sign too, as OWL-QN was published, spoils the quasi-Newton step.
         for (index, part) in direction.iter_mut().enumerate() {
@@ -164,6 +177,7 @@ fn soften(vector: &mut [f64], stiff: &[f64], sets: usize) {
 struct Curvature {
     memory: usize,
     pairs: VecDeque<Pair>,
+    whitening: Option<Whitening>,
 }
 
 struct Pair {

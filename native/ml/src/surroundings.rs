@@ -28,6 +28,9 @@ pub trait Algebra {
     /// The bytes that a solver may take.
     fn memory_limit(&self) -> usize;
 
+    /// The lower of that and the limit on a device.
+    fn smallest_limit(&self) -> usize;
+
     /// The inverse of the Cholesky factor, or `None` if the matrix is not positive definite.
     fn inverse_factor(&self, order: usize, matrix: &mut [f64]) -> Result<Option<Vec<f64>>>;
 

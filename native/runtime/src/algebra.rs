@@ -50,6 +50,10 @@ impl Algebra for Factorizer {
         self.0.settings.host_memory_limit
     }
 
+    fn smallest_limit(&self) -> usize {
+        self.0.settings.smallest_limit()
+    }
+
     fn inverse_factor(&self, order: usize, matrix: &mut [f64]) -> Result<Option<Vec<f64>>> {
         self.factor(order, |context| {
             let factor = match square(context, order, matrix)?.cholesky() {

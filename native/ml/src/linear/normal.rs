@@ -6,6 +6,7 @@ use firesteel_core::pass::{add, add_scaled, dot};
 use super::Space;
 use crate::Algebra;
 use crate::covariance::Covariance;
+use crate::penalty::Feature;
 use crate::vector::difference;
 
 /// A feature with no more than this share of its variance to itself may be a sum of earlier ones.
@@ -24,17 +25,13 @@ pub(super) struct Equations {
 impl Equations {
     pub(super) fn new(space: &Space<'_>, covariance: Covariance) -> Self {
         let Space { summary, features, label_scale, settings } = space;
-        let Covariance { matrix: mut a, with_label: mut b } = covariance;
         let label_off_centre =
             if settings.fit_intercept { 0.0 } else { summary.labels.means[0] / label_scale };
-        for (index, (row, feature)) in a.chunks_exact_mut(b.len()).zip(features).enumerate() {
-            for (element, other) in row[..=index].iter_mut().zip(features) {
-                *element *= feature.scale;
-                *element = *element * other.scale + feature.off_centre * other.off_centre;
-            }
-            b[index] =
-                b[index] * feature.scale / label_scale + feature.off_centre * label_off_centre;
-        }
+        let with_label = |(product, feature): (&f64, &Feature)| {
+            product * feature.scale / label_scale + feature.off_centre * label_off_centre
+        };
+        let b = covariance.with_label.iter().zip(features).map(with_label).collect();
+        let a = covariance.scaled(features);
         let variance =
             summary.labels.squares[0] / summary.moments.weight / label_scale / label_scale;
         Self { a, b, c: (variance + label_off_centre * label_off_centre) / 2.0 }

@@ -1,0 +1,84 @@
+//! The features' covariance, as a guess at the shape of a Hessian.
+//!
+//! L-BFGS learns about one direction of curvature from each pass over the rows. One pass for the
+//! covariance tells it of all those that come from correlated features.
+
+use firesteel_core::Result;
+use firesteel_core::pass::{add_scaled, dot};
+
+use crate::covariance::Covariance;
+use crate::penalty::Feature;
+use crate::{Algebra, Passes, Summary};
+
+/// Beyond this, the factor takes longer than the passes that it could save.
+const WIDEST: usize = 1024;
+/// A sparse row costs the square of its length, and only the width bounds that.
+const WIDEST_SPARSE: usize = 128;
+/// Added to each variance of 1, so that rounding cannot move dependent features' coefficients apart.
+const DAMPING: f64 = 1e-4;
+/// The matrix may take one part in this many of a memory limit, so its pass fits beside the rows.
+const LIMIT_SHARE: usize = 128;
+
+/// The Cholesky factor of the scaled features' second moments, with their penalties.
+pub(crate) struct Whitening {
+    width: usize,
+    /// Row-major, with only the lower triangle filled.
+    factor: Vec<f64>,
+}
+
+impl Whitening {
+    /// After how many iterations to make one, if at all. By then a fit has spent about what it
+    /// costs, so one that was nearly done loses little. The device plays no part in the choice.
+    pub(crate) fn due(summary: &Summary, max_iter: usize, algebra: &dyn Algebra) -> Option<usize> {
+        let Summary { width, kept_rows, ref moments, .. } = *summary;
+        let widest = if summary.lightest_sparse.is_finite() { WIDEST_SPARSE } else { WIDEST };
+        let has_squares = |feature| moments.norm_about(feature, 0.0) < f64::MAX.sqrt() / 2.0;
+        let is_possible = (2..=widest).contains(&width)
+            && 8 * width * width * LIMIT_SHARE <= algebra.smallest_limit()
+            && (0..width).all(has_squares);
+        let cost_in_passes = || 4 + width / 32 + 8 * width * width / kept_rows;
+        is_possible.then(cost_in_passes).filter(|&cost| 2 * cost <= max_iter)
+    }
+
+    /// `curvature` is the one that scaled the features. `None` if rounding spoilt the matrix.
+    pub(crate) fn of(
+        summary: &Summary,
+        features: &[Feature],
+        curvature: f64,
+        passes: &mut dyn Passes,
+    ) -> Result<Option<Self>> {
+        let (width, mut factor) =
+            (summary.width, Covariance::of(summary, passes)?.scaled(features));
+        // Not through `Algebra`: that may load cuSOLVER, which takes longer than a whole fit.
+        for (index, feature) in features.iter().enumerate() {
+            let (above, row) = factor.split_at_mut(index * width);
+            for (column, earlier) in above.chunks_exact(width).enumerate() {
+                row[column] =
+                    (row[column] - dot(&row[..column], &earlier[..column])) / earlier[column];
+            }
+            let own = row[index] - dot(&row[..index], &row[..index]);
+            row[index] = (own + feature.l2 / curvature + DAMPING).sqrt();
+            if !row[index].is_normal() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(Self { width, factor }))
+    }
+
+    /// Multiplies the coefficients in each of `sets` interleaved sets by the matrix's inverse.
+    pub(crate) fn apply(&self, vector: &mut [f64], sets: usize) {
+        let rows = || self.factor.chunks_exact(self.width).enumerate();
+        for set in 0..sets {
+            let mut x: Vec<_> =
+                vector[set..].iter().step_by(sets).take(self.width).copied().collect();
+            for (index, row) in rows() {
+                x[index] = (x[index] - dot(&row[..index], &x[..index])) / row[index];
+            }
+            for (index, row) in rows().rev() {
+                x[index] /= row[index];
+                add_scaled(-x[index], &row[..index], &mut x[..index]);
+            }
+            vector[set..].iter_mut().step_by(sets).zip(x).for_each(|(to, from)| *to = from);
+        }
+    }
+}
