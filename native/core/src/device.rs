@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::operation::{Operation, Outcome};
 use crate::pass::{Clustering, Loss, Scatter, Shape};
+use crate::preload::{Preloading, Upcoming};
 use crate::rows::{ChunkLayout, Kind};
 use crate::{Error, Meter, Precision, Result, Strided};
 
@@ -28,6 +29,11 @@ pub trait Platform: Send + Sync {
 
     /// Starts a device, which adds to `startup` whatever it later loads or compiles.
     fn open(&self, ordinal: usize, startup: Arc<Meter>) -> Result<Self::Device>;
+
+    /// Starts to load what that work will need. The device may not have started.
+    fn preload(&self, _ordinal: usize, _: Upcoming<'_>) -> Preloading {
+        Preloading::default()
+    }
 
     /// What was found and what was not, in lines for people.
     fn describe(&self) -> String;

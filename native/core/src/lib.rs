@@ -16,6 +16,7 @@ mod moments;
 pub mod operation;
 mod overlap;
 pub mod pass;
+pub mod preload;
 mod product;
 pub mod rows;
 mod strided;

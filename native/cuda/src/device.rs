@@ -5,11 +5,11 @@ use firesteel_core::device::Device;
 use firesteel_core::{Meter, Result};
 use once_cell::sync::OnceCell;
 
+use crate::compiler::Compiler;
 use crate::driver::{DeviceInfo, Driver, check_unpoisoned, cu};
-use crate::kernel_cache::KernelCache;
 use crate::kernels::{File, Kernel, Modules, Program};
 use crate::library::Search;
-use crate::nvrtc::{Nvrtc, Unit};
+use crate::nvrtc::Nvrtc;
 use crate::resources::{Context, DeviceMemory, Stream};
 use crate::{CudaFeeder, CudaLane, CudaSequence};
 
@@ -20,7 +20,7 @@ pub struct CudaDevice(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) context: Arc<Context>,
     pub(crate) search: Arc<Search>,
-    cache: Arc<KernelCache>,
+    compiler: Arc<Compiler>,
     pub(crate) driver: &'static Driver,
     pub(crate) info: &'static DeviceInfo,
     modules: Modules,
@@ -34,7 +34,7 @@ pub(crate) struct Shared {
 impl CudaDevice {
     pub(crate) fn open(
         search: Arc<Search>,
-        cache: Arc<KernelCache>,
+        compiler: Arc<Compiler>,
         driver: &'static Driver,
         ordinal: usize,
         startup: Arc<Meter>,
@@ -45,7 +45,7 @@ impl CudaDevice {
         Ok(Self(Arc::new(Shared {
             context,
             search,
-            cache,
+            compiler,
             driver,
             info,
             modules,
@@ -84,27 +84,20 @@ impl Shared {
     }
 
     pub(crate) fn nvrtc(&self) -> Result<&'static Nvrtc> {
-        Nvrtc::get(&self.search, self.driver.usable_majors())
+        self.compiler.nvrtc(self.driver)
     }
 
-    /// What `compile` gives, from the cache if it is there. `input` is all that it compiles.
+    /// See [`Compiler::cached`].
     pub(crate) fn cached(
         &self,
         input: &str,
         compile: impl FnOnce(&Nvrtc) -> Result<Vec<u8>>,
     ) -> Result<Vec<u8>> {
-        let (nvrtc, capability) = (self.nvrtc()?, self.capability());
-        let (firesteel, compiler) = (env!("CARGO_PKG_VERSION"), nvrtc.describe());
-        self.cache
-            .get(&format!("{firesteel}\n{compiler}\n{capability:?}\n{input}"), || compile(nvrtc))
+        self.compiler.cached(self.driver, self.capability(), input, compile)
     }
 
     pub(crate) fn kernel(&self, program: &Program, name: &CStr) -> Result<Kernel> {
-        let compile = || {
-            let (file, source) = program.source();
-            let unit = Unit::plain(file, &source);
-            self.cached(&source, |nvrtc| Ok(nvrtc.compile(&unit, self.capability())?.0))
-        };
+        let compile = || self.compiler.code(self.driver, self.capability(), program);
         self.modules.kernel(&self.context, program, name, || self.startup.time(0, compile))
     }
 

@@ -113,7 +113,7 @@ impl Modules {
         context: &Arc<Context>,
         program: &Program,
         name: &CStr,
-        compile: impl FnOnce() -> Result<Vec<u8>>,
+        compile: impl FnOnce() -> Result<Arc<[u8]>>,
     ) -> Result<Kernel> {
         let mut modules = self.0.lock();
         let module = match modules.get(program) {
@@ -217,7 +217,7 @@ mod tests {
                 .flat_map(|kind| [(kind, Precision::Single), (kind, Precision::Double)])
             {
                 let task = RowTask { work, kind, precision, budget: 0, slots: 1 };
-                programs.extend(plan(&task, 1).programs());
+                programs.extend(plan(&task, 1).programs(10));
             }
         }
         programs.extend(crate::matrix::sample_programs());

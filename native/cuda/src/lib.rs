@@ -2,6 +2,7 @@
 //!
 //! Nothing here links against CUDA. Each library is found and loaded when it is first needed.
 
+mod compiler;
 mod cublas;
 mod cudnn;
 mod cusolver;

@@ -1,28 +1,34 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use firesteel_core::device::Platform;
+use firesteel_core::device::{Platform, RowTask};
+use firesteel_core::preload::{Preloading, Upcoming};
+use firesteel_core::rows::ChunkLayout;
 use firesteel_core::{Meter, Result};
 
 use crate::CudaDevice;
+use crate::compiler::Compiler;
 use crate::cublas::Cublas;
 use crate::cudnn::Cudnn;
 use crate::driver::{DeviceInfo, Driver};
 use crate::kernel_cache::KernelCache;
+use crate::kernels::File;
 use crate::library::Search;
 use crate::nvrtc::Nvrtc;
+use crate::rows::plan;
 
 /// NVIDIA GPUs.
 pub struct Cuda {
     search: Arc<Search>,
-    cache: Arc<KernelCache>,
+    compiler: Arc<Compiler>,
 }
 
 impl Cuda {
     /// Loads nothing yet. Libraries will be looked for in `folders` before the usual places,
     /// and compiled kernels kept in `cache`.
     pub fn new(folders: &[PathBuf], cache: Option<PathBuf>) -> Self {
-        Self { search: Arc::new(Search::new(folders)), cache: Arc::new(KernelCache(cache)) }
+        let search = Arc::new(Search::new(folders));
+        Self { compiler: Arc::new(Compiler::new(Arc::clone(&search), KernelCache(cache))), search }
     }
 
     /// Lists the GPUs by ordinal, without starting any, or says why there are none.
@@ -41,11 +47,39 @@ impl Platform for Cuda {
     fn open(&self, ordinal: usize, startup: Arc<Meter>) -> Result<CudaDevice> {
         CudaDevice::open(
             Arc::clone(&self.search),
-            Arc::clone(&self.cache),
+            Arc::clone(&self.compiler),
             Driver::get(&self.search)?,
             ordinal,
             startup,
         )
+    }
+
+    fn preload(&self, ordinal: usize, upcoming: Upcoming<'_>) -> Preloading {
+        let mut threads = Preloading::default();
+        let Ok(driver) = Driver::get(&self.search) else { return threads };
+        let DeviceInfo { capability, multiprocessors, .. } = driver.devices[ordinal];
+        let mut programs = vec![File::Totals.into()];
+        match upcoming {
+            Upcoming::Products => {
+                let search = Arc::clone(&self.search);
+                threads.spawn(move || _ = Cublas::get(&search, driver));
+                return threads;
+            }
+            Upcoming::Kernels => {}
+            Upcoming::Rows(ChunkLayout { kind, precision, rows, values, .. }, works) => {
+                for &work in works {
+                    let task = RowTask { work, kind, precision, budget: 0, slots: 1 };
+                    programs.extend(plan(&task, multiprocessors).programs(values / rows));
+                }
+            }
+        }
+        for program in programs {
+            if self.compiler.announce(capability, &program) {
+                let compiler = Arc::clone(&self.compiler);
+                threads.spawn(move || _ = compiler.code(driver, capability, &program));
+            }
+        }
+        threads
     }
 
     fn describe(&self) -> String {

@@ -3,6 +3,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
 use firesteel_core::device::Platform;
+use firesteel_core::preload::{Preloading, Upcoming};
 use firesteel_core::{Element, Error, Product, Result};
 use firesteel_cpu::finish_zero_sums;
 use firesteel_cpu::matrix::Multiplier;
@@ -184,13 +185,17 @@ impl<P: Platform> Context<P> {
         self.cpu_calls.fetch_add(1, Relaxed);
     }
 
-    /// The entry of the device list that is to keep some rows, or `None` for the CPU.
-    pub(crate) fn device_for_rows(&self, choice: DeviceChoice) -> Result<Option<usize>> {
+    /// The entry of the device list that is to keep some data, or `None` for the CPU.
+    pub(crate) fn device_to_keep(
+        &self,
+        choice: DeviceChoice,
+        upcoming: Upcoming<'_>,
+    ) -> Result<Option<(usize, Preloading)>> {
         if self.cpu_only.load(Relaxed) {
             return Ok(None);
         }
-        match self.gpus.prepare(choice) {
-            Ok(index) => Ok(Some(index)),
+        match self.gpus.prepare(choice, upcoming) {
+            Ok(prepared) => Ok(Some(prepared)),
             Err(error @ Error::InvalidArgument(_)) => Err(error),
             Err(error) if self.settings.backend == Backend::Gpu => Err(error),
             Err(error) => self.fall_back_to(&error, 0, || Ok(None)),

@@ -2,9 +2,9 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use firesteel_core::rows::{ChunkLayout, Kind, Rows};
-use firesteel_core::{Element, Precision};
+use firesteel_core::{Element, Moments, Precision};
 
-use super::vectorized;
+use super::moments::moments_storing;
 
 /// A shift for dense rows: each feature's median over a few of them. A mean would follow one
 /// outlier, and round every other value away.
@@ -20,8 +20,14 @@ pub fn typical_row(rows: Rows<'_>) -> Vec<f64> {
     (0..rows.width).map(median).collect()
 }
 
-/// Writes a chunk to memory that is aligned for `f64`. Dense rows are stored less `shift`.
-pub fn encode(rows: Rows<'_>, layout: ChunkLayout, shift: &[f64], chunk: &mut [u8]) {
+/// Writes a chunk to memory that is aligned for `f64`. Dense rows are stored less `shift`, and
+/// their moments are returned.
+pub fn encode(
+    rows: Rows<'_>,
+    layout: ChunkLayout,
+    shift: &[f64],
+    chunk: &mut [u8],
+) -> Option<Moments> {
     let [labels, weights, pointers, values, columns] = layout.parts();
     let stored_weights = if layout.is_weighted { rows.weights } else { &[] };
     chunk[labels].copy_from_slice(cast_slice(rows.labels));
@@ -34,16 +40,10 @@ pub fn encode(rows: Rows<'_>, layout: ChunkLayout, shift: &[f64], chunk: &mut [u
     }
 }
 
-fn encode_values<T: Element>(rows: Rows<'_>, shift: &[f64], stored: &mut [T]) {
-    if rows.kind() == Kind::Sparse {
-        return stored.iter_mut().zip(rows.values).for_each(|(to, &from)| *to = T::from_f64(from));
+fn encode_values<T: Element>(rows: Rows<'_>, shift: &[f64], stored: &mut [T]) -> Option<Moments> {
+    if rows.kind() == Kind::Dense {
+        return Some(moments_storing(rows, shift, stored, T::from_f64));
     }
-    assert_eq!(shift.len(), rows.width);
-    vectorized!(for (to, row) in
-        stored.chunks_exact_mut(rows.width).zip(rows.values.chunks_exact(rows.width))
-    {
-        for ((to, value), shift) in to.iter_mut().zip(row).zip(shift) {
-            *to = T::from_f64(value - shift);
-        }
-    });
+    stored.iter_mut().zip(rows.values).for_each(|(to, &from)| *to = T::from_f64(from));
+    None
 }

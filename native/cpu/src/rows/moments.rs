@@ -10,21 +10,48 @@ use super::vectorized;
 
 /// The moments of at least one dense row. Every weight is positive.
 pub fn dense_moments(rows: Rows<'_>) -> Moments {
-    let reference = &rows.values[rows.span(heaviest(rows))];
-    let (mut sums, mut squares) = (vec![0.0; rows.width], vec![0.0; rows.width]);
-    vectorized!(for (row, &weight) in rows.values.chunks_exact(rows.width).zip(rows.weights) {
-        let totals = sums.iter_mut().zip(squares.iter_mut());
-        for ((sum, squares), (value, reference)) in totals.zip(row.iter().zip(reference)) {
-            let distance = value - reference;
-            *sum += weight * distance;
-            *squares += weight * distance * distance;
-        }
+    let (nowhere, shift) = (&mut vec![(); rows.values.len()], &rows.values[..rows.width]);
+    moments_storing(rows, shift, nowhere, |_| ())
+}
+
+/// Also stores each value less its feature's shift. The arithmetic then hides behind the stores.
+pub(super) fn moments_storing<T>(
+    rows: Rows<'_>,
+    shift: &[f64],
+    stored: &mut [T],
+    convert: impl Fn(f64) -> T,
+) -> Moments {
+    let (width, reference) = (rows.width, &rows.values[rows.span(heaviest(rows))]);
+    assert_eq!((shift.len(), stored.len()), (width, rows.values.len()));
+    let (mut sums, mut squares) = (vec![0.0; width], vec![0.0; width]);
+    let both = rows.values.chunks_exact(width).zip(stored.chunks_exact_mut(width));
+    vectorized!(for ((row, stored), &weight) in both.zip(rows.weights) {
+        add_row([row, reference, shift], weight, &mut sums, &mut squares, stored, &convert);
     });
     let weight = rows.weights.iter().sum();
     for ((sum, squares), &reference) in sums.iter_mut().zip(&mut squares).zip(reference) {
         (*sum, *squares) = Column { weight, reference, sum: *sum, squares: *squares }.moments();
     }
     Moments { weight, means: sums, squares }
+}
+
+#[inline(always)]
+fn add_row<T>(
+    [row, reference, shift]: [&[f64]; 3],
+    weight: f64,
+    sums: &mut [f64],
+    squares: &mut [f64],
+    stored: &mut [T],
+    convert: &impl Fn(f64) -> T,
+) {
+    let outputs = sums.iter_mut().zip(squares).zip(stored);
+    let inputs = row.iter().zip(reference).zip(shift);
+    for (((sum, squares), stored), ((value, reference), shift)) in outputs.zip(inputs) {
+        let distance = value - reference;
+        *sum += weight * distance;
+        *squares += weight * distance * distance;
+        *stored = convert(value - shift);
+    }
 }
 
 /// Those of at least one row's labels, as one feature.

@@ -162,8 +162,7 @@ impl Plan for ClusterPlan {
         }
     }
 
-    #[cfg(test)]
-    fn programs(&self) -> Vec<Program> {
+    fn programs(&self, _: usize) -> Vec<Program> {
         vec![self.search_program(), self.gather_program()]
     }
 }

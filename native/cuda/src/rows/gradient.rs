@@ -5,7 +5,7 @@ use firesteel_core::Result;
 use super::gradient_plan::{Dense, Fused, GradientPlan, Method};
 use super::launcher::Placed;
 use super::{BLOCK, Launcher, Plan, WARP};
-use crate::kernels::{File, arguments, narrow};
+use crate::kernels::{File, Program, arguments, narrow};
 
 impl Plan for GradientPlan {
     /// The partial gradients, the other partial sums, and the margins.
@@ -51,9 +51,8 @@ impl Plan for GradientPlan {
         }
     }
 
-    #[cfg(test)]
-    fn programs(&self) -> Vec<crate::kernels::Program> {
-        vec![self.program(10)]
+    fn programs(&self, values_per_row: usize) -> Vec<Program> {
+        vec![self.program(values_per_row)]
     }
 }
 

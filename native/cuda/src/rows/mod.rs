@@ -11,7 +11,6 @@ use firesteel_core::device::{RowTask, Work};
 
 pub(crate) use self::launcher::Launcher;
 use self::launcher::Placed;
-#[cfg(test)]
 use crate::kernels::Program;
 
 const WARP: usize = 32;
@@ -34,9 +33,8 @@ pub(crate) trait Plan {
     /// Queues the totalling of the partial sums.
     fn total(&self, launcher: &Launcher<'_>) -> Result<()>;
 
-    /// The programs that it may use.
-    #[cfg(test)]
-    fn programs(&self) -> Vec<Program>;
+    /// The programs that it may use for rows of about this many values.
+    fn programs(&self, values_per_row: usize) -> Vec<Program>;
 }
 
 pub(crate) fn plan(task: &RowTask, multiprocessors: usize) -> Box<dyn Plan> {

@@ -95,8 +95,7 @@ impl Plan for ScatterPlan {
         }
     }
 
-    #[cfg(test)]
-    fn programs(&self) -> Vec<Program> {
+    fn programs(&self, _: usize) -> Vec<Program> {
         vec![self.program.clone()]
     }
 }

@@ -18,6 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use firesteel_core::device::{Device, Platform};
+use firesteel_core::preload::{Preloading, Upcoming};
 use firesteel_core::{Element, Error, Extent, Product, Result, Tile, require};
 use firesteel_cpu::Crew;
 use once_cell::sync::OnceCell;
@@ -111,8 +112,12 @@ impl<P: Platform> Gpus<P> {
         devices.map(Vec::as_slice)
     }
 
-    /// The entry of the device list that is to keep some rows, started and able to sum them.
-    pub(crate) fn prepare(&self, choice: DeviceChoice) -> Result<usize> {
+    /// The entry of the device list that is to keep some data, started and able to run kernels.
+    pub(crate) fn prepare(
+        &self,
+        choice: DeviceChoice,
+        upcoming: Upcoming<'_>,
+    ) -> Result<(usize, Preloading)> {
         let devices = self.devices()?;
         let index = match choice {
             DeviceChoice::Next => self.turn.fetch_add(1, Relaxed) % devices.len(),
@@ -126,7 +131,8 @@ impl<P: Platform> Gpus<P> {
                 })?
             }
         };
-        self.started(index)?.device.check_kernels().map(|()| index)
+        let preloading = self.platform.preload(devices[index].ordinal(), upcoming);
+        self.started(index)?.device.check_kernels().map(|()| (index, preloading))
     }
 
     pub(crate) fn started(&self, index: usize) -> Result<&Started<P::Device>> {
@@ -200,6 +206,8 @@ impl<P: Platform> Gpus<P> {
             }
         }
 
+        let _preloading = (chosen[0].started().is_none())
+            .then(|| self.platform.preload(chosen[0].ordinal(), Upcoming::Products));
         // The plans keep B on the device and stream A past it, so B should be the smaller.
         let product = if extent.m < extent.n { product.transposed() } else { product };
         // Every call borrows in the devices' order, so none can wait for another in a circle.

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use firesteel_core::device::Platform;
 use firesteel_core::operation::{Operation, Outcome, View};
+use firesteel_core::preload::Upcoming;
 use firesteel_core::{Error, Result};
 
 use super::Matrix;
@@ -137,7 +138,9 @@ impl<'a, P: Platform> Call<'a, P> {
 impl<P: Platform> Context<P> {
     /// Where the matrices with this home are computed. Under `auto`, this starts CUDA to find out.
     pub(crate) fn site_of(&self, home: usize) -> Result<Site> {
-        let prepare = || self.device_for_rows(DeviceChoice::Turn(home)).map(|it| it.is_some());
+        let prepare = || {
+            self.device_to_keep(DeviceChoice::Turn(home), Upcoming::Kernels).map(|it| it.is_some())
+        };
         let is_on_gpu = home != Storage::<P>::NO_DEVICE
             && !self.cpu_only.load(Relaxed)
             && (self.settings.backend == Backend::Gpu

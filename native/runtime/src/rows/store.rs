@@ -1,11 +1,13 @@
 //! Decides where a partition's chunks go, and puts them there.
 
-use firesteel_core::device::Platform;
-use firesteel_core::rows::{ChunkLayout, Numbers};
+use firesteel_core::device::{Platform, Work};
+use firesteel_core::pass::{Loss, Shape};
+use firesteel_core::preload::{Preloading, Upcoming};
+use firesteel_core::rows::{ChunkLayout, Numbers, Rows};
 use firesteel_core::{Error, Result};
 
 use super::partition::{Partition, StoredChunk};
-use super::{DeviceChoice, RowOptions};
+use super::{Labels, RowOptions};
 use crate::memory::{MemoryOf, Place, Site};
 use crate::{Backend, Context};
 
@@ -17,12 +19,13 @@ const LARGEST_ON_CPU: usize = 4 << 20;
 pub(super) struct Store<P: Platform> {
     pub(super) partition: Partition<P>,
     /// Until the side is settled.
-    choice: Option<DeviceChoice>,
+    options: Option<RowOptions>,
     bytes: usize,
+    preloading: Preloading,
 }
 
 impl<P: Platform> Store<P> {
-    pub(super) fn new(RowOptions { width, number, device: choice, .. }: RowOptions) -> Self {
+    pub(super) fn new(options @ RowOptions { width, number, .. }: RowOptions) -> Self {
         let partition = Partition {
             width,
             number,
@@ -30,17 +33,24 @@ impl<P: Platform> Store<P> {
             shift: Vec::new(),
             chunks: Default::default(),
         };
-        Self { partition, choice: Some(choice), bytes: 0 }
+        Self { partition, options: Some(options), bytes: 0, preloading: Preloading::default() }
     }
 
     /// Announces further chunks, and moves the partition to a GPU if they make it worth one.
-    pub(super) fn expect(&mut self, context: &Context<P>, bytes: usize) -> Result<()> {
+    pub(super) fn expect(
+        &mut self,
+        context: &Context<P>,
+        bytes: usize,
+        first: Rows<'_>,
+    ) -> Result<()> {
         self.bytes += bytes;
         let smallest = LARGEST_ON_CPU.min(context.settings.host_memory_limit / 64);
         let is_worth_it = context.settings.backend == Backend::Gpu || self.bytes > smallest;
-        let Some(choice) = self.choice.take_if(|_| is_worth_it) else { return Ok(()) };
-        self.partition.device = context.device_for_rows(choice)?;
-        if self.partition.device.is_some() {
+        let Some(options) = self.options.take_if(|_| is_worth_it) else { return Ok(()) };
+        let passes = likely_passes(options, first);
+        let rows = Upcoming::Rows(ChunkLayout::of(first, options.storage), &passes);
+        if let Some((device, preloading)) = context.device_to_keep(options.device, rows)? {
+            (self.partition.device, self.preloading) = (Some(device), preloading);
             for chunk in std::mem::take(&mut self.partition.chunks).into_iter().flatten() {
                 let bytes = &chunk.on_host().expect("there was no device").bytes[..chunk.bytes];
                 let moved = self.place(context, chunk.layout, &|to| to.copy_from_slice(bytes))?;
@@ -87,5 +97,19 @@ impl<P: Platform> Store<P> {
     ) {
         let chunk = StoredChunk { layout, bytes: layout.bytes(), numbers, place };
         self.partition.chunks[layout.kind as usize].push(chunk);
+    }
+}
+
+/// A guess, for compiling ahead. Only rows that can be supplied again are read for one known fit.
+fn likely_passes(options: RowOptions, rows: Rows<'_>) -> Vec<Work> {
+    let (width, largest) = (options.width, rows.labels.iter().copied().fold(0.0, f64::max));
+    let sets = if largest > 1.0 { usize::from(largest as u16) + 1 } else { 1 };
+    match options.labels {
+        _ if !options.can_recompute => Vec::new(),
+        Labels::Classes => {
+            vec![Work::Gradient(Shape { width, sets }, Loss::Logistic), Work::Scatter(width)]
+        }
+        Labels::Values => vec![Work::Scatter(width)],
+        Labels::Numbers => Vec::new(),
     }
 }

@@ -1,5 +1,7 @@
 //! Cuts batches into chunks, summarises them, and keeps them or answers from them as they pass.
 
+use std::cell::Cell;
+
 use firesteel_core::device::Platform;
 use firesteel_core::rows::{ChunkLayout, Kind, Numbers, RowBuffer, Rows};
 use firesteel_core::{Element, Error, Moments, Precision, Result, ranges, require};
@@ -233,10 +235,12 @@ struct Digest {
 }
 
 impl Digest {
-    fn of(rows: Rows<'_>) -> Self {
+    /// `dense` is what encoding the rows found, if they were encoded.
+    fn of(rows: Rows<'_>, dense: Option<Moments>) -> Self {
         let is_zeros = |&row: &usize| rows.values[rows.span(row)].iter().all(|&value| value == 0.0);
         Self {
-            dense: (rows.kind() == Kind::Dense).then(|| dense_moments(rows)),
+            dense: (rows.kind() == Kind::Dense)
+                .then(|| dense.unwrap_or_else(|| dense_moments(rows))),
             labels: label_moments(rows),
             zero_rows: (0..rows.count()).filter(is_zeros).count(),
         }
@@ -343,7 +347,8 @@ impl<P: Platform> Chunker<P> {
             Sink::Discard => None,
         };
         let bytes = layouts.iter().map(ChunkLayout::bytes).sum();
-        let store = store.map(|store| store.expect(context, bytes).map(|()| store)).transpose();
+        let store =
+            store.map(|store| store.expect(context, bytes, first).map(|()| store)).transpose();
         let (store, mut outcome) = match store {
             Ok(store) => (store, Ok(())),
             Err(error) => (None, Err(error)),
@@ -351,9 +356,10 @@ impl<P: Platform> Chunker<P> {
 
         let results = context.cpu.crew.map(threads, chunks.len(), |index| {
             let (rows, layout) = (chunks[index], layouts[index]);
-            let digest = Digest::of(rows);
-            let write = |to: &mut [u8]| encode(rows, layout, &self.shift, to);
-            (digest, store.as_ref().map(|store| store.place(context, layout, &write)))
+            let moments = Cell::new(None);
+            let write = |to: &mut [u8]| moments.set(encode(rows, layout, &self.shift, to));
+            let placed = store.as_ref().map(|store| store.place(context, layout, &write));
+            (Digest::of(rows, moments.take()), placed)
         });
         // Rows that are let go are summed on the CPU, which `gpu` forbids.
         let may_let_go = can_recompute && context.settings.backend != Backend::Gpu;
@@ -367,8 +373,8 @@ impl<P: Platform> Chunker<P> {
         let all = chunks.iter().zip(layouts).zip(numbers).zip(results);
         for (((&rows, layout), numbers), (digest, mut placed)) in all {
             if let (Sink::Keep(store), true) = (&self.sink, retries && is_short(&placed)) {
-                placed =
-                    Some(store.place(context, layout, &|to| encode(rows, layout, &self.shift, to)));
+                let write = |to: &mut [u8]| _ = encode(rows, layout, &self.shift, to);
+                placed = Some(store.place(context, layout, &write));
             }
             self.summarise(rows, digest);
             if let (Sink::Keep(store), Some(placed)) = (&mut self.sink, placed) {

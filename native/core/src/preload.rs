@@ -1,0 +1,35 @@
+//! Loads code on other threads while a device starts, or while rows are read.
+
+use std::thread::{Builder, JoinHandle};
+
+use crate::device::Work;
+use crate::rows::ChunkLayout;
+
+/// What a device is about to be asked for.
+#[derive(Clone, Copy)]
+pub enum Upcoming<'a> {
+    /// Dense products.
+    Products,
+    /// To show that it can run Firesteel's own kernels.
+    Kernels,
+    /// That, to keep chunks like this one, and probably to make these passes over them.
+    Rows(ChunkLayout, &'a [Work]),
+}
+
+/// Threads that are waited for on drop, so none is inside a library when the process exits.
+#[derive(Default)]
+pub struct Preloading(Vec<JoinHandle<()>>);
+
+impl Preloading {
+    /// Starts `load` if there is a thread for it. Whoever needs its result must do the same work,
+    /// and so learns of any failure.
+    pub fn spawn(&mut self, load: impl FnOnce() + Send + 'static) {
+        self.0.extend(Builder::new().name("firesteel-preload".into()).spawn(load));
+    }
+}
+
+impl Drop for Preloading {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(|thread| _ = thread.join());
+    }
+}
