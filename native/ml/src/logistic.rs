@@ -1,5 +1,7 @@
 //! Logistic regression with MLlib's objective, starting point and conventions.
 
+use std::ops::RangeInclusive;
+
 use firesteel_core::pass::{Loss, Point, Shape, Sums};
 use firesteel_core::{Result, require};
 
@@ -112,7 +114,7 @@ struct Objective<'a> {
     features: Vec<Feature>,
     centre: Vec<f64>,
     bounds: Vec<f64>,
-    whitening_due: Option<usize>,
+    whitening_due: Option<RangeInclusive<usize>>,
     passes: &'a mut dyn Passes,
 }
 
@@ -236,7 +238,7 @@ impl Function for Objective<'_> {
     }
 
     fn whitening(&mut self, iterations: usize) -> Result<Option<Whitening>> {
-        match self.whitening_due.take_if(|due| *due == iterations) {
+        match self.whitening_due.take_if(|due| due.contains(&iterations)) {
             Some(_) => Whitening::of(self.summary, &self.features, LOSS_CURVATURE, self.passes),
             None => Ok(None),
         }

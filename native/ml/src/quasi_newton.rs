@@ -13,6 +13,8 @@ use crate::whitening::Whitening;
 const SMALLEST_GRADIENT: f64 = 1e-8;
 /// and so do this many iterations that together gain less than the tolerance.
 const PATIENCE: usize = 20;
+/// A fit whose gains shrink to this share in each iteration needs no help.
+const FAST_DECAY: f64 = 0.1;
 
 /// The smooth part of an objective, and whoever watches it fall.
 pub(crate) trait Function {
@@ -85,7 +87,8 @@ impl Problem<'_> {
             if self.has_converged(&steepest, &history) {
                 break;
             }
-            if curvature.whitening.is_none() {
+            let is_slow = matches!(history[..], [.., a, b, c] if b - c > FAST_DECAY * (a - b));
+            if is_slow && curvature.whitening.is_none() {
                 curvature.whitening = self.function.whitening(history.len() - 1)?;
             }
             match self.step(&current, &steepest, &curvature)? {

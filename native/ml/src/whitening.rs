@@ -3,6 +3,8 @@
 //! L-BFGS learns about one direction of curvature from each pass over the rows. One pass for the
 //! covariance tells it of all those that come from correlated features.
 
+use std::ops::RangeInclusive;
+
 use firesteel_core::Result;
 use firesteel_core::pass::{add_scaled, dot};
 
@@ -27,9 +29,13 @@ pub(crate) struct Whitening {
 }
 
 impl Whitening {
-    /// After how many iterations to make one, if at all. By then a fit has spent about what it
-    /// costs, so one that was nearly done loses little. The device plays no part in the choice.
-    pub(crate) fn due(summary: &Summary, max_iter: usize, algebra: &dyn Algebra) -> Option<usize> {
+    /// After which iterations one is worth making: once a fit has spent about what it costs, and
+    /// while it may spend as much again. The device plays no part in the choice.
+    pub(crate) fn due(
+        summary: &Summary,
+        max_iter: usize,
+        algebra: &dyn Algebra,
+    ) -> Option<RangeInclusive<usize>> {
         let Summary { width, kept_rows, ref moments, .. } = *summary;
         let widest = if summary.lightest_sparse.is_finite() { WIDEST_SPARSE } else { WIDEST };
         let has_squares = |feature| moments.norm_about(feature, 0.0) < f64::MAX.sqrt() / 2.0;
@@ -37,7 +43,7 @@ impl Whitening {
             && 8 * width * width * LIMIT_SHARE <= algebra.smallest_limit()
             && (0..width).all(has_squares);
         let cost_in_passes = || 4 + width / 32 + 8 * width * width / kept_rows;
-        is_possible.then(cost_in_passes).filter(|&cost| 2 * cost <= max_iter)
+        is_possible.then(cost_in_passes).map(|cost| cost..=max_iter.saturating_sub(cost))
     }
 
     /// `curvature` is the one that scaled the features. `None` if rounding spoilt the matrix.
