@@ -4,6 +4,7 @@ use firesteel_core::{Access, HostArray, Result, ranges};
 
 use crate::matrix::Buffer;
 use crate::raw::Base;
+use crate::stream::Stores;
 use crate::transfer::{BYTES_PER_THREAD, MOST_THREADS, PIN_BYTES, STREAMING_BYTES, TASK_BYTES};
 use crate::{Crew, stream};
 
@@ -29,7 +30,13 @@ pub fn copy_array(
                 // array is no part of native memory.
                 unsafe {
                     if is_long {
-                        stream::copy(from.at(at), to.at(at), count, from.at(at + count));
+                        stream::copy(
+                            from.at(at),
+                            to.at(at),
+                            count,
+                            from.at(at + count),
+                            Stores::Streaming,
+                        );
                         stream::fence();
                     } else {
                         from.at(at).copy_to_nonoverlapping(to.at(at), count);

@@ -16,6 +16,8 @@ use std::time::{Duration, Instant};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use crate::store_trials::StoreTrials;
+
 /// Callers beyond this many at once work alone: the helpers are busy anyway.
 const POSTS: usize = 8;
 /// Covers the gaps between one call's windows. Waking a thread costs half a window.
@@ -26,6 +28,7 @@ pub struct Crew {
     board: Arc<Board>,
     /// `None` where the system refused a thread; the work is then shared among fewer.
     helpers: Box<[OnceCell<Option<JoinHandle<()>>>]>,
+    pub(crate) store_trials: Mutex<StoreTrials>,
 }
 
 /// A caller and the helpers that it may use, all started.
@@ -119,7 +122,8 @@ impl Crew {
             parked: (1..threads).map(|_| AtomicBool::new(false)).collect(),
             closed: AtomicBool::new(false),
         };
-        Self { board: Arc::new(board), helpers: (1..threads).map(|_| OnceCell::new()).collect() }
+        let helpers = (1..threads).map(|_| OnceCell::new()).collect();
+        Self { board: Arc::new(board), helpers, store_trials: Mutex::default() }
     }
 
     /// The most threads that work on one call.

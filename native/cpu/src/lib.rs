@@ -11,6 +11,7 @@ mod microkernel;
 mod pack;
 mod raw;
 pub mod rows;
+mod store_trials;
 mod stream;
 mod transfer;
 
@@ -21,4 +22,4 @@ pub use dot::dot;
 pub use in_place::multiply_in_place;
 pub use mapped::{HostBlock, Scratch};
 pub use raw::single_thread_nanos;
-pub use transfer::{Packing, copy_bytes, finish_zero_sums, gather, scatter};
+pub use transfer::{Packing, Stager, copy_bytes, finish_zero_sums, gather, scatter};

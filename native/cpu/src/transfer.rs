@@ -3,11 +3,13 @@
 use std::cell::Cell;
 use std::ops::Range;
 use std::ptr;
+use std::time::Instant;
 
 use firesteel_core::{Access, Element, Finish, Operand, Output, Result, Strided, ranges};
 use parking_lot::Mutex;
 
 use crate::raw::Base;
+use crate::stream::Stores;
 use crate::{Crew, stream};
 
 /// The bytes moved under one pin: about 2 ms for a thread that gets no help.
@@ -23,6 +25,8 @@ const JUMP_BYTES: usize = 128;
 const SIGMOID_BYTES: usize = 32;
 /// From this size on, a copy's destination would not stay in the cache anyway.
 pub(crate) const STREAMING_BYTES: usize = 1 << 20;
+/// Shorter windows would stay in the cores' own caches, from which a device reads slowly.
+const LONG_WINDOW_BYTES: usize = 6 << 20;
 
 /// Which of a view's elements a buffer holds, counted row by row, and how they lie in it.
 #[derive(Clone, Debug)]
@@ -40,8 +44,9 @@ pub fn copy_bytes(crew: &Crew, from: &[u8], to: &mut [u8]) {
     team.run(parts.len(), &|index| {
         let mut to = parts[index].lock();
         let from = &from[index * TASK_BYTES..][..to.len()];
+        let Range { start, end } = from.as_ptr_range();
         // SAFETY: the two slices are equally long, and one is borrowed exclusively.
-        unsafe { stream::copy(from.as_ptr(), to.as_mut_ptr(), to.len(), from.as_ptr_range().end) };
+        unsafe { stream::copy(start, to.as_mut_ptr(), to.len(), end, Stores::Streaming) };
         stream::fence();
     });
 }
@@ -53,8 +58,48 @@ pub fn gather<T: Element>(
     packing: &Packing,
     buffer: &mut [T],
 ) -> Result<()> {
-    let walk = Walk::new::<T>(from.view(), packing, 0);
-    assert!(walk.buffer_len() <= buffer.len(), "{packing:?} overruns its buffer");
+    gather_along(&Walk::new::<T>(from.view(), packing, 0), crew, from, buffer)
+}
+
+/// Fills one call's staging buffers, which a device reads and which are soon filled again.
+#[derive(Default)]
+pub struct Stager {
+    /// Once they are kept in the cache, a short window must not push one out.
+    has_long_windows: bool,
+}
+
+impl Stager {
+    /// Like [`gather`].
+    pub fn gather<T: Element>(
+        &mut self,
+        crew: &Crew,
+        from: Operand<'_, T>,
+        window: Range<usize>,
+        buffer: &mut [T],
+    ) -> Result<()> {
+        let bytes = window.len() * size_of::<T>();
+        let mut walk = Walk::new::<T>(from.view(), &Packing::Window(window), 0);
+        let is_long = bytes >= LONG_WINDOW_BYTES && walk.view.col_stride == 1;
+        self.has_long_windows |= is_long;
+        if self.has_long_windows {
+            walk.stores = walk.stores.map(|_| crew.store_trials.lock().stores());
+        }
+        let start = Instant::now();
+        gather_along(&walk, crew, from, buffer)?;
+        if let (true, Some(stores), took) = (is_long, walk.stores, start.elapsed()) {
+            crew.store_trials.lock().record(stores, bytes, took);
+        }
+        Ok(())
+    }
+}
+
+fn gather_along<T: Element>(
+    walk: &Walk,
+    crew: &Crew,
+    from: Operand<'_, T>,
+    buffer: &mut [T],
+) -> Result<()> {
+    assert!(walk.buffer_len() <= buffer.len(), "{:?} overrun their buffer", walk.elements);
     let buffer = Base::new(Cell::from_mut(buffer).as_slice_of_cells());
     walk.run(crew, from, Access::Read, &|array, run| {
         // SAFETY: the run lies in the pinned array and in the buffer, and no other run shares
@@ -160,7 +205,8 @@ struct Walk {
     padding: usize,
     /// The time one element takes, in bytes of plain copying.
     cost: usize,
-    streaming: bool,
+    /// `None` for a short copy.
+    stores: Option<Stores>,
 }
 
 impl Walk {
@@ -173,8 +219,8 @@ impl Walk {
         let view = if padding == 0 { view.coalesced() } else { view };
         let step_bytes = view.col_stride.unsigned_abs().max(1) * size_of::<T>();
         let cost = step_bytes.min(JUMP_BYTES) + JUMP_BYTES / view.cols.max(1) + extra_cost;
-        let streaming = elements.len() * size_of::<T>() >= STREAMING_BYTES;
-        Self { view, elements, padding, cost, streaming }
+        let stores = (elements.len() * size_of::<T>() >= STREAMING_BYTES).then(Stores::default);
+        Self { view, elements, padding, cost, stores }
     }
 
     fn buffer_len(&self) -> usize {
@@ -196,7 +242,7 @@ impl Walk {
                 team.run(pinned.len().div_ceil(per_task), &|task| {
                     let start = pinned.start + task * per_task;
                     self.runs(start..pinned.end.min(start + per_task), |run| visit(array, run));
-                    if self.streaming {
+                    if self.stores.is_some() {
                         stream::fence();
                     }
                 });
@@ -229,8 +275,8 @@ impl Walk {
     unsafe fn copy<T>(&self, from: *const T, to: *mut T, len: usize, next: *const T) {
         // SAFETY: the caller's promise. `run` fences after each task.
         unsafe {
-            if self.streaming {
-                stream::copy(from.cast(), to.cast(), len * size_of::<T>(), next.cast());
+            if let Some(stores) = self.stores {
+                stream::copy(from.cast(), to.cast(), len * size_of::<T>(), next.cast(), stores);
             } else {
                 ptr::copy_nonoverlapping(from, to, len);
             }

@@ -7,6 +7,7 @@ use firesteel_core::Moments;
 use firesteel_core::rows::Rows;
 
 use super::vectorized;
+use crate::stream::claim_after;
 
 /// The moments of at least one dense row. Every weight is positive.
 pub fn dense_moments(rows: Rows<'_>) -> Moments {
@@ -26,6 +27,7 @@ pub(super) fn moments_storing<T>(
     let (mut sums, mut squares) = (vec![0.0; width], vec![0.0; width]);
     let both = rows.values.chunks_exact(width).zip(stored.chunks_exact_mut(width));
     vectorized!(for ((row, stored), &weight) in both.zip(rows.weights) {
+        claim_after(stored);
         add_row([row, reference, shift], weight, &mut sums, &mut squares, stored, &convert);
     });
     let weight = rows.weights.iter().sum();

@@ -10,15 +10,16 @@ use std::time::Instant;
 
 use firesteel_core::device::{Device, Lane, Lines, MARKERS, Multiplies, Queue, SLOTS};
 use firesteel_core::{Element, Finish, Output, Product, Result};
-use firesteel_cpu::{Crew, Packing, gather, scatter};
+use firesteel_cpu::{Crew, Packing, Stager, scatter};
 
 use super::copies::pause;
 use super::managed::BorrowedLane;
 use super::plan::{self, Download, Stage, Upload};
 use super::tiling::{MOST_IN_FLIGHT, Tiling};
 
-/// Half of the slots go up and half come down: one being copied by the host, two on the link.
-const SLOTS_EACH_WAY: usize = SLOTS / 2;
+/// One being copied by the host, two on the link. Uploads have the rest, and all of the slots until
+/// the first results are due.
+const DOWNLOAD_SLOTS: usize = SLOTS / 2;
 /// Markers below this one say that a stage's product is done; this one, that its uploads are.
 const UPLOADED: usize = MOST_IN_FLIGHT;
 const _: () = assert!(UPLOADED < MARKERS);
@@ -53,6 +54,7 @@ pub(super) struct Pipeline<'a, T, D: Device> {
     borrowed: BorrowedLane<'a, D>,
     finish: Finish<T>,
     slot_len: usize,
+    stager: Stager,
     most_in_flight: usize,
     later: Box<dyn Iterator<Item = Stage<'a, T>> + 'a>,
     /// The stage that is being uploaded, or waits for its turn.
@@ -62,8 +64,9 @@ pub(super) struct Pipeline<'a, T, D: Device> {
     retired: usize,
     /// Windows on their way to the download slots, oldest first.
     arriving: VecDeque<Window<'a, T>>,
-    windows_sent: usize,
-    windows_received: usize,
+    /// The slots for uploads, the longest unused first, and the free ones for downloads.
+    upload_slots: VecDeque<usize>,
+    download_slots: VecDeque<usize>,
 }
 
 struct Launched<'a, T> {
@@ -74,6 +77,7 @@ struct Launched<'a, T> {
 
 struct Window<'a, T> {
     stage: usize,
+    slot: usize,
     to: Output<'a, T>,
     elements: Range<usize>,
 }
@@ -94,6 +98,7 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
         Self {
             slot_len: borrowed.started.slot_bytes / size_of::<T>(),
             borrowed,
+            stager: Stager::default(),
             finish: product.finish,
             most_in_flight: tiling.in_flight,
             sending: later.next(),
@@ -101,8 +106,8 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
             launched: VecDeque::new(),
             retired: 0,
             arriving: VecDeque::new(),
-            windows_sent: 0,
-            windows_received: 0,
+            upload_slots: (0..SLOTS).collect(),
+            download_slots: VecDeque::new(),
         }
     }
 
@@ -117,17 +122,17 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
         if self.launched.len() >= room {
             return Ok(false);
         }
-        let (lane, slot) = (&mut *self.borrowed.lane, self.windows_sent % SLOTS_EACH_WAY);
+        let (lane, slot) = (&mut *self.borrowed.lane, self.upload_slots[0]);
         let Some(buffer) = lane.slot(slot)? else { return Ok(false) };
 
         let upload = stage.uploads.last_mut().expect("a stage uploads something");
         let (elements, lines) = next_window(upload, self.slot_len);
         upload.sent = elements.end;
         let start = Instant::now();
-        gather(crew, upload.from, &Packing::Window(elements), bytemuck::cast_slice_mut(buffer))?;
+        self.stager.gather(crew, upload.from, elements, bytemuck::cast_slice_mut(buffer))?;
         lane.upload(slot, lines)?;
         self.borrowed.uploaded.add(lines.bytes(), start);
-        self.windows_sent += 1;
+        self.upload_slots.rotate_left(1);
         stage.uploads.pop_if(|upload| upload.sent == upload.from.view().len());
 
         if stage.uploads.is_empty() {
@@ -146,7 +151,12 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
         let lane = &mut *self.borrowed.lane;
         for (stage, launched) in (self.retired..).zip(&mut self.launched) {
             while let Some(Download { offset, to }) = launched.unrequested() {
-                if self.arriving.len() == SLOTS_EACH_WAY {
+                if self.download_slots.is_empty() && self.arriving.len() < DOWNLOAD_SLOTS {
+                    self.download_slots.extend(self.upload_slots.pop_front());
+                }
+                // A slot that uploads have just given up may still be on its way.
+                let Some(&slot) = self.download_slots.front() else { return Ok(()) };
+                if lane.slot(slot)?.is_none() {
                     return Ok(());
                 }
                 if launched.requested == 0 {
@@ -156,12 +166,10 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
                     launched.requested..to.view().len().min(launched.requested + self.slot_len);
                 let bytes = (offset + elements.start) * size_of::<T>()
                     ..(offset + elements.end) * size_of::<T>();
-                lane.download(
-                    Lines::of(bytes),
-                    download_slot(self.windows_received + self.arriving.len()),
-                )?;
+                lane.download(Lines::of(bytes), slot)?;
+                self.download_slots.pop_front();
                 launched.requested = elements.end;
-                self.arriving.push_back(Window { stage, to, elements });
+                self.arriving.push_back(Window { stage, slot, to, elements });
             }
         }
         Ok(())
@@ -169,8 +177,10 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
 
     /// Finishes the oldest window into the output, if it has arrived.
     fn receive(&mut self, crew: &Crew, output_touched: &mut bool) -> Result<bool> {
-        let Some(Window { to, elements, .. }) = self.arriving.front() else { return Ok(false) };
-        let Some(sums) = self.borrowed.lane.slot(download_slot(self.windows_received))? else {
+        let Some(Window { slot, to, elements, .. }) = self.arriving.front() else {
+            return Ok(false);
+        };
+        let Some(sums) = self.borrowed.lane.slot(*slot)? else {
             return Ok(false);
         };
         *output_touched = true;
@@ -183,8 +193,7 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
             *to,
         )?;
         self.borrowed.downloaded.add(elements.len() * size_of::<T>(), start);
-        self.arriving.pop_front();
-        self.windows_received += 1;
+        self.download_slots.extend(self.arriving.pop_front().map(|window| window.slot));
         Ok(true)
     }
 
@@ -207,10 +216,6 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
 
 fn marker(stage: usize) -> usize {
     stage % MOST_IN_FLIGHT
-}
-
-fn download_slot(window: usize) -> usize {
-    SLOTS_EACH_WAY + window % SLOTS_EACH_WAY
 }
 
 /// The next elements of an upload that fit a slot and one copy, and where they go.
