@@ -52,8 +52,7 @@ final class DistributedRows implements AutoCloseable {
   private final String name = UUID.randomUUID().toString();
   private final Broadcast<String> lease;
   private final int statedWidth;
-  private final Map<Integer, Long> fingerprints = new HashMap<>();
-  private final Map<Integer, Long> keptRows = new HashMap<>();
+  private final Map<Integer, Reading> readings = new HashMap<>();
   private int passes;
   private int laterReadings;
 
@@ -104,7 +103,8 @@ final class DistributedRows implements AutoCloseable {
 
   /** See {@link RowSample#of}. Only the rows that have weight are numbered. */
   double[] sample(int count, long seed) {
-    long[] sizes = IntStream.range(0, places.length).mapToLong(keptRows::get).toArray();
+    long[] sizes =
+        IntStream.range(0, places.length).mapToLong(at -> readings.get(at).keptRows).toArray();
     return Jobs.described(
         spark, title + ": sampling", () -> RowSample.of(spark, sizes, count, seed));
   }
@@ -136,12 +136,12 @@ final class DistributedRows implements AutoCloseable {
       String step = "pass " + ++passes;
       long start = System.nanoTime();
       double[] answer = attempt(supplier, reduction, step, true);
-      for (int readings = 0; answer == null; ) {
+      for (int rereadings = 0; answer == null; ) {
         boolean isPatient = System.nanoTime() - start < patienceNanos;
         boolean hasLost = partitions(State.UNREAD).findAny().isPresent();
         if (!hasLost) {
           LockSupport.parkNanos(RETRY_NANOS);
-        } else if (++readings > 2) {
+        } else if (++rereadings > 2) {
           // Tasks keep landing on the wrong executors. Reading everything cannot miss.
           partitions(State.RESIDENT).forEach(index -> places[index] = new Place(State.UNREAD));
         }
@@ -177,8 +177,7 @@ final class DistributedRows implements AutoCloseable {
     RDD<Object> all = work;
     PassTask task = new PassTask(lease, settings, labels, question, holdings, recomputed);
     Part total = Jobs.described(spark, title + ": " + step, () -> reduction.run(all, task));
-    total.fingerprints.forEach(this::checkReading);
-    keptRows.putAll(total.keptRows);
+    total.readings.forEach(this::checkReading);
     Set<String> busy =
         isPatient && total.values == null
             ? holdings.keySet().stream().filter(Residence::isAlive).collect(Collectors.toSet())
@@ -192,10 +191,10 @@ final class DistributedRows implements AutoCloseable {
     return total.values;
   }
 
-  private void checkReading(int partition, long fingerprint) {
-    Long first = fingerprints.putIfAbsent(partition, fingerprint);
+  private void checkReading(int partition, Reading reading) {
+    Reading first = readings.putIfAbsent(partition, reading);
     laterReadings += first == null ? 0 : 1;
-    if (first != null && first != fingerprint) {
+    if (first != null && first.fingerprint != reading.fingerprint) {
       throw new ChangedRowsException(partition);
     }
   }

@@ -37,7 +37,7 @@ public final class FitSettings implements Serializable {
   }
 
   /** Whether falling back is forbidden. */
-  public boolean isGpuOnly() {
+  boolean isGpuOnly() {
     return onDriver("backend", "auto", "gpu", "cpu").equals("gpu");
   }
 

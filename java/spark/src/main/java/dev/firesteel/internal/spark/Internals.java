@@ -7,7 +7,7 @@ import java.lang.reflect.Modifier;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Reaches the private parts of MLlib's classes. */
+/** Reaches the parts of Spark's classes that cannot be linked against. */
 final class Internals {
   private Internals() {}
 

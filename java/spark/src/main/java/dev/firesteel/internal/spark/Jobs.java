@@ -1,7 +1,6 @@
 package dev.firesteel.internal.spark;
 
 import java.io.Serializable;
-import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -43,11 +42,7 @@ final class Jobs {
   static RDD<Object> onExecutors(SparkContext spark, List<String> locations) {
     Object[] elements = new Object[locations.size()];
     Arrays.setAll(elements, index -> new Tuple2<>(index, scalaList(locations.get(index))));
-    try {
-      return (RDD<Object>) MAKE_RDD.invoke(spark, scalaList(elements), OBJECTS);
-    } catch (InvocationTargetException | IllegalAccessException e) {
-      throw new IllegalStateException("Spark cannot run tasks: " + e.getCause(), e);
-    }
+    return (RDD<Object>) Internals.call(MAKE_RDD, spark, scalaList(elements), OBJECTS);
   }
 
   static RDD<Object> only(RDD<Object> rdd, BitSet partitions) {

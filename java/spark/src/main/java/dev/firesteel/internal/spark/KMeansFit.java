@@ -50,7 +50,8 @@ public final class KMeansFit extends SparkFit<KMeans, Solution, KMeansModel> {
     boolean isRandom = params.getInitMode().equals("random");
     int seed = new XORShiftRandom(params.getSeed()).nextInt();
     problem.firstRows = rows.sample(isRandom ? params.getK() : 1, seed);
-    problem.states = new long[isRandom ? 0 : params.getInitSteps()][rows.partitions()];
+    int steps = isRandom ? 0 : KMeansProblem.checkSteps(params.getInitSteps());
+    problem.states = new long[steps][rows.partitions()];
     for (int step = 0; step < problem.states.length; step++) {
       int stepSeed = seed ^ step << 16;
       Arrays.setAll(
@@ -86,7 +87,7 @@ public final class KMeansFit extends SparkFit<KMeans, Solution, KMeansModel> {
             params.getK(),
             fit.iterations,
             fit.cost);
-    if (fit.sizes != null) {
+    if (fit.sizes != null && params.getK() <= NativeRows.count(summary)) {
       // A lazy value and its flag. Computing it would assign every row again, at stock's speed.
       long[] sizes = Arrays.stream(fit.sizes).mapToLong(size -> (long) size).toArray();
       Internals.set(training, "clusterSizes", Arrays.copyOf(sizes, params.getK()));

@@ -25,10 +25,7 @@ final class Part implements Serializable {
   final HashMap<Integer, Place> news = new HashMap<>();
 
   /** Those of the partitions that were read from Spark. */
-  final HashMap<Integer, Long> fingerprints = new HashMap<>();
-
-  /** How many rows with weight each of those has. */
-  final HashMap<Integer, Long> keptRows = new HashMap<>();
+  final HashMap<Integer, Reading> readings = new HashMap<>();
 
   /** Null if a partition was not where it was expected. */
   double[] values;
@@ -49,8 +46,7 @@ final class Part implements Serializable {
     Part total = new Part(parts.isEmpty() ? 0 : parts.get(0).firstPartition, NOTHING, null);
     for (Part part : parts) {
       total.news.putAll(part.news);
-      total.fingerprints.putAll(part.fingerprints);
-      total.keptRows.putAll(part.keptRows);
+      total.readings.putAll(part.readings);
       if (total.values == null || part.values == null) {
         total.values = null;
       } else if (part.values.length > 0) {

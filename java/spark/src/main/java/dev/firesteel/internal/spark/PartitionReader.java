@@ -65,14 +65,8 @@ final class PartitionReader implements AutoCloseable {
     }
   }
 
-  /** Tells whether two readings gave the same rows, in any order, by a value or two of each. */
-  long fingerprint() {
-    return fingerprint;
-  }
-
-  /** Counts the rows that have weight. */
-  long keptRows() {
-    return keptRows;
+  Reading reading() {
+    return new Reading(fingerprint, keptRows);
   }
 
   /** Gives the native rows up to the caller. */

@@ -108,8 +108,7 @@ final class PassTask implements Serializable {
     try (PartitionReader reader =
         new PartitionReader(partition, labels, width -> open(partition, width, passing))) {
       Part part = finish(partition, reader.read(source.rows), reader, residence);
-      part.fingerprints.put(partition, reader.fingerprint());
-      part.keptRows.put(partition, reader.keptRows());
+      part.readings.put(partition, reader.reading());
       return part;
     }
   }

@@ -2,6 +2,7 @@ package dev.firesteel.internal.spark;
 
 import dev.firesteel.MemoryExhaustedException;
 import dev.firesteel.NativeLibraryException;
+import dev.firesteel.internal.Arguments;
 import dev.firesteel.internal.NativeRows;
 import dev.firesteel.internal.Passes;
 import dev.firesteel.internal.Problem;
@@ -35,7 +36,7 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
 
   SparkFit(String name, P params, Dataset<?> dataset) {
     this.params = params;
-    this.dataset = dataset;
+    this.dataset = Arguments.notNull(dataset, "dataset");
     log = LoggerFactory.getLogger("dev.firesteel.spark." + name);
     settings = new FitSettings(dataset.sparkSession());
   }
