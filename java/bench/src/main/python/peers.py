@@ -1,7 +1,8 @@
 """Times the Python peers for the Java benchmarks, from NumPy arrays into an existing one.
 
 Each line of input is `PEER DTYPE M N K REPEATS`. Each line of output is the median time in
-seconds, or `absent` and the reason.
+seconds, or `absent` and the reason. With 0 repeats it is the time of the warm-up, which in a fresh
+process includes the peer's import.
 """
 
 import functools
@@ -73,15 +74,15 @@ def check(peer: str, a: Array, b: Array, c: Array) -> None:
 
 def median_seconds(peer: str, dtype: str, m: int, n: int, k: int, repeats: int) -> float:
     a, b, c = operands(dtype, m, n, k)
-    PEERS[peer](a, b, c)
-    c.fill(float("nan"))
     times = []
-    for _ in range(repeats):
+    for call in range(1 + repeats):
+        if call <= 1:
+            c.fill(float("nan"))
         start = time.perf_counter()
         PEERS[peer](a, b, c)
         times.append(time.perf_counter() - start)
     check(peer, a, b, c)
-    return statistics.median(times)
+    return statistics.median(times[1:] or times)
 
 
 def main() -> None:

@@ -35,6 +35,11 @@ final class BenchSession {
     return Runtime.getRuntime().maxMemory() / 2 >> 20;
   }
 
+  /** The end of a fit's name. */
+  static String whereUnlessOnGpu() {
+    return "cpu".equals(System.getProperty("firesteel.backend")) ? ", no GPU" : "";
+  }
+
   /** A target of 0 is none. */
   static String verdict(double ratio, double target, boolean isAsGood) {
     String speed =

@@ -20,6 +20,7 @@ public final class Benchmarks {
 
   static {
     ALL.put("gpu-gemm", GpuGemmBenchmark::run);
+    ALL.put("gpu-first-call", FirstCallBenchmark::run);
     ALL.put("gpu-point", PointBenchmark::runAgainstNewStreams);
     ALL.put("auto-point", PointBenchmark::runAgainstJavaLoop);
     ALL.put("auto-gemm", AutoGemmBenchmark::run);
@@ -31,6 +32,8 @@ public final class Benchmarks {
     ALL.put("gpu-layers", LayerBenchmark::run);
     ALL.put("gpu-gradient", GradientBenchmark::run);
     ALL.put("gpu-trainers", TrainerBenchmark::run);
+    ALL.put("gpu-scaling", ScalingBenchmark::run);
+    ALL.put("cpu-scaling", ScalingBenchmark::run);
     // Lambdas, so that Spark's classes are needed only by those that run.
     ALL.put("gpu-spark-dense", () -> SparkFitBenchmark.dense());
     ALL.put("gpu-spark-cluster", () -> SparkFitBenchmark.cluster());
@@ -70,11 +73,18 @@ public final class Benchmarks {
     }
   }
 
-  /** A JVM each, because the shared context reads its back end once. */
-  private static void fork(String name) throws IOException, InterruptedException {
+  /** Starts a JVM like this one, once a main class is added. */
+  static List<String> javaCommand() {
     List<String> command = new ArrayList<>();
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
+    command.addAll(List.of("-cp", System.getProperty("java.class.path")));
+    return command;
+  }
+
+  /** A JVM each, because the shared context reads its back end once. */
+  private static void fork(String name) throws IOException, InterruptedException {
+    List<String> command = javaCommand();
     boolean usesSpark = name.contains("-spark-");
     if (usesSpark && name.startsWith("gpu-")) {
       // Room for stock to cache its own copy of the rows as well.
@@ -84,7 +94,6 @@ public final class Benchmarks {
       command.add("--add-modules=jdk.incubator.vector");
     }
     command.addAll(List.of("-Dforked=true", "-Dfiresteel.backend=" + name.split("-")[0]));
-    command.addAll(List.of("-cp", System.getProperty("java.class.path")));
     command.addAll(List.of(Benchmarks.class.getName(), name));
     ProcessBuilder builder = new ProcessBuilder(command).inheritIO();
     if (usesSpark) {

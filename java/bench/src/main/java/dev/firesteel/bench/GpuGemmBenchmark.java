@@ -20,16 +20,16 @@ final class GpuGemmBenchmark {
         PythonPeers python = new PythonPeers("peers.py", 1)) {
       NativePeers.load();
       Timing.header(
-          "Product",
-          "Firesteel gemm",
+          "Product of arrays",
+          "Firesteel",
           "Plain",
           "cublasXt",
           "PyTorch",
           "CuPy",
           "Times the best peer",
-          "Firesteel multiply");
+          "`multiply`");
       compare(context.blas(), python, new Problem(true, 4096, 4096, 4096), 4.5);
-      compare(context.blas(), python, new Problem(true, 8192, 8192, 8192), 4.5);
+      compare(context.blas(), python, new Problem(true, 8192, 8192, 8192), 6);
       compare(context.blas(), python, new Problem(false, 8192, 8192, 8192), 4.5);
       compare(context.blas(), python, new Problem(false, 898_790, 256, 128), 4);
       Pins.report();

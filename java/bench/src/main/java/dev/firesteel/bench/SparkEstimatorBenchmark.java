@@ -56,7 +56,7 @@ final class SparkEstimatorBenchmark {
   }
 
   private static void run(int cores, Consumer<SparkSession> work) throws IOException {
-    Timing.header("Work", "Rows", "First", "Warm", "Stock", "Times as fast", "Result", "Stock's");
+    Timing.header("Fit", "Rows", "First", "Warm", "Stock", "Times as fast", "Result", "Stock's");
     BenchSession.run("local[" + cores + "]", cores, work);
   }
 
@@ -64,7 +64,7 @@ final class SparkEstimatorBenchmark {
     kmeans(100, kmeansTarget);
     pca(pcaTarget);
     compare(
-        "LinearRegression: root mean squared error",
+        "LinearRegression",
         linearTarget,
         new dev.firesteel.spark.LinearRegression(),
         new LinearRegression(),
@@ -73,7 +73,7 @@ final class SparkEstimatorBenchmark {
 
   private void kmeans(int k, double target) {
     compare(
-        "KMeans, k = " + k + ": cost",
+        "KMeans, k = " + k,
         target,
         new dev.firesteel.spark.KMeans(),
         new KMeans(),
@@ -98,7 +98,7 @@ final class SparkEstimatorBenchmark {
 
   private void pca(double target) {
     compare(
-        "PCA, k = 8: variance left",
+        "PCA, k = 8",
         target,
         new dev.firesteel.spark.PCA(),
         new PCA(),
@@ -142,7 +142,7 @@ final class SparkEstimatorBenchmark {
           };
     }
     Timing.row(
-        name,
+        name + BenchSession.whereUnlessOnGpu(),
         shape,
         Timing.show(first.seconds),
         Timing.show(warm),

@@ -4,6 +4,8 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.Stats;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.util.Arrays;
+import java.util.Comparator;
 import java.util.Locale;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiFunction;
@@ -27,8 +29,10 @@ final class SparkFitBenchmark {
   private final SparkRows shape;
   private final int iterations;
   private final double target;
+  private String name = "LogisticRegression";
   private String master = "local[16]";
   private int partitions = 16;
+  private boolean addsL1Fit;
   private BiFunction<LogisticRegression, Dataset<Row>, LogisticRegressionModel> work =
       LogisticRegression::fit;
 
@@ -39,11 +43,14 @@ final class SparkFitBenchmark {
   }
 
   static void dense() throws IOException {
-    new SparkFitBenchmark(DENSE, 100, 25).run();
+    SparkFitBenchmark benchmark = new SparkFitBenchmark(DENSE, 100, 50);
+    benchmark.addsL1Fit = true;
+    benchmark.run();
   }
 
   static void cluster() throws IOException {
     SparkFitBenchmark benchmark = new SparkFitBenchmark(DENSE, 100, 10);
+    benchmark.name += " on two executors";
     benchmark.master = "local-cluster[2,8," + BenchSession.executorMebibytes() + "]";
     benchmark.run();
   }
@@ -59,6 +66,7 @@ final class SparkFitBenchmark {
   static void tuning() throws IOException {
     SparkFitBenchmark benchmark =
         new SparkFitBenchmark(new SparkRows(500_000, 256, 2, 256), 100, 0);
+    benchmark.name = "CrossValidator";
     benchmark.work = SparkFitBenchmark::crossValidate;
     benchmark.run();
   }
@@ -94,13 +102,10 @@ final class SparkFitBenchmark {
     Dataset<Row> rows = shape.cache(spark, partitions);
     LogisticRegression ours = new dev.firesteel.spark.LogisticRegression();
     Fit first = new Fit(ours, rows);
-    double warm =
-        Timing.median(
-            Stream.generate(() -> new Fit(ours, rows))
-                .limit(3)
-                .mapToDouble(fit -> fit.seconds)
-                .toArray());
+    double warm = warm(ours, rows).seconds;
     String memory = master.startsWith("local[") && target > 0 ? measureMemory(ours, rows) : null;
+    // An L1 penalty rules the covariance out, so this shows what a fit that needs every pass takes.
+    Fit withL1 = addsL1Fit ? warm(ours.setElasticNetParam(0.5), rows) : null;
 
     Fit stock = null;
     if (!BenchSession.SKIPS_STOCK) {
@@ -108,10 +113,10 @@ final class SparkFitBenchmark {
       stock = new Fit(new LogisticRegression(), rows);
     }
     Timing.header(
-        "Rows", "Master", "First", "Warm", "Stock", "Times as fast", "Objective", "Stock's");
+        "Fit", "Rows", "First", "Warm", "Stock", "Times as fast", "Objective", "Stock's");
     Timing.row(
+        name + BenchSession.whereUnlessOnGpu(),
         shape,
-        master,
         Timing.show(first.seconds),
         Timing.show(warm),
         stock == null ? "skipped" : Timing.show(stock.seconds),
@@ -124,6 +129,16 @@ final class SparkFitBenchmark {
     if (memory != null) {
       System.out.printf("%n%s%n", memory);
     }
+    if (withL1 != null) {
+      System.out.printf("%nWith an L1 penalty: %s, to %s.%n", Timing.show(withL1.seconds), withL1);
+    }
+  }
+
+  /** The middle one of some fits. */
+  private Fit warm(LogisticRegression estimator, Dataset<Row> rows) {
+    Fit[] fits = Stream.generate(() -> new Fit(estimator, rows)).limit(3).toArray(Fit[]::new);
+    Arrays.sort(fits, Comparator.comparingDouble(fit -> fit.seconds));
+    return fits[1];
   }
 
   /** Watches an untimed fit. The heap is collected and measured once all the rows are resident. */
