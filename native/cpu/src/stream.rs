@@ -91,6 +91,9 @@ mod x86 {
     }
 
     /// Calls `copy_line` for each aligned line of `to`, and copies the ends plainly.
+    ///
+    /// # Safety
+    /// As for [`copy`](super::copy), and there are at least [`SHORTEST`] bytes.
     #[inline(always)]
     unsafe fn by_lines((from, to, bytes, next): Copy, copy_line: impl Fn(*const u8, *mut u8)) {
         let head = to.addr().wrapping_neg() % LINE;
@@ -112,6 +115,8 @@ mod x86 {
         }
     }
 
+    /// # Safety
+    /// As for [`by_lines`], and the processor has AVX-512F.
     #[target_feature(enable = "avx512f")]
     pub(super) unsafe fn copy_avx512(copy: Copy, stores: Stores) {
         // SAFETY: `by_lines` passes whole lines inside both ranges, aligned in `to`.
@@ -128,6 +133,8 @@ mod x86 {
         }
     }
 
+    /// # Safety
+    /// As for [`by_lines`], and the processor has AVX.
     #[target_feature(enable = "avx")]
     pub(super) unsafe fn copy_avx(copy: Copy) {
         // SAFETY: as in `copy_avx512`.
