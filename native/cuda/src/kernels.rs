@@ -1,6 +1,7 @@
 //! Compiles the kernels that ship with Firesteel, keeps them loaded, and launches them.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::Arc;
@@ -115,12 +116,18 @@ impl Modules {
         name: &CStr,
         compile: impl FnOnce() -> Result<Arc<[u8]>>,
     ) -> Result<Kernel> {
-        let mut modules = self.0.lock();
-        let module = match modules.get(program) {
-            Some(module) => Arc::clone(module),
+        let loaded = self.0.lock().get(program).cloned();
+        let module = match loaded {
+            Some(module) => module,
             None => {
-                let module = Arc::new(Module::new(context, &compile()?)?);
-                Arc::clone(modules.entry(program.clone()).or_insert(module))
+                // Outside the lock, or every other thread's launches would wait for the compiler.
+                let code = compile()?;
+                match self.0.lock().entry(program.clone()) {
+                    Entry::Occupied(module) => Arc::clone(module.get()),
+                    Entry::Vacant(place) => {
+                        Arc::clone(place.insert(Arc::new(Module::new(context, &code)?)))
+                    }
+                }
             }
         };
         Ok(Kernel { function: module.function(name, &context.enter()?)?, _module: module })
