@@ -7,6 +7,8 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.ml.LogisticModel;
 import dev.firesteel.ml.LogisticTrainer;
 import dev.firesteel.ml.TrainingSet;
+import java.util.Arrays;
+import java.util.Random;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -14,8 +16,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** Logistic regression where the covariance guides the solver. */
 class CorrelatedFeaturesTest {
   private static final int WIDTH = 48;
-  private static final LogisticTrainer TRAINER =
-      new LogisticTrainer().withTol(0).withMaxIter(1000);
+  private static final LogisticTrainer TRAINER = new LogisticTrainer().withTol(0).withMaxIter(1000);
 
   /** Running sums, but feature 0 is constant and feature 1 is twice feature 2. */
   private static Table table(int classes) {
@@ -36,8 +37,21 @@ class CorrelatedFeaturesTest {
     return model.objectiveHistory().length - 1;
   }
 
-  private static double objective(Table table, LogisticModel model, double regParam) {
-    return table.objective(model.coefficients(), model.intercepts(), regParam, 0, true);
+  private static double objective(Table table, LogisticModel model) {
+    return table.objective(model.coefficients(), model.intercepts(), 0, 0, true);
+  }
+
+  /** By finite differences, along a random direction of the coefficients that can move. */
+  private static double slope(Table table, LogisticModel model, double regParam) {
+    double[] direction = new Random(1).doubles(model.coefficients().length, -1, 1).toArray();
+    double step = 1e-6;
+    double difference = 0;
+    for (int sign : new int[] {1, -1}) {
+      double[] moved = model.coefficients();
+      Arrays.setAll(moved, at -> moved[at] + (at % WIDTH == 0 ? 0 : sign * step * direction[at]));
+      difference += sign * table.objective(moved, model.intercepts(), regParam, 0, true);
+    }
+    return difference / (2 * step);
   }
 
   @ParameterizedTest
@@ -49,12 +63,11 @@ class CorrelatedFeaturesTest {
         ComputeContext.shared(),
         set -> {
           LogisticModel guided = trainer.fit(set);
+          assertEquals(0, slope(table, guided, 1e-6), 1e-5);
           // Any L1 penalty rules the covariance out, and this one is too small to move the optimum.
-          LogisticModel plain = trainer.withElasticNetParam(1e-9).fit(set);
-          assertEquals(objective(table, plain, 1e-6), objective(table, guided, 1e-6), 1e-10);
-          assertTrue(
-              2 * iterations(guided) < iterations(plain),
-              iterations(guided) + " against " + iterations(plain));
+          LogisticModel plain =
+              trainer.withElasticNetParam(1e-9).withMaxIter(2 * iterations(guided)).fit(set);
+          assertTrue(Math.abs(slope(table, plain, 1e-6)) > 1e-4, iterations(guided) + " steps");
         });
   }
 
@@ -78,7 +91,7 @@ class CorrelatedFeaturesTest {
         TrainingSet roomy = table.toSet(ComputeContext.shared(), false)) {
       LogisticModel slow = TRAINER.fit(cramped);
       LogisticModel quick = TRAINER.fit(roomy);
-      assertEquals(objective(table, quick, 0), objective(table, slow, 0), 1e-10);
+      assertEquals(objective(table, quick), objective(table, slow), 1e-10);
       assertTrue(iterations(quick) < iterations(slow));
     }
   }

@@ -112,8 +112,7 @@ final class SparkFitBenchmark {
       new Fit(new LogisticRegression(), shape.shrunk(200).cache(spark, partitions));
       stock = new Fit(new LogisticRegression(), rows);
     }
-    Timing.header(
-        "Fit", "Rows", "First", "Warm", "Stock", "Times as fast", "Objective", "Stock's");
+    Timing.header("Fit", "Rows", "First", "Warm", "Stock", "Times as fast", "Objective", "Stock's");
     Timing.row(
         name + BenchSession.whereUnlessOnGpu(),
         shape,
