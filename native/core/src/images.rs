@@ -100,7 +100,7 @@ impl Windows {
     }
 
     /// The pixels in one channel.
-    pub fn pixels(&self) -> usize {
+    pub(crate) fn pixels(&self) -> usize {
         self.down.size * self.across.size
     }
 

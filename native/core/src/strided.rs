@@ -106,7 +106,7 @@ impl Strided {
 
     /// This view without its repeats: one matrix where the whole batch is the same one.
     #[must_use]
-    pub fn distinct(self) -> Self {
+    pub(crate) fn distinct(self) -> Self {
         if self.batch_stride == 0 { Self { batch: self.batch.min(1), ..self } } else { self }
     }
 

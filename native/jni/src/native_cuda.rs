@@ -118,10 +118,13 @@ natives! {
         jvm, context: jlong, index: jint, source: jobject, name: jobject, options: jobject,
     ) -> jlong {
         // SAFETY: our Java code passes two strings, and an array of them.
-        let (source, name, options) =
-            unsafe { (jvm.read_string(source)?, jvm.read_string(name)?, jvm.read_strings(options)?) };
-        let (source, name) = (source.ok_or(Error::Null("source"))?, name.ok_or(Error::Null("name"))?);
-        let options = options.into_iter().collect::<Option<Vec<_>>>().ok_or(Error::Null("an option"))?;
+        let (source, name, options) = unsafe {
+            (jvm.read_string(source)?, jvm.read_string(name)?, jvm.read_strings(options)?)
+        };
+        let source = source.ok_or(Error::Null("source"))?;
+        let name = name.ok_or(Error::Null("name"))?;
+        let options: Option<Vec<_>> = options.into_iter().collect();
+        let options = options.ok_or(Error::Null("an option"))?;
         keep(&KERNELS, gpu(context, index)?.compile(&source, &name, &options)?)
     }
 

@@ -85,9 +85,9 @@ extern "system" fn panic<'local>(env: EnvUnowned<'local>, _: JClass<'local>) {
     enter::<()>(env, |_| panic!("on request"));
 }
 
-/// Declares a class's native methods and the `methods()` that lists them. Each has its Java name and
-/// signature, in which `H` is a `Handle`, and a body that may fail. One with a type parameter is
-/// bound twice, with `T` in its signature as `float` and as `double`.
+/// Declares a class's native methods and the `methods()` that lists them. Each has its Java name
+/// and signature, in which `H` is a `Handle`, and a body that may fail. One with a type parameter
+/// is bound twice, with `T` in its signature as `float` and as `double`.
 macro_rules! natives {
     (@bind $all:ident $java:literal $signature:ident $name:ident) => {
         $all.push(($java, $signature, $name as *const ()))

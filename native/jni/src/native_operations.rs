@@ -34,7 +34,10 @@ natives! {
         let function = Function::ALL[function as usize];
         match out.optional(jvm, &MATRICES)? {
             Some(out) => out.assign(function, inputs, alpha).map(|()| 0),
-            None => keep(x.as_ref().or(y.as_ref()).ok_or(Error::Null("x"))?.mapped(function, inputs)),
+            None => {
+                let first = x.as_ref().or(y.as_ref()).ok_or(Error::Null("x"))?;
+                keep(first.mapped(function, inputs))
+            }
         }
     }
 
@@ -101,8 +104,8 @@ natives! {
 
     "gemmStrided" "(JDZHZHDH)V"
     fn gemm_strided(
-        jvm, count: jlong, alpha: jdouble, turns_a: jboolean, a: Handle, turns_b: jboolean, b: Handle,
-        beta: jdouble, c: Handle,
+        jvm, count: jlong, alpha: jdouble, turns_a: jboolean, a: Handle, turns_b: jboolean,
+        b: Handle, beta: jdouble, c: Handle,
     ) -> () {
         let factors = [(&*dense(jvm, a)?, turns_a), (&*dense(jvm, b)?, turns_b)];
         dense(jvm, c)?.gemm_strided(count, alpha, factors, beta)

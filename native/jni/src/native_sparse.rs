@@ -41,10 +41,14 @@ natives! {
         doubles: JDoubleArray<'local>, floats: JFloatArray<'local>,
     ) -> () {
         let (builder, arrays) = (builder.get(jvm, &BUILDERS)?, Arrays::new(jvm));
-        let (pointers, columns) = (arrays.get("rowPointers", &pointers)?, arrays.get("columnIndices", &columns)?);
+        let pointers = arrays.get("rowPointers", &pointers)?;
+        let columns = arrays.get("columnIndices", &columns)?;
         match arrays.optional(&floats) {
             Some(values) => builder.0.lock().add_rows(&pointers, &columns, &values),
-            None => builder.0.lock().add_rows(&pointers, &columns, &arrays.get("values", &doubles)?),
+            None => {
+                let values = arrays.get("values", &doubles)?;
+                builder.0.lock().add_rows(&pointers, &columns, &values)
+            }
         }
     }
 
@@ -83,9 +87,13 @@ natives! {
         doubles: JDoubleArray<'local>, floats: JFloatArray<'local>,
     ) -> () {
         let (matrix, arrays) = (matrix.get(jvm, &SPARSE)?, Arrays::new(jvm));
-        let (pointers, columns) = (arrays.get("rowPointers", &pointers)?, arrays.get("columnIndices", &columns)?);
+        let pointers = arrays.get("rowPointers", &pointers)?;
+        let columns = arrays.get("columnIndices", &columns)?;
         let (floats, entries) = (arrays.optional(&floats), matrix.entries());
-        let room = floats.as_ref().map_or_else(|| Ok(arrays.get("values", &doubles)?.length()), |it| Ok(it.length()))?;
+        let room = match &floats {
+            Some(floats) => floats.length(),
+            None => arrays.get("values", &doubles)?.length(),
+        };
         for (name, length, needed) in [
             ("rowPointers", pointers.length(), matrix.shape()[0] + 1),
             ("columnIndices", columns.length(), entries),
@@ -115,7 +123,9 @@ natives! {
     "multiply" "(HHZ)J"
     fn multiply(jvm, matrix: Handle, dense: Handle, is_on_left: jboolean) -> jlong {
         let (matrix, dense) = (matrix.get(jvm, &SPARSE)?, dense.get(jvm, &MATRICES)?);
-        native_matrix::keep(if is_on_left { matrix.multiply_from_left(&dense) } else { matrix.multiply(&dense) })
+        let out =
+            if is_on_left { matrix.multiply_from_left(&dense) } else { matrix.multiply(&dense) };
+        native_matrix::keep(out)
     }
 
     "gemm" "(DHHDH)V"

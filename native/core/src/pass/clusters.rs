@@ -22,7 +22,7 @@ impl Clustering {
     pub const TALLIES: usize = 3;
 
     /// The features that a device multiplies in one step.
-    pub const BLOCK: usize = 16;
+    pub(crate) const BLOCK: usize = 16;
 
     /// That of [`Centres::model_for`].
     pub fn model_length(self, kind: Kind) -> usize {

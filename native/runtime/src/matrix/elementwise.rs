@@ -16,7 +16,7 @@ pub enum Input<'a, P: Platform> {
 
 impl<P: Platform> Input<'_, P> {
     /// What a function with one input has as its second.
-    pub const NONE: Self = Self::Scalar(0.0);
+    pub(crate) const NONE: Self = Self::Scalar(0.0);
 }
 
 impl<P: Platform> Matrix<P> {
@@ -113,7 +113,7 @@ impl<P: Platform> Matrix<P> {
     }
 
     /// Sets every element.
-    pub fn fill(&self, value: f64) -> Result<()> {
+    pub(crate) fn fill(&self, value: f64) -> Result<()> {
         self.map(Function::Copy, [Input::Scalar(value), Input::NONE], 1.0, None)
     }
 

@@ -59,11 +59,6 @@ impl<P: Platform> SparseBuilder<P> {
         Self { context, cols, precision, home, blocks, pending }
     }
 
-    /// The context that it belongs to.
-    pub fn context(&self) -> &Arc<Context<P>> {
-        &self.context
-    }
-
     /// Appends CSR rows. After an error, it is as if there had been no call.
     pub fn add_rows<T: Element>(
         &mut self,

@@ -6,6 +6,7 @@ mod matrices;
 mod resident;
 mod scheduling;
 mod simulated;
+mod simulated_lane;
 mod simulated_sequence;
 
 use std::cell::RefCell;

@@ -3,23 +3,17 @@
 //! Queued work runs late, and in a random order among the queues, and fresh memory is NaN. So a
 //! missing dependency or a buffer that is reused too early gives a wrong result.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use firesteel_core::device::{
-    Device, DeviceProduct, DotsRows, Feeder, Lane, Lines, MARKERS, MOST_CHUNKS, Multiplies,
-    PlacedChunk, Platform, Queue, RowPass, RowTask, SLOTS, SumsRows, Work,
-};
-use firesteel_core::pass::{Centres, Clustering, Point, Scatter, Shape, Sums, add};
-use firesteel_core::rows::{Chunk, ChunkLayout, Kind};
-use firesteel_core::{Element, Error, Meter, Precision, Result};
-use firesteel_cpu::rows::Tables;
+use firesteel_core::device::{Device, Feeder, Platform};
+use firesteel_core::{Error, Meter, Result};
 use parking_lot::Mutex;
 
-use super::simulated_sequence::{Milestone, SimulatedSequence};
+use super::simulated_lane::SimulatedLane;
+use super::simulated_sequence::SimulatedSequence;
 
 /// Some GPUs, and what has happened on them.
 #[derive(Clone)]
@@ -108,7 +102,7 @@ impl Platform for Machine {
 pub(super) struct Memory {
     /// Queued steps share this, as the driver does not free memory that they still use.
     pub(super) words: Arc<Mutex<Vec<u64>>>,
-    bytes: usize,
+    pub(super) bytes: usize,
     machine: Machine,
 }
 
@@ -119,7 +113,7 @@ impl Drop for Memory {
 }
 
 /// Aligned for either precision, and NaN in both.
-fn poisoned(bytes: usize) -> Vec<u64> {
+pub(super) fn poisoned(bytes: usize) -> Vec<u64> {
     vec![u64::MAX; bytes.div_ceil(8)]
 }
 
@@ -157,17 +151,7 @@ impl Device for Machine {
 
     fn open_lane(&self, slot_bytes: usize) -> Result<SimulatedLane> {
         self.operate("open_lane")?;
-        Ok(SimulatedLane {
-            random: fastrand::Rng::with_seed(self.creations.fetch_add(1, SeqCst) as u64),
-            machine: self.clone(),
-            slots: vec![poisoned(slot_bytes); SLOTS],
-            is_busy: [false; SLOTS],
-            queues: Default::default(),
-            eagerness: [4; 3],
-            done: [0; 3],
-            markers: [Position { queue: 0, after: 0 }; MARKERS],
-            workspace: None,
-        })
+        Ok(SimulatedLane::new(self.clone(), slot_bytes))
     }
 }
 
@@ -184,294 +168,6 @@ impl Feeder for SimulatedFeeder {
         self.1.operate("send")?;
         self.1.uploaded_bytes.fetch_add(to.len(), SeqCst);
         memory.words.lock()[to.start / 8..to.end / 8].copy_from_slice(&self.0[..to.len() / 8]);
-        Ok(())
-    }
-}
-
-/// The point in a queue after some number of its steps.
-#[derive(Clone, Copy)]
-struct Position {
-    queue: usize,
-    after: usize,
-}
-
-enum Step {
-    Upload(usize, Lines),
-    Download(Lines, usize),
-    Multiply(DeviceProduct),
-    Follow(Position),
-    FollowSequence(Milestone),
-    /// A pass, a chunk and where it is, its first slot, and whether it is the first.
-    AddRows(RowPass, ChunkLayout, Arc<Memory>, usize, usize, bool),
-    TotalRows(RowPass),
-    AddToEarlier(RowPass),
-}
-
-pub(super) struct SimulatedLane {
-    machine: Machine,
-    random: fastrand::Rng,
-    slots: Vec<Vec<u64>>,
-    is_busy: [bool; SLOTS],
-    queues: [VecDeque<Step>; 3],
-    /// Each queue advances on one poll in this many. It changes with each call.
-    eagerness: [u8; 3],
-    done: [usize; 3],
-    markers: [Position; MARKERS],
-    workspace: Option<Arc<Memory>>,
-}
-
-impl SimulatedLane {
-    fn is_reached(&self, position: Position) -> bool {
-        self.done[position.queue] >= position.after
-    }
-
-    fn push(&mut self, call: &'static str, queue: Queue, step: Step) -> Result<()> {
-        self.machine.operate(call)?;
-        if let Step::Upload(slot, _) | Step::Download(_, slot) = step {
-            assert!(!std::mem::replace(&mut self.is_busy[slot], true), "slot {slot} is in use");
-        }
-        self.queues[queue as usize].push_back(step);
-        Ok(())
-    }
-
-    pub(super) fn follow_sequence(&mut self, queue: Queue, milestone: Milestone) -> Result<()> {
-        self.push("lead", queue, Step::FollowSequence(milestone))
-    }
-
-    fn advance(&mut self) {
-        for queue in 0..3 {
-            let is_ready = match self.queues[queue].front() {
-                Some(Step::Follow(position)) => self.is_reached(*position),
-                step => step.is_some(),
-            };
-            if is_ready && self.random.u8(0..self.eagerness[queue]) == 0 {
-                let step = self.queues[queue].pop_front().unwrap();
-                self.execute(step);
-                self.done[queue] += 1;
-            }
-        }
-    }
-
-    fn execute(&mut self, step: Step) {
-        if let Step::FollowSequence(milestone) = &step {
-            return milestone.reach();
-        }
-        let workspace = self.workspace.as_ref().unwrap();
-        if let Step::AddRows(pass, layout, memory, offset, slot, is_first) = &step {
-            let stored = memory.words.lock()[offset / 8..][..layout.bytes() / 8].to_vec();
-            let chunk = Chunk { layout: *layout, bytes: bytemuck::cast_slice(&stored) };
-            let mut words = workspace.words.lock();
-            return add_rows(pass, chunk, *slot, *is_first, bytemuck::cast_slice_mut(&mut words));
-        }
-        let mut words = workspace.words.lock();
-        let memory = &mut bytemuck::cast_slice_mut::<_, u8>(&mut words)[..workspace.bytes];
-        match step {
-            Step::Upload(slot, Lines { offset, width, count, pitch }) => {
-                let staged = &bytemuck::cast_slice(&self.slots[slot])[..width * count];
-                for (line, bytes) in staged.chunks(width).enumerate() {
-                    memory[offset + line * pitch..][..width].copy_from_slice(bytes);
-                }
-                self.machine.uploaded_bytes.fetch_add(staged.len(), SeqCst);
-                self.is_busy[slot] = false;
-            }
-            Step::Download(Lines { offset, width, count, pitch }, slot) => {
-                let staged = &mut bytemuck::cast_slice_mut(&mut self.slots[slot])[..width * count];
-                for (line, bytes) in staged.chunks_mut(width).enumerate() {
-                    bytes.copy_from_slice(&memory[offset + line * pitch..][..width]);
-                }
-                self.is_busy[slot] = false;
-            }
-            Step::Multiply(product) if product.precision == Precision::Single => {
-                multiply::<f32>(&product, bytemuck::cast_slice_mut(&mut words));
-            }
-            Step::Multiply(product) => {
-                multiply::<f64>(&product, bytemuck::cast_slice_mut(&mut words));
-            }
-            Step::TotalRows(RowPass { task, scratch, sums, .. }) => {
-                memory.copy_within(scratch..scratch + 8 * task.work.sums(), sums);
-            }
-            Step::AddToEarlier(RowPass { task, sums, .. }) => {
-                let (earlier, total) = bytemuck::cast_slice_mut(&mut words).split_at_mut(sums / 8);
-                add(total, &mut earlier[sums / 8 - task.work.sums()..]);
-            }
-            Step::Follow(_) | Step::FollowSequence(_) | Step::AddRows(..) => {}
-        }
-    }
-}
-
-fn multiply<T: Element>(product: &DeviceProduct, memory: &mut [T]) {
-    let DeviceProduct { alpha, accumulate, a, b, c, .. } = *product;
-    assert!([a, b, c].iter().all(|view| view.row_stride == 1 || view.col_stride == 1));
-    for (member, sums) in (0..c.batch)
-        .map(|member| (member, super::naive(memory, a, memory, b, member)))
-        .collect::<Vec<_>>()
-    {
-        for (place, sum) in sums.into_iter().enumerate() {
-            let element = &mut memory[c.index(member, place / c.cols, place % c.cols)];
-            *element = T::from_f64(alpha * sum + if accumulate { element.to_f64() } else { 0.0 });
-        }
-    }
-}
-
-/// Makes the question again from what a kernel would read, and has the CPU answer it.
-fn add_rows(
-    pass: &RowPass,
-    chunk: Chunk<'_>,
-    first_slot: usize,
-    is_first: bool,
-    memory: &mut [f64],
-) {
-    let (task, is_sparse) = (pass.task, pass.task.kind == Kind::Sparse);
-    let (inputs, scratch) = memory.split_at_mut(pass.scratch / 8);
-    let (model, input) = (&inputs[pass.model / 8..], &inputs[pass.input / 8..]);
-    let values: Vec<_>;
-    let (question, input) = match task.work {
-        Work::Gradient(shape @ Shape { width, sets }, loss) => {
-            let features = model.chunks(sets + usize::from(is_sparse)).take(width);
-            values = features.flat_map(|feature| &feature[..sets]).copied().collect();
-            let (coefficients, intercepts) = (&values, &input[..sets]);
-            let point = Point { shape, loss, coefficients, intercepts, centre: &[], bounds: &[] };
-            (Sums::Gradient(point), intercepts)
-        }
-        Work::Scatter(width) => (
-            Sums::Scatter(Scatter { origin: &[], label_origin: model[0], norms: &[] }),
-            &input[..width],
-        ),
-        Work::Clusters(size) | Work::Nearest(size) => {
-            let Clustering { width, count, summed, is_cosine } = size;
-            let place = |centre: usize, feature: usize| match task.kind {
-                Kind::Sparse => count + width + feature * count + centre,
-                Kind::Dense => {
-                    count.next_multiple_of(16) + (feature / 16 * count + centre) * 16 + feature % 16
-                }
-            };
-            values = (0..count * width).map(|at| model[place(at / width, at % width)]).collect();
-            let (origin, norms, is_summed) = (&input[..width], &model[..count], summed > 0);
-            let centres =
-                Centres { is_cosine, is_summed, origin, bounds: &[], norms, values: &values };
-            (Sums::Clusters(centres), origin)
-        }
-    };
-    if let (Work::Nearest(_), Sums::Clusters(centres)) = (task.work, question) {
-        let (distances, rest) = scratch.split_at_mut(task.slots);
-        for (slot, found) in (first_slot..).zip(Tables::default().nearest(chunk, &centres, input)) {
-            distances[slot] = found.distance;
-            bytemuck::cast_slice_mut(rest)[slot] = found.centre as u32;
-        }
-        return;
-    }
-    let sums = &mut scratch[..task.work.sums()];
-    if is_first {
-        sums.fill(0.0);
-    }
-    Tables::default().add(chunk, &question, input, sums);
-}
-
-impl SumsRows for SimulatedLane {
-    fn scratch_bytes(&self, task: &RowTask) -> usize {
-        8 * task.work.sums() + task.slots * task.work.slot_bytes()
-    }
-
-    fn add_rows(
-        &mut self,
-        pass: &RowPass,
-        chunks: &[PlacedChunk<'_, Memory>],
-        is_first: bool,
-    ) -> Result<()> {
-        let longest = chunks.iter().map(|chunk| chunk.layout.rows).max().unwrap();
-        assert!(chunks.len() <= MOST_CHUNKS && chunks.len() * longest <= pass.task.slots);
-        for (index, &PlacedChunk { layout, memory, offset }) in chunks.iter().enumerate() {
-            assert!(offset.is_multiple_of(256));
-            let memory = Arc::clone(memory.or(self.workspace.as_ref()).unwrap());
-            let step = Step::AddRows(
-                *pass,
-                layout,
-                memory,
-                offset,
-                index * longest,
-                is_first && index == 0,
-            );
-            self.push("add_rows", Queue::Compute, step)?;
-        }
-        Ok(())
-    }
-
-    fn total_rows(&mut self, pass: &RowPass) -> Result<()> {
-        self.push("total_rows", Queue::Compute, Step::TotalRows(*pass))
-    }
-
-    fn add_to_earlier(&mut self, pass: &RowPass) -> Result<()> {
-        self.push("add_to_earlier", Queue::Compute, Step::AddToEarlier(*pass))
-    }
-}
-
-impl Lane for SimulatedLane {
-    type Memory = Memory;
-
-    fn begin(&mut self, workspace: Arc<Memory>) {
-        workspace.words.lock().fill(u64::MAX);
-        self.begin_on_resident(workspace);
-    }
-
-    fn begin_on_resident(&mut self, memory: Arc<Memory>) {
-        assert!(self.workspace.replace(memory).is_none());
-        self.eagerness = [(); 3].map(|()| [1, 3, 40][self.random.usize(0..3)]);
-    }
-
-    fn slot(&mut self, slot: usize) -> Result<Option<&mut [u8]>> {
-        self.advance();
-        Ok((!self.is_busy[slot]).then(|| bytemuck::cast_slice_mut(&mut self.slots[slot])))
-    }
-
-    fn upload(&mut self, slot: usize, to: Lines) -> Result<()> {
-        self.push("upload", Queue::Upload, Step::Upload(slot, to))
-    }
-
-    fn download(&mut self, from: Lines, slot: usize) -> Result<()> {
-        self.push("download", Queue::Download, Step::Download(from, slot))
-    }
-
-    fn mark(&mut self, queue: Queue, marker: usize) -> Result<()> {
-        let queue = queue as usize;
-        self.markers[marker] =
-            Position { queue, after: self.done[queue] + self.queues[queue].len() };
-        self.machine.operate("mark")
-    }
-
-    fn follow(&mut self, queue: Queue, marker: usize) -> Result<()> {
-        self.push("follow", queue, Step::Follow(self.markers[marker]))
-    }
-
-    fn reached(&mut self, marker: usize) -> Result<bool> {
-        self.advance();
-        Ok(self.is_reached(self.markers[marker]))
-    }
-
-    fn finish(&mut self) -> Result<()> {
-        self.machine.operate("finish")?;
-        while self.queues.iter().any(|queue| !queue.is_empty()) {
-            self.advance();
-        }
-        self.workspace = None;
-        Ok(())
-    }
-}
-
-impl Multiplies for SimulatedLane {
-    fn multiply(&mut self, product: &DeviceProduct) -> Result<()> {
-        self.push("multiply", Queue::Compute, Step::Multiply(*product))
-    }
-}
-
-impl DotsRows for SimulatedLane {
-    fn row_dots(&mut self, slot: usize, rows: usize, width: usize) -> Result<()> {
-        self.machine.operate("row_dots")?;
-        let (vector, rest) =
-            bytemuck::cast_slice_mut::<_, f64>(&mut self.slots[slot]).split_at_mut(width);
-        let (data, sums) = rest.split_at_mut(rows * width);
-        for (row, sum) in data.chunks(width).zip(sums) {
-            *sum = row.iter().zip(&*vector).map(|(x, y)| x * y).sum();
-        }
         Ok(())
     }
 }

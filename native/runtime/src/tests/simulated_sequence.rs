@@ -14,7 +14,8 @@ use firesteel_cpu::matrix::{self, Buffer, Multiplier};
 use firesteel_cpu::{Crew, multiply_in_place};
 use parking_lot::Mutex;
 
-use super::simulated::{Machine, Memory, SimulatedLane};
+use super::simulated::{Machine, Memory};
+use super::simulated_lane::SimulatedLane;
 
 /// What a softmax asks for here, so that tests meet scratch memory.
 const SOFTMAX_SCRATCH: usize = 3000;
