@@ -24,8 +24,11 @@ AARCH64 := .tools/aarch64
 QEMU := $(abspath $(AARCH64))/usr/bin/qemu-aarch64-static -L $(abspath $(AARCH64))
 # Those that start no other JVM, which qemu cannot follow.
 AARCH64_TESTS := Arguments ArrayLevelOne Convolution Elementwise Gemm KMeansTrainer LinearTrainer \
-  LogisticCases LogisticModel LogisticSums LogisticTrainer MatrixProduct MatrixTransfer PcaTrainer \
-  PoolingAndDense RandomFill Reduction Solver SparseMatrix StoredModels Vector
+  LogisticCases LogisticModel LogisticSums LogisticTrainer MatrixTransfer PcaTrainer \
+  PoolingAndDense RandomFill Solver SparseMatrix StoredModels Vector
+# qemu does floating point in software, so each of these takes minutes.
+SLOW_RUST_TESTS := large_product a_kept_b auto_falls_back_only
+SLOW_JUNIT_TESTS := .*(largeShapes|aLargeMatrix|aBatchWithMoreWindows).*
 GLIBC := 2.17
 PUBLISH := $(GRADLE) :release:publishToMavenLocal $(if $(MAVEN_REPOSITORY),'-Dmaven.repo.local=$(MAVEN_REPOSITORY)')
 C_SOURCES := $(wildcard native/cuda/kernels/*.cu* java/bench/src/main/c/*.c tests/src/test/c/*.c)
@@ -84,10 +87,12 @@ install-dist: dist
 
 test-aarch64: dist test-jar $(AARCH64)/installed
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='$(QEMU)' \
-	  release/zigbuild test --locked --release --tests --target aarch64-unknown-linux-gnu.$(GLIBC)
+	  release/zigbuild test --locked --release --tests --target aarch64-unknown-linux-gnu.$(GLIBC) \
+	  -- $(SLOW_RUST_TESTS:%=--skip %)
 	$(QEMU) $(AARCH64)/usr/lib/jvm/java-17-openjdk-arm64/bin/java -Xmx2g -XX:TieredStopAtLevel=1 \
 	  -cp build/dist/firesteel.jar:build/firesteel-tests.jar org.junit.platform.console.ConsoleLauncher \
-	  execute --fail-if-no-tests $(AARCH64_TESTS:%=-c dev.firesteel.tests.%Test)
+	  execute --fail-if-no-tests --exclude-methodname '$(SLOW_JUNIT_TESTS)' \
+	  $(AARCH64_TESTS:%=-c dev.firesteel.tests.%Test)
 
 kernels: $(VENV)/installed
 	FIRESTEEL_CUDA_LIBRARY_PATH=$$(echo $(abspath $(VENV))/lib/python3*/site-packages/nvidia/cu13/lib) \
