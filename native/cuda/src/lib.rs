@@ -20,6 +20,7 @@ mod nvrtc;
 mod platform;
 mod resources;
 mod rows;
+mod signals;
 mod table;
 pub mod user;
 

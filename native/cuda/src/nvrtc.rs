@@ -1,6 +1,7 @@
 //! Compiles CUDA C at run time, through NVRTC.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::time::Duration;
 use std::{ptr, thread};
 
 use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
@@ -9,6 +10,7 @@ use once_cell::sync::OnceCell;
 
 use crate::exit::Visit;
 use crate::library::{Search, file_of, missing};
+use crate::signals;
 use crate::table::{self, Status, call, function_table};
 
 function_table!(Functions: sys -> nvrtcResult, named by nvrtcGetErrorString {
@@ -29,6 +31,8 @@ function_table!(Functions: sys -> nvrtcResult, named by nvrtcGetErrorString {
 
 /// The compiler recurses deeply, and the calling Java thread's stack may be small.
 const COMPILER_STACK: usize = 16 << 20;
+/// How long NVRTC can keep [the signals that it takes](signals).
+const SIGNAL_WATCH: Duration = Duration::from_micros(500);
 
 impl Functions {
     fn fail(&self, call: &'static str, status: Status) -> Result<()> {
@@ -107,7 +111,8 @@ impl Nvrtc {
         let texts = |all: &[String]| all.iter().map(|it| text(it)).collect::<Result<Vec<_>>>();
         let (name, source) = (text(unit.file)?, text(unit.source)?);
         let (options, names) = (texts(&unit.all_options(capability))?, texts(unit.names)?);
-        let _visit = Visit::begin()?;
+        let (_visit, file) = (Visit::begin()?, file_of(self.0.nvrtcVersion as *const c_void));
+        signals::reclaim_from(&file);
         thread::scope(|scope| {
             let builder = thread::Builder::new().name("firesteel-nvrtc".into());
             let compile = || Program::new(&self.0, &name, &source)?.compile(&options, &names);
@@ -115,6 +120,12 @@ impl Nvrtc {
             let compiler = compiler.map_err(|cause| {
                 Error::OutOfMemory(format!("no thread to compile {name:?} on: {cause}"))
             })?;
+            let mut is_finished = false;
+            while !is_finished {
+                thread::sleep(SIGNAL_WATCH);
+                is_finished = compiler.is_finished();
+                signals::reclaim_from(&file);
+            }
             compiler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }

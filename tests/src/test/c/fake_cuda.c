@@ -53,6 +53,9 @@ int cuGetErrorName(__attribute__((unused)) int status, const char** name) {
 
 int cublasGetProperty(__attribute__((unused)) int property, int* value) { return answer(value, 7); }
 
+// A real NVRTC asks the driver for its cache, and crashes if there is nobody to ask.
+int cuGetExportTable(void) { return 1; }
+
 int cuDevicePrimaryCtxRelease_v2(void) { return 1; }
 int cuCtxPushCurrent_v2(void) { return 1; }
 int cuCtxPopCurrent_v2(void) { return 1; }
