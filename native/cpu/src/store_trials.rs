@@ -8,30 +8,27 @@ use std::time::Duration;
 use crate::stream::Stores;
 
 /// The windows from one trial to the next.
-const PERIOD: usize = 512;
-/// The first windows after a change still find the cache as the other stores left it.
-const SETTLING: usize = 6;
-const SAMPLES: usize = 9;
-/// A turn of one kind of stores. A period starts with the champion's, then the other's.
-const TURN: usize = SETTLING + SAMPLES;
-/// The challenger must take no more than this share of the champion's time.
-const CLEAR_WIN: f64 = 0.95;
+const PERIOD: usize = 2048;
+/// A cache keeps the buffers only after several rounds of them, so a trial starts with these.
+const SETTLING: usize = 48;
+/// Then this many windows are timed with cached stores, and as many with streaming ones.
+const SAMPLES: usize = 15;
 
 #[derive(Default)]
 pub(crate) struct StoreTrials {
-    champion: Stores,
+    winner: Stores,
     windows: usize,
-    /// Seconds for each byte, in the two turns.
+    /// Seconds for each byte, by the kind of stores.
     samples: [[f64; SAMPLES]; 2],
 }
 
 impl StoreTrials {
     /// Those for the next window.
     pub(crate) fn stores(&self) -> Stores {
-        match (self.windows / TURN == 1, self.champion) {
-            (false, champion) => champion,
-            (true, Stores::Streaming) => Stores::Cached,
-            (true, Stores::Cached) => Stores::Streaming,
+        match self.windows.saturating_sub(SETTLING) / SAMPLES {
+            0 => Stores::Cached,
+            1 => Stores::Streaming,
+            _ => self.winner,
         }
     }
 
@@ -40,19 +37,15 @@ impl StoreTrials {
         if stores != self.stores() {
             return;
         }
-        let (turn, sample) = (self.windows / TURN, (self.windows % TURN).checked_sub(SETTLING));
-        if let Some((samples, sample)) = self.samples.get_mut(turn).zip(sample) {
-            samples[sample] = took.as_secs_f64() / bytes as f64;
-        }
+        self.samples[stores as usize][self.windows % SAMPLES] = took.as_secs_f64() / bytes as f64;
         self.windows = (self.windows + 1) % PERIOD;
-        if self.windows == 2 * TURN {
-            let [champion, challenger] = self.samples.map(|mut samples| {
-                samples.sort_unstable_by(f64::total_cmp);
-                samples[SAMPLES / 2]
-            });
-            if challenger <= CLEAR_WIN * champion {
-                self.champion = stores;
-            }
+        if self.windows == SETTLING + 2 * SAMPLES {
+            let median = |stores: Stores| {
+                let mut samples = self.samples[stores as usize];
+                *samples.select_nth_unstable_by(SAMPLES / 2, f64::total_cmp).1
+            };
+            let cached_wins = median(Stores::Cached) < median(Stores::Streaming);
+            self.winner = if cached_wins { Stores::Cached } else { Stores::Streaming };
         }
     }
 }
@@ -62,18 +55,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_quicker_stores_take_nearly_every_window_whichever_they_become() {
+    fn the_quicker_stores_take_every_window_after_a_trial_whichever_they_become() {
         let (mut trials, mut random) = (StoreTrials::default(), fastrand::Rng::with_seed(1));
+        let mut cached_in_a_row = 0;
         for quicker in [Stores::Cached, Stores::Streaming, Stores::Streaming, Stores::Cached] {
-            let mut taken = 0;
-            for _ in 0..PERIOD {
+            for window in 0..PERIOD {
                 let stores = trials.stores();
-                let usual = if stores == quicker { 100 } else { 130 };
+                assert!(stores == quicker || window < SETTLING + 2 * SAMPLES, "{quicker:?}");
+                cached_in_a_row = if stores == Stores::Cached { cached_in_a_row + 1 } else { 0 };
+                let is_settling = (1..40).contains(&cached_in_a_row);
+                let usual = if stores == quicker && !is_settling { 100 } else { 130 };
                 let micros = if random.u8(0..20) == 0 { 5000 } else { usual + random.u64(0..10) };
                 trials.record(stores, 8 << 20, Duration::from_micros(micros));
-                taken += usize::from(stores == quicker);
             }
-            assert_eq!(taken, PERIOD - TURN, "{quicker:?}");
         }
     }
 }
