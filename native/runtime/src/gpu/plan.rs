@@ -51,18 +51,29 @@ pub(super) fn stages<'a, T: Element>(
     tiling.tiles().enumerate().map(move |(index, tile)| {
         let part = product.part(&tile);
         let is_first_panel = tile.rows.start == 0;
+        let wing = tiling.wing.filter(|_| is_first_panel);
+        let is_in_wing = wing.is_some_and(|first_col| tile.cols.start >= first_col);
 
-        let a = part.a().view().packed_at(layout.a.offset(index));
+        let a = if wing.is_some() {
+            let head = product.a().view().slice(&tile.batch, &tile.rows, &(0..k));
+            head.packed_at(layout.head_of_a.offset(0)).slice(&(0..1), &tile.rows, &tile.depth)
+        } else {
+            part.a().view().packed_at(layout.a.offset(index))
+        };
         let b = if tiling.keeps_b {
-            let block = product.b().view().slice(&tile.batch, &(0..k), &tile.cols);
-            block.packed_at(layout.b.offset(0)).slice(&(0..1), &tile.depth, &(0..block.cols))
+            let first = tile.cols.start - tile.cols.start % tiling.step.n;
+            let cols = first..tiling.extent.n.min(first + tiling.step.n);
+            let block = product.b().view().slice(&tile.batch, &(0..k), &cols);
+            let within = tile.cols.start - first..tile.cols.end - first;
+            block.packed_at(layout.b.offset(0)).slice(&(0..1), &tile.depth, &within)
         } else {
             part.b().view().packed_at(layout.b.offset(index))
         };
-        let c_ring = if is_first_panel && tiling.head_rows > 0 { layout.head } else { layout.c };
+        let is_first_block = is_first_panel && !is_in_wing;
+        let c_ring = if is_first_block && tiling.head_rows > 0 { layout.head } else { layout.c };
         let c = part.c().view().packed_at(c_ring.offset(finished_panels));
 
-        let mut uploads = vec![Upload::new(part.a(), a)];
+        let mut uploads = Vec::from_iter((!is_in_wing).then(|| Upload::new(part.a(), a)));
         if is_first_panel || !tiling.keeps_b {
             uploads.push(Upload::new(part.b(), b));
         }
@@ -70,7 +81,7 @@ pub(super) fn stages<'a, T: Element>(
         finished_panels += usize::from(ends_panel);
         let accumulate = tile.depth.start > 0;
         Stage {
-            starts_afresh: tiling.keeps_b && is_first_panel && !accumulate,
+            starts_afresh: tiling.keeps_b && is_first_block && !accumulate,
             uploads,
             product: DeviceProduct {
                 precision: T::PRECISION,

@@ -19,6 +19,10 @@ const MOST_COLS: usize = 16384;
 /// An `f64` product is bound by the link and an `f32` one by the GPU, hence bytes, not rows.
 /// The 33 makes whole waves of tiles on Hopper's 132 multiprocessors.
 const HEAD_COLUMN_BYTES: usize = 33 * 512;
+/// Times an element's bytes. Beyond it the GPU binds as much as the link does, and the strided
+/// copies of a [wing](Tiling::wing) cost more than it gains.
+const LONGEST_WINGED_SIDE: usize = 768;
+const STRIP_COLS: usize = 512;
 /// The head's first slab is this thin, so that the GPU starts early. Each is that much deeper than
 /// the last, because every slab costs a pass over the head's sums.
 const SLAB_GROWTH: usize = 192;
@@ -43,6 +47,10 @@ pub(super) struct Tiling {
     /// The rows of a first, tall panel, or 0. It is multiplied by B slab by slab as B arrives, so
     /// the GPU does not sit idle during that upload.
     pub(super) head_rows: usize,
+    /// The column from which the head is left until the corner before it is done. Otherwise no
+    /// result could leave until all of B had arrived. The head's rows of A then stay on the
+    /// device, and each strip of the wing brings its own columns of B.
+    pub(super) wing: Option<usize>,
     pub(super) in_flight: usize,
 }
 
@@ -70,12 +78,16 @@ pub(super) struct Layout {
     pub(super) b: Ring,
     pub(super) c: Ring,
     pub(super) head: Ring,
+    pub(super) head_of_a: Ring,
 }
 
 impl Tiling {
     /// The fastest tiling that fits in `capacity` bytes, if any does.
     pub(super) fn choose(extent: Extent, precision: Precision, capacity: usize) -> Option<Self> {
         let mut tiling = Self::for_speed(extent, precision);
+        if let Some(winged) = tiling.winged().filter(|winged| winged.bytes() <= capacity) {
+            return Some(winged);
+        }
         while tiling.bytes() > capacity {
             tiling = tiling.smaller()?;
         }
@@ -91,6 +103,7 @@ impl Tiling {
             step: extent,
             keeps_b: false,
             head_rows: 0,
+            wing: None,
             in_flight: MOST_IN_FLIGHT,
         };
         let largest = (m * k).max(k * n).max(m * n);
@@ -128,6 +141,15 @@ impl Tiling {
         tiling
     }
 
+    /// For a product that is roughly square, where B is a large share of all that is copied.
+    fn winged(self) -> Option<Self> {
+        let Extent { m, n, .. } = self.extent;
+        let half = n / 2 / ROW_MULTIPLE * ROW_MULTIPLE;
+        let sides = 2 * STRIP_COLS..=LONGEST_WINGED_SIDE * self.precision.bytes();
+        let suits = self.head_rows > 0 && (n..=2 * n).contains(&m) && sides.contains(&n);
+        suits.then_some(Self { head_rows: half, wing: Some(half), ..self })
+    }
+
     /// Gives up whatever costs the least speed.
     fn smaller(mut self) -> Option<Self> {
         let (layout, step) = (self.layout(), &mut self.step);
@@ -157,9 +179,14 @@ impl Tiling {
         });
         blocks.flat_map(move |(batch, cols)| {
             self.panels().flat_map(move |rows| {
-                let slabs = self.slabs(rows.end <= self.head_rows);
-                let panel = Tile { batch: batch.clone(), rows, cols: cols.clone(), depth: 0..0 };
-                slabs.map(move |depth| Tile { depth, ..panel.clone() })
+                let is_head = rows.end <= self.head_rows;
+                let panel =
+                    Tile { batch: batch.clone(), rows, cols: cols.clone(), depth: 0..extent.k };
+                let first_col = self.wing.filter(|_| is_head).unwrap_or(cols.end);
+                let corner = Tile { cols: cols.start..first_col, ..panel.clone() };
+                let slabs = self.slabs(is_head).map(move |depth| Tile { depth, ..corner.clone() });
+                let strips = ranges(first_col..cols.end, STRIP_COLS);
+                slabs.chain(strips.map(move |cols| Tile { cols, ..panel.clone() }))
             })
         })
     }
@@ -185,7 +212,7 @@ impl Tiling {
 
     /// The workspace that this tiling needs.
     pub(super) fn bytes(&self) -> usize {
-        self.layout().head.end() * self.precision.bytes()
+        self.layout().head_of_a.end() * self.precision.bytes()
     }
 
     pub(super) fn layout(&self) -> Layout {
@@ -196,14 +223,19 @@ impl Tiling {
             size: size.next_multiple_of(ALIGNMENT / self.precision.bytes()),
             count,
         };
-        let a = ring(0, (batch * m * k).max(self.head_rows * DEEPEST_SLAB), count);
+        let (slab, corner_cols, strip, head_of_a) = match self.wing {
+            None => (self.head_rows * DEEPEST_SLAB, n, 0, 0),
+            Some(first_col) => (0, first_col, STRIP_COLS, self.extent.k),
+        };
+        let a = ring(0, (batch * m * k).max(slab), count);
         let b = if self.keeps_b {
             ring(a.end(), self.extent.k * n, 1)
         } else {
             ring(a.end(), batch * k * n, count)
         };
-        let c = ring(b.end(), batch * m * n, count);
-        Layout { a, b, c, head: ring(c.end(), self.head_rows * n, 1) }
+        let c = ring(b.end(), (batch * m * n).max(self.head_rows * strip), count);
+        let head = ring(c.end(), self.head_rows * corner_cols, 1);
+        Layout { a, b, c, head, head_of_a: ring(head.end(), self.head_rows * head_of_a, 1) }
     }
 }
 
@@ -221,6 +253,14 @@ mod tests {
             let tiling = Tiling::choose(extent, Precision::Double, capacity).unwrap();
             assert!(tiling.bytes() <= capacity && tiling.head_rows < extent.m, "{tiling:?}");
         }
+    }
+
+    #[test]
+    fn a_wing_lets_results_leave_once_half_of_the_inputs_have_arrived() {
+        let extent = Extent { batch: 1, m: 4096, n: 4096, k: 4096 };
+        let tiling = Tiling::choose(extent, Precision::Double, 2 << 30).unwrap();
+        let first = tiling.tiles().find(|tile| tile.depth.end == extent.k).unwrap();
+        assert_eq!((first.rows, first.cols), (0..2048, 0..2048));
     }
 
     #[test]
