@@ -58,10 +58,11 @@ class GpuTest {
   void aTallFirstPanelWorksInEveryOrientation() {
     Random random = new Random(11);
     try (ComputeContext context = onGpu(0).build()) {
-      for (int flags = 0; flags < 4; flags++) {
-        Gemm gemm = new Gemm(1100, 1030, 2100);
+      for (int flags = 0; flags < 8; flags++) {
+        // Only the wider one has a wing.
+        Gemm gemm = new Gemm(1100, flags < 4 ? 1000 : 1030, 2100);
         gemm.transposeA = Transpose.values()[flags & 1];
-        gemm.transposeB = Transpose.values()[flags >> 1];
+        gemm.transposeB = Transpose.values()[flags >> 1 & 1];
         gemm.fill(random, 3).verify(context.blas(), Precision.F64);
       }
     }
