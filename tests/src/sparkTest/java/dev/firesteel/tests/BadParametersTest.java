@@ -70,7 +70,6 @@ class BadParametersTest extends LocalSession {
     Sparks.assertFails(
         "k is " + most, () -> new PCA().setInputCol("features").setK(most).fit(rows));
     Sparks.assertFails("initSteps is " + most, () -> new KMeans().setInitSteps(most).fit(rows));
-    assertTrue(
-        new KMeans().setK(most).setInitMode("random").fit(rows).clusterCenters().length <= 6);
+    assertTrue(new KMeans().setK(most).fit(rows).clusterCenters().length <= 6);
   }
 }
