@@ -1,5 +1,6 @@
 """What `make install` publishes, and projects outside the checkout that use it."""
 
+import json
 import shutil
 import sys
 import zipfile
@@ -9,7 +10,7 @@ from xml.etree import ElementTree
 import pyspark
 import pytest
 
-from user import CHECKOUT, HERE, MAIN_JOB_PRINTS, path_with, run, snippet, snippets
+from user import CHECKOUT, HERE, MAIN_JOB_PRINTS, MANUAL, path_with, run, snippet, snippets
 
 
 @pytest.fixture
@@ -30,6 +31,14 @@ def test_the_manual_has_only_the_snippets_that_these_tests_run():
         ("Module path", "java"),
         ("Module path", "sh"),
     ]
+
+
+def test_no_crate_needs_a_newer_rust_than_the_manual_asks_for():
+    target = run("rustc --print host-tuple", CHECKOUT).strip()
+    command = f"cargo metadata --quiet --locked --format-version 1 --filter-platform {target}"
+    crates = json.loads(run(command, CHECKOUT, MAKEFLAGS=""))["packages"]
+    needs = {tuple(map(int, (crate["rust_version"] or "1.0").split(".")[:2])) for crate in crates}
+    assert "Rust {}.{} or newer".format(*max(needs)) in MANUAL
 
 
 def test_the_pom_has_a_licence_and_no_dependencies(jar):

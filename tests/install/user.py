@@ -7,6 +7,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 CHECKOUT = HERE.parents[1]
+MANUAL = (CHECKOUT / "docs" / "install.md").read_text()
 MAIN_JOB_PRINTS = (
     "gemm [19.0, 22.0, 43.0, 50.0]\ngram [10.0, 14.0, 14.0, 20.0]\nprobability 0.750\n"
 )
@@ -14,10 +15,9 @@ MAIN_JOB_PRINTS = (
 
 def snippets():
     """The manual's blocks of code, by heading and language."""
-    page = (CHECKOUT / "docs" / "install.md").read_text()
     return [
         ((section.partition("\n")[0], language), code)
-        for section in re.split(r"^#+ ", page, flags=re.MULTILINE)
+        for section in re.split(r"^#+ ", MANUAL, flags=re.MULTILINE)
         for language, code in re.findall(r"```(\w*)\n(.*?)```", section, flags=re.DOTALL)
     ]
 
