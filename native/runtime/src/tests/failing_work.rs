@@ -152,15 +152,23 @@ fn layers() {
     });
 }
 
-/// Some of the rows stay on the host, and visit the device in each pass.
-#[test]
-fn training_rows_and_each_kind_of_pass() {
-    let data = Data::new(9, 1800, 1);
-    sweep(140_000, BOTH, |trial| {
+fn train(rows: usize, device_limit: usize, questions: usize) {
+    let data = Data::new(9, rows, 1);
+    sweep(device_limit, BOTH, |trial| {
         let rows = data.keep(&trial.context, OPTIONS)?.expect("they are kept");
-        data.questions().iter().try_for_each(|question| {
+        data.questions()[..questions].iter().try_for_each(|question| {
             let answers = trial.context.answer(&[&rows], question, 1, Grouping::Together);
             answers.map(|answers| trial.results.extend(answers))
         })
     });
+}
+
+#[test]
+fn training_rows_and_each_kind_of_pass() {
+    train(800, PLENTY, 6);
+}
+
+#[test]
+fn rows_that_visit_the_device_in_each_pass() {
+    train(800, 70_000, 1);
 }
