@@ -16,7 +16,7 @@ pub enum Upcoming<'a> {
     Rows(ChunkLayout, &'a [Work]),
 }
 
-/// Threads that are waited for on drop, so none is inside a library when the process exits.
+/// Threads that are waited for on drop, so none outlives the work that it was started for.
 #[derive(Default)]
 pub struct Preloading(Vec<JoinHandle<()>>);
 
