@@ -3,6 +3,8 @@ JAVA ?= $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
 PYTHON ?= python3
 # Which benchmarks `make bench` runs; empty is all. See docs/performance.md.
 BENCH ?=
+# What `make charts` draws: these tables, or a saved output of `make bench`.
+FROM ?= docs/performance.md
 # For `make fuzz`.
 CALLS ?= 1000000
 SEED ?= 1
@@ -29,12 +31,13 @@ AARCH64_TESTS := Arguments ArrayLevelOne Convolution Elementwise Gemm KMeansTrai
 # qemu does floating point in software, so each of these takes minutes.
 SLOW_RUST_TESTS := large_product a_kept_b auto_falls_back_only
 SLOW_JUNIT_TESTS := .*(largeShapes|aLargeMatrix|aBatchWithMoreWindows).*
+CHARTS := $(VENV)/bin/python java/bench/src/main/python/charts.py
 GLIBC := 2.17
 PUBLISH := $(GRADLE) :release:publishToMavenLocal $(if $(MAVEN_REPOSITORY),'-Dmaven.repo.local=$(MAVEN_REPOSITORY)')
 C_SOURCES := $(wildcard native/cuda/kernels/*.cu* java/bench/src/main/c/*.c tests/src/test/c/*.c)
 
 .PHONY: jar install demo api test test-jar fuzz soak bench bench-jar format clean
-.PHONY: dist install-dist test-aarch64 test-install test-tools test-python kernels lint-scripts
+.PHONY: dist install-dist test-aarch64 test-install test-tools test-python kernels charts lint-scripts
 
 jar:
 	$(GRADLE) :core:jar
@@ -97,6 +100,9 @@ test-aarch64: dist test-jar $(AARCH64)/installed
 kernels: $(VENV)/installed
 	FIRESTEEL_CUDA_LIBRARY_PATH=$$(echo $(abspath $(VENV))/lib/python3*/site-packages/nvidia/cu13/lib) \
 	  $(RUST_TESTS) -- --ignored kernels:: compile::
+
+charts: $(VENV)/installed
+	$(CHARTS) $(FROM) docs/charts
 
 lint-scripts: $(VENV)/installed
 	$(VENV)/bin/ruff check java/bench python tests/install

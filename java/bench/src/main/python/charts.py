@@ -94,7 +94,9 @@ def main() -> None:
     fits = measured(rows, "Fit", "Times as fast")
     products = measured(rows, "Product of arrays", "Times the best peer")
     # So that equal tables give equal files.
-    matplotlib.rcParams.update({"svg.hashsalt": "firesteel", "svg.fonttype": "none", "font.size": 9})
+    matplotlib.rcParams.update(
+        {"svg.hashsalt": "firesteel", "svg.fonttype": "none", "font.size": 9}
+    )
     folder.mkdir(parents=True, exist_ok=True)
     for name, figure in ("speedups", speedups(fits, products)), ("gemm", product_times(products)):
         figure.savefig(folder / f"{name}.svg", metadata={"Date": None, "Creator": None})

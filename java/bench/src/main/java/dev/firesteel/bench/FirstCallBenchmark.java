@@ -28,14 +28,16 @@ final class FirstCallBenchmark {
       runs[run] = Stream.of(line.split(" ")).mapToDouble(Double::parseDouble).toArray();
     }
     Problem problem = problem();
+    double torch = timePeer("PyTorch", problem);
+    double cupy = timePeer("CuPy", problem);
     Timing.header("First product", "Context", "Product", "Both", "PyTorch", "CuPy");
     Timing.row(
         problem,
         show(Timing.median(Arrays.stream(runs).mapToDouble(run -> run[0]).toArray())),
         show(Timing.median(Arrays.stream(runs).mapToDouble(run -> run[1]).toArray())),
         show(Timing.median(Arrays.stream(runs).mapToDouble(run -> run[0] + run[1]).toArray())),
-        show(timePeer("PyTorch", problem)),
-        show(timePeer("CuPy", problem)));
+        show(torch),
+        show(cupy));
   }
 
   /** The fresh process. It prints the seconds to get the shared context, and then the product. */
@@ -57,6 +59,9 @@ final class FirstCallBenchmark {
     for (int run = 0; run < times.length; run++) {
       try (PythonPeers python = new PythonPeers("peers.py", 1)) {
         times[run] = python.time(peer, problem, 0);
+      }
+      if (Double.isNaN(times[run])) {
+        return Double.NaN;
       }
     }
     return Timing.median(times);
