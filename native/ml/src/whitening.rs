@@ -3,7 +3,7 @@
 //! L-BFGS learns about one direction of curvature from each pass over the rows. One pass for the
 //! covariance tells it of all those that come from correlated features.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use firesteel_core::Result;
 use firesteel_core::pass::{add_scaled, dot};
@@ -18,6 +18,9 @@ const WIDEST: usize = 1024;
 const WIDEST_SPARSE: usize = 128;
 /// Added to each variance of 1, so that rounding cannot move dependent features' coefficients apart.
 const DAMPING: f64 = 1e-4;
+/// The unexplained variance of, say, a rounded copy of a feature. The optimum fits the rounding
+/// with huge coefficients of opposite signs. MLlib stops short of that, as does an unguided fit.
+const NEAR_REPEAT: Range<f64> = 1e-12..1e-6;
 /// The matrix may take one part in this many of a memory limit, so its pass fits beside the rows.
 const LIMIT_SHARE: usize = 128;
 
@@ -46,29 +49,54 @@ impl Whitening {
         is_possible.then(cost_in_passes).map(|cost| cost..=max_iter.saturating_sub(cost))
     }
 
-    /// `curvature` is the one that scaled the features. `None` if rounding spoilt the matrix.
+    /// `curvature` is the one that scaled the features. `None` if rounding spoilt the matrix, or if
+    /// a feature nearly repeats others.
     pub(crate) fn of(
         summary: &Summary,
         features: &[Feature],
         curvature: f64,
         passes: &mut dyn Passes,
     ) -> Result<Option<Self>> {
-        let (width, mut factor) =
+        let (width, mut matrix) =
             (summary.width, Covariance::of(summary, passes)?.scaled(features));
-        // Not through `Algebra`: that may load cuSOLVER, which takes longer than a whole fit.
-        for (index, feature) in features.iter().enumerate() {
+        for (diagonal, feature) in matrix.iter_mut().step_by(width + 1).zip(features) {
+            *diagonal += feature.l2 / curvature;
+        }
+        let mut least = f64::INFINITY;
+        let damped = Self::factored(matrix.clone(), width, |own| {
+            least = least.min(own);
+            Some(own + DAMPING)
+        });
+        // Damping hides how small a small variance is, so those need a second look without it.
+        let undamped = |own| match own {
+            _ if NEAR_REPEAT.contains(&own) => None,
+            // An exact repeat explains nothing of later features, whatever it is divided by.
+            _ if own < NEAR_REPEAT.start => Some(1.0),
+            _ => Some(own),
+        };
+        let is_safe = least > 100.0 * DAMPING || Self::factored(matrix, width, undamped).is_some();
+        Ok(damped.filter(|_| is_safe))
+    }
+
+    /// `pivot` gets the variance of each feature that those before it leave unexplained.
+    /// Not through `Algebra`: that may load cuSOLVER, which takes longer than a whole fit.
+    fn factored(
+        mut factor: Vec<f64>,
+        width: usize,
+        mut pivot: impl FnMut(f64) -> Option<f64>,
+    ) -> Option<Self> {
+        for index in 0..width {
             let (above, row) = factor.split_at_mut(index * width);
             for (column, earlier) in above.chunks_exact(width).enumerate() {
                 row[column] =
                     (row[column] - dot(&row[..column], &earlier[..column])) / earlier[column];
             }
-            let own = row[index] - dot(&row[..index], &row[..index]);
-            row[index] = (own + feature.l2 / curvature + DAMPING).sqrt();
+            row[index] = pivot(row[index] - dot(&row[..index], &row[..index]))?.sqrt();
             if !row[index].is_normal() {
-                return Ok(None);
+                return None;
             }
         }
-        Ok(Some(Self { width, factor }))
+        Some(Self { width, factor })
     }
 
     /// Multiplies the coefficients in each of `sets` interleaved sets by the matrix's inverse.

@@ -84,6 +84,24 @@ class CorrelatedFeaturesTest {
   }
 
   @Test
+  void aRoundedCopyOfAFeatureGetsNoHugeCoefficient() {
+    for (int seed = 0; seed < 12; seed++) {
+      Table table =
+          Table.random(seed, 2000, 24, 2, 1)
+              .map(
+                  original -> {
+                    double[] row = original.clone();
+                    row[1] = Math.rint((1.8 * row[0] + 32) * 1e4) / 1e4;
+                    return row;
+                  });
+      try (TrainingSet set = table.toSet(ComputeContext.shared(), false)) {
+        double[] coefficients = new LogisticTrainer().fit(set).coefficients();
+        assertEquals(coefficients[0], 1.8 * coefficients[1], 0.01, "seed " + seed);
+      }
+    }
+  }
+
+  @Test
   void aLimitWithNoRoomForTheCovarianceCostsOnlyPasses() {
     Table table = table(2);
     try (ComputeContext small = ComputeContext.builder().deviceMemoryLimit(2 << 20).build();
