@@ -8,12 +8,8 @@ package dev.firesteel;
 public final class CudaException extends FiresteelException {
   private static final long serialVersionUID = 1L;
 
-  /**
-   * Creates the exception.
-   *
-   * @param message the call, its status code and the code's name
-   */
-  public CudaException(String message) {
+  // The native code calls this.
+  CudaException(String message) {
     super(message);
   }
 }

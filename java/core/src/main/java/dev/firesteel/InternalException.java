@@ -4,12 +4,8 @@ package dev.firesteel;
 public final class InternalException extends FiresteelException {
   private static final long serialVersionUID = 1L;
 
-  /**
-   * Creates the exception.
-   *
-   * @param message what went wrong
-   */
-  public InternalException(String message) {
+  // The native code calls this.
+  InternalException(String message) {
     super(message);
   }
 }

@@ -4,12 +4,8 @@ package dev.firesteel;
 public final class MemoryExhaustedException extends FiresteelException {
   private static final long serialVersionUID = 1L;
 
-  /**
-   * Creates the exception.
-   *
-   * @param message what was asked for, or the limit that stood in the way
-   */
-  public MemoryExhaustedException(String message) {
+  // The native code calls this.
+  MemoryExhaustedException(String message) {
     super(message);
   }
 }
