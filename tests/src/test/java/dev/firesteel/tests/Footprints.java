@@ -82,7 +82,7 @@ final class Footprints {
   /** Those that complete streams' futures come and go by the dozen, and end after a second idle. */
   private static long idlePoolThreads() {
     return Thread.getAllStackTraces().values().stream()
-        .filter(stack -> Arrays.toString(stack).contains("ThreadPoolExecutor.getTask"))
+        .filter(stack -> Arrays.toString(stack).contains("SynchronousQueue.poll"))
         .count();
   }
 
