@@ -19,8 +19,8 @@ final class Platform {
 
   static String howToBuild() {
     String steps =
-        "install JDK 17, Rust, a C compiler and make, run `make jar` in Firesteel's source tree,"
-            + " and use build/firesteel.jar";
+        "install JDK 17, Rust 1.94 or newer, a C compiler and make, run `make jar` in"
+            + " Firesteel's source tree, and use build/firesteel.jar";
     return isLinux()
         ? "To build from source on this machine, " + steps
         : "Firesteel builds and runs only on Linux, so use a container, a virtual machine or WSL 2."

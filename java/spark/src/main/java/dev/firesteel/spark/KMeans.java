@@ -161,6 +161,7 @@ public class KMeans extends org.apache.spark.ml.clustering.KMeans {
    *
    * @param value the name of a storage level
    * @return this estimator
+   * @throws java.util.NoSuchElementException on a Spark that lacks the parameter, such as 4.0
    */
   public KMeans setIntermediateStorageLevel(String value) {
     set("intermediateStorageLevel", value);
