@@ -30,7 +30,7 @@ def lend_compiled_rust(clone):
 @pytest.fixture(scope="session")
 def repository(clone, tmp_path_factory):
     repository = tmp_path_factory.mktemp("home") / ".m2" / "repository"
-    variables = {"MAVEN_REPOSITORY": repository, "CARGO_TARGET_DIR": "target", "MAKEFLAGS": ""}
+    variables = {"MAVEN_REPOSITORY": repository, "CARGO_TARGET_DIR": "target"}
     run(snippet("Installing"), clone, **variables)
     return repository
 

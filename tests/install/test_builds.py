@@ -36,7 +36,7 @@ def test_the_manual_has_only_the_snippets_that_these_tests_run():
 def test_no_crate_needs_a_newer_rust_than_the_manual_asks_for():
     target = run("rustc --print host-tuple", CHECKOUT).strip()
     command = f"cargo metadata --quiet --locked --format-version 1 --filter-platform {target}"
-    crates = json.loads(run(command, CHECKOUT, MAKEFLAGS=""))["packages"]
+    crates = json.loads(run(command, CHECKOUT))["packages"]
     needs = {tuple(map(int, (crate["rust_version"] or "1.0").split(".")[:2])) for crate in crates}
     assert "Rust {}.{} or newer".format(*max(needs)) in MANUAL
 
