@@ -110,6 +110,8 @@ lint-scripts: $(VENV)/installed
 	$(VENV)/bin/mypy --config-file java/bench/mypy.ini java/bench/src/main/python
 	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	$(VENV)/bin/shellcheck .ci/run gradle/run release/aarch64-root release/check-jar release/zigbuild
+	$(CHARTS) docs/performance.md build/charts
+	diff --recursive --brief build/charts docs/charts || { echo 'Run: make charts'; false; }
 
 test-python: jar $(VENV)/installed $(PYSPARK)/installed
 	FIRESTEEL_JAR=$(abspath build/firesteel.jar) $(PYSPARK)/bin/pip install --quiet --force-reinstall ./python

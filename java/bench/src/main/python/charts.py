@@ -5,6 +5,7 @@ holds the same tables.
 """
 
 import itertools
+import re
 import sys
 from pathlib import Path
 
@@ -16,6 +17,7 @@ Row = dict[str, str]
 
 OURS = "#c2410c"
 PEERS = {"Plain": "#cbd5e1", "cublasXt": "#94a3b8", "PyTorch": "#64748b", "CuPy": "#334155"}
+BORDER = re.compile(r"(?<!\\)\|")
 MILLISECONDS = {"us": 1e-3, "µs": 1e-3, "ms": 1.0, "s": 1e3}
 
 
@@ -24,7 +26,7 @@ def read_rows(text: str) -> list[Row]:
     for is_table, lines in itertools.groupby(text.splitlines(), lambda line: line.startswith("|")):
         if is_table:
             header, _, *body = (
-                [cell.strip().replace("`", "") for cell in line.strip("|").split("|")]
+                [cell.strip().replace("`", "") for cell in BORDER.split(line)[1:-1]]
                 for line in lines
             )
             rows += (dict(zip(header, cells, strict=True)) for cells in body)
