@@ -1,8 +1,10 @@
 //! Convolutions through cuDNN 9, which is optional.
 
+use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::mem::offset_of;
 use std::ptr;
+use std::sync::Arc;
 
 use cudarc::cudnn::sys::{
     self, cudaStream_t, cudnnConvolutionBwdDataAlgo_t as DataAlgorithm,
@@ -13,17 +15,19 @@ use cudarc::cudnn::sys::{
     cudnnHandle_t, cudnnMathType_t, cudnnStatus_t, cudnnTensorDescriptor_t as Tensor,
     cudnnTensorFormat_t,
 };
+use cudarc::driver::sys::CUdevice;
 use firesteel_core::device::Span;
 use firesteel_core::images::{Convolution, Convolve, Direction};
 use firesteel_core::{Error, Precision, Result};
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 
 use crate::cublas::Cublas;
 use crate::device::Shared;
 use crate::driver::Driver;
 use crate::library::{Search, file_of, open_beside};
 use crate::matrix::views::Located;
-use crate::resources::{DeviceMemory, Entered, Owned, Stream};
+use crate::resources::{Context, DeviceMemory, Entered, Owned, Stream};
 use crate::table::{self, Status, call, function_table};
 
 function_table!(Functions: sys -> cudnnStatus_t, named by cudnnGetErrorString {
@@ -181,22 +185,41 @@ const _: () = {
     assert!(offset_of!(Ours, determinism) == offset_of!(Theirs, determinism));
 };
 
+/// Each GPU's idle handles, which name no stream. They are kept for good, since `cudnnCreate` loads
+/// a module that `cudnnDestroy` does not unload: in cuDNN 9.14, 25 KiB of host memory each time.
+static SPARES: Mutex<BTreeMap<CUdevice, Vec<Arc<Owned<cudnnHandle_t>>>>> =
+    Mutex::new(BTreeMap::new());
+
 /// A cuDNN handle that works on one stream, and must be dropped before it, and the descriptors that
 /// each call fills in.
 pub(crate) struct Handle {
-    handle: Owned<cudnnHandle_t>,
+    handle: Arc<Owned<cudnnHandle_t>>,
     images: Owned<Tensor>,
     outputs: Owned<Tensor>,
     filter: Owned<Filter>,
     layer: Owned<Layer>,
     functions: &'static Functions,
+    context: Arc<Context>,
+    gpu: CUdevice,
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        let Ok(_entered) = self.context.enter() else { return };
+        let (table, raw) = (self.functions, self.handle.raw());
+        // SAFETY: the handle is alive, and the null stream is always there.
+        if unsafe { call!(table, cudnnSetStream(raw, ptr::null_mut())) }.is_ok() {
+            SPARES.lock().entry(self.gpu).or_default().push(Arc::clone(&self.handle));
+        }
+    }
 }
 
 impl Handle {
     pub(crate) fn new(device: &Shared, stream: &Stream) -> Result<Self> {
         let (table, context) =
             (&Cudnn::get(&device.search, device.driver)?.functions, &device.context);
-        let _entered = context.enter()?;
+        let (_entered, gpu) = (context.enter()?, device.info.handle);
+        let take_spare = || SPARES.lock().get_mut(&gpu)?.pop();
         macro_rules! owned {
             ($create:ident, $destroy:ident) => {
                 Owned::create(context, |raw| call!(table, $create(raw)), table.$destroy)?
@@ -209,8 +232,13 @@ impl Handle {
                 outputs: owned!(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor),
                 filter: owned!(cudnnCreateFilterDescriptor, cudnnDestroyFilterDescriptor),
                 layer: owned!(cudnnCreateConvolutionDescriptor, cudnnDestroyConvolutionDescriptor),
-                handle: owned!(cudnnCreate, cudnnDestroy),
+                handle: match take_spare() {
+                    Some(spare) => spare,
+                    None => Arc::new(owned!(cudnnCreate, cudnnDestroy)),
+                },
                 functions: table,
+                context: Arc::clone(context),
+                gpu,
             };
             call!(table, cudnnSetStream(made.handle.raw(), stream.raw().cast())).map(|()| made)
         }

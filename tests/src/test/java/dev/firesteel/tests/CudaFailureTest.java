@@ -1,6 +1,7 @@
 package dev.firesteel.tests;
 
 import static dev.firesteel.tests.Checks.assertContains;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 
 import java.io.IOException;
 import java.nio.file.Path;
@@ -60,6 +61,7 @@ class CudaFailureTest {
       String counts =
           output.lines().filter(line -> line.contains(failure + ": ")).findFirst().orElse(output);
       assertContains(counts, "cuMemAlloc", "cuStreamCreate", REACHED.get(work));
+      assertFalse(counts.contains("cudnnCreate="), "each new cuDNN handle leaks: " + counts);
     }
   }
 }

@@ -88,11 +88,12 @@ final class FailingCuda {
         .variable(BOARD, Files.write(folder.resolve("board"), new byte[BOARD_BYTES]));
   }
 
-  /** Makes the nth call from now fail, counted from 1, in the libraries that are loaded. */
-  void arm(int nth, Failure failure) {
+  /** Of the loaded functions that match a pattern, makes the nth call from now fail, from 1. */
+  void arm(String functions, int nth, Failure failure) {
     for (int function = 0; function < board.getLong(COUNT); function++) {
       String name = name(function);
-      board.putLong(at(function) + STATUS, SPARED.matcher(name).find() ? 0 : failure.status(name));
+      boolean takesTurns = name.matches(functions) && !SPARED.matcher(name).find();
+      board.putLong(at(function) + STATUS, takesTurns ? failure.status(name) : 0);
       // A real wait fails only once nothing is running.
       board.putLong(at(function) + RUNS_FIRST, name.contains("Synchronize") ? 1 : 0);
     }

@@ -1,5 +1,8 @@
 package dev.firesteel.tests;
 
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
 import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.CudaException;
@@ -29,6 +32,7 @@ public final class FailureSweep {
   private volatile String lastLogged;
   private volatile String step = "the first run";
   private int findings;
+  private int thrown;
 
   private FailureSweep(SweptWork work) throws IOException {
     this.work = work;
@@ -54,6 +58,9 @@ public final class FailureSweep {
     // The driver takes 0.4 s to start a device that no context holds.
     try (ComputeContext holder = sweep.work.open(Backend.GPU)) {
       Gpu.of(holder);
+      if (sweep.work == SweptWork.LAYERS) {
+        sweep.failCudnnsStart(holder);
+      }
       try (ComputeContext context = sweep.work.open(Backend.GPU)) {
         sweep.runUntouched(context);
       }
@@ -78,52 +85,63 @@ public final class FailureSweep {
   private void sweep(Backend backend, Failure failure) {
     long start = System.nanoTime();
     Map<String, Integer> failed = new TreeMap<>();
-    int thrown = 0;
+    thrown = 0;
     int nth = 0;
     for (String function = ""; function != null && findings < MOST_FINDINGS; ) {
-      step = work + ", " + backend + ", " + failure + " at call " + ++nth;
-      Map<String, Long> before = cuda.live();
-      RuntimeException exception = null;
-      try {
-        try (ComputeContext context = work.open(backend)) {
-          try (Trial trial = new Trial(context)) {
-            lastLogged = "";
-            cuda.arm(nth, failure);
-            try {
-              work.program.accept(trial);
-            } catch (RuntimeException e) {
-              exception = e;
-            } finally {
-              function = cuda.disarm();
-            }
-            if (exception != null && (function == null || !isFromCuda(exception))) {
-              throw exception;
-            }
-            if (failure == Failure.FAULT
-                && "cudnnCreate".equals(function)
-                && !lastLogged.contains("im2col")) {
-              throw new AssertionError("nothing was logged of doing without cuDNN");
-            }
-            trial.checkResults(expected);
-            trial.checkInputs();
-          }
-          await("bytes held by the open context", 0L, () -> heldBytes(context));
-          runUntouched(context);
-        }
-        await("objects alive after close", before, cuda::live);
-      } catch (RuntimeException | AssertionError finding) {
-        findings++;
-        System.out.println("FINDING: " + step + ", " + function + ", which threw " + exception);
-        finding.printStackTrace(System.out);
-      }
+      function = failOne(".*", ++nth, backend, failure);
       if (function != null) {
         failed.merge(function, 1, Integer::sum);
-        thrown += exception == null ? 0 : 1;
       }
     }
     System.out.printf(
         "%s, %s, %s: %d calls failed, %d ended in an exception, %.1f s: %s%n",
         work, backend, failure, nth - 1, thrown, (System.nanoTime() - start) / 1e9, failed);
+  }
+
+  /** cuDNN's handle is made once in a process, so only the first run can reach that call. */
+  private void failCudnnsStart(ComputeContext holder) {
+    // This loads the libraries, as arming needs.
+    if (holder.describe().contains("cuDNN: ")) {
+      assertEquals("cudnnCreate", failOne("cudnnCreate", 1, Backend.GPU, Failure.FAULT));
+      assertTrue(lastLogged.contains("im2col"), "nothing was logged of doing without cuDNN");
+    }
+  }
+
+  /** Runs the program in a new context, and returns what {@link FailingCuda#disarm} does. */
+  private String failOne(String functions, int nth, Backend backend, Failure failure) {
+    step = work + ", " + backend + ", " + failure + " at call " + nth + " of " + functions;
+    Map<String, Long> before = cuda.live();
+    RuntimeException exception = null;
+    String function = "";
+    try {
+      try (ComputeContext context = work.open(backend)) {
+        try (Trial trial = new Trial(context)) {
+          lastLogged = "";
+          cuda.arm(functions, nth, failure);
+          try {
+            work.program.accept(trial);
+          } catch (RuntimeException e) {
+            exception = e;
+          } finally {
+            function = cuda.disarm();
+          }
+          if (exception != null && (function == null || !isFromCuda(exception))) {
+            throw exception;
+          }
+          trial.checkResults(expected);
+          trial.checkInputs();
+        }
+        await("bytes held by the open context", 0L, () -> heldBytes(context));
+        runUntouched(context);
+      }
+      await("objects alive after close", before, cuda::live);
+    } catch (RuntimeException | AssertionError finding) {
+      findings++;
+      System.out.println("FINDING: " + step + ", " + function + ", which threw " + exception);
+      finding.printStackTrace(System.out);
+    }
+    thrown += exception == null ? 0 : 1;
+    return function;
   }
 
   private void runUntouched(ComputeContext context) {
