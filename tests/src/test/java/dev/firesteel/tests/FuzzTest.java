@@ -13,7 +13,7 @@ import org.junit.jupiter.api.io.TempDir;
 /** The properties {@code firesteel.fuzz.calls} and {@code firesteel.fuzz.seed} set the run. */
 class FuzzTest {
   private static final long CALLS =
-      Long.getLong("firesteel.fuzz.calls", Checks.hasGpu() ? 20_000 : 100_000);
+      Long.getLong("firesteel.fuzz.calls", Checks.hasGpu() ? 60_000 : 100_000);
   private static final long SEED = Long.getLong("firesteel.fuzz.seed", 1);
 
   @Test

@@ -38,8 +38,8 @@ public final class Fuzzer implements AutoCloseable {
   private final List<EntryPoint> entries;
   private final List<EntryPoint> turns = new ArrayList<>();
   private final Map<EntryPoint, Function<Draw, Object[]>> recipes = new HashMap<>();
-  private final Stock stock = new Stock();
   private final boolean hasGpu = Gpu.count(ComputeContext.shared()) > 0;
+  private final Stock stock = new Stock(hasGpu);
   private final ExecutorService closer = Executors.newSingleThreadExecutor();
   private final Map<String, String> findings = new LinkedHashMap<>();
   private long turn;

@@ -1,5 +1,6 @@
 package dev.firesteel.tests.fuzz;
 
+import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -15,6 +16,11 @@ final class Stock {
   private final ComputeContext[] contexts = new ComputeContext[MEMORY_LIMITS.length];
   private final Map<Class<?>, List<Object>> recent = new LinkedHashMap<>();
   private final Map<Class<?>, Object> closed = new LinkedHashMap<>();
+  private final boolean hasGpu;
+
+  Stock(boolean hasGpu) {
+    this.hasGpu = hasGpu;
+  }
 
   /** A roomy context, a cramped one and the shared one. Any that was closed is replaced. */
   List<ComputeContext> contexts() {
@@ -24,13 +30,15 @@ final class Stock {
       } else if (contexts[at] != null) {
         close(contexts[at]);
       }
-      contexts[at] =
+      ComputeContext.Builder builder =
           ComputeContext.builder()
               .hostMemoryLimit(MEMORY_LIMITS[at])
               .deviceMemoryLimit(MEMORY_LIMITS[at])
               .threads(3 - at)
-              .jmx(at == 0)
-              .build();
+              .jmx(at == 0);
+      // Auto sends so few small calls to a GPU that most of its code would go untried, and first
+      // uses of NVIDIA's kernels, which take host memory for good, would outlast any warm-up.
+      contexts[at] = (hasGpu && at == 0 ? builder.backend(Backend.GPU) : builder).build();
     }
     return List.of(contexts[0], contexts[1], ComputeContext.shared());
   }
