@@ -32,6 +32,8 @@ static CANARY: Mutex<Option<Canary>> = Mutex::new(None);
 struct Canary {
     object: jweak,
     born: Instant,
+    /// A collection during its birth may have promoted it, and no young one would then remove it.
+    may_be_old: bool,
 }
 
 // SAFETY: a weak global reference is valid on every thread.
@@ -53,7 +55,7 @@ pub(crate) fn after_stall() {
         let is_gone =
             |canary: &Canary| unsafe { call!(jvm, IsSameObject(canary.object, ptr::null_mut())) };
         let pause = match &*CANARY.lock() {
-            Some(canary) if !is_gone(canary)? => return Ok(()),
+            Some(canary) if !canary.may_be_old && !is_gone(canary)? => return Ok(()),
             Some(canary) if canary.born.elapsed() < 2 * LONG_MOMENT => LONG_MOMENT,
             _ => MOMENT,
         };
@@ -86,8 +88,13 @@ pub(crate) fn collect() {
 fn renew_canary(jvm: Jvm<'_>) -> firesteel_core::Result<()> {
     // SAFETY: the array is live when it is referred to, and the old reference is now ours alone.
     unsafe {
-        let array = call!(jvm, NewByteArray(0))?;
-        let canary = Canary { object: call!(jvm, NewWeakGlobalRef(array))?, born: Instant::now() };
+        let start = Instant::now();
+        let object = jvm.with_frame(|| {
+            let array = call!(jvm, NewByteArray(0))?;
+            call!(jvm, NewWeakGlobalRef(array))
+        })?;
+        let born = Instant::now();
+        let canary = Canary { object, born, may_be_old: born - start > STALL };
         let old = CANARY.lock().replace(canary);
         old.map_or(Ok(()), |old| call!(jvm, DeleteWeakGlobalRef(old.object)))
     }
