@@ -4,8 +4,8 @@ use firesteel_core::pass::{Scatter, Sums, triangle};
 use firesteel_core::{Result, require, zeroed};
 
 use crate::penalty::Feature;
-use crate::surroundings::check_room;
-use crate::{Algebra, Passes, Summary};
+use crate::surroundings::reserve;
+use crate::{Algebra, Passes, Room, Summary};
 
 /// The sums, the matrix, a factorization's copies of it and its scratch memory.
 const MATRICES_AT_ONCE: usize = 7;
@@ -19,9 +19,14 @@ pub(crate) struct Covariance {
 }
 
 impl Covariance {
-    pub(crate) fn check_room(width: usize, algebra: &dyn Algebra) -> Result<()> {
+    pub(crate) fn reserve(
+        width: usize,
+        algebra: &dyn Algebra,
+        passes: &mut dyn Passes,
+    ) -> Result<Room> {
         let numbers = (width * width).saturating_mul(MATRICES_AT_ONCE);
-        check_room(algebra, numbers, Scatter::sums(width), &format!("{width} x {width} products"))
+        let what = format!("{width} x {width} products");
+        reserve(algebra, passes, numbers, Scatter::sums(width), &what)
     }
 
     /// The pass sums about the means where it can, so a large offset costs no precision.

@@ -17,4 +17,4 @@ mod whitening;
 
 pub use penalty::Regression;
 pub use summary::Summary;
-pub use surroundings::{Algebra, Passes};
+pub use surroundings::{Algebra, Passes, Room};

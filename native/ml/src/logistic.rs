@@ -7,7 +7,7 @@ use firesteel_core::{Result, require};
 
 use crate::penalty::Feature;
 use crate::quasi_newton::{Function, Problem, numbers_for};
-use crate::surroundings::check_room;
+use crate::surroundings::reserve;
 use crate::vector::subtract_mean;
 use crate::whitening::Whitening;
 use crate::{Algebra, Passes, Regression, Summary};
@@ -51,7 +51,8 @@ pub fn fit(
     );
     let shape = Shape { width: summary.width, sets: if is_multinomial { classes } else { 1 } };
     let what = format!("{} features and {} sets of coefficients", shape.width, shape.sets);
-    check_room(algebra, numbers_for(shape.sums()), shape.sums() + 2 * shape.width, &what)?;
+    let _room =
+        reserve(algebra, passes, numbers_for(shape.sums()), shape.sums() + 2 * shape.width, &what)?;
     if let Some(model) = without_training(summary, settings, shape) {
         passes.report(0, 0.0)?;
         return Ok(Fit { model, history: vec![0.0] });

@@ -25,7 +25,7 @@ pub fn fit(
     summary.check_weight()?;
     require!((1..=width).contains(&count), "k is {count}, but there are {width} features");
     require!(summary.kept_rows > 1, "there is 1 row to fit, but a covariance needs 2");
-    Covariance::check_room(width, algebra)?;
+    let _room = Covariance::reserve(width, algebra, passes)?;
 
     let mut matrix = Covariance::of(summary, passes)?.matrix;
     let total: f64 = matrix.iter().step_by(width + 1).sum();

@@ -1,5 +1,7 @@
 //! What a solver needs of the program that it runs in.
 
+use std::any::Any;
+
 use firesteel_core::pass::{Question, Sums};
 use firesteel_core::{Error, Result, require};
 
@@ -25,10 +27,17 @@ pub trait Passes {
 /// Memory, and the factorizations of row-major symmetric matrices, of which they read only the
 /// lower triangle. They change no element; the views that copy them merely need `mut`.
 pub trait Algebra {
-    /// The bytes that a solver may take.
-    fn memory_limit(&self) -> usize;
+    /// Sets memory aside for a solver, and for passes whose messages have up to `message_bytes`.
+    /// While other work is in the way it waits, and polls `passes`.
+    fn reserve(
+        &self,
+        bytes: usize,
+        message_bytes: usize,
+        what: &str,
+        passes: &mut dyn Passes,
+    ) -> Result<Room>;
 
-    /// The lower of that and the limit on a device.
+    /// The lower of the limits on the host and on a device.
     fn smallest_limit(&self) -> usize;
 
     /// The inverse of the Cholesky factor, or `None` if the matrix is not positive definite.
@@ -43,22 +52,33 @@ pub trait Algebra {
     ) -> Result<[Vec<f64>; 2]>;
 }
 
-/// Fails unless a solver has room for this many numbers, and its longest message fits one of the
-/// Java arrays in which messages travel.
-pub(crate) fn check_room(
+/// A solver's part of the memory limit, which is its own until this is dropped.
+#[must_use]
+pub struct Room {
+    _reservation: Box<dyn Any>,
+}
+
+impl Room {
+    /// Keeps whatever gives the memory back when it is dropped.
+    pub fn new(reservation: impl Any) -> Self {
+        Self { _reservation: Box::new(reservation) }
+    }
+}
+
+/// Room for this many numbers. A solver takes it once, before it allocates, and for its peak: two
+/// that each held some and wanted more could not take turns. Its longest message must fit one of
+/// the Java arrays in which messages travel.
+pub(crate) fn reserve(
     algebra: &dyn Algebra,
+    passes: &mut dyn Passes,
     numbers: usize,
     longest_message: usize,
     what: &str,
-) -> Result<()> {
-    let (bytes, limit) = (numbers.saturating_mul(size_of::<f64>()), algebra.memory_limit());
-    if bytes > limit {
-        return Err(Error::OutOfMemory(format!(
-            "the solver needs {bytes} bytes for {what}, but hostMemoryLimit is {limit} bytes"
-        )));
-    }
+) -> Result<Room> {
+    let bytes = |numbers: usize| numbers.saturating_mul(size_of::<f64>());
+    let room = algebra.reserve(bytes(numbers), bytes(longest_message), what, passes)?;
     if longest_message > i32::MAX as usize - 64 {
         return Err(Error::OutOfMemory(format!("the sums for {what} do not fit in an array")));
     }
-    Ok(())
+    Ok(room)
 }

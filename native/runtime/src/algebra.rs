@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use firesteel_core::operation::Triangle;
 use firesteel_core::{Error, Precision, Result, zeroed};
-use firesteel_ml::Algebra;
+use firesteel_ml::{Algebra, Passes, Room};
 
 use crate::matrix::threads_home;
 use crate::{Backend, Context, Matrix, Settings};
@@ -46,8 +46,14 @@ fn values_of(matrix: &Matrix) -> Result<Vec<f64>> {
 }
 
 impl Algebra for Factorizer {
-    fn memory_limit(&self) -> usize {
-        self.0.settings.host_memory_limit
+    fn reserve(&self, bytes: usize, _: usize, what: &str, _: &mut dyn Passes) -> Result<Room> {
+        let limit = self.0.settings.host_memory_limit;
+        if bytes > limit {
+            return Err(Error::OutOfMemory(format!(
+                "the solver needs {bytes} bytes for {what}, but hostMemoryLimit is {limit} bytes"
+            )));
+        }
+        Ok(Room::new(()))
     }
 
     fn smallest_limit(&self) -> usize {

@@ -8,7 +8,7 @@ use firesteel_core::pass::{
 };
 use firesteel_core::{Result, require};
 
-use crate::surroundings::check_room;
+use crate::surroundings::reserve;
 use crate::{Algebra, Passes, Summary};
 
 /// The centres, their sums, and the copies of both that cross to the rows and back.
@@ -64,7 +64,8 @@ pub fn fit(
     };
     let numbers = most.saturating_mul(width + Clustering::TALLIES);
     let what = format!("{most} centres of {width} features");
-    check_room(algebra, numbers.saturating_mul(COPIES_AT_ONCE), numbers.saturating_mul(2), &what)?;
+    let (held, message) = (numbers.saturating_mul(COPIES_AT_ONCE), numbers.saturating_mul(2));
+    let _room = reserve(algebra, rows.passes, held, message, &what)?;
 
     let mut centres = match start {
         Start::Centres(centres) => centres.to_vec(),

@@ -7,14 +7,14 @@ mod normal;
 mod residuals;
 
 use firesteel_core::pass::dot;
-use firesteel_core::{Result, require};
+use firesteel_core::{Error, Result, require};
 
 use self::normal::Equations;
 pub use self::residuals::{Errors, errors};
 use crate::covariance::Covariance;
 use crate::penalty::Feature;
 use crate::quasi_newton::{Function, Problem, numbers_for};
-use crate::surroundings::check_room;
+use crate::surroundings::reserve;
 use crate::{Algebra, Passes, Regression, Summary};
 
 /// Up to this width one pass for the covariance costs less than a pass for each iteration.
@@ -53,10 +53,13 @@ pub fn fit(
     let features = scaled.features(means, &summary.deviations(divisor)?, 1.0);
     let space = Space { summary, settings, features, label_scale };
 
-    let room = Covariance::check_room(width, algebra);
+    let is_quadratic = is_normal || width <= WIDEST_QUADRATIC;
+    let room = match is_quadratic.then(|| Covariance::reserve(width, algebra, passes)) {
+        Some(Err(Error::OutOfMemory(_))) if !is_normal => None,
+        room => room.transpose()?,
+    };
     let (position, history, inverse_diagonal);
-    if is_normal || (width <= WIDEST_QUADRATIC && room.is_ok()) {
-        room?;
+    if room.is_some() {
         let mut equations = Equations::new(&space, Covariance::of(summary, passes)?);
         let is_direct = is_normal && space.features.iter().all(|feature| feature.l1 == 0.0);
         let direct;
@@ -69,7 +72,8 @@ pub fn fit(
             }
         };
     } else {
-        check_room(algebra, numbers_for(width), 3 * width, &format!("{width} features"))?;
+        let what = format!("{width} features");
+        let _room = reserve(algebra, passes, numbers_for(width), 3 * width, &what)?;
         let loss = |passes: &mut dyn Passes, at: &[f64]| residuals::loss(&space, passes, at);
         ((position, history), inverse_diagonal) = (space.minimise(passes, loss)?, Vec::new());
     }
