@@ -10,6 +10,11 @@ CALLS ?= 1000000
 SEED ?= 1
 # For `make soak`, on each back end.
 SOAK_SECONDS ?= 300
+# For `make kernels`: the starts of file names, and GPUs such as sm_90. Empty is all.
+KERNEL_FILES ?=
+KERNEL_GPUS ?=
+# `all` compiles every variant. Otherwise they are enough to give each macro each of its values.
+KERNEL_VARIANTS ?=
 # Where `make install` publishes; empty is Maven's local repository.
 MAVEN_REPOSITORY ?=
 # The JDKs that `make test-install` runs on. conda-forge supplies those that are not installed.
@@ -22,6 +27,7 @@ JUNIT := -jar build/firesteel-tests.jar execute
 VENV := .tools/venv
 PYSPARK := .tools/pyspark
 CROSS := .tools/cross
+NVRTCS := $(addprefix .tools/nvrtc-,12.0.76 12.4.127 13.0.88)
 AARCH64 := .tools/aarch64
 QEMU := $(abspath $(AARCH64))/usr/bin/qemu-aarch64-static -L $(abspath $(AARCH64))
 # Those that start no other JVM, which qemu cannot follow.
@@ -97,9 +103,10 @@ test-aarch64: dist test-jar $(AARCH64)/installed
 	  execute --fail-if-no-tests --exclude-methodname '$(SLOW_JUNIT_TESTS)' \
 	  $(AARCH64_TESTS:%=-c dev.firesteel.tests.%Test)
 
-kernels: $(VENV)/installed
-	FIRESTEEL_CUDA_LIBRARY_PATH=$$(echo $(abspath $(VENV))/lib/python3*/site-packages/nvidia/cu13/lib) \
-	  $(RUST_TESTS) -- --ignored kernels:: compile::
+kernels: $(NVRTCS:%=%/installed)
+	FIRESTEEL_TEST_NVRTC=$$(echo $(abspath $(NVRTCS)) | tr ' ' :) KERNEL_FILES='$(KERNEL_FILES)' \
+	  KERNEL_GPUS='$(KERNEL_GPUS)' KERNEL_VARIANTS='$(KERNEL_VARIANTS)' \
+	  $(RUST_TESTS) --lib -- --ignored --nocapture kernels:: compile::
 
 charts: $(VENV)/installed
 	$(CHARTS) $(FROM) docs/charts
@@ -137,6 +144,11 @@ $(VENV)/installed: .ci/requirements.txt
 $(CROSS)/installed: release/requirements.txt
 	$(PYTHON) -m venv $(CROSS)
 	$(CROSS)/bin/pip install --quiet --no-compile --requirement $<
+	touch $@
+
+.tools/nvrtc-%/installed: | $(VENV)/installed
+	$(VENV)/bin/pip install --quiet --upgrade --target $(@D) \
+	  nvidia-cuda-nvrtc$(if $(filter 12.%,$*),-cu12)==$*
 	touch $@
 
 $(AARCH64)/installed: release/aarch64-root

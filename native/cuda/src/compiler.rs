@@ -1,4 +1,4 @@
-//! Machine code for kernels: from memory, from the disk, or else from NVRTC.
+//! Code for kernels: from memory, from the disk, or else from NVRTC.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,14 +7,12 @@ use firesteel_core::Result;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use crate::driver::Driver;
+use crate::driver::{Capability, Driver};
 use crate::kernel_cache::KernelCache;
 use crate::kernels::Program;
 use crate::library::Search;
 use crate::nvrtc::{Nvrtc, Unit};
 
-/// A GPU's compute capability.
-type Capability = (u32, u32);
 type Code = Arc<OnceCell<Arc<[u8]>>>;
 
 /// It needs no started device, so it can work while one starts.

@@ -77,11 +77,12 @@ impl Cublas {
     pub(crate) fn get(search: &Search, driver: &Driver) -> Result<&'static Self> {
         static CUBLAS: OnceCell<Cublas> = OnceCell::new();
         CUBLAS.get_or_try_init(|| {
-            let library = search.open_versioned("libcublas", driver.usable_majors(), "libcublasLt");
+            let majors = driver.usable_majors();
+            let library = search.open_versioned("libcublas", majors, "libcublasLt");
             let functions = library.and_then(Functions::resolve);
             functions
                 .map(Self)
-                .map_err(|cause| missing("cuBLAS", ["libcublas", "nvidia-cublas"], &cause))
+                .map_err(|cause| missing("cuBLAS", ["libcublas", "nvidia-cublas"], majors, &cause))
         })
     }
 
@@ -93,8 +94,8 @@ impl Cublas {
     }
 
     /// That of the CUDA which it came with.
-    pub(crate) fn major(&self) -> c_int {
-        self.property(libraryPropertyType::MAJOR_VERSION)
+    pub(crate) fn major(&self) -> u32 {
+        self.property(libraryPropertyType::MAJOR_VERSION) as u32
     }
 
     pub(crate) fn file(&self) -> String {

@@ -113,11 +113,13 @@ impl Cudnn {
     pub(crate) fn get(search: &Search, driver: &Driver) -> Result<&'static Self> {
         static CUDNN: OnceCell<Cudnn> = OnceCell::new();
         CUDNN.get_or_try_init(|| {
-            Self::load(search, Cublas::get(search, driver)?).map_err(|cause| {
+            let cublas = Cublas::get(search, driver)?;
+            Self::load(search, cublas).map_err(|cause| {
                 Error::Unavailable(format!(
                     "cuDNN 9 is missing, so convolutions use im2col: {cause}. To use it, install \
-                     conda's cudnn or pip's nvidia-cudnn, and name its folder in \
-                     firesteel.cudaLibraryPath"
+                     conda's cudnn or pip's nvidia-cudnn-cu{}, and name its folder in \
+                     firesteel.cudaLibraryPath",
+                    cublas.major()
                 ))
             })
         })

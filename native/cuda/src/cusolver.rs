@@ -83,9 +83,9 @@ impl Cusolver {
             let file = format!("libcusolver.so.{}", cublas.major() - 1);
             let library = search.beside(&cublas.file()).open(&[file], None);
             let functions = library.and_then(Functions::resolve);
-            functions
-                .map(Self)
-                .map_err(|cause| missing("cuSOLVER", ["libcusolver", "nvidia-cusolver"], &cause))
+            functions.map(Self).map_err(|cause| {
+                missing("cuSOLVER", ["libcusolver", "nvidia-cusolver"], &[cublas.major()], &cause)
+            })
         })
     }
 }

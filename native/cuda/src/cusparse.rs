@@ -80,9 +80,9 @@ impl Cusparse {
             std::mem::forget(search.open(&[format!("libnvJitLink.so.{}", cublas.major())], None));
             let library = search.open(&["libcusparse.so.12".into()], None);
             let functions = library.and_then(Functions::resolve);
-            functions
-                .map(Self)
-                .map_err(|cause| missing("cuSPARSE", ["libcusparse", "nvidia-cusparse"], &cause))
+            functions.map(Self).map_err(|cause| {
+                missing("cuSPARSE", ["libcusparse", "nvidia-cusparse"], &[cublas.major()], &cause)
+            })
         })
     }
 }

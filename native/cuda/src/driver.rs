@@ -72,6 +72,12 @@ function_table!(Functions: sys -> CUresult {
 const STICKY: [Status; 15] =
     [214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
 
+/// A GPU's compute capability.
+pub(crate) type Capability = (u32, u32);
+
+/// Volta's. Our kernels take `__grid_constant__` arguments, which older GPUs lack.
+pub(crate) const OLDEST_GPU: Capability = (7, 0);
+
 static FUNCTIONS: OnceCell<Functions> = OnceCell::new();
 
 pub(crate) fn functions() -> &'static Functions {

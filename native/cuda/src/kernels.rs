@@ -1,7 +1,6 @@
 //! Compiles the kernels that ship with Firesteel, keeps them loaded, and launches them.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::Arc;
@@ -120,14 +119,10 @@ impl Modules {
         let module = match loaded {
             Some(module) => module,
             None => {
-                // Outside the lock, or every other thread's launches would wait for the compiler.
-                let code = compile()?;
-                match self.0.lock().entry(program.clone()) {
-                    Entry::Occupied(module) => Arc::clone(module.get()),
-                    Entry::Vacant(place) => {
-                        Arc::clone(place.insert(Arc::new(Module::new(context, &code)?)))
-                    }
-                }
+                // Outside the lock, or every other thread's launches would wait for the compilers.
+                let module = Arc::new(Module::new(context, &compile()?)?);
+                let mut all = self.0.lock();
+                Arc::clone(all.entry(program.clone()).or_insert_with(|| Arc::clone(&module)))
             }
         };
         Ok(Kernel { function: module.function(name, &context.enter()?)?, _module: module })
@@ -191,64 +186,4 @@ pub(crate) fn narrow(count: usize) -> u32 {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::collections::HashSet;
-    use std::fs;
-
-    use firesteel_core::device::{RowTask, Work};
-    use firesteel_core::pass::{Clustering, Loss, Shape};
-    use firesteel_core::rows::Kind;
-
-    use super::*;
-    use crate::nvrtc::{Nvrtc, Unit};
-    use crate::rows::plan;
-
-    #[test]
-    #[ignore = "needs NVRTC: make kernels"]
-    fn every_kernel_compiles() {
-        let mut programs = [File::Fill, File::RowDots, File::Totals].map(Program::from).to_vec();
-        let gradient = |(width, sets), loss| Work::Gradient(Shape { width, sets }, loss);
-        let clusters =
-            |count| Work::Clusters(Clustering { width: 9, count, summed: 9, is_cosine: false });
-        let shapes = [(1, 1), (30, 1), (256, 1), (3001, 1), (8192, 1), (8193, 1), (5, 100)];
-        let mut works = shapes.map(|shape| gradient(shape, Loss::Logistic)).to_vec();
-        works.extend([
-            gradient((30, 1), Loss::Squared),
-            Work::Scatter(9),
-            clusters(2),
-            clusters(100),
-        ]);
-        for work in works {
-            for (kind, precision) in Kind::ALL
-                .into_iter()
-                .flat_map(|kind| [(kind, Precision::Single), (kind, Precision::Double)])
-            {
-                let task = RowTask { work, kind, precision, budget: 0, slots: 1 };
-                programs.extend(plan(&task, 1).programs(10));
-            }
-        }
-        programs.extend(crate::matrix::sample_programs());
-        let mut names = HashSet::from(
-            ["chunks.cuh", "losses.cuh", "mma.cuh", "nearest.cuh", "signature.cuh", "views.cuh"]
-                .map(String::from),
-        );
-        names.extend(programs.iter().map(|program| program.source().0.into()));
-        let programs = HashSet::<Program>::from_iter(programs);
-        let compile_all = |capability| {
-            for program in &programs {
-                let (name, source) = program.source();
-                let (cubin, _) =
-                    Nvrtc::for_tests().compile(&Unit::plain(name, &source), capability).unwrap();
-                assert!(cubin.starts_with(b"\x7fELF"), "{program:?} for {capability:?}");
-            }
-        };
-        std::thread::scope(|scope| {
-            for capability in [(7, 5), (9, 0), (12, 0)] {
-                scope.spawn(move || compile_all(capability));
-            }
-        });
-        let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels")).unwrap();
-        let files = files.map(|entry| entry.unwrap().file_name().into_string().unwrap());
-        assert_eq!(names, files.collect());
-    }
-}
+mod tests;

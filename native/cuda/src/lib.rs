@@ -17,6 +17,7 @@ mod lane;
 mod library;
 mod matrix;
 mod nvrtc;
+mod pip;
 mod platform;
 mod resources;
 mod rows;

@@ -9,6 +9,7 @@ use firesteel_core::Error;
 use libloading::Library;
 
 use crate::exit::{self, Visit};
+use crate::pip;
 
 /// Where to look for libraries, in order.
 pub(crate) struct Search {
@@ -20,6 +21,8 @@ enum Place {
     /// Wherever `dlopen` looks: `LD_LIBRARY_PATH`, then the system's cache.
     LoaderPath,
     Folder(PathBuf),
+    /// The `lib` folder of one of pip's packages, which nobody named.
+    Package(PathBuf),
 }
 
 impl Search {
@@ -39,15 +42,22 @@ impl Search {
         let installed = roots.iter().flat_map(|root| inside.iter().map(|folder| root.join(folder)));
 
         let mut places: Vec<_> = named.iter().cloned().map(Place::Folder).collect();
+        let near_named = pip::packages_near(named);
+        places.extend(near_named.iter().cloned().map(Place::Package));
         places.push(Place::LoaderPath);
         places.extend(installed.filter(|folder| folder.is_dir()).map(Place::Folder));
+        let others = pip::packages_in_environment().into_iter();
+        places.extend(others.filter(|folder| !near_named.contains(folder)).map(Place::Package));
         Self { places }
     }
 
-    /// The same places, with the folder of a loaded library right after those that the user named.
-    pub(crate) fn beside(&self, file: &str) -> Self {
-        let folder = Path::new(file).parent().map(|folder| Place::Folder(folder.into()));
+    /// The places for the libraries that go with a loaded cuBLAS. Its folder comes right after
+    /// those that the user named, and pip's packages for another CUDA are left out.
+    pub(crate) fn beside(&self, cublas: &str) -> Self {
+        let folder = Path::new(cublas).parent().map(|folder| Place::Folder(folder.into()));
+        let major = cublas.rsplit('.').next().unwrap_or_default();
         let mut places = self.places.clone();
+        places.retain(|place| !matches!(place, Place::Package(it) if !pip::is_for(it, major)));
         let named = places.iter().take_while(|place| matches!(place, Place::Folder(_))).count();
         places.splice(named..named, folder);
         Self { places }
@@ -66,11 +76,11 @@ impl Search {
         for (place, file) in self.places.iter().flat_map(|p| files.iter().map(move |f| (p, f))) {
             let path = match place {
                 Place::LoaderPath => PathBuf::from(file),
-                Place::Folder(folder) if folder.join(file).exists() => {
+                Place::Folder(folder) | Place::Package(folder) if folder.join(file).exists() => {
                     companion.inspect(|companion| open_companion(folder, companion, file));
                     folder.join(file)
                 }
-                Place::Folder(_) => continue,
+                Place::Folder(_) | Place::Package(_) => continue,
             };
             match open(&path) {
                 Ok(library) => return Ok(library),
@@ -80,7 +90,7 @@ impl Search {
         }
         let places = self.places.iter().map(|place| match place {
             Place::LoaderPath => "the loader's path".to_owned(),
-            Place::Folder(folder) => folder.display().to_string(),
+            Place::Folder(folder) | Place::Package(folder) => folder.display().to_string(),
         });
         let places = places.collect::<Vec<_>>().join(", ");
         Err(format!("no usable {} in {places}{broken}", files.join(" or ")))
@@ -144,10 +154,11 @@ pub(crate) fn file_of(function: *const c_void) -> String {
     }
 }
 
-/// Says how to get a library that was not found, from its conda package or its pip package.
-pub(crate) fn missing(name: &str, [conda, pip]: [&str; 2], cause: &str) -> Error {
+/// Says how to get a library that was not found, for the first of the CUDA `majors` that can run.
+pub(crate) fn missing(name: &str, [conda, pip]: [&str; 2], majors: &[u32], cause: &str) -> Error {
+    let (major, pip) = (majors[0], pip::package(pip, majors[0]));
     Error::Unavailable(format!(
-        "{name} is missing: {cause}. Install the CUDA toolkit, or conda's {conda} or pip's {pip}, \
-         and name its folder in firesteel.cudaLibraryPath"
+        "{name} is missing: {cause}. Install the CUDA {major} toolkit, or conda's {conda} with \
+         cuda-version={major}, or pip's {pip}, and name its folder in firesteel.cudaLibraryPath"
     ))
 }

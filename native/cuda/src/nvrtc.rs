@@ -8,6 +8,7 @@ use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
 use firesteel_core::{Error, Result};
 use once_cell::sync::OnceCell;
 
+use crate::driver::Capability;
 use crate::exit::Visit;
 use crate::library::{Search, file_of, missing};
 use crate::signals;
@@ -15,6 +16,8 @@ use crate::table::{self, Status, call, function_table};
 
 function_table!(Functions: sys -> nvrtcResult, named by nvrtcGetErrorString {
     nvrtcVersion(*mut c_int, *mut c_int);
+    nvrtcGetNumSupportedArchs(*mut c_int);
+    nvrtcGetSupportedArchs(*mut c_int);
     nvrtcCreateProgram(
         *mut nvrtcProgram, *const c_char, *const c_char,
         c_int, *const *const c_char, *const *const c_char,
@@ -27,6 +30,8 @@ function_table!(Functions: sys -> nvrtcResult, named by nvrtcGetErrorString {
     nvrtcGetProgramLog(nvrtcProgram, *mut c_char);
     nvrtcGetCUBINSize(nvrtcProgram, *mut usize);
     nvrtcGetCUBIN(nvrtcProgram, *mut c_char);
+    nvrtcGetPTXSize(nvrtcProgram, *mut usize);
+    nvrtcGetPTX(nvrtcProgram, *mut c_char);
 });
 
 /// The compiler recurses deeply, and the calling Java thread's stack may be small.
@@ -55,9 +60,9 @@ impl<'a> Unit<'a> {
         Self { file, source, options: &[], names: &[] }
     }
 
-    fn all_options(&self, (major, minor): (u32, u32)) -> Vec<String> {
+    fn all_options(&self, architecture: String) -> Vec<String> {
         let usual: [(&[_], _); 3] = [
-            (&["--gpu-architecture", "-arch"], format!("sm_{major}{minor}")),
+            (&["--gpu-architecture", "-arch"], architecture),
             (&["--std", "-std"], "c++17".into()),
             // By default NVRTC raises the whole process's stack limit.
             (&["--modify-stack-limit", "-modify-stack-limit"], "false".into()),
@@ -72,54 +77,78 @@ impl<'a> Unit<'a> {
 }
 
 /// The loaded library.
-pub(crate) struct Nvrtc(Functions);
+pub(crate) struct Nvrtc {
+    functions: Functions,
+    /// The GPUs that it can compile machine code for.
+    pub(crate) architectures: Vec<Capability>,
+}
 
 impl Nvrtc {
     pub(crate) fn get(search: &Search, majors: &[u32]) -> Result<&'static Self> {
         static NVRTC: OnceCell<Nvrtc> = OnceCell::new();
-        NVRTC.get_or_try_init(|| {
-            let library = search.open_versioned("libnvrtc", majors, "libnvrtc-builtins");
-            let functions = library.and_then(Functions::resolve);
-            functions
-                .map(Self)
-                .map_err(|cause| missing("NVRTC", ["cuda-nvrtc", "nvidia-cuda-nvrtc"], &cause))
+        NVRTC.get_or_try_init(|| Self::load(search, majors))
+    }
+
+    fn load(search: &Search, majors: &[u32]) -> Result<Self> {
+        let library = search.open_versioned("libnvrtc", majors, "libnvrtc-builtins");
+        let functions = library.and_then(Functions::resolve).map_err(|cause| {
+            missing("NVRTC", ["cuda-nvrtc", "nvidia-cuda-nvrtc"], majors, &cause)
+        })?;
+        let (_visit, mut count) = (Visit::begin()?, 0);
+        // SAFETY: the pointer is to a live local.
+        unsafe { call!(functions, nvrtcGetNumSupportedArchs(&raw mut count)) }?;
+        let mut numbers = vec![0; count as usize];
+        // SAFETY: the array has the length that NVRTC asks for.
+        unsafe { call!(functions, nvrtcGetSupportedArchs(numbers.as_mut_ptr())) }?;
+        let architectures =
+            numbers.into_iter().map(|it| (it as u32 / 10, it as u32 % 10)).collect();
+        Ok(Self { functions, architectures })
+    }
+
+    /// The compiler in each folder that `FIRESTEEL_TEST_NVRTC` lists.
+    #[cfg(test)]
+    pub(crate) fn for_tests() -> &'static [Self] {
+        static ALL: OnceCell<Vec<Nvrtc>> = OnceCell::new();
+        ALL.get_or_init(|| {
+            let folders = std::env::var_os("FIRESTEEL_TEST_NVRTC").expect("run by make kernels");
+            let load = |folder: std::path::PathBuf| {
+                let nvrtc = Self::load(&Search::new(std::slice::from_ref(&folder)), &[13, 12]);
+                let nvrtc = nvrtc.unwrap();
+                assert!(std::path::Path::new(&nvrtc.file()).starts_with(folder), "it is missing");
+                nvrtc
+            };
+            std::env::split_paths(&folders).map(load).collect()
         })
     }
 
-    #[cfg(test)]
-    pub(crate) fn for_tests() -> &'static Self {
-        let named = std::env::var_os("FIRESTEEL_CUDA_LIBRARY_PATH").unwrap_or_default();
-        Self::get(&Search::new(&std::env::split_paths(&named).collect::<Vec<_>>()), &[13, 12])
-            .unwrap()
+    fn file(&self) -> String {
+        file_of(self.functions.nvrtcVersion as *const c_void)
     }
 
     pub(crate) fn describe(&self) -> String {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the pointers are to live locals. The call fails only for null ones.
-        unsafe { (self.0.nvrtcVersion)(&raw mut major, &raw mut minor) };
-        format!("{major}.{minor}, {}", file_of(self.0.nvrtcVersion as *const c_void))
+        unsafe { (self.functions.nvrtcVersion)(&raw mut major, &raw mut minor) };
+        format!("{major}.{minor}, {}", self.file())
     }
 
-    /// Compiles to machine code, because a driver older than the compiler would refuse its PTX.
-    /// Returns that code, and the unit's mangled names.
+    /// Returns code for a GPU, and the unit's mangled names. See [`target`] for the kind of code.
     pub(crate) fn compile(
         &self,
         unit: &Unit<'_>,
-        capability: (u32, u32),
+        capability: Capability,
     ) -> Result<(Vec<u8>, Vec<String>)> {
         let text = |text: &str| CString::new(text).map_err(|nul| Error::Internal(nul.to_string()));
         let texts = |all: &[String]| all.iter().map(|it| text(it)).collect::<Result<Vec<_>>>();
         let (name, source) = (text(unit.file)?, text(unit.source)?);
-        let (options, names) = (texts(&unit.all_options(capability))?, texts(unit.names)?);
-        let (_visit, file) = (Visit::begin()?, file_of(self.0.nvrtcVersion as *const c_void));
+        let options = unit.all_options(target(&self.architectures, capability));
+        let (options, names) = (texts(&options)?, texts(unit.names)?);
+        let (_visit, file) = (Visit::begin()?, self.file());
         signals::reclaim_from(&file);
         thread::scope(|scope| {
-            let builder = thread::Builder::new().name("firesteel-nvrtc".into());
-            let compile = || Program::new(&self.0, &name, &source)?.compile(&options, &names);
-            let compiler = builder.stack_size(COMPILER_STACK).spawn_scoped(scope, compile);
-            let compiler = compiler.map_err(|cause| {
-                Error::OutOfMemory(format!("no thread to compile {name:?} on: {cause}"))
-            })?;
+            let compile =
+                || Program::new(&self.functions, &name, &source)?.compile(&options, &names);
+            let compiler = spawn_compiler(scope, compile)?;
             let mut is_finished = false;
             while !is_finished {
                 thread::sleep(SIGNAL_WATCH);
@@ -129,6 +158,33 @@ impl Nvrtc {
             compiler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
+}
+
+/// Machine code where the compiler knows the GPU, because a driver older than the compiler would
+/// refuse its PTX. A GPU that it does not know has a newer driver, which compiles PTX for it.
+fn target(known: &[Capability], gpu: Capability) -> String {
+    // Only the first of each generation, as some later ones are for one chip and were renumbered.
+    let earlier = known.iter().filter(|&&(major, minor)| minor == 0 && major <= gpu.0).max();
+    match earlier {
+        Some((major, _)) if !known.contains(&gpu) => format!("compute_{major}0"),
+        _ => format!("sm_{}{}", gpu.0, gpu.1),
+    }
+}
+
+/// Whether compiled code is machine code. Otherwise it is PTX, as a C string.
+pub(crate) fn is_machine_code(code: &[u8]) -> bool {
+    code.starts_with(b"\x7fELF")
+}
+
+/// Starts a thread with the stack that one of NVIDIA's compilers needs.
+pub(crate) fn spawn_compiler<'scope, T: Send + 'scope>(
+    scope: &'scope thread::Scope<'scope, '_>,
+    compile: impl FnOnce() -> T + Send + 'scope,
+) -> Result<thread::ScopedJoinHandle<'scope, T>> {
+    let builder = thread::Builder::new().name("firesteel-nvrtc".into()).stack_size(COMPILER_STACK);
+    builder
+        .spawn_scoped(scope, compile)
+        .map_err(|cause| Error::OutOfMemory(format!("no thread to compile a kernel on: {cause}")))
 }
 
 struct Program<'a> {
@@ -161,7 +217,7 @@ impl<'a> Program<'a> {
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         // SAFETY: the program is alive, the names and the options are terminated strings, and each
         // buffer has the size that NVRTC asks for.
-        let cubin = unsafe {
+        let code = unsafe {
             for name in names {
                 call!(functions, nvrtcAddNameExpression(raw, name.as_ptr()))?;
             }
@@ -174,9 +230,10 @@ impl<'a> Program<'a> {
                 }
                 return Err(error);
             }
-            read!(nvrtcGetCUBINSize, nvrtcGetCUBIN)
+            let cubin = read!(nvrtcGetCUBINSize, nvrtcGetCUBIN);
+            if cubin.is_empty() { read!(nvrtcGetPTXSize, nvrtcGetPTX) } else { cubin }
         };
-        Ok((cubin, names.iter().map(|name| self.mangled(name)).collect::<Result<_>>()?))
+        Ok((code, names.iter().map(|name| self.mangled(name)).collect::<Result<_>>()?))
     }
 
     fn mangled(&self, name: &CStr) -> Result<String> {
@@ -193,5 +250,20 @@ impl Drop for Program<'_> {
     fn drop(&mut self) {
         // SAFETY: the program is alive, and is destroyed once.
         unsafe { (self.functions.nvrtcDestroyProgram)(&raw mut self.raw) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_that_the_compiler_does_not_know_gets_the_ptx_of_an_earlier_generation() {
+        let known = [(7, 0), (7, 5), (8, 0), (8, 7), (9, 0), (10, 0), (10, 1), (12, 0)];
+        let targets = [(7, 5), (12, 0), (8, 8), (10, 3), (11, 0), (13, 1)];
+        assert_eq!(
+            targets.map(|gpu| target(&known, gpu)),
+            ["sm_75", "sm_120", "compute_80", "compute_100", "compute_100", "compute_120"]
+        );
     }
 }

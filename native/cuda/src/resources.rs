@@ -5,8 +5,9 @@
 
 use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
-use std::ptr;
+use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::{ptr, thread};
 
 use cudarc::driver::sys::{self, CUresult};
 use firesteel_core::Result;
@@ -14,6 +15,7 @@ use firesteel_core::device::Span;
 
 use crate::driver::{cu, functions};
 use crate::exit::Visit;
+use crate::nvrtc::{is_machine_code, spawn_compiler};
 use crate::table::Status;
 
 /// A device's primary context, which other CUDA users in the process share.
@@ -198,12 +200,20 @@ fn is_ready(call: &'static str, status: Status) -> Result<bool> {
 
 impl Module {
     /// Loads what NVRTC compiled.
-    pub(crate) fn new(context: &Arc<Context>, cubin: &[u8]) -> Result<Self> {
-        // SAFETY: these are its constructor and its destructor, and the image is a whole cubin.
-        unsafe {
-            let create = |raw| cu!(cuModuleLoadData(raw, cubin.as_ptr().cast()));
+    pub(crate) fn new(context: &Arc<Context>, code: &[u8]) -> Result<Self> {
+        // SAFETY: these are its constructor and its destructor, and the image is a whole cubin or
+        // a C string of PTX.
+        let load = || unsafe {
+            let create = |raw| cu!(cuModuleLoadData(raw, code.as_ptr().cast()));
             Self::create(context, create, functions().cuModuleUnload)
+        };
+        if is_machine_code(code) {
+            return load();
         }
+        // The driver compiles PTX on the thread that loads it.
+        thread::scope(|scope| {
+            spawn_compiler(scope, load)?.join().unwrap_or_else(|panic| resume_unwind(panic))
+        })
     }
 
     /// A kernel, which is valid while the module lives.

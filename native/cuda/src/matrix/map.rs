@@ -54,6 +54,11 @@ pub(super) fn program(
     Program { file: File::Map(from), macros }
 }
 
+/// The packs that a thread has in flight on lines.
+fn loads(vector: usize) -> usize {
+    if vector > 1 { 2 } else { 4 }
+}
+
 /// A tile's height and width.
 fn tile([rows, cols]: [usize; 2], precision: Precision) -> [usize; 2] {
     let short = rows.min(cols);
@@ -115,7 +120,7 @@ impl Launcher<'_> {
 
         let in_packs = terms.iter().filter(|term| matches!(term.0, Kind::Elements));
         let vector = vector(in_packs.filter_map(|term| term.1).chain([out]), precision);
-        let loads = if vector > 1 { 2 } else { 4 };
+        let loads = loads(vector);
         let (packs, width) = (rows * cols / vector, Width::new(cols / vector));
         let program = program(Walk::Lines { vector, loads, is_one_line: rows == 1 });
         let grid = (packs.div_ceil(BLOCK * loads), BLOCK);
@@ -124,4 +129,46 @@ impl Launcher<'_> {
             self.launch(program, c"map_lines", grid, arguments![x, y, alpha, target, packs, width])
         }
     }
+}
+
+/// Each function with each kind of input on each walk, and each shape of tile for a sum.
+#[cfg(test)]
+pub(super) fn programs(from: Precision) -> Vec<Program> {
+    use Kind::{Elements, OneForEachRow, Scalar};
+
+    let tiles = |[rows, cols]: [usize; 2], to: Precision| {
+        let [height, width] = tile([rows, cols], from);
+        let skews = [0, if cols > WIDEST_FITTED { SECTOR_BYTES / to.bytes() } else { 0 }];
+        skews.map(|skew| Walk::Tiles { height, width, skew })
+    };
+    let mut forms = Vec::new();
+    for to in [Precision::Single, Precision::Double] {
+        forms.extend([Scalar, Elements, OneForEachRow].map(|x| (Function::Copy, to, [x, Scalar])));
+    }
+    for function in Function::ALL {
+        let is_binary =
+            (Function::Add as usize..=Function::Axpy as usize).contains(&(function as usize));
+        let seconds = if is_binary { &[Scalar, Elements, OneForEachRow][..] } else { &[Scalar] };
+        forms.extend(seconds.iter().map(|&y| (function, from, [Elements, y])));
+    }
+    let mut all = Vec::new();
+    for (function, to, kinds) in forms {
+        let vectors = [1, if to == from { 16 / from.bytes() } else { 1 }];
+        let lines = vectors.into_iter().flat_map(|vector| {
+            [false, true].map(|is_one_line| Walk::Lines {
+                vector,
+                loads: loads(vector),
+                is_one_line,
+            })
+        });
+        let walks = lines.chain(tiles([SHORTEST_FITTED; 2], to));
+        all.extend(walks.map(|walk| program(function, [from, to], kinds, walk)));
+    }
+    for short in 1..=WIDEST_FITTED {
+        let shapes = [[short, SHORTEST_FITTED], [SHORTEST_FITTED, short]];
+        for walk in shapes.into_iter().flat_map(|shape| tiles(shape, from)) {
+            all.push(program(Function::Add, [from; 2], [Elements; 2], walk));
+        }
+    }
+    all
 }

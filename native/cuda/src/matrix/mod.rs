@@ -24,31 +24,29 @@ pub(crate) fn partly_written(call: &'static str, error: Error) -> Error {
     }
 }
 
-/// Programs that together reach every branch of this module's kernels.
+/// Every program that this module's launchers can ask for.
 #[cfg(test)]
-pub(crate) fn sample_programs() -> Vec<crate::kernels::Program> {
+pub(crate) fn programs() -> Vec<crate::kernels::Program> {
     use firesteel_core::Precision::{Double, Single};
-    use firesteel_core::operation::{Function, Reduction};
+    use firesteel_core::operation::Reduction;
 
-    use self::map::Kind::{Elements, OneForEachRow, Scalar};
-    use self::map::Walk;
     use crate::kernels::File;
 
     let mut all = Vec::new();
-    for (precision, vector, is_one_line) in [(Single, 4, true), (Double, 1, false)] {
-        for walk in [
-            Walk::Lines { vector, loads: 2, is_one_line },
-            Walk::Tiles { height: 50, width: 32, skew: 8 },
-        ] {
-            all.push(map::program(Function::Axpy, [precision; 2], [Elements, OneForEachRow], walk));
-            all.push(map::program(Function::Tanh, [precision, Single], [Elements, Scalar], walk));
+    for precision in [Single, Double] {
+        for vector in [1, 16 / precision.bytes()] {
+            for (it, is_one_line) in Reduction::ALL.iter().flat_map(|&it| [(it, false), (it, true)])
+            {
+                all.push(reduce::program(it, precision, vector, is_one_line));
+            }
+            let packs = 1..=softmax::WIDEST_IN_REGISTERS / vector;
+            all.extend(packs.map(|packs| softmax::program(precision, vector, packs).0));
+            all.push(softmax::wide_program(precision, vector));
         }
-        let reductions = [Reduction::Dot, Reduction::Min, Reduction::ArgMax];
-        all.extend(reductions.map(|it| reduce::program(it, precision, vector, is_one_line)));
-        all.extend([1, 4096].map(|packs| softmax::program(precision, vector, packs).0));
-        all.push(softmax::wide_program(precision, vector));
+        all.extend(map::programs(precision));
         all.extend([File::Random(precision).into(), File::Sparse(precision).into()]);
-        all.push(windows::program(precision, is_one_line.then_some((3, 2))));
+        let windows = windows::USUAL.map(Some).into_iter().chain([None]);
+        all.extend(windows.map(|usual| windows::program(precision, usual)));
     }
     all
 }

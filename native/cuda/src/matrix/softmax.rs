@@ -11,7 +11,7 @@ use crate::kernels::{File, Program, arguments, narrow};
 const SMALLEST_BLOCK: usize = 128;
 const LARGEST_BLOCK: usize = 1024;
 /// The widest row that one block keeps in its registers.
-const WIDEST_IN_REGISTERS: usize = 16 << 10;
+pub(super) const WIDEST_IN_REGISTERS: usize = 16 << 10;
 const WIDE_BLOCK: usize = 512;
 const WIDE_LOADS: usize = 4;
 /// Wide rows are cut into parts until there are this many blocks for each multiprocessor.

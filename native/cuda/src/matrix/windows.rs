@@ -17,7 +17,7 @@ use crate::kernels::{File, Program, narrow};
 const BLOCKS_FOR_EACH_MULTIPROCESSOR: usize = 64;
 
 /// The windows and strides that get kernels of their own.
-const USUAL: [(usize, usize); 3] = [(2, 2), (3, 1), (3, 2)];
+pub(super) const USUAL: [(usize, usize); 3] = [(2, 2), (3, 1), (3, 2)];
 
 pub(super) fn program(precision: Precision, usual: Option<(usize, usize)>) -> Program {
     let macros = usual.map(|(window, stride)| vec![("WINDOW", window), ("STRIDE", stride)]);

@@ -6,6 +6,7 @@ use firesteel_core::{Error, Result, require};
 
 use super::signature::Parameter;
 use crate::device::Shared;
+use crate::driver::Capability;
 use crate::nvrtc::{Nvrtc, Unit};
 
 const SIGNATURE: &str = include_str!("../../kernels/signature.cuh");
@@ -16,7 +17,7 @@ const NAME_MAP: &str = "__nv_name_map";
 pub(super) struct Compiled {
     pub(super) symbol: CString,
     pub(super) parameters: Vec<Parameter>,
-    pub(super) cubin: Vec<u8>,
+    pub(super) code: Vec<u8>,
 }
 
 /// What a user asks to have compiled.
@@ -44,15 +45,16 @@ impl Request<'_> {
     }
 
     /// What the cache keeps: the two mangled names, each on a line, and then the code.
-    fn entry(self, nvrtc: &Nvrtc, capability: (u32, u32)) -> Result<Vec<u8>> {
+    fn entry(self, nvrtc: &Nvrtc, capability: Capability) -> Result<Vec<u8>> {
         let Self { source, name, options } = self;
         let describe = format!("decltype(firesteel_signature::firesteel_describe(&{name}))");
         let names = &[name.into(), format!("&firesteel_signature::firesteel_report<{describe}>")];
         let source = &format!("{SIGNATURE}#line 1\n{source}\n");
         let unit = Unit { file: "source.cu", source, options, names };
-        let (cubin, mangled) = nvrtc.compile(&unit, capability).map_err(|it| self.explain(it))?;
-        require!(!cubin.is_empty(), "the options {options:?} give no machine code");
-        Ok([format!("{}\n", mangled.join("\n")).into_bytes(), cubin].concat())
+        let (code, mangled) = nvrtc.compile(&unit, capability).map_err(|it| self.explain(it))?;
+        // Where there is no PTX either, NVRTC may give an empty C string.
+        require!(code.len() > 1, "the options {options:?} give neither machine code nor PTX");
+        Ok([format!("{}\n", mangled.join("\n")).into_bytes(), code].concat())
     }
 
     /// Takes the complaints about our own look-ups out of a log.
@@ -81,7 +83,7 @@ impl Compiled {
         let mut parts = entry.splitn(3, |&byte| byte == b'\n');
         let symbol = CString::new(parts.next()?).ok()?;
         let parameters = Parameter::list(str::from_utf8(parts.next()?).ok()?)?;
-        Some(Self { symbol, parameters, cubin: parts.next()?.to_vec() })
+        Some(Self { symbol, parameters, code: parts.next()?.to_vec() })
     }
 }
 
@@ -89,12 +91,21 @@ impl Compiled {
 mod tests {
     use super::*;
 
-    fn compile(source: &str, name: &str) -> Result<String> {
-        let entry = Request { source, name, options: &["--std=c++11".into()] }
-            .entry(Nvrtc::for_tests(), (9, 0))?;
-        let compiled = Compiled::read(&entry).unwrap();
-        assert!(compiled.cubin.starts_with(b"\x7fELF"));
-        Ok(compiled.parameters.iter().map(|it| format!("{it}; ")).collect())
+    /// What each compiler gives, for a GPU that it knows and for one that it does not.
+    fn compile(source: &str, name: &str) -> Vec<Result<String>> {
+        let compile = |nvrtc, (gpu, is_known)| {
+            let request = Request { source, name, options: &["--std=c++11".into()] };
+            let Compiled { symbol, parameters, code } =
+                Compiled::read(&request.entry(nvrtc, gpu)?).unwrap();
+            assert_eq!(crate::nvrtc::is_machine_code(&code), is_known);
+            if !is_known {
+                let ptx = CString::from_vec_with_nul(code).unwrap().into_string().unwrap();
+                assert!(ptx.contains(&format!(".entry {}(", symbol.to_str().unwrap())), "{ptx}");
+            }
+            Ok(parameters.iter().map(|it| format!("{it}; ")).collect())
+        };
+        let both = |nvrtc| [((9, 0), true), ((99, 0), false)].map(|gpu| compile(nvrtc, gpu));
+        Nvrtc::for_tests().iter().flat_map(both).collect()
     }
 
     #[test]
@@ -102,20 +113,30 @@ mod tests {
     fn the_compiler_reports_each_parameter() {
         let source = "struct Opaque; struct Five { int at[5]; }; namespace n { template <class T> \
                       __global__ void k(const T* __restrict__, Opaque*, Five, size_t, bool) {} }";
-        let expected = "a buffer of float; a buffer; a value of 20 bytes; long; byte; ";
-        assert_eq!(compile(source, "n::k<float>").unwrap(), expected);
-        assert_eq!(compile("extern \"C\" __global__ void k() {} // end", "k").unwrap(), "");
         let references = "struct P { int at[3]; }; __global__ void k(float&, const P&) {}";
-        assert_eq!(compile(references, "k").unwrap(), "a buffer of float; a buffer; ");
+        for (source, name, expected) in [
+            (
+                source,
+                "n::k<float>",
+                "a buffer of float; a buffer; a value of 20 bytes; long; byte; ",
+            ),
+            ("extern \"C\" __global__ void k() {} // end", "k", ""),
+            (references, "k", "a buffer of float; a buffer; "),
+        ] {
+            compile(source, name).into_iter().for_each(|it| assert_eq!(it.unwrap(), expected));
+        }
     }
 
     #[test]
     #[ignore = "needs NVRTC: make kernels"]
     fn an_error_carries_the_log_of_the_users_own_lines() {
-        let log = compile("\n__global__ void k(Nothing) {}", "k").unwrap_err().to_string();
-        assert!(log.contains("source.cu(2): error: identifier \"Nothing\" is undefined"), "{log}");
-        assert!(!log.contains("firesteel"), "{log}");
-        let log = compile("__device__ void k() { float error; }", "k").unwrap_err().to_string();
-        assert!(log.contains("no __global__ function of that name"), "{log}");
+        let logs = |source| compile(source, "k").into_iter().map(|it| it.unwrap_err().to_string());
+        for log in logs("\n__global__ void k(Nothing) {}") {
+            let expected = "source.cu(2): error: identifier \"Nothing\" is undefined";
+            assert!(log.contains(expected) && !log.contains("firesteel"), "{log}");
+        }
+        for log in logs("__device__ void k() { float error; }") {
+            assert!(log.contains("no __global__ function of that name"), "{log}");
+        }
     }
 }

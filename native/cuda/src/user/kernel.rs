@@ -101,7 +101,7 @@ impl CudaDevice {
         let device = &*self.0;
         let compiled =
             device.startup.time(0, || Request { source, name, options }.compile(device))?;
-        let module = Arc::new(Module::new(&device.context, &compiled.cubin)?);
+        let module = Arc::new(Module::new(&device.context, &compiled.code)?);
         let entered = device.context.enter()?;
         let function = module.function(&compiled.symbol, &entered)?;
         let attribute = |which| {
