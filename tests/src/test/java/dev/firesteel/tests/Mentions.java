@@ -2,6 +2,7 @@ package dev.firesteel.tests;
 
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.firesteel.internal.SettingNames;
 import java.nio.file.Files;
 import java.util.Locale;
 import java.util.function.Predicate;
@@ -17,13 +18,6 @@ final class Mentions {
   private final String product =
       String.join("\n", Checkout.sources("native", "java/core", "java/spark", "python/src"))
           .replaceAll("\\\\\n *|\"\\s+\\+ \"", "");
-
-  private final String settingsReaders =
-      String.join(
-          "\n",
-          Checkout.sources(
-              "native/runtime/src/settings.rs",
-              "java/spark/src/main/java/dev/firesteel/internal/spark/FitSettings.java"));
 
   private final String everything =
       product + makefile + Checkout.sources("java/bench", "python", "tests");
@@ -89,7 +83,7 @@ final class Mentions {
   }
 
   private boolean isSetting(String name) {
-    return settingsReaders.contains('"' + name + '"') || isQuoted("firesteel." + name);
+    return SettingNames.ALL.contains(name) || isQuoted("firesteel." + name);
   }
 
   private boolean isVariable(String name) {
