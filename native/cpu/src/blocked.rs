@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use firesteel_core::{Element, Extent, Precision, Product, Result, ranges};
+use firesteel_core::{Element, Extent, Finish, Precision, Product, Result, ranges};
 
 use crate::in_place::PIN_NANOS;
 use crate::microkernel::{Microkernel, Operands};
@@ -21,6 +21,9 @@ const PASS_DEPTH: usize = 512;
 const TASK_WIDTH: usize = 8;
 /// With fewer rows, a task spends more time fetching B than using it.
 const SHORTEST_TASK: usize = 32;
+
+/// Longer `f32` sums go to C in parts, since adding pass after pass to one sum loses accuracy.
+const LONGEST_PART: usize = 64 * PASS_DEPTH;
 
 /// How a product is cut into blocks that fit its scratch memory.
 #[derive(Clone, Copy)]
@@ -80,7 +83,9 @@ impl Blocking {
         let [a_len, b_len, sums_len] = self.buffer_lengths();
         let (a_panels, rest) = scratch[..a_len + b_len + sums_len].split_at_mut(a_len);
         let (b_panels, sums) = rest.split_at_mut(b_len);
-        let (mut a_held, mut b_held) = (None, None);
+        let (mut a_held, mut b_held, mut terms_held) = (None, None, 0);
+        let is_in_parts =
+            T::PRECISION == Precision::Single && !matches!(product.finish, Finish::Logistic { .. });
 
         for tile in product.extent().tiles(self.block) {
             let block = product.part(&tile);
@@ -93,10 +98,13 @@ impl Blocking {
                 }
             }
             let buffers = [&mut *a_panels, b_panels, sums];
-            self.multiply_packed(crew, block.extent(), block.alpha, buffers, tile.depth.start > 0);
-            if tile.depth.end == product.extent().k {
+            self.multiply_packed(crew, block.extent(), block.alpha, buffers, terms_held > 0);
+            terms_held += tile.depth.len();
+            if tile.depth.end == product.extent().k || is_in_parts && terms_held >= LONGEST_PART {
+                let is_first = std::mem::take(&mut terms_held) == tile.depth.end;
+                let finish = if is_first { block.finish } else { Finish::Blend { beta: T::ONE } };
                 let packing = Packing::Padded(self.pitch() - tile.cols.len());
-                scatter(crew, sums, &packing, block.finish, block.c())?;
+                scatter(crew, sums, &packing, finish, block.c())?;
             }
         }
         Ok(())

@@ -6,7 +6,13 @@ use faer::linalg::matmul::dot::inner_prod;
 use faer::linalg::matmul::matmul;
 use faer::traits::ComplexField;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
-use firesteel_core::{Element, Extent, Precision, Strided, Tile};
+use firesteel_core::{Element, Extent, Precision, Strided, Tile, ranges};
+
+/// The most `f32` terms that are added one after another. The error of such a sum grows with their
+/// number, and for this many equal ones is about 4e-6.
+const CHAIN: usize = 512;
+/// faer splits a sum of this many into short enough chains, by lanes or by blocks, where it can.
+const SPLIT_RUN: usize = 32 * CHAIN;
 
 /// A cautious estimate of how long one thread takes over a product.
 pub fn single_thread_nanos(extent: &Extent, precision: Precision) -> f64 {
@@ -53,7 +59,7 @@ impl<T: Element> Raw<T> {
     ///
     /// # Safety
     /// The memory must be alive, and these elements this thread's alone.
-    pub(crate) unsafe fn update(self, change: impl Fn(usize, T) -> T) {
+    pub(crate) unsafe fn update(self, mut change: impl FnMut(usize, T) -> T) {
         let view = self.view;
         for line in 0..view.batch * view.rows {
             let start = self.base.at(view.index(line / view.rows, line % view.rows, 0));
@@ -91,6 +97,53 @@ impl<T: Element> RawProduct<T> {
     /// The memory must be alive. C's elements must be distinct, this thread's alone, and no part
     /// of A or B.
     pub(crate) unsafe fn multiply(self, accumulate: bool) {
+        let terms = self.a.view.cols;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if T::PRECISION == Precision::Single && terms > CHAIN && terms > self.longest_run() {
+                self.multiply_in_runs(accumulate);
+            } else {
+                self.multiply_at_once(accumulate);
+            }
+        }
+    }
+
+    /// The terms that faer may add at once. Into a vector, it adds them in one chain unless they
+    /// are neighbours in both factors.
+    fn longest_run(&self) -> usize {
+        let is_vector = self.c.view.rows == 1 || self.c.view.cols == 1;
+        let is_packed = self.a.view.col_stride == 1 && self.b.view.row_stride == 1;
+        if is_vector && !is_packed { CHAIN } else { SPLIT_RUN }
+    }
+
+    /// Adds up runs of terms in `f64`, so that the error does not grow with their number.
+    ///
+    /// # Safety
+    /// As for [`multiply`](Self::multiply).
+    unsafe fn multiply_in_runs(self, accumulate: bool) {
+        let Strided { batch, rows, cols, .. } = self.c.view;
+        let (run, mut totals) = (vec![Cell::new(T::ZERO); rows * cols], vec![0.0; rows * cols]);
+        let c = Raw::new(&run, Strided::row_major(0, rows, cols, cols));
+        for member in 0..batch {
+            let tile =
+                |depth| Tile { batch: member..member + 1, rows: 0..rows, cols: 0..cols, depth };
+            totals.fill(0.0);
+            for depth in ranges(0..self.a.view.cols, self.longest_run()) {
+                // SAFETY: the caller's promise for A and B; `run` is this thread's own.
+                unsafe { Self { c, ..self.part(&tile(depth)) }.multiply_at_once(false) };
+                totals.iter_mut().zip(&run).for_each(|(total, sum)| *total += sum.get().to_f64());
+            }
+            let finish = |place: usize, old: T| {
+                T::from_f64(if accumulate { old.to_f64() + totals[place] } else { totals[place] })
+            };
+            // SAFETY: the caller's promise.
+            unsafe { self.part(&tile(0..1)).c.update(finish) };
+        }
+    }
+
+    /// # Safety
+    /// As for [`multiply`](Self::multiply).
+    unsafe fn multiply_at_once(self, accumulate: bool) {
         // SAFETY: the caller's promise, and each arm names the type that `T` is.
         unsafe {
             match T::PRECISION {

@@ -3,6 +3,7 @@
 mod arrays;
 mod buffer;
 mod factor;
+mod long_sums;
 mod map;
 mod product;
 mod random;
@@ -72,7 +73,7 @@ pub fn run(
             typed!(
                 c.precision,
                 sparse::multiply(crew, alpha, a, is_transposed, b, beta, c, buffers)
-            );
+            )?;
         }
         Operation::Expand(block, out) => {
             typed!(out.precision, sparse::expand(crew, block, out, buffers));

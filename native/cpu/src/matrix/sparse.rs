@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 use std::slice;
+use std::sync::OnceLock;
 
 use bytemuck::Pod;
 use firesteel_core::operation::{SparseBlock, View};
-use firesteel_core::{Access, Element};
+use firesteel_core::{Access, Element, Result};
 
 use super::buffer::{Buffer, raw};
+use super::long_sums::LongSums;
 use super::tiles::threads_for;
 use crate::Crew;
 use crate::raw::{Base, Raw};
@@ -104,46 +106,102 @@ pub(super) fn multiply<T: Element>(
     beta: f64,
     c: View,
     buffers: &[Buffer<'_>],
-) {
+) -> Result<()> {
     assert_eq!(b.at.cols, c.at.cols);
     let (a, alpha, beta) = (Entries::<T>::new(a, buffers), T::from_f64(alpha), T::from_f64(beta));
     let (b, c) = (raw::<T>(b, Access::Read, buffers), raw::<T>(c, Access::Write, buffers));
     let work = (a.values.len() + c.view.rows) * c.view.cols;
     // A transposed product has each task search every row for its columns, so it has few tasks.
-    share(crew, c.view.rows, work, if is_transposed { 1 } else { TASKS_PER_THREAD }, |rows| {
+    let tasks = if is_transposed { 1 } else { TASKS_PER_THREAD };
+    let failure = OnceLock::new();
+    share(crew, c.view.rows, work, tasks, |rows| {
         let mine = c.view.slice(&(0..1), &rows, &(0..c.view.cols)).by_lines();
         // SAFETY: these rows of C are this task's alone, and no part of B.
-        unsafe {
+        let outcome = unsafe {
             if beta != T::ONE {
                 let scaled = |_, old| if beta == T::ZERO { T::ZERO } else { beta * old };
                 Raw { view: mine, base: c.base }.update(scaled);
             }
-            if is_transposed && c.view.cols == 1 {
-                for row in 0..b.view.rows {
-                    let factor = alpha * *element(b, row, 0);
-                    for (col, value) in a.row_within(row, &rows) {
-                        let to = element(c, col, 0);
-                        *to = *to + value * factor;
-                    }
-                }
-            } else if is_transposed {
-                for row in 0..b.view.rows {
-                    let entries = a.row_within(row, &rows);
-                    entries.for_each(|(col, value)| add_row(alpha * value, b, row, c, col));
-                }
-            } else if c.view.cols == 1 {
-                for row in rows {
-                    let terms = a.row(row).map(|(col, value)| value * *element(b, col, 0));
-                    let (sum, to) = (terms.fold(T::ZERO, T::add), element(c, row, 0));
-                    *to = *to + alpha * sum;
-                }
+            if is_transposed {
+                add_transposed(alpha, &a, b, c, rows)
             } else {
-                for row in rows {
-                    a.row(row).for_each(|(col, value)| add_row(alpha * value, b, col, c, row));
+                add_product(alpha, &a, b, c, rows)
+            }
+        };
+        outcome.unwrap_or_else(|error| _ = failure.set(error));
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// Adds alpha A B to some rows of C.
+///
+/// # Safety
+/// The memory is alive, and those rows are this thread's alone and no part of B.
+unsafe fn add_product<T: Element>(
+    alpha: T,
+    a: &Entries<'_, T>,
+    b: Raw<T>,
+    c: Raw<T>,
+    rows: Range<usize>,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        for row in rows {
+            let entries = span(a.pointers, row);
+            if c.view.cols == 1 {
+                let terms = a.entries(entries).map(|(col, value)| value * *element(b, col, 0));
+                let (sum, to) = (terms.map(T::to_f64).sum::<f64>(), element(c, row, 0));
+                *to = *to + alpha * T::from_f64(sum);
+                continue;
+            }
+            let add = |(col, value)| add_row(alpha * value, b, col, c, row);
+            if !LongSums::<T>::are_needed(entries.len()) {
+                a.entries(entries).for_each(add);
+                continue;
+            }
+            let mut sums = LongSums::new(c, row..row + 1)?;
+            for entry in a.entries(entries) {
+                add(entry);
+                sums.count_term(row)?;
+            }
+            sums.finish();
+        }
+    }
+    Ok(())
+}
+
+/// Adds alpha times A's transpose times B to some rows of C.
+///
+/// # Safety
+/// As for [`add_product`].
+unsafe fn add_transposed<T: Element>(
+    alpha: T,
+    a: &Entries<'_, T>,
+    b: Raw<T>,
+    c: Raw<T>,
+    rows: Range<usize>,
+) -> Result<()> {
+    let may_be_long = LongSums::<T>::are_needed(b.view.rows);
+    let mut sums = LongSums::new(c, if may_be_long { rows.clone() } else { 0..0 })?;
+    // SAFETY: the caller's promise.
+    unsafe {
+        for row in 0..b.view.rows {
+            let factor = alpha * *element(b, row, 0);
+            for (col, value) in a.row_within(row, &rows) {
+                if c.view.cols == 1 {
+                    let to = element(c, col, 0);
+                    *to = *to + value * factor;
+                } else {
+                    add_row(alpha * value, b, row, c, col);
+                }
+                if may_be_long {
+                    sums.count_term(col)?;
                 }
             }
         }
-    });
+        sums.finish();
+    }
+    Ok(())
 }
 
 pub(super) fn expand<T: Element>(crew: &Crew, a: SparseBlock, out: View, buffers: &[Buffer<'_>]) {
