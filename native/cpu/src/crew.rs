@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use firesteel_stack::with_room;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
@@ -174,6 +175,10 @@ impl Drop for Crew {
 impl Team<'_> {
     /// Runs `task` once for each index below `count`. A task's panic is raised again here.
     pub(crate) fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
+        with_room(|| self.share(count, task));
+    }
+
+    fn share(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
         let board = &*self.crew.board;
         let helpers = self.helpers.min(count.saturating_sub(1));
         let claim = || board.posts.iter().find(|post| !post.taken.swap(true, SeqCst));

@@ -12,6 +12,7 @@ use std::{ptr, thread};
 use cudarc::driver::sys::{self, CUresult};
 use firesteel_core::Result;
 use firesteel_core::device::Span;
+use firesteel_stack::with_room;
 
 use crate::driver::{cu, functions};
 use crate::exit::Visit;
@@ -63,7 +64,7 @@ impl Drop for Context {
     fn drop(&mut self) {
         if let Ok(_visit) = Visit::begin() {
             // SAFETY: this undoes the retain, and everything made in the context is gone.
-            unsafe { (functions().cuDevicePrimaryCtxRelease_v2)(self.device) };
+            with_room(|| unsafe { (functions().cuDevicePrimaryCtxRelease_v2)(self.device) });
         }
     }
 }
@@ -106,7 +107,7 @@ impl<H: Copy> Drop for Owned<H> {
     fn drop(&mut self) {
         if let Ok(_entered) = self.context.enter() {
             // SAFETY: `free` is this object's destructor, and runs once.
-            unsafe { (self.free)(self.raw) };
+            with_room(|| unsafe { (self.free)(self.raw) });
         }
     }
 }

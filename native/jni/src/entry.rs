@@ -2,19 +2,54 @@
 
 use std::any::Any;
 use std::ffi::CStr;
+use std::sync::LazyLock;
 
 use firesteel_core::{Error, Result};
+use firesteel_stack::{bytes_left, page_bytes};
 use jni::errors::ErrorPolicy;
 use jni::{Env, EnvUnowned};
 
 use crate::jvm::Jvm;
 
+/// The stack that HotSpot leaves above its guard pages for any native method. Our own frames fit
+/// in it, and whatever goes deeper runs [with room](firesteel_stack::with_room).
+const SHADOW_BYTES: usize = 80 << 10;
+/// For the Java code that takes charge of what a call has made, which would otherwise be lost.
+const ADOPTION_BYTES: usize = 24 << 10;
+
+/// Three zones, each of whole pages.
+static GUARD_BYTES: LazyLock<usize> = LazyLock::new(|| (3 * page_bytes()).max(16 << 10));
+
 /// Runs the body of a native method. If it fails, Java sees an exception and ignores the result.
+/// Near the end of the stack that is a `StackOverflowError`, and the body does not start.
 pub(crate) fn enter<'local, T: Default + 'local>(
-    mut env: EnvUnowned<'local>,
+    env: EnvUnowned<'local>,
     body: impl FnOnce(Jvm<'local>) -> Result<T>,
 ) -> T {
-    env.with_env(|env| body(Jvm::new(env)).map_err(Thrown)).resolve::<Throw>()
+    enter_as(env, false, body)
+}
+
+/// As [`enter`], but a method that closes runs on any stack, so that a thread can close whatever
+/// it could open.
+pub(crate) fn enter_as<'local, T: Default + 'local>(
+    mut env: EnvUnowned<'local>,
+    closes: bool,
+    body: impl FnOnce(Jvm<'local>) -> Result<T>,
+) -> T {
+    let run = |jvm| {
+        if !closes && bytes_left() < *GUARD_BYTES + SHADOW_BYTES + ADOPTION_BYTES {
+            return Err(overflow(jvm));
+        }
+        body(jvm)
+    };
+    env.with_env(|env| run(Jvm::new(env)).map_err(Thrown)).resolve::<Throw>()
+}
+
+#[cold]
+fn overflow(jvm: Jvm<'_>) -> Error {
+    let message = "too little stack is left for a native call";
+    jvm.throw([c"java/lang/StackOverflowError"; 2], message);
+    Error::Internal(message.into())
 }
 
 /// An error on its way to Java.

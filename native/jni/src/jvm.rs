@@ -78,10 +78,8 @@ impl<'call> Jvm<'call> {
         if self.check("").is_err() {
             return;
         }
-        let class = self.class(classes[0]).or_else(|_| {
-            self.clear_exception();
-            self.class(classes[1])
-        });
+        let first = self.optional_class(classes[0]);
+        let class = first.and_then(|first| first.map_or_else(|| self.class(classes[1]), Ok));
         let message = JNIString::new(message);
         // SAFETY: the class is a throwable, and the message is modified UTF-8.
         let _ = class.and_then(|class| unsafe { call!(self, ThrowNew(class, message.as_ptr())) });
@@ -90,6 +88,21 @@ impl<'call> Jvm<'call> {
     pub(crate) fn class(self, name: &CStr) -> Result<jclass> {
         // SAFETY: the name is terminated.
         unsafe { call!(self, FindClass(name.as_ptr())) }
+    }
+
+    /// `None` if there is no such class. Any other failure, such as a full stack, stays pending.
+    fn optional_class(self, name: &CStr) -> Result<Option<jclass>> {
+        // SAFETY: the exception is live, and is cleared before any call that forbids one.
+        self.class(name).map(Some).or_else(|error| unsafe {
+            let thrown = ((**self.0).v1_2.ExceptionOccurred)(self.0);
+            self.clear_exception();
+            let missing = self.class(c"java/lang/NoClassDefFoundError")?;
+            if call!(self, IsInstanceOf(thrown, missing))? {
+                return Ok(None);
+            }
+            ((**self.0).v1_2.Throw)(self.0, thrown);
+            Err(error)
+        })
     }
 
     pub(crate) fn new_string(self, text: &str) -> Result<jobject> {
@@ -168,8 +181,8 @@ impl<'call> Jvm<'call> {
     }
 
     /// `dev.firesteel.internal.HostJvm`, unless the program loaded this library by itself.
-    fn host_class(self) -> Option<jclass> {
-        self.class(c"dev/firesteel/internal/HostJvm").inspect_err(|_| self.clear_exception()).ok()
+    fn host_class(self) -> Result<Option<jclass>> {
+        self.optional_class(c"dev/firesteel/internal/HostJvm")
     }
 
     /// # Safety
@@ -194,7 +207,7 @@ impl Host for Jvm<'_> {
     fn property(&self, name: &str) -> Result<Option<String>> {
         let signature = c"(Ljava/lang/String;)Ljava/lang/String;";
         self.with_frame(|| {
-            let class = self.host_class().map_or_else(|| self.system(), Ok)?;
+            let class = self.host_class()?.map_or_else(|| self.system(), Ok)?;
             // SAFETY: in both classes the method takes and returns a string.
             unsafe { self.read_string(self.call_static(class, c"getProperty", signature, name)?) }
         })
@@ -202,7 +215,7 @@ impl Host for Jvm<'_> {
 
     fn spare_memory(&self, total: usize) -> Result<usize> {
         self.with_frame(|| {
-            let Some(class) = self.host_class() else { return Ok(total) };
+            let Some(class) = self.host_class()? else { return Ok(total) };
             let (name, total) = (c"spareMemory", jvalue { j: total as i64 });
             // SAFETY: the method takes and returns a `long`.
             unsafe {

@@ -87,7 +87,8 @@ extern "system" fn panic<'local>(env: EnvUnowned<'local>, _: JClass<'local>) {
 
 /// Declares a class's native methods and the `methods()` that lists them. Each has its Java name
 /// and signature, in which `H` is a `Handle`, and a body that may fail. One with a type parameter
-/// is bound twice, with `T` in its signature as `float` and as `double`.
+/// is bound twice, with `T` in its signature as `float` and as `double`. One whose name starts
+/// with `close` runs however little stack is left.
 macro_rules! natives {
     (@bind $all:ident $java:literal $signature:ident $name:ident) => {
         $all.push(($java, $signature, $name as *const ()))
@@ -117,7 +118,7 @@ macro_rules! natives {
             _: jni::objects::JClass<'local>,
             $($argument: $type),*
         ) -> $result {
-            $crate::entry::enter(env, |$jvm| $body)
+            $crate::entry::enter_as(env, $java.starts_with("close"), |$jvm| $body)
         })*
     };
 }

@@ -13,6 +13,7 @@ use faer::traits::RealField;
 use faer::{MatMut, MatRef, Par};
 use firesteel_core::operation::{Outcome, Triangle, View};
 use firesteel_core::{Access, Element};
+use firesteel_stack::with_room;
 
 use super::buffer::{Buffer, raw};
 use crate::Crew;
@@ -79,8 +80,9 @@ pub(super) fn cholesky<T: Element + RealField>(
     }
     // SAFETY: the buffer is writable, and only this thread uses it.
     let a = unsafe { writing(raw::<T>(a, Access::Write, buffers)) };
-    let outcome =
-        cholesky_in_place(a, Default::default(), Par::Seq, stack(scratch), Default::default());
+    let outcome = with_room(|| {
+        cholesky_in_place(a, Default::default(), Par::Seq, stack(scratch), Default::default())
+    });
     let order = outcome.map_or_else(|LltError::NonPositivePivot { index }| index + 1, |_| 0);
     report(status, order, buffers);
     Outcome::Taken
@@ -104,14 +106,16 @@ pub(super) fn eigen<T: Element + RealField>(
     // SAFETY: the buffers are writable and distinct, and only this thread uses them.
     let [a, values] = [a, values].map(|x| unsafe { writing(raw::<T>(x, Access::Write, buffers)) });
     copy.copy_from(&a);
-    let outcome = self_adjoint_evd(
-        copy.as_ref(),
-        values.col_mut(0).as_diagonal_mut(),
-        Some(a.transpose_mut()),
-        Par::Seq,
-        stack(work),
-        Default::default(),
-    );
+    let outcome = with_room(|| {
+        self_adjoint_evd(
+            copy.as_ref(),
+            values.col_mut(0).as_diagonal_mut(),
+            Some(a.transpose_mut()),
+            Par::Seq,
+            stack(work),
+            Default::default(),
+        )
+    });
     report(status, outcome.is_err().into(), buffers);
     Outcome::Taken
 }

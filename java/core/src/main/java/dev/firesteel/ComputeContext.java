@@ -12,6 +12,7 @@ import dev.firesteel.internal.NativeContext;
 import dev.firesteel.internal.NativeLibrary;
 import dev.firesteel.internal.NativeMatrix;
 import dev.firesteel.internal.NativeSparse;
+import dev.firesteel.internal.SettingNames;
 import java.lang.ref.Reference;
 import java.nio.DoubleBuffer;
 import java.nio.FloatBuffer;
@@ -32,10 +33,6 @@ import java.util.stream.IntStream;
  */
 public final class ComputeContext implements AutoCloseable {
   private static volatile ComputeContext shared;
-
-  static {
-    Bridge.install(new PackageBridge());
-  }
 
   private final long handle;
   private final boolean tracesLeaks;
@@ -69,10 +66,16 @@ public final class ComputeContext implements AutoCloseable {
 
   private static synchronized ComputeContext openShared() {
     if (shared == null) {
-      NativeLibrary.load();
+      prepare();
       shared = new ComputeContext(NativeContext.openShared(), false);
     }
     return shared;
+  }
+
+  /** A static initializer that overflowed the stack would leave this class unusable for good. */
+  private static void prepare() {
+    NativeLibrary.load();
+    Bridge.install(new PackageBridge());
   }
 
   /**
@@ -481,7 +484,8 @@ public final class ComputeContext implements AutoCloseable {
      * @throws IllegalStateException if the back end is {@code gpu} and there is no GPU
      */
     public ComputeContext build() {
-      NativeLibrary.load();
+      prepare();
+      SettingNames.warnOfUnknown();
       if (filter != null && !NativeContext.wouldBeCpu(names(), values())) {
         settings.put(
             "devices", list(Device.list().stream().filter(filter).mapToInt(Device::ordinal)));

@@ -4,6 +4,7 @@ import static dev.firesteel.tests.Checks.assertContains;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import dev.firesteel.Backend;
 import dev.firesteel.Blas;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.InternalException;
@@ -28,8 +29,10 @@ class SurvivalTest {
     assertContains(output, "huge: java.lang.OutOfMemoryError: Java heap space\nsmall: right");
   }
 
-  @Test
-  void callsAtTheEndOfTheStackThrowOrWork() {
-    assertContains(new ChildJvm().run(StackEnd.class), "refused\nreturned\nreturned");
+  @OnBothBackEnds
+  void callsAtTheEndOfTheStackThrowOrWorkAndLeakNothing(Backend backend) {
+    Checks.on(backend);
+    ChildJvm jvm = new ChildJvm().backend(backend.name()).options("-Xss256k");
+    assertContains(jvm.run(StackEnd.class), "survived");
   }
 }

@@ -8,7 +8,7 @@ import java.util.function.LongPredicate;
 public abstract class Bridge {
   private static volatile Bridge installed;
 
-  /** Called once by {@link ComputeContext}, before there is anything to ask about. */
+  /** Called by {@link ComputeContext}, before there is anything to ask about. */
   public static void install(Bridge bridge) {
     installed = bridge;
   }

@@ -13,6 +13,9 @@ public final class Cleaners {
 
   private Cleaners() {}
 
+  /** Starts the cleaner's thread, by having this class initialized. */
+  static void start() {}
+
   /** Returns what closes the resource. {@code free} must not refer to the owner. */
   public static Runnable register(Object owner, Runnable free) {
     BooleanSupplier quietly =
@@ -33,6 +36,8 @@ public final class Cleaners {
     OPEN.add(resource);
     return () -> {
       resource.origin = null;
+      // The cleaner gives one try. If the stack overflows here, that try is still to come.
+      resource.free();
       cleanable.clean();
     };
   }
@@ -66,8 +71,8 @@ public final class Cleaners {
       if (free != null) {
         wasOpen = free.getAsBoolean();
         free = null;
-        OPEN.remove(this);
       }
+      OPEN.remove(this);
       return wasOpen;
     }
 

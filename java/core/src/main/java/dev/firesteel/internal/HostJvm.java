@@ -49,6 +49,9 @@ public final class HostJvm {
       Class<?> text = String.class;
       return conf.getClass().getMethod(getter, text, text).invoke(conf, name, otherwise);
     } catch (ReflectiveOperationException | NoClassDefFoundError noSpark) {
+      if (noSpark.getCause() instanceof VirtualMachineError) {
+        throw (VirtualMachineError) noSpark.getCause();
+      }
       return otherwise;
     }
   }

@@ -28,11 +28,11 @@ public final class NativeLibrary {
   /** Loads the library unless it is loaded. After a failure, the next call tries again. */
   public static void load() {
     if (!loaded) {
-      loadOnce();
+      new Loader().finish();
     }
   }
 
-  /** Counts this process's pins of Java arrays by duration. Single points' are left out. */
+  /** Counts this process's pins of Java arrays by duration. Most single points' are left out. */
   public static native long[] pinHistogram();
 
   /** Panics in native code, for the test that this becomes an exception. */
@@ -44,6 +44,7 @@ public final class NativeLibrary {
     if (loaded) {
       return;
     }
+    SettingNames.warnOfUnknown();
     String platform = Platform.name();
     String resource = "/dev/firesteel/native/" + platform + "/libfiresteel.so";
     if (NativeLibrary.class.getResource(resource) == null) {
@@ -55,6 +56,7 @@ public final class NativeLibrary {
       try {
         loadThrough(resource, Path.of(folder));
         register();
+        Cleaners.start();
         loaded = true;
         return;
       } catch (IOException | InvalidPathException | UnsatisfiedLinkError | SecurityException e) {
@@ -126,5 +128,49 @@ public final class NativeLibrary {
       }
     }
     return folders;
+  }
+
+  /**
+   * Loads on a stack of its own. An overflow of the caller's could end the process in the system's
+   * loader, or leave a class of the JDK's unusable.
+   */
+  private static final class Loader extends Thread {
+    private static final long STACK_BYTES = 1 << 20;
+
+    private Throwable failure;
+
+    Loader() {
+      super(null, null, "firesteel-loader", STACK_BYTES, false);
+    }
+
+    @Override
+    public void run() {
+      try {
+        loadOnce();
+      } catch (RuntimeException | Error e) {
+        failure = e;
+      }
+    }
+
+    /** Loads, and throws what that threw. An interrupt is kept for later. */
+    void finish() {
+      start();
+      boolean wasInterrupted = false;
+      while (isAlive()) {
+        try {
+          join();
+        } catch (InterruptedException e) {
+          wasInterrupted = true;
+        }
+      }
+      if (wasInterrupted) {
+        Thread.currentThread().interrupt();
+      }
+      if (failure instanceof Error) {
+        throw (Error) failure;
+      } else if (failure != null) {
+        throw (RuntimeException) failure.fillInStackTrace();
+      }
+    }
   }
 }
