@@ -3,43 +3,62 @@
 
 use std::ops::Range;
 
-use crate::{Error, Result, Strided};
+use crate::{Result, Strided, ranges, zeroed};
+
+/// The indices that are marked at once, so that the marks do not grow with the array.
+const WINDOW: usize = if cfg!(test) { 70 } else { 8 << 20 };
 
 /// An index that `view` holds twice.
 pub(crate) fn repeated_index(view: Strided) -> Result<Option<usize>> {
     if view.is_empty() || is_nested(view) {
         return Ok(None);
     }
-    let mut marks = Marks::new(span(view))?;
-    Ok(runs(view).find_map(|run| {
-        let repeated = marks.first_in(&run);
-        marks.set(&run);
-        repeated
-    }))
+    search(span(view), |marks| {
+        find_in_runs(view, &marks.covered.clone(), &mut |run| {
+            let repeated = marks.first_in(run);
+            marks.set(run);
+            repeated
+        })
+    })
 }
 
 /// An index that both views hold.
 pub(crate) fn shared_index(first: Strided, second: Strided) -> Result<Option<usize>> {
-    let common = intersection(&span(first), &span(second));
-    if common.is_empty() {
-        return Ok(None);
-    }
-    let mut marks = Marks::new(common)?;
-    runs(first).for_each(|run| marks.set(&run));
-    Ok(runs(second.distinct()).find_map(|run| marks.first_in(&run)))
+    search(intersection(&span(first), &span(second)), |marks| {
+        let window = marks.covered.clone();
+        find_in_runs(first, &window, &mut |run| {
+            marks.set(run);
+            None
+        });
+        find_in_runs(second.distinct(), &window, &mut |run| marks.first_in(run))
+    })
 }
 
-/// Whether each stride steps over all that the smaller ones reach, as nearly every layout's does.
-fn is_nested(view: Strided) -> bool {
+/// Gives `find` blank marks for each window of a span, until it finds something.
+fn search(span: Range<usize>, find: impl Fn(&mut Marks) -> Option<usize>) -> Result<Option<usize>> {
+    let windows = ranges(span, WINDOW);
+    windows
+        .filter_map(|window| Marks::new(window).map(|mut it| find(&mut it)).transpose())
+        .next()
+        .transpose()
+}
+
+/// Each axis's step and length, the smallest step first.
+fn axes(view: Strided) -> [(usize, usize); 3] {
     let mut axes = [
         (view.col_stride, view.cols),
         (view.row_stride, view.rows),
         (view.batch_stride, view.batch),
     ]
     .map(|(stride, count)| (stride.unsigned_abs(), count));
-    axes.sort_unstable();
+    axes.sort_unstable_by_key(|&(stride, count)| (count == 1, stride));
+    axes
+}
+
+/// Whether each stride steps over all that the smaller ones reach, as nearly every layout's does.
+fn is_nested(view: Strided) -> bool {
     let mut reach = 0;
-    axes.into_iter().all(|(stride, count)| {
+    axes(view).into_iter().all(|(stride, count)| {
         let clears = count == 1 || stride > reach;
         reach += stride * (count - 1);
         clears
@@ -55,16 +74,30 @@ fn intersection(first: &Range<usize>, second: &Range<usize>) -> Range<usize> {
     first.start.max(second.start)..first.end.min(second.end)
 }
 
-/// The view's elements, as ranges of consecutive indices.
-fn runs(view: Strided) -> impl Iterator<Item = Range<usize>> {
-    let view = view.by_lines();
-    let length = if view.col_stride == 1 { view.cols } else { 1 };
-    (0..view.batch * view.rows).flat_map(move |line| {
-        (0..view.cols).step_by(length).map(move |col| {
-            let start = view.index(line / view.rows, line % view.rows, col);
-            start..start + length
-        })
-    })
+type Visit<'a> = &'a mut dyn FnMut(&Range<usize>) -> Option<usize>;
+
+/// Visits the ranges of consecutive indices that a view has in or across a window.
+fn find_in_runs(view: Strided, window: &Range<usize>, visit: Visit<'_>) -> Option<usize> {
+    fn walk(
+        start: usize,
+        axes: &[(usize, usize)],
+        window: &Range<usize>,
+        visit: Visit<'_>,
+    ) -> Option<usize> {
+        let (inner, stride, count) = match *axes {
+            [] => return visit(&(start..start + 1)),
+            [(1, count)] => return visit(&(start..start + count)),
+            [ref inner @ .., (stride, count)] => (inner, stride, count),
+        };
+        let reach: usize = inner.iter().map(|(stride, count)| stride * (count - 1)).sum();
+        let mut steps = 0..count;
+        if stride > 0 {
+            steps.start = window.start.saturating_sub(start + reach).div_ceil(stride);
+            steps.end = count.min(window.end.saturating_sub(start).div_ceil(stride));
+        }
+        steps.find_map(|step| walk(start + step * stride, inner, window, visit))
+    }
+    walk(span(view).start, &axes(view), window, visit)
 }
 
 /// One bit for each index in a range.
@@ -75,13 +108,7 @@ struct Marks {
 
 impl Marks {
     fn new(covered: Range<usize>) -> Result<Self> {
-        let count = covered.len().div_ceil(64);
-        let mut words = Vec::new();
-        words.try_reserve_exact(count).map_err(|_| {
-            Error::OutOfMemory(format!("no {} bytes to check the operands for overlap", count * 8))
-        })?;
-        words.resize(count, 0);
-        Ok(Self { covered, words })
+        Ok(Self { words: zeroed(covered.len().div_ceil(64))?, covered })
     }
 
     /// The words that `run` touches, each with a mask of its bits there.

@@ -17,6 +17,7 @@ use firesteel_stack::with_room;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use crate::address_space::start_thread;
 use crate::store_trials::StoreTrials;
 
 /// Callers beyond this many at once work alone: the helpers are busy anyway.
@@ -151,10 +152,17 @@ impl Crew {
     pub(crate) fn team(&self, threads: usize) -> Team<'_> {
         let helpers = threads.saturating_sub(1).min(self.helpers.len());
         for (index, helper) in self.helpers[..helpers].iter().enumerate() {
-            helper.get_or_init(|| {
+            // One that lacks address space now may have it for a later call.
+            let _ = helper.get_or_try_init(|| {
                 let board = Arc::clone(&self.board);
                 let builder = thread::Builder::new().name(format!("firesteel-{index}"));
-                builder.spawn(move || board.help(index)).ok()
+                start_thread(|prepare| {
+                    let run = move || {
+                        prepare();
+                        board.help(index);
+                    };
+                    builder.spawn(run).ok()
+                })
             });
         }
         Team { crew: self, helpers }

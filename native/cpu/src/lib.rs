@@ -1,5 +1,6 @@
 //! The CPU back end, and the threaded copies between host arrays and staging buffers.
 
+pub mod address_space;
 mod blocked;
 mod bytes;
 mod crew;

@@ -6,12 +6,15 @@ use std::ops::{Deref, DerefMut};
 use firesteel_core::{Element, Error, Result, zeroed};
 use memmap2::MmapMut;
 
+use crate::address_space;
+
 /// Native memory for a blocked product. It goes straight back to the system when dropped.
 pub struct Scratch(MmapMut);
 
 impl Scratch {
     /// Maps `bytes` bytes, a multiple of 8.
     pub fn new(bytes: usize) -> Result<Self> {
+        address_space::check(bytes)?;
         let mut map = map(bytes).map_err(|cause| {
             Error::OutOfMemory(format!(
                 "mmap of {bytes} bytes of scratch memory failed: {cause}; \
@@ -56,6 +59,7 @@ impl HostBlock {
 
     /// Takes zeroed memory, of a size from [`size_for`](Self::size_for).
     pub fn new(bytes: usize) -> Result<Self> {
+        address_space::check(bytes)?;
         let backing = if bytes < SMALLEST_MAPPING {
             zeroed(bytes / 8).map(Backing::Heap).map_err(|_| io::ErrorKind::OutOfMemory.into())
         } else {

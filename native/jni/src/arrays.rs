@@ -4,43 +4,35 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 
 use firesteel_core::{Access, Element, Error, HostArray, Precision, Result, copy_of};
+use firesteel_cpu::address_space;
 use jni::objects::{JPrimitiveArray, TypeArray};
 use jni::sys::{JNIEnv, jarray};
 
 use crate::jvm::{Jvm, call};
 use crate::pins::{self, Pin};
 
-/// An element whose arrays can be copied to and from the heap with no pin.
+/// An element whose arrays can be copied from the heap with no pin.
 pub(crate) trait Primitive: TypeArray + Copy + Default {
     /// # Safety
     /// `array` is a live array of this type, and nothing is pinned.
     unsafe fn read(jvm: Jvm<'_>, array: jarray, start: i32, to: &mut [Self]) -> Result<()>;
-
-    /// # Safety
-    /// As for [`read`](Self::read).
-    unsafe fn write(jvm: Jvm<'_>, array: jarray, start: i32, from: &[Self]) -> Result<()>;
 }
 
 macro_rules! primitives {
-    ($($element:ty: $function:ident $setter:ident),*) => {$(
+    ($($element:ty: $function:ident),*) => {$(
         impl Primitive for $element {
             unsafe fn read(jvm: Jvm<'_>, array: jarray, start: i32, to: &mut [Self]) -> Result<()> {
                 // SAFETY: the caller's promise. The JVM checks the range, and writes within `to`.
                 unsafe { call!(jvm, $function(array, start, to.len() as i32, to.as_mut_ptr())) }
             }
-
-            unsafe fn write(jvm: Jvm<'_>, array: jarray, start: i32, from: &[Self]) -> Result<()> {
-                // SAFETY: the caller's promise. The JVM checks the range, and reads within `from`.
-                unsafe { call!(jvm, $setter(array, start, from.len() as i32, from.as_ptr())) }
-            }
         }
     )*};
 }
 primitives!(
-    i32: GetIntArrayRegion SetIntArrayRegion,
-    i64: GetLongArrayRegion SetLongArrayRegion,
-    f32: GetFloatArrayRegion SetFloatArrayRegion,
-    f64: GetDoubleArrayRegion SetDoubleArrayRegion
+    i32: GetIntArrayRegion,
+    i64: GetLongArrayRegion,
+    f32: GetFloatArrayRegion,
+    f64: GetDoubleArrayRegion
 );
 
 /// `float` or `double`.
@@ -148,20 +140,10 @@ pub(crate) unsafe fn length(env: *mut JNIEnv, array: jarray) -> usize {
 }
 
 impl<T: Primitive> JavaArray<'_, T> {
+    /// A copy. What is computed from it takes several times as much, in vectors that cannot fail.
     pub(crate) fn to_vec(&self) -> Result<Vec<T>> {
+        address_space::check(8 * self.length * size_of::<T>())?;
         copy_of(self, 0..self.length)
-    }
-
-    /// Sets the first elements, with no pin, and in steps that let a collection in between.
-    pub(crate) fn fill(&self, values: impl ExactSizeIterator<Item = T>) -> Result<()> {
-        const STEP: usize = 64 << 10;
-        assert!(values.len() <= self.length && !self.arrays.is_pinning.get());
-        let (starts, mut values) = ((0..values.len()).step_by(STEP), values);
-        starts.into_iter().try_for_each(|start| {
-            let part: Vec<_> = values.by_ref().take(STEP).collect();
-            // SAFETY: the array is live and of this type, and nothing is pinned.
-            unsafe { T::write(self.arrays.jvm, self.raw, start as i32, &part) }
-        })
     }
 }
 

@@ -11,7 +11,7 @@ use jni::objects::{JObjectArray, JString};
 use jni::sys::{jboolean, jlong, jobject};
 use parking_lot::Mutex;
 
-use crate::jvm::{self, Jvm};
+use crate::jvm::{self, Jvm, call};
 use crate::native_library::natives;
 use crate::{collector, native_cuda, native_matrix, native_rows, native_sparse};
 
@@ -76,8 +76,24 @@ pub(crate) unsafe fn close_shared() {
 fn build(settings: Settings) -> Result<u64> {
     Ok(CONTEXTS.insert(Arc::new(Context::new(
         settings,
-        Hooks { log: jvm::log, collect: collector::collect },
+        Hooks { log: jvm::log, collect: collector::collect, may_wait },
     )?)))
+}
+
+/// Asks `dev.firesteel.internal.Turns`. A program that lacks our classes has no fits to wait for.
+fn may_wait() -> bool {
+    let mut answer = false;
+    Jvm::on_the_side(|jvm| {
+        let class = jvm.class(c"dev/firesteel/internal/Turns")?;
+        // SAFETY: the method takes nothing, and returns a boolean.
+        unsafe {
+            let method =
+                call!(jvm, GetStaticMethodID(class, c"mayWait".as_ptr(), c"()Z".as_ptr()))?;
+            answer = call!(jvm, CallStaticBooleanMethodA(class, method, ptr::null()))?;
+        }
+        Ok(())
+    });
+    answer
 }
 
 fn remove(handle: u64) {

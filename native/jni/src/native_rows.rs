@@ -16,7 +16,7 @@ use jni::sys::{jarray, jboolean, jint, jlong};
 use parking_lot::Mutex;
 
 use crate::arrays::{Arrays, JavaElement};
-use crate::entry::enter;
+use crate::entry::{enter, enter_as};
 use crate::native_context;
 use crate::native_library::Method;
 use crate::owned::{self, Owned};
@@ -63,7 +63,7 @@ pub(crate) fn methods() -> [Method; 9] {
         ("finishAnswer", "(J)[D".into(), finish_answer as _),
         ("ask", "([J[DIZ)[[D".into(), ask as _),
         ("residence", "(J)[J".into(), residence as _),
-        ("close", "(J)V".into(), close as _),
+        ("close", "(J)Z".into(), close as _),
         ("mergeSummaries", "([D[D)[D".into(), merge_summaries as _),
     ]
 }
@@ -217,11 +217,16 @@ extern "system" fn residence<'local>(
     })
 }
 
-extern "system" fn close<'local>(env: EnvUnowned<'local>, _: JClass<'local>, handle: jlong) {
-    enter(env, |_| {
-        ROWS.remove(handle as u64);
-        Ok(())
-    });
+extern "system" fn close<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    handle: jlong,
+) -> jboolean {
+    enter_as(env, true, |_| {
+        let holds_rows =
+            |rows: Arc<Rows>| rows.state.try_lock().is_none_or(|it| !matches!(*it, State::Gone));
+        Ok(ROWS.remove(handle as u64).is_some_and(holds_rows))
+    })
 }
 
 extern "system" fn merge_summaries<'local>(

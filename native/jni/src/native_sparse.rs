@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use firesteel_core::{HostArray, Precision, Result, require};
+use firesteel_core::{HostArray, Precision, Result};
 use firesteel_runtime::{Context, HandleTable, SparseBuilder, SparseMatrix};
 use jni::objects::{JDoubleArray, JFloatArray, JIntArray};
 use jni::sys::{jboolean, jdouble, jint, jlong, jobject};
@@ -89,24 +89,9 @@ natives! {
         let (matrix, arrays) = (matrix.get(jvm, &SPARSE)?, Arrays::new(jvm));
         let pointers = arrays.get("rowPointers", &pointers)?;
         let columns = arrays.get("columnIndices", &columns)?;
-        let (floats, entries) = (arrays.optional(&floats), matrix.entries());
-        let room = match &floats {
-            Some(floats) => floats.length(),
-            None => arrays.get("values", &doubles)?.length(),
-        };
-        for (name, length, needed) in [
-            ("rowPointers", pointers.length(), matrix.shape()[0] + 1),
-            ("columnIndices", columns.length(), entries),
-            ("values", room, entries),
-        ] {
-            require!(length == needed, "{name} has length {length}, but needs length {needed}");
-        }
-        let csr = matrix.to_csr()?;
-        pointers.fill(csr.pointers.into_iter())?;
-        columns.fill(csr.columns.into_iter())?;
-        match floats {
-            Some(floats) => floats.fill(csr.values.into_iter().map(|value| value as f32)),
-            None => arrays.get("values", &doubles)?.fill(csr.values.into_iter()),
+        match arrays.optional(&floats) {
+            Some(values) => matrix.read(&pointers, &columns, &values),
+            None => matrix.read(&pointers, &columns, &arrays.get("values", &doubles)?),
         }
     }
 

@@ -7,24 +7,28 @@ use firesteel_core::{Error, Precision, Result, zeroed};
 use firesteel_ml::{Algebra, Passes, Room};
 
 use crate::matrix::threads_home;
-use crate::{Backend, Context, Matrix, Settings};
+use crate::memory::{Claim, Tenure};
+use crate::{Backend, Context, Matrix, Settings, Site};
 
 /// Under `auto`, the CPU factors a matrix up to this order in less time than cuSOLVER takes to load.
 const LARGEST_ON_CPU: usize = 512;
+/// A pass on one thread holds no more than this many of its solver's longest message.
+const MESSAGES_IN_A_PASS: usize = 3;
 
 /// A context, as a solver's [`Algebra`].
 pub struct Factorizer(pub Arc<Context>);
 
 impl Factorizer {
-    /// Rows may have taken all of the context's host memory, so the CPU works in a context of its
-    /// own. The solver has checked its needs against the limit.
+    /// The solver has claimed the memory already, so the CPU works in a context of its own, where
+    /// that is not counted again.
     fn factor<R>(
         &self,
         order: usize,
         mut work: impl FnMut(&Arc<Context>) -> Result<R>,
     ) -> Result<R> {
         let (Self(context), backend) = (self, self.0.settings.backend);
-        if backend == Backend::Gpu || (backend == Backend::Auto && order > LARGEST_ON_CPU) {
+        let is_worth_a_gpu = backend == Backend::Gpu || order > LARGEST_ON_CPU;
+        if is_worth_a_gpu && context.site_of(threads_home())? != Site::Host {
             match work(context) {
                 Err(Error::OutOfMemory(_)) if backend == Backend::Auto => {}
                 outcome => return outcome,
@@ -46,14 +50,18 @@ fn values_of(matrix: &Matrix) -> Result<Vec<f64>> {
 }
 
 impl Algebra for Factorizer {
-    fn reserve(&self, bytes: usize, _: usize, what: &str, _: &mut dyn Passes) -> Result<Room> {
-        let limit = self.0.settings.host_memory_limit;
-        if bytes > limit {
-            return Err(Error::OutOfMemory(format!(
-                "the solver needs {bytes} bytes for {what}, but hostMemoryLimit is {limit} bytes"
-            )));
-        }
-        Ok(Room::new(()))
+    fn reserve(
+        &self,
+        bytes: usize,
+        message_bytes: usize,
+        what: &str,
+        passes: &mut dyn Passes,
+    ) -> Result<Room> {
+        let for_steps = message_bytes.saturating_mul(MESSAGES_IN_A_PASS);
+        let mut claim = Claim::new(&self.0, Tenure::Job { for_steps });
+        let need = format_args!("the solver needs {bytes} bytes for {what}");
+        claim.grow(&self.0, bytes..=bytes, need, &mut || passes.poll())?;
+        Ok(Room::new((claim.promise()?, claim)))
     }
 
     fn smallest_limit(&self) -> usize {

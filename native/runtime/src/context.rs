@@ -39,6 +39,8 @@ pub struct Hooks {
     pub log: fn(Severity, &str),
     /// Collects garbage, and returns once what was never closed has been dropped.
     pub collect: fn(),
+    /// Whether this thread may go on waiting for memory that a fit holds.
+    pub may_wait: fn() -> bool,
 }
 
 /// Runs work on the CPU or on GPUs, and owns what that takes. Any thread may use it.
@@ -111,6 +113,15 @@ impl<P: Platform> Context<P> {
             settings,
             hooks,
         })
+    }
+
+    /// Gives staging's share of the host limit to the CPU, if there is no GPU to stage for. Finding
+    /// that out may load the driver, so it waits until memory is short.
+    pub(crate) fn reclaim_staging(&self) {
+        let whole = self.settings.host_memory_limit & !7;
+        if self.cpu.limit() < whole && matches!(self.gpus.find(), Err(Error::Unavailable(_))) {
+            self.cpu.scratch.raise_limit(whole);
+        }
     }
 
     /// The settings in force.

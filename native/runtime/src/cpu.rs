@@ -10,8 +10,9 @@ use std::time::Instant;
 use firesteel_core::logistic::sigmoid;
 use firesteel_core::{Element, Meter, Product, Result};
 use firesteel_cpu::matrix::Multiplier;
-use firesteel_cpu::{Blocking, Crew, HostBlock, Scratch, dot, multiply_in_place};
+use firesteel_cpu::{Blocking, Crew, HostBlock, Scratch, address_space, dot, multiply_in_place};
 
+use crate::memory::Turns;
 use crate::pool::{Pool, Reservation};
 use crate::stats::{Activity, Meters};
 
@@ -21,7 +22,9 @@ const MOST_IDLE_SCRATCH: usize = 256 << 20;
 /// The threads and the host memory that a context's calls share.
 pub(crate) struct Cpu {
     pub(crate) crew: Crew,
-    scratch: Pool<Scratch>,
+    /// Under the limit, from which resident data and claims are reserved.
+    pub(crate) scratch: Pool<Scratch>,
+    pub(crate) turns: Arc<Turns>,
     locked_bytes: Arc<AtomicUsize>,
     meters: Meters,
 }
@@ -73,6 +76,7 @@ impl Cpu {
         Self {
             crew: Crew::new(threads),
             scratch: Pool::new(scratch_limit, MOST_IDLE_SCRATCH),
+            turns: Arc::default(),
             locked_bytes: Arc::default(),
             meters,
         }
@@ -87,13 +91,13 @@ impl Cpu {
         self.scratch.release();
     }
 
-    /// Scratch memory and resident data.
+    /// Scratch memory, resident data and running work.
     pub(crate) fn held_bytes(&self) -> usize {
         self.scratch.held()
     }
 
     pub(crate) fn resident_bytes(&self) -> usize {
-        self.scratch.reserved()
+        self.scratch.reserved().saturating_sub(self.turns.held())
     }
 
     /// The part of the resident data that is page-locked buffers.
@@ -103,19 +107,31 @@ impl Cpu {
 
     /// Room for such a buffer, or `None` at the limit.
     pub(crate) fn lock(&self, bytes: usize) -> Option<LockedBytes> {
-        let reservation = self.scratch.reserve_patiently(bytes..=bytes)?;
+        let reservation =
+            self.scratch.reserve_after_loans(bytes..=bytes, self.turns.kept_free())?;
         self.locked_bytes.fetch_add(bytes, Relaxed);
         Some(LockedBytes { reservation, total: Arc::clone(&self.locked_bytes) })
     }
 
-    /// Memory for resident data, or `None` at the limit. It leaves no headroom, as a product can do
-    /// without scratch. A patient caller waits for the scratch that is in use.
+    /// Memory for resident data, or `None` at the limit. It leaves no room for products, which can
+    /// do without scratch. A patient caller waits for the scratch that is in use.
     pub(crate) fn allocate(&self, bytes: usize, is_patient: bool) -> Result<Option<ReservedBlock>> {
+        self.allocate_leaving(bytes, is_patient, 0)
+    }
+
+    /// Does the same, but leaves `for_work` bytes to the work that runs now or later.
+    pub(crate) fn allocate_leaving(
+        &self,
+        bytes: usize,
+        is_patient: bool,
+        for_work: usize,
+    ) -> Result<Option<ReservedBlock>> {
         let size = HostBlock::size_for(bytes);
+        let headroom = for_work.saturating_sub(self.turns.held()).max(self.turns.kept_free());
         let reservation = if is_patient {
-            self.scratch.reserve_patiently(size..=size)
+            self.scratch.reserve_after_loans(size..=size, headroom)
         } else {
-            self.scratch.reserve(size..=size, 0)
+            self.scratch.reserve(size..=size, headroom)
         };
         let Some(reservation) = reservation else { return Ok(None) };
         let block = Some(self.meters[Activity::Allocation].time(size, || HostBlock::new(size))?);
@@ -129,6 +145,7 @@ impl Cpu {
 
 impl Multiplier for Cpu {
     fn multiply<T: Element>(&self, product: &Product<'_, T>) -> Result<()> {
+        address_space::prepare_thread()?;
         loop {
             let lendable = self.scratch.lendable();
             let Some(blocking) = Blocking::choose(product, lendable & !7) else {

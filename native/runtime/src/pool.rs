@@ -15,7 +15,8 @@ pub(crate) const IS_FOR_MEMCHECK: bool = option_env!("FIRESTEEL_MEMCHECK").is_so
 
 /// Lends resources whose sizes, lent, idle and reserved together, never pass a limit.
 pub(crate) struct Pool<R> {
-    limit: usize,
+    /// It only grows, and only under the lock.
+    limit: AtomicUsize,
     most_idle: usize,
     /// Grows only under the lock.
     reserved: Arc<AtomicUsize>,
@@ -49,6 +50,17 @@ impl Reservation {
     pub(crate) fn size(&self) -> usize {
         self.size
     }
+
+    /// Takes over another reservation from the same pool.
+    pub(crate) fn absorb(&mut self, mut other: Self) {
+        self.size += std::mem::take(&mut other.size);
+    }
+
+    pub(crate) fn shrink_to(&mut self, size: usize) {
+        let spare = self.size.saturating_sub(size);
+        self.size -= spare;
+        self.reserved.fetch_sub(spare, SeqCst);
+    }
 }
 
 impl Drop for Reservation {
@@ -68,7 +80,7 @@ impl<R> Pool<R> {
     pub(crate) fn new(limit: usize, most_idle: usize) -> Self {
         let state = State { idle: Vec::new(), lent: 0, next_ticket: 0, serving: 0 };
         Self {
-            limit,
+            limit: limit.into(),
             most_idle,
             reserved: Arc::default(),
             state: Mutex::new(state),
@@ -77,7 +89,13 @@ impl<R> Pool<R> {
     }
 
     pub(crate) fn limit(&self) -> usize {
-        self.limit
+        self.limit.load(SeqCst)
+    }
+
+    pub(crate) fn raise_limit(&self, limit: usize) {
+        let _state = self.state.lock();
+        self.limit.fetch_max(limit, SeqCst);
+        self.changed.notify_all();
     }
 
     pub(crate) fn reserved(&self) -> usize {
@@ -86,7 +104,13 @@ impl<R> Pool<R> {
 
     /// The largest loan that reservations leave room for.
     pub(crate) fn lendable(&self) -> usize {
-        self.limit - self.reserved()
+        let reserved = self.reserved();
+        self.limit() - reserved
+    }
+
+    /// A reservation of no size, to add others to.
+    pub(crate) fn nothing(&self) -> Reservation {
+        Reservation { size: 0, reserved: Arc::clone(&self.reserved) }
     }
 
     /// Reserves as much as it can of a range of sizes, and leaves `headroom` for loans.
@@ -99,12 +123,16 @@ impl<R> Pool<R> {
     }
 
     /// Like [`reserve`](Self::reserve), but waits if only loans are in the way.
-    pub(crate) fn reserve_patiently(&self, sizes: RangeInclusive<usize>) -> Option<Reservation> {
+    pub(crate) fn reserve_after_loans(
+        &self,
+        sizes: RangeInclusive<usize>,
+        headroom: usize,
+    ) -> Option<Reservation> {
         let least = *sizes.start();
-        if least > self.lendable() {
+        if least > self.lendable().saturating_sub(headroom) {
             return None;
         }
-        self.reserve_locked(&mut self.wait_for_room(least), sizes, 0)
+        self.reserve_locked(&mut self.wait_for_room(least), sizes, headroom)
     }
 
     /// Frees all that is idle.
@@ -174,7 +202,7 @@ impl<R> Pool<R> {
             return Err(Error::OutOfMemory(format!(
                 "{size} bytes are needed, and resident data leaves {} of {}",
                 self.lendable(),
-                self.limit
+                self.limit()
             )));
         }
 

@@ -95,7 +95,7 @@ impl Started<CudaDevice> {
             self.meters[Activity::DriverAllocation]
                 .time(bytes, || self.device.allocate_managed(bytes))
         };
-        let reserve = |sizes| self.workspaces.reserve_patiently(sizes);
+        let reserve = |sizes| self.workspaces.reserve_after_loans(sizes, 0);
         let grow = |sizes| self.grow(sizes, self.kept_free(), reserve, allocate);
         let allocator = if is_managed { &self.buffers.managed } else { &self.buffers.plain };
         let region = allocator.allocate(bytes, false, &grow)?;

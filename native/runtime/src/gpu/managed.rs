@@ -1,8 +1,8 @@
 //! One device's lanes, feeders, sequence and memory.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use firesteel_core::device::{Device, Lane, Platform, SLOTS};
@@ -53,6 +53,10 @@ pub(crate) struct Started<D: Device> {
     pub(super) feeder_bytes: usize,
     /// Under the device's limit, from which the allocators' slabs are reserved.
     pub(super) workspaces: Pool<Arc<D::Memory>>,
+    /// Whether no setting fixed that limit.
+    has_default_limit: bool,
+    /// Bytes that count as held, but that the driver has not yet handed over.
+    pub(super) on_order: AtomicUsize,
     pub(super) rows: Allocator<D::Memory>,
     pub(super) matrices: Allocator<D::Memory>,
     pub(super) buffers: Buffers<D::Memory>,
@@ -140,7 +144,7 @@ impl<D: Device> ManagedDevice<D> {
             let device = startup.time(0, || platform.open(self.ordinal, Arc::clone(startup)))?;
             let limit = match self.memory_limit {
                 Some(limit) => limit,
-                None => device.free_memory()? / 10 * 9,
+                None => default_limit(device.free_memory()?),
             };
             let slab = MATRIX_SLAB.min(limit / 16);
             let allocator = |shared_sizes, is_pool| {
@@ -152,7 +156,9 @@ impl<D: Device> ManagedDevice<D> {
                 sequence: OnceCell::new(),
                 feeders: Pool::new(FEEDERS, FEEDERS),
                 feeder_bytes: slot_bytes / 4,
-                workspaces: Pool::new(limit, limit),
+                workspaces: Pool::new(limit, usize::MAX),
+                has_default_limit: self.memory_limit.is_none(),
+                on_order: AtomicUsize::new(0),
                 rows: allocator(ROW_SLABS.0..=ROW_SLABS.1, false),
                 matrices: allocator(slab..=slab, true),
                 buffers: Buffers::new(slab, meters),
@@ -175,7 +181,32 @@ impl<D: Device> ManagedDevice<D> {
     }
 }
 
+fn default_limit(available: usize) -> usize {
+    available / 10 * 9
+}
+
 impl<D: Device> Started<D> {
+    /// Raises a default limit by what others have freed. It asks the driver, so it is for when the
+    /// limit is in the way.
+    pub(crate) fn follow_free_memory(&self) {
+        if !self.has_default_limit {
+            return;
+        }
+        let held = || self.workspaces.held().saturating_sub(self.on_order.load(SeqCst));
+        let before = held();
+        // After a failure the limit stays, and the work that follows reports what is wrong.
+        if let Ok(free) = self.device.free_memory() {
+            self.workspaces.raise_limit(default_limit(free + before.min(held())));
+        }
+    }
+
+    /// Does that if the limit leaves less than `bytes`.
+    pub(super) fn widen_for(&self, bytes: usize) {
+        if bytes > self.workspaces.lendable() {
+            self.follow_free_memory();
+        }
+    }
+
     fn open_lane(&self) -> Result<D::Lane> {
         let open = || self.device.open_lane(self.slot_bytes);
         self.meters[Activity::Startup].time(SLOTS * self.slot_bytes, open)
@@ -205,6 +236,7 @@ impl<D: Device> BorrowedLane<'_, D> {
     /// Waits for a workspace.
     pub(super) fn reserve_bytes(&mut self, bytes: usize) -> Result<()> {
         let started = self.started;
+        started.widen_for(bytes);
         let workspace =
             started.workspaces.take(bytes, |bytes| started.allocate(bytes).map(Arc::new));
         let workspace = workspace.map_err(|error| match error {
@@ -224,6 +256,8 @@ impl<D: Device> BorrowedLane<'_, D> {
         extent: Extent,
         precision: Precision,
     ) -> Result<Tiling> {
+        let whole = (extent.elements() as usize).saturating_mul(precision.bytes());
+        self.started.widen_for(whole.min(LARGEST_WORKSPACE));
         let limit = self.started.workspaces.limit();
         let mut capacity = self.started.workspaces.lendable().min(LARGEST_WORKSPACE);
         let mut shortage = None;

@@ -1,9 +1,10 @@
 //! A device's memory for resident data: training rows, which stay, and matrices, which give way.
 
 use std::ops::RangeInclusive;
+use std::sync::atomic::Ordering::SeqCst;
 
-use firesteel_core::Result;
 use firesteel_core::device::{Device, Feeder};
+use firesteel_core::{Result, zeroed};
 
 use super::allocator::Region;
 use super::managed::Started;
@@ -57,7 +58,7 @@ impl<D: Device> Started<D> {
     ) -> Result<Option<Region<D::Memory>>> {
         let reserve = |sizes| {
             if is_patient {
-                self.workspaces.reserve_patiently(sizes)
+                self.workspaces.reserve_after_loans(sizes, 0)
             } else {
                 self.workspaces.reserve(sizes, 0)
             }
@@ -99,7 +100,7 @@ impl<D: Device> Started<D> {
                 write(buffer);
                 return feeder.send(&region.memory, region.offset..region.offset + bytes);
             }
-            let mut words = vec![0u64; bytes / 8];
+            let mut words = zeroed::<u64>(bytes / 8)?;
             write(bytemuck::cast_slice_mut(&mut words));
             let pieces = bytemuck::cast_slice(&words).chunks(self.feeder_bytes);
             for (piece, start) in pieces.zip((region.offset..).step_by(self.feeder_bytes)) {
@@ -127,6 +128,7 @@ impl<D: Device> Started<D> {
         allocate: impl FnOnce(usize) -> Result<D::Memory>,
     ) -> Result<Grown<D::Memory>> {
         let (least, most) = sizes.into_inner();
+        self.widen_for(most.saturating_add(kept_free));
         if least > self.workspaces.lendable() {
             return Ok(None);
         }
@@ -136,6 +138,10 @@ impl<D: Device> Started<D> {
     }
 
     pub(super) fn allocate(&self, bytes: usize) -> Result<D::Memory> {
-        self.meters[Activity::DriverAllocation].time(bytes, || self.device.allocate(bytes))
+        self.on_order.fetch_add(bytes, SeqCst);
+        let memory =
+            self.meters[Activity::DriverAllocation].time(bytes, || self.device.allocate(bytes));
+        self.on_order.fetch_sub(bytes, SeqCst);
+        memory
     }
 }

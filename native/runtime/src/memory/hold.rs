@@ -8,11 +8,12 @@ use firesteel_core::device::Platform;
 use firesteel_core::operation::{Operation, Outcome};
 use firesteel_core::{Error, Result};
 use firesteel_cpu::matrix::{self, Buffer};
+use firesteel_cpu::{HostBlock, address_space};
 use parking_lot::{RwLockReadGuard, RwLockWriteGuard};
 
 use super::room::{Effort, Urgency};
 use super::storage::Replica;
-use super::{MemoryOf, Place, Site, Storage};
+use super::{MemoryOf, Place, Site, Storage, Tenure};
 use crate::Context;
 use crate::gpu::Region;
 
@@ -139,12 +140,41 @@ impl<P: Platform> Context<P> {
                 drop(gate);
                 self.streams.settle();
                 let need = self.check_need(site, &distinct, scratch, urgency)?;
-                let gate = self.memory.gate.write();
-                (self.insist(site, need, attempt)?, RwLockWriteGuard::downgrade(gate))
+                let in_turn = || self.load_in_turn(site, &distinct, scratch);
+                let insist = || {
+                    let gate = self.memory.gate.write();
+                    Ok((self.insist(site, need, attempt)?, RwLockWriteGuard::downgrade(gate)))
+                };
+                // Waiting may spare a collection, and a collection may make it worth waiting.
+                match in_turn()?.map_or_else(insist, Ok) {
+                    Err(error @ Error::OutOfMemory(_)) => in_turn()?.ok_or(error)?,
+                    outcome => outcome?,
+                }
             }
             outcome => (outcome?, gate),
         };
         Ok(Hold { context: self, site, locked: Locked { entry_of, ..locked }, _gate: gate })
+    }
+
+    /// Waits while fits and passes hold the host memory that the operands lack.
+    fn load_in_turn<'a>(
+        &'a self,
+        site: Site,
+        distinct: &[Use<'a, P>],
+        scratch: usize,
+    ) -> Result<Option<(Locked<'a, P>, RwLockReadGuard<'a, ()>)>> {
+        if site != Site::Host {
+            return Ok(None);
+        }
+        let absent = distinct.iter().filter(|it| !it.0.sites().contains(&site));
+        let lacking = absent.map(|it| it.0.bytes).chain([scratch]).map(HostBlock::size_for).sum();
+        self.in_turn((Tenure::Open, lacking), &mut || Ok(()), &mut || {
+            let gate = self.memory.gate.read();
+            match self.lock_and_load(site, distinct, scratch, Effort::Pool) {
+                Err(Error::OutOfMemory(_)) => Ok(None),
+                locked => Ok(Some((locked?, gate))),
+            }
+        })
     }
 
     fn lock_and_load<'a>(
@@ -234,6 +264,7 @@ impl<P: Platform> Context<P> {
         buffers: &[Buffer<'_>],
         scratch: &mut [u8],
     ) -> Result<Outcome> {
+        address_space::prepare_thread()?;
         let outcome = matrix::run(&self.cpu.crew, &self.cpu, operation, buffers, scratch)?;
         if outcome == Outcome::Taken {
             self.count_cpu_call();

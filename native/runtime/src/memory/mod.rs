@@ -8,11 +8,13 @@
 //! and takes the gate alone. It can then evict whatever is not leased, and no two calls ever wait
 //! for each other's memory.
 
+mod claim;
 mod hold;
 mod lease;
 mod place;
 mod room;
 mod storage;
+mod turns;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Weak;
@@ -21,12 +23,14 @@ use std::sync::atomic::AtomicU64;
 use firesteel_core::device::Platform;
 use parking_lot::{Mutex, RwLock};
 
+pub(crate) use self::claim::Claim;
 pub(crate) use self::hold::{Hold, Mode, Use};
 pub use self::lease::Lease;
 pub use self::place::Site;
 pub(crate) use self::place::{MemoryOf, Place};
 pub(crate) use self::room::Urgency;
 pub(crate) use self::storage::Storage;
+pub(crate) use self::turns::{Tenure, Turns};
 
 /// A device, and the time of a use.
 type Listing = (usize, u64);

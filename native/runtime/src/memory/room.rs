@@ -8,7 +8,7 @@ use firesteel_core::device::Platform;
 use firesteel_core::{Error, Result};
 use firesteel_cpu::HostBlock;
 
-use super::{Listing, MemoryOf, Place, Site, Storage, Use};
+use super::{Listing, MemoryOf, Place, Site, Storage, Tenure, Use};
 use crate::Context;
 use crate::gpu::ALIGNMENT;
 use crate::stats::Activity;
@@ -66,8 +66,12 @@ impl<P: Platform> Context<P> {
         urgency: Urgency,
     ) -> Result<usize> {
         let (limit, size_for): (_, fn(usize) -> usize) = match site {
-            Site::Host => (self.cpu.limit(), HostBlock::size_for),
+            Site::Host => {
+                self.reclaim_staging();
+                (self.cpu.limit(), HostBlock::size_for)
+            }
             Site::Device(_) => {
+                self.gpus.at(site)?.follow_free_memory();
                 (self.gpus.at(site)?.limit(), |bytes| bytes.next_multiple_of(ALIGNMENT))
             }
         };
@@ -105,7 +109,7 @@ impl<P: Platform> Context<P> {
         let (room, most) = match self.gpus.at(site) {
             Ok(started) => (self.movable_bytes(site).saturating_sub(operands), started.headroom()),
             Err(_) => {
-                let others = self.cpu.resident_bytes().saturating_add(operands);
+                let others = self.cpu.scratch.reserved().saturating_add(operands);
                 (self.cpu.limit().saturating_sub(others), usize::MAX)
             }
         };
@@ -167,13 +171,7 @@ impl<P: Platform> Context<P> {
     }
 
     fn shortage(&self, site: Site, needed: usize, cause: &str) -> Error {
-        let (leased, limit) = (self.leased_bytes(site), self.settings.host_memory_limit);
-        let host = format!(
-            "hostMemoryLimit is {limit} bytes, of which {} are set aside for staging, and open \
-             matrices, buffers and training rows hold {}",
-            limit - self.cpu.limit(),
-            self.cpu.resident_bytes()
-        );
+        let (leased, host) = (self.leased_bytes(site), self.host_usage());
         let locked = format!("Locked: {needed} bytes for this call's operands, {leased} by leases");
         Error::OutOfMemory(match self.gpus.at(site) {
             Err(_) => format!("{cause}. {locked}. {host}"),
@@ -202,7 +200,7 @@ impl<P: Platform> Context<P> {
     fn evict_until<R>(
         &self,
         device: usize,
-        attempt: impl Fn() -> Result<Option<R>>,
+        mut attempt: impl FnMut() -> Result<Option<R>>,
     ) -> Result<Option<R>> {
         // Shedding one matrix's host copy for another's is a last resort.
         for may_shed in [false, true] {
@@ -252,7 +250,7 @@ impl<P: Platform> Context<P> {
     }
 
     /// Frees the host copies of matrices that are on a device too, until `attempt` succeeds.
-    fn shed_until<R>(&self, attempt: impl Fn() -> Result<Option<R>>) -> Result<Option<R>> {
+    fn shed_until<R>(&self, mut attempt: impl FnMut() -> Result<Option<R>>) -> Result<Option<R>> {
         let (mut outcome, mut last) = (attempt()?, (0, 0));
         while let (None, Some((key, storage))) = (&outcome, self.listed_after(last)) {
             last = key;
@@ -273,9 +271,13 @@ impl<P: Platform> Context<P> {
     pub(crate) fn displace<R>(
         &self,
         site: Site,
-        attempt: impl Fn() -> Result<Option<R>>,
+        mut attempt: impl FnMut() -> Result<Option<R>>,
     ) -> Result<Option<R>> {
-        let outcome = attempt()?;
+        let mut outcome = attempt()?;
+        if outcome.is_none() && site == Site::Host {
+            self.reclaim_staging();
+            outcome = attempt()?;
+        }
         if outcome.is_some() || !self.gpus.hold_matrices() {
             return Ok(outcome);
         }
@@ -305,6 +307,9 @@ impl<P: Platform> Context<P> {
         if found.is_none() {
             self.collect();
             found = self.displace(site, &attempt)?;
+        }
+        if found.is_none() && site == Site::Host {
+            found = self.in_turn((Tenure::Open, bytes), &mut || Ok(()), &mut || attempt())?;
         }
         let cause = || format!("there is no room for {bytes} bytes on {site}");
         found.ok_or_else(|| self.shortage(site, bytes, &cause()))

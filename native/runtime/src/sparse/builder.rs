@@ -1,24 +1,28 @@
 //! Checks sparse rows, and cuts them into blocks.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use firesteel_core::csr::{Csr, check_indices, check_pointers};
 use firesteel_core::device::Platform;
-use firesteel_core::{Element, Error, HostArray, Precision, Result, copy_of, require};
+use firesteel_core::{Element, HostArray, Precision, Result, copy_of, require, zeroed};
 use firesteel_cuda::Cuda;
 
 use super::{Block, SparseMatrix};
 use crate::matrix::{checked_size, threads_home};
+use crate::memory::{Claim, Tenure};
 use crate::{Context, Matrix, Settings};
 
 /// Enough that the calls for each block cost nothing beside its product.
 const LARGEST_BLOCK: usize = 64 << 20;
-/// The entries that are copied out of the caller's arrays at once.
-const WINDOW: usize = 64 << 10;
 /// An entry's column and value, on the host.
-const ENTRY_BYTES: usize = 12;
-/// Arranging this many bytes of triplets is allowed under any limit.
-const ALWAYS_ALLOWED: usize = 64 << 20;
+pub(super) const ENTRY_BYTES: usize = 12;
+const BUILDING: &str = "building a sparse matrix";
+
+/// The entries, and the rows, that are copied between the caller's arrays and a block at once.
+pub(super) fn window_size(settings: &Settings) -> usize {
+    (block_size(settings) / 8).min(128 << 10)
+}
 
 /// The most entries, and the most rows, in a block of more than one row. Fewer under a small limit,
 /// so that several blocks still fit.
@@ -41,6 +45,8 @@ pub struct SparseBuilder<P: Platform = Cuda> {
     blocks: Vec<Block<P>>,
     /// The rows that do not fill a block yet.
     pending: Csr,
+    /// For those.
+    claim: Claim,
 }
 
 impl<P: Platform> SparseBuilder<P> {
@@ -56,7 +62,8 @@ impl<P: Platform> SparseBuilder<P> {
         home: usize,
     ) -> Self {
         let (context, (blocks, pending)) = (Arc::clone(context), Default::default());
-        Self { context, cols, precision, home, blocks, pending }
+        let claim = Claim::new(&context, Tenure::Open);
+        Self { context, cols, precision, home, blocks, pending, claim }
     }
 
     /// Appends CSR rows. After an error, it is as if there had been no call.
@@ -66,8 +73,15 @@ impl<P: Platform> SparseBuilder<P> {
         columns: &dyn HostArray<i32>,
         values: &dyn HostArray<T>,
     ) -> Result<()> {
+        let mut copies = Claim::new(&self.context, Tenure::Open);
+        copies.cover(&self.context, 4 * pointers.length(), BUILDING)?;
         let pointers = copy_of(pointers, 0..pointers.length())?;
         check_pointers(&pointers, columns.length(), values.length())?;
+        let longest = pointers.windows(2).map(|ends| (ends[1] - ends[0]) as usize).max();
+        let window = window_size(&self.context.settings).min(values.length());
+        // A window is copied, and then widened or sorted.
+        let window_bytes = 2 * ENTRY_BYTES * window.max(longest.unwrap_or(0));
+        copies.cover(&self.context, 4 * pointers.len() + window_bytes, BUILDING)?;
         // Earlier rows must not share a block with a batch that may yet be taken back.
         if !self.has_room(pointers.len() - 1, values.length()) {
             self.flush()?;
@@ -85,14 +99,15 @@ impl<P: Platform> SparseBuilder<P> {
         columns: &dyn HostArray<i32>,
         values: &dyn HostArray<T>,
     ) -> Result<()> {
+        let window = window_size(&self.context.settings);
         while let [first, later @ ..] = pointers
             && !later.is_empty()
         {
-            let rows = later.partition_point(|end| (end - first) as usize <= WINDOW).max(1);
+            let rows = later.partition_point(|end| (end - first) as usize <= window).max(1);
             let entries = *first as usize..pointers[rows] as usize;
             let columns = copy_of(columns, entries.clone())?;
             check_indices("columnIndices", &columns, entries.start, self.cols)?;
-            let values: Vec<_> = copy_of(values, entries)?.into_iter().map(T::to_f64).collect();
+            let values = widened(values, entries)?;
             for ends in pointers[..=rows].windows(2) {
                 let row = (ends[0] - first) as usize..(ends[1] - first) as usize;
                 self.push_row(&columns[row.clone()], &values[row])?;
@@ -111,6 +126,11 @@ impl<P: Platform> SparseBuilder<P> {
     pub(super) fn push_row(&mut self, columns: &[i32], values: &[f64]) -> Result<()> {
         if !self.has_room(1, values.len()) {
             self.flush()?;
+        }
+        let entries = self.pending.values.len() + values.len();
+        let bytes = 4 * self.pending.pointers.len() + ENTRY_BYTES * entries;
+        if bytes > self.claim.bytes() {
+            self.claim.cover(&self.context, bytes + bytes / 16, BUILDING)?;
         }
         self.pending.push_row(columns, values)
     }
@@ -155,6 +175,8 @@ impl<P: Platform> SparseBuilder<P> {
     /// The matrix of the rows so far.
     pub fn finish(&mut self) -> Result<SparseMatrix<P>> {
         self.flush()?;
+        self.pending = Csr::default();
+        self.claim.shrink_to(0);
         let stored = [self.blocks.last().map_or(0, |block| block.rows.end), self.cols];
         let (context, blocks) =
             (Arc::clone(&self.context), std::mem::take(&mut self.blocks).into());
@@ -185,30 +207,29 @@ impl<P: Platform> SparseMatrix<P> {
         {
             require!(length == count, "{name} has length {length}, but values has length {count}");
         }
-        check_arrangeable(context, rows, count)?;
+        // Sorting by row takes two copies of the entries for a moment.
+        let (grouped_bytes, mut claim) =
+            (4 * rows + ENTRY_BYTES * count, Claim::new(context, Tenure::Job { for_steps: 0 }));
+        let who = format_args!("arranging {count} entries in {rows} rows");
+        claim.cover(context, grouped_bytes + (ENTRY_BYTES + 4) * count, who)?;
         let (in_row, in_column) = (copy_of(in_row, 0..count)?, copy_of(in_column, 0..count)?);
         check_indices("rowIndices", &in_row, 0, rows)?;
         check_indices("columnIndices", &in_column, 0, builder.cols)?;
-        let values: Vec<_> = copy_of(values, 0..count)?.into_iter().map(T::to_f64).collect();
+        let values = widened(values, 0..count)?;
         let grouped = Csr::grouped(rows, &in_row, &in_column, &values)?;
         drop((in_row, in_column, values));
+        claim.shrink_to(grouped_bytes);
         (0..rows).map(|row| grouped.row(row)).try_for_each(|it| builder.push_row(it.0, it.1))?;
         builder.finish()
     }
 }
 
-/// Sorting entries by row takes two copies of them for a moment, which are not reserved.
-pub(super) fn check_arrangeable<P: Platform>(
-    context: &Context<P>,
-    rows: usize,
-    entries: usize,
-) -> Result<()> {
-    let (bytes, limit) =
-        (4 * rows + (2 * ENTRY_BYTES + 4) * entries, context.settings.host_memory_limit);
-    if bytes <= limit.max(ALWAYS_ALLOWED) {
-        return Ok(());
+fn widened<T: Element>(values: &dyn HostArray<T>, part: Range<usize>) -> Result<Vec<f64>> {
+    let mut wide = zeroed(part.len())?;
+    if T::PRECISION == Precision::Double {
+        values.read(part.start, bytemuck::cast_slice_mut(&mut wide))?;
+    } else {
+        wide.iter_mut().zip(copy_of(values, part)?).for_each(|(to, value)| *to = value.to_f64());
     }
-    Err(Error::OutOfMemory(format!(
-        "arranging {entries} entries in {rows} rows takes {bytes} bytes, but hostMemoryLimit is {limit} bytes"
-    )))
+    Ok(wide)
 }

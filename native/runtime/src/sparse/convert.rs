@@ -1,17 +1,21 @@
 //! Turns sparse matrices into dense ones, CSR arrays and their own parts, and dense ones into sparse.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
 use firesteel_core::csr::Csr;
 use firesteel_core::device::Platform;
 use firesteel_core::operation::{Operation, Reduction, SparseBlock};
-use firesteel_core::{Precision, Result, ranges, require, zeroed};
+use firesteel_core::{Access, Element, HostArray, Precision, Result, ranges, require, zeroed};
 
-use super::builder::{block_size, check_arrangeable, checked_width};
+use super::builder::{ENTRY_BYTES, block_size, checked_width, window_size};
 use super::{Block, SparseBuilder, SparseMatrix, read_block};
 use crate::matrix::Call;
-use crate::{Axis, Matrix};
+use crate::memory::{Claim, Tenure};
+use crate::{Axis, Context, Matrix};
+
+const READING: &str = "reading a sparse matrix";
 
 impl<P: Platform> Block<P> {
     /// The pointers of some rows, from 0 up, and their entries. Rows are numbered as in the matrix.
@@ -37,11 +41,37 @@ impl<P: Platform> Block<P> {
         Ok(part)
     }
 
+    /// Reads some rows a window at a time, and gives `visit` each with the number of its first row.
+    fn read_windows(
+        &self,
+        context: &Context<P>,
+        rows: Range<usize>,
+        mut visit: impl FnMut(usize, Csr) -> Result<()>,
+    ) -> Result<()> {
+        let (most, mut claim) = (window_size(&context.settings), Claim::new(context, Tenure::Open));
+        for stretch in ranges(rows, most) {
+            claim.cover(context, 8 * stretch.len(), READING)?;
+            let (ends, mut first) = (self.locate(stretch.clone())?.0, 0);
+            while first < stretch.len() {
+                let fits = |&end: &i32| (end - ends[first]) as usize <= most;
+                let last = first + ends[first + 1..].partition_point(fits).max(1);
+                let entries = (ends[last] - ends[first]) as usize;
+                claim.cover(context, 8 * stretch.len() + ENTRY_BYTES * entries, READING)?;
+                let window = stretch.start + first..stretch.start + last;
+                visit(window.start, self.read(window)?)?;
+                first = last;
+            }
+        }
+        Ok(())
+    }
+
     /// The arrays of some rows: pointers of their own, and views of the entries.
-    fn view(&self, rows: Range<usize>) -> Result<Option<[Matrix<P>; 3]>> {
+    fn view(&self, context: &Context<P>, rows: Range<usize>) -> Result<Option<[Matrix<P>; 3]>> {
         if rows == self.rows {
             return Ok(self.arrays.clone());
         }
+        let mut claim = Claim::new(context, Tenure::Open);
+        claim.cover(context, 4 * rows.len(), READING)?;
         let (mut ends, entries) = self.locate(rows)?;
         let Some([_, columns, values]) = self.arrays.as_ref().filter(|_| !entries.is_empty())
         else {
@@ -70,60 +100,99 @@ impl<P: Platform> SparseMatrix<P> {
                 // No memory limits the rows of such a block, so nothing may be spent on each.
                 builder.push_block(inside.len(), None)?;
             } else if cols.len() == self.stored[1] {
-                builder.push_block(inside.len(), block.view(inside)?)?;
+                builder.push_block(inside.len(), block.view(&self.context, inside)?)?;
             } else {
-                let (part, mut shifted) = (block.read(inside)?, Vec::new());
-                for (columns, values) in (0..part.rows()).map(|row| part.row(row)) {
-                    let place = |col| columns.partition_point(|&other| (other as usize) < col);
-                    let kept = place(cols.start)..place(cols.end);
-                    shifted.clear();
-                    shifted.extend(columns[kept.clone()].iter().map(|col| col - cols.start as i32));
-                    builder.push_row(&shifted, &values[kept])?;
-                }
+                block.read_windows(&self.context, inside, |_, mut part| {
+                    part.columns.iter_mut().for_each(|col| *col -= cols.start as i32);
+                    (0..part.rows()).map(|row| part.row(row)).try_for_each(|(columns, values)| {
+                        let place = |col| columns.partition_point(|&other| other < col);
+                        let kept = place(0)..place(cols.len() as i32);
+                        builder.push_row(&columns[kept.clone()], &values[kept])
+                    })
+                })?;
             }
         }
         Ok(Self { is_transposed: self.is_transposed, ..builder.finish()? })
     }
 
-    /// All the entries, by the rows of this view.
-    pub fn to_csr(&self) -> Result<Csr> {
+    /// Copies all the entries, by the rows of this view, into arrays of just their lengths.
+    pub fn read<T: Element>(
+        &self,
+        pointers: &dyn HostArray<i32>,
+        columns: &dyn HostArray<i32>,
+        values: &dyn HostArray<T>,
+    ) -> Result<()> {
         let (count, most) = (self.entries(), i32::MAX as usize);
+        for (name, length, needed) in [
+            ("rowPointers", pointers.length(), self.shape()[0] + 1),
+            ("columnIndices", columns.length(), count),
+            ("values", values.length(), count),
+        ] {
+            require!(length == needed, "{name} has length {length}, but needs length {needed}");
+        }
         if count == 0 {
-            return Ok(Csr { pointers: zeroed(self.shape()[0] + 1)?, ..Csr::default() });
+            return write(pointers, 0..pointers.length(), |_| 0);
         }
         require!(
             count.max(self.stored[0]) <= most,
             "the matrix has {count} entries in {} stored rows, too many for int indices; read it by ranges",
             self.stored[0]
         );
-        match (&self.blocks[..], self.is_transposed) {
-            ([only], false) => only.read(only.rows.clone()),
-            (_, false) => self.joined(),
-            (_, true) => {
-                check_arrangeable(&self.context, self.stored[0] + self.stored[1], count)?;
-                let (stored, mut rows) = (self.joined()?, zeroed(count)?);
-                for (row, ends) in stored.pointers.windows(2).enumerate() {
-                    rows[ends[0] as usize..ends[1] as usize].fill(row as i32);
-                }
-                Csr::grouped(self.shape()[0], &stored.columns, &rows, &stored.values)
-            }
+        if self.is_transposed {
+            return self.read_transposed(pointers, columns, values);
         }
+        let mut start = 0;
+        self.blocks.iter().try_for_each(|block| {
+            block.read_windows(&self.context, block.rows.clone(), |first, part| {
+                let (rows, entries) =
+                    (first..first + part.rows() + 1, start..start + part.values.len());
+                write(pointers, rows, |at| start as i32 + part.pointers[at])?;
+                write(columns, entries.clone(), |at| part.columns[at])?;
+                start = entries.end;
+                write(values, entries, |at| T::from_f64(part.values[at]))
+            })
+        })
     }
 
-    /// The stored rows of all the blocks.
-    fn joined(&self) -> Result<Csr> {
-        let (count, mut start) = (self.entries(), 0);
-        let (pointers, columns) = (zeroed(self.stored[0] + 1)?, zeroed(count)?);
-        let mut all = Csr { pointers, columns, values: zeroed(count)? };
-        for block in self.blocks.iter() {
-            let part = block.read(block.rows.clone())?;
-            let ends = all.pointers[block.rows.start..].iter_mut().zip(&part.pointers);
-            ends.for_each(|(end, own)| *end = start as i32 + own);
-            all.columns[start..][..part.columns.len()].copy_from_slice(&part.columns);
-            all.values[start..][..part.values.len()].copy_from_slice(&part.values);
-            start += part.values.len();
-        }
-        Ok(all)
+    /// Counts each column's entries, and then sends each entry straight to its place.
+    fn read_transposed<T: Element>(
+        &self,
+        pointers: &dyn HostArray<i32>,
+        columns: &dyn HostArray<i32>,
+        values: &dyn HostArray<T>,
+    ) -> Result<()> {
+        let each_window = |visit: &mut dyn FnMut(usize, Csr) -> Result<()>| {
+            let mut filled = self.blocks.iter().filter(|block| block.arrays.is_some());
+            filled.try_for_each(|it| it.read_windows(&self.context, it.rows.clone(), &mut *visit))
+        };
+        let mut claim = Claim::new(&self.context, Tenure::Open);
+        claim.cover(&self.context, 4 * pointers.length(), READING)?;
+        let mut next = zeroed::<i32>(pointers.length())?;
+        each_window(&mut |_, part| {
+            part.columns.iter().for_each(|&column| next[column as usize + 1] += 1);
+            Ok(())
+        })?;
+        (1..next.len()).for_each(|column| next[column] += next[column - 1]);
+        write(pointers, 0..next.len(), |at| next[at])?;
+        each_window(&mut |first, mut part| {
+            // From here on, an entry's column is its place.
+            for column in &mut part.columns {
+                let place = &mut next[*column as usize];
+                (*column, *place) = (*place, *place + 1);
+            }
+            columns.pin(Access::Write, &mut |all| {
+                for row in 0..part.rows() {
+                    part.row(row)
+                        .0
+                        .iter()
+                        .for_each(|&at| all[at as usize].set((first + row) as i32));
+                }
+            })?;
+            values.pin(Access::Write, &mut |all| {
+                let entries = part.columns.iter().zip(&part.values);
+                entries.for_each(|(&at, &value)| all[at as usize].set(T::from_f64(value)));
+            })
+        })
     }
 
     /// A new dense matrix with the same elements.
@@ -165,6 +234,10 @@ impl<P: Platform> SparseMatrix<P> {
             return builder.push_block(rows, None).and_then(|()| builder.finish());
         }
         let most = block_size(&context.settings);
+        // A count and a pointer for each row of a band.
+        let mut claim = Claim::new(context, Tenure::Open);
+        claim.cover(context, 12 * rows.min(most), READING)?;
+        let _promise = claim.promise()?;
         for band in ranges(0..rows, most).map(|band| dense.rows(band)) {
             let mut counts = zeroed::<f64>(band.shape()[0])?;
             band.reduce(Reduction::NonZeros, Axis::EachRow)?.read_slice(&mut counts)?;
@@ -185,6 +258,19 @@ impl<P: Platform> SparseMatrix<P> {
         }
         builder.finish()
     }
+}
+
+/// Sets part of an array, a short pin at a time. `value` counts from the part's start.
+fn write<T>(
+    array: &dyn HostArray<T>,
+    part: Range<usize>,
+    value: impl Fn(usize) -> T,
+) -> Result<()> {
+    ranges(0..part.len(), 256 << 10).try_for_each(|window| {
+        array.pin(Access::Write, &mut |all: &[Cell<T>]| {
+            window.clone().for_each(|at| all[part.start + at].set(value(at)));
+        })
+    })
 }
 
 fn compress<P: Platform>(

@@ -16,6 +16,7 @@ use firesteel_cuda::Cuda;
 
 pub use self::builder::SparseBuilder;
 use crate::matrix::{Call, checked_range};
+use crate::memory::{Claim, Tenure};
 use crate::{Context, Input, Lease, Matrix, Site};
 
 /// cuSPARSE runs out of grid on a dense factor that is a few times wider than this.
@@ -174,10 +175,27 @@ impl<P: Platform> SparseMatrix<P> {
         }
     }
 
+    /// The CPU counts the terms in each row of a transposed product of floats, and sums the rows
+    /// that have many in doubles.
+    fn claim_long_sums(&self, c: &Matrix<P>) -> Result<Option<Claim>> {
+        if !self.is_transposed || self.precision == Precision::Double {
+            return Ok(None);
+        }
+        let ([rows, cols], context) = (c.shape(), &*self.context);
+        let bytes = rows + 8 * rows.min(self.entries() / 256) * cols.min(WIDEST_PRODUCT);
+        // A small product must not start CUDA to learn its site.
+        if bytes < 1 << 20 || context.site_of(c.home())? != Site::Host {
+            return Ok(None);
+        }
+        let mut claim = Claim::new(context, Tenure::Open);
+        claim.cover(context, bytes, "a transposed sparse product").map(|()| Some(claim))
+    }
+
     fn gemm_by_parts(&self, alpha: f64, b: &Matrix<P>, beta: f64, c: &Matrix<P>) -> Result<()> {
         if c.is_empty() || self.entries() == 0 {
             return c.apply_beta(beta);
         }
+        let _claim = self.claim_long_sums(c)?;
         for cols in ranges(0..c.shape()[1], WIDEST_PRODUCT) {
             let (b, c) = (b.cols(cols.clone()), c.cols(cols));
             for (index, Block { rows, arrays }) in self.blocks.iter().enumerate() {

@@ -51,6 +51,22 @@ fn assert_filled(matrix: &Matrix<Machine>, value: usize) {
 }
 
 #[test]
+fn a_default_device_limit_follows_what_others_free_and_a_set_one_does_not() {
+    for (device_memory_limit, kept) in [(None, 12), (Some(3 * BYTES), 3)] {
+        let machine = Machine::new(1, 20 * BYTES);
+        let settings = Settings { device_memory_limit, ..settings(Backend::Gpu) };
+        let context = Arc::new(super::context(&machine, settings));
+        machine.allocated.fetch_add(16 * BYTES, SeqCst);
+        drop(filled(&context, 0).unwrap());
+        machine.allocated.fetch_sub(16 * BYTES, SeqCst);
+        let all: Vec<_> = (0..12).map(|value| filled(&context, value).unwrap()).collect();
+        assert_eq!(all.iter().filter(|it| it.sites() == [Device(0)]).count(), kept);
+        drop((0..20).map(|value| filled(&context, value).unwrap()).collect::<Vec<_>>());
+        assert!(context.stats().device_bytes <= 18 * BYTES);
+    }
+}
+
+#[test]
 fn the_least_recently_used_goes_and_only_changed_ones_are_copied_back() {
     let context = limited(&Machine::new(1, 1 << 30), Backend::Gpu, 3, 9);
     let [a, b, c] = [1, 2, 3].map(|value| filled(&context, value).unwrap());
@@ -185,7 +201,8 @@ fn a_convolution_makes_do_with_the_scratch_that_another_process_left() {
 fn a_library_that_did_not_start_is_logged_once() {
     static LOGGED: Mutex<Vec<(Severity, String)>> = Mutex::new(Vec::new());
     let log = |severity, message: &str| LOGGED.lock().push((severity, message.into()));
-    let (machine, hooks) = (Machine::new(1, 1 << 30), Hooks { log, collect: || {} });
+    let (machine, hooks) =
+        (Machine::new(1, 1 << 30), Hooks { log, collect: || {}, may_wait: || true });
     let context = Arc::new(Context::on(machine.clone(), settings(Backend::Gpu), hooks).unwrap());
     let side = |size| Side { size, window: size, stride: 1, padding: 0 };
     let layer = Convolution::new(Windows::new(1, side(1), side(SIDE)).unwrap(), 1, 1).unwrap();

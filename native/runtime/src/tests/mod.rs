@@ -44,7 +44,8 @@ fn collect() {
 }
 
 fn context(machine: &Machine, settings: Settings) -> Context<Machine> {
-    Context::on(machine.clone(), settings, Hooks { log: |_, _| {}, collect }).unwrap()
+    Context::on(machine.clone(), settings, Hooks { log: |_, _| {}, collect, may_wait: || true })
+        .unwrap()
 }
 
 /// One product of a batch, row by row.

@@ -106,8 +106,12 @@ class LifetimeTest extends MatrixFixture {
     String traced =
         new ChildJvm().options("-Dfiresteel.traceLeaks=true").run(Probe.class, "forget");
     assertContains(
-        traced, "forget: reclaimed", "A ResidentMatrix was never closed", "Probe.forget");
-    assertEquals(1, traced.lines().filter(line -> line.contains("WARNING")).count(), traced);
+        traced,
+        "forget: reclaimed",
+        "A ResidentMatrix was never closed",
+        "A TrainingSet or its builder was never closed",
+        "Probe.forget");
+    assertEquals(2, traced.lines().filter(line -> line.contains("WARNING")).count(), traced);
     assertEquals("forget: reclaimed\n", new ChildJvm().run(Probe.class, "forget"));
   }
 

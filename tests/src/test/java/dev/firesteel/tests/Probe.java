@@ -4,6 +4,7 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.Precision;
 import dev.firesteel.ResidentMatrix;
 import dev.firesteel.Stats;
+import dev.firesteel.ml.TrainingSet;
 import dev.firesteel.nn.Convolution;
 import dev.firesteel.nn.ImageShape;
 import dev.firesteel.nn.Window;
@@ -93,10 +94,12 @@ public final class Probe {
     return layer.forward(ones(256), ones(36)).mean() == 36 ? "right" : "wrong";
   }
 
-  /** Closes one matrix, forgets another, and waits for the cleaner. */
+  /** Closes a matrix and a set, forgets a matrix and a builder, and waits for the cleaner. */
   private static String forget() {
     ones(100).close();
     ones(100);
+    TrainingSet.builder(ComputeContext.shared(), 1).add(new double[1]).build().close();
+    TrainingSet.builder(ComputeContext.shared(), 1).add(new double[1]);
     for (int tries = 0; tries < 100; tries++) {
       Stats stats = ComputeContext.shared().stats();
       System.gc();

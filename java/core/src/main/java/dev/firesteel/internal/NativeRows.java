@@ -84,7 +84,8 @@ public final class NativeRows {
   /** Returns 1 for a GPU or 0, the device bytes and the host bytes; or nothing, if not kept. */
   public static native long[] residence(long rows);
 
-  public static native void close(long rows);
+  /** Returns whether there was anything to free. */
+  public static native boolean close(long rows);
 
   public static native double[] mergeSummaries(double[] earlier, double[] later);
 

@@ -5,6 +5,7 @@ import static dev.firesteel.internal.Arguments.notNull;
 import dev.firesteel.internal.NativeRows;
 import dev.firesteel.internal.Passes;
 import dev.firesteel.internal.Problem;
+import dev.firesteel.internal.Turns;
 import java.io.Serializable;
 import java.lang.ref.Reference;
 import java.util.concurrent.CancellationException;
@@ -57,7 +58,7 @@ final class Fitter {
 
     @Override
     public void report(int iteration, double objective) {
-      progressListener.onIteration(iteration, objective);
+      Turns.listen(() -> progressListener.onIteration(iteration, objective));
     }
 
     @Override

@@ -6,7 +6,7 @@ import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.Bridge;
-import dev.firesteel.internal.Cleaners;
+import dev.firesteel.internal.Handle;
 import dev.firesteel.internal.NativeRows;
 
 /**
@@ -67,7 +67,7 @@ public final class TrainingSet implements AutoCloseable {
    */
   @Override
   public void close() {
-    rows.release.run();
+    rows.owned.close();
   }
 
   @Override
@@ -101,12 +101,12 @@ public final class TrainingSet implements AutoCloseable {
   private static final class Rows {
     private final ComputeContext context;
     private final long handle;
-    private final Runnable release;
+    private final Handle owned;
 
     Rows(ComputeContext context, long handle) {
       this.context = context;
       this.handle = handle;
-      release = Cleaners.register(this, () -> NativeRows.close(handle));
+      owned = Bridge.own(context, handle, NativeRows::close, "TrainingSet or its builder");
     }
   }
 
@@ -351,7 +351,7 @@ public final class TrainingSet implements AutoCloseable {
     public synchronized void close() {
       isClosed = true;
       if (rows != null) {
-        rows.release.run();
+        rows.owned.close();
       }
     }
 
