@@ -5,6 +5,9 @@ PYTHON ?= python3
 BENCH ?=
 # What `make charts` draws: these tables, or a saved output of `make bench`.
 FROM ?= docs/performance.md
+# `make test-mllib` runs only the suites and tests whose names contain these.
+SUITE ?=
+TEST ?=
 # For `make fuzz`.
 CALLS ?= 1000000
 SEED ?= 1
@@ -42,7 +45,7 @@ GLIBC := 2.17
 PUBLISH := $(GRADLE) :release:publishToMavenLocal $(if $(MAVEN_REPOSITORY),'-Dmaven.repo.local=$(MAVEN_REPOSITORY)')
 C_SOURCES := $(wildcard native/cuda/kernels/*.cu* java/bench/src/main/c/*.c tests/src/test/c/*.c)
 
-.PHONY: jar install demo api test test-jar fuzz soak bench bench-jar format clean
+.PHONY: jar install demo api test test-jar test-mllib fuzz soak bench bench-jar format clean
 .PHONY: dist install-dist test-aarch64 test-install test-tools test-python kernels charts lint-scripts
 
 jar:
@@ -65,6 +68,9 @@ test:
 
 test-jar:
 	$(GRADLE) :tests:standaloneJar :tests:sparkSuiteJar
+
+test-mllib:
+	$(GRADLE) :tests:mllibTest "-Psuite=$(SUITE)" "-Ptest=$(TEST)"
 
 fuzz:
 	$(GRADLE) :tests:standaloneJar
