@@ -54,7 +54,7 @@ fn shared_handle(jvm: Jvm<'_>) -> Result<u64> {
     Ok(*handle.insert(shared))
 }
 
-/// The one context with these settings that is never closed.
+/// The one context with these settings, which `close` leaves alone.
 fn process_wide(settings: Settings) -> Result<u64> {
     let mut all = PROCESS_WIDE.lock();
     if let Some((_, handle)) = all.iter().find(|(theirs, _)| *theirs == settings) {
@@ -125,6 +125,18 @@ natives! {
     "openProcessWide" "([Ljava/lang/String;[Ljava/lang/String;)J"
     fn open_process_wide(jvm, names: Strings<'local>, values: Strings<'local>) -> jlong {
         Ok(process_wide(resolve(jvm, &names, &values)?)? as jlong)
+    }
+
+    "closeProcessWide" "(J)Z"
+    fn close_process_wide(_, handle: jlong) -> jboolean {
+        let shared = SHARED_HANDLE.lock();
+        if *shared == Some(handle as u64) {
+            return Ok(false);
+        }
+        PROCESS_WIDE.lock().retain(|(_, kept)| *kept != handle as u64);
+        drop(shared);
+        remove(handle as u64);
+        Ok(true)
     }
 
     "wouldBeCpu" "([Ljava/lang/String;[Ljava/lang/String;)Z"

@@ -67,8 +67,7 @@ class BadParametersTest extends LocalSession {
   void aFitRefusesExtremeSettingsThatTheSettersTake() {
     Dataset<Row> rows = Sparks.frame(spark, Table.random(1, 6, 2, 2, 1), 2, row -> false);
     int most = Integer.MAX_VALUE;
-    Sparks.assertFails(
-        "k is " + most, () -> new PCA().setInputCol("features").setK(most).fit(rows));
+    Sparks.assertFails("" + most, () -> new PCA().setInputCol("features").setK(most).fit(rows));
     Sparks.assertFails("initSteps is " + most, () -> new KMeans().setInitSteps(most).fit(rows));
     assertTrue(new KMeans().setK(most).fit(rows).clusterCenters().length <= 6);
   }

@@ -223,9 +223,10 @@ class ClusterTest extends ClusterSession {
   @Test
   void aFailedFitFreesEverything() {
     List<Row> bad = List.of(RowFactory.create(1.0, Double.NaN, Vectors.zeros(30)));
-    Sparks.assertFails(
-        "in partition 6, the weight of row 0 is NaN",
-        () -> estimator().fit(rows(spark).union(Sparks.frame(spark, bad, 1))));
+    Dataset<Row> rows = rows(spark).union(Sparks.frame(spark, bad, 1));
+    assertContains(
+        Arrays.toString(assertThrows(Exception.class, () -> estimator().fit(rows)).getSuppressed()),
+        "in partition 6, the weight of row 0 is NaN");
   }
 
   @Test

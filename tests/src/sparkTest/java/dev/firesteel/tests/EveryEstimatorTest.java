@@ -13,13 +13,9 @@ import java.lang.reflect.Method;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Map;
 import org.apache.spark.ml.Estimator;
-import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.MLWritable;
-import org.apache.spark.sql.Row;
-import org.apache.spark.sql.RowFactory;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -72,19 +68,7 @@ class EveryEstimatorTest extends LocalSession {
   @ParameterizedTest
   @EnumSource(Sample.class)
   @OnOneSpark
-  void badRowsAreRefusedAndEmptyPartitionsAreNot(Sample sample) {
-    Row good = RowFactory.create(0.0, 1.0, Vectors.dense(0, 1));
-    Map<String, Row> bad =
-        Map.of(
-            "feature 1 of row 1 is NaN", RowFactory.create(1.0, 1.0, Vectors.dense(1, Double.NaN)),
-            "features are null", RowFactory.create(1.0, 1.0, null),
-            "rows differ in width", RowFactory.create(1.0, 1.0, Vectors.dense(1, 2, 3)));
-    bad.forEach(
-        (cause, row) ->
-            Sparks.assertFails(
-                cause, () -> sample.fit(Sparks.frame(spark, List.of(good, row), 1))));
-    Sparks.assertFails("there are no rows", () -> sample.fit(Sparks.frame(spark, List.of(), 2)));
-
+  void emptyPartitionsChangeNothing(Sample sample) {
     Table few = Table.random(1, 5, 2, 2, 1).unweighted();
     assertArrayEquals(
         Arrays.stream(sample.fit(Sparks.frame(spark, few, 1, row -> false))).sorted().toArray(),

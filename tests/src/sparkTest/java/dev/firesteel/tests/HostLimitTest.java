@@ -2,6 +2,8 @@ package dev.firesteel.tests;
 
 import static dev.firesteel.tests.Checks.assertContains;
 import static dev.firesteel.tests.Sparks.coefficients;
+import static org.apache.spark.sql.functions.col;
+import static org.apache.spark.sql.functions.udf;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -12,20 +14,29 @@ import dev.firesteel.spark.LogisticRegression;
 import dev.firesteel.spark.PCA;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Random;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.api.java.function.FilterFunction;
+import org.apache.spark.ml.linalg.SQLDataTypes;
+import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.api.java.UDF1;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a fit does when its rows or its model are beyond {@code hostMemoryLimit}. */
 class HostLimitTest extends LocalSession {
+  private static final AtomicInteger READINGS = new AtomicInteger();
+
   private static String logUnder(String limit, Runnable fit) {
     Runnable limited = () -> Sparks.with(spark, "hostMemoryLimit", limit, fit);
     return Sparks.logOf(() -> Sparks.with(spark, "backend", "cpu", limited));
@@ -67,6 +78,35 @@ class HostLimitTest extends LocalSession {
             .filter((FilterFunction<Row>) row -> Math.random() < 0.9);
     Runnable fit = () -> new LogisticRegression().setMaxIter(2).fit(rows);
     assertContains(logUnder("200k", fit), "to stock Spark, because partition", "gave other rows");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"nothing", "a middle value", "an index", "two signs"})
+  @OnOneSpark
+  void anyChangeToOneRowIsNoticed(String change) {
+    READINGS.set(0);
+    UDF1<Long, Vector> features =
+        id -> {
+          int[] indices = IntStream.range(0, 20).map(index -> 2 * index).toArray();
+          double[] values = new Random(id).doubles(20).toArray();
+          if (id == 1234 && READINGS.getAndIncrement() > 0) {
+            values[9] = change.equals("a middle value") ? Math.nextUp(values[9]) : values[9];
+            indices[9] += change.equals("an index") ? 1 : 0;
+            values[4] *= change.equals("two signs") ? -1 : 1;
+            values[8] *= change.equals("two signs") ? -1 : 1;
+          }
+          return change.equals("an index")
+              ? Vectors.sparse(40, indices, values)
+              : Vectors.dense(values);
+        };
+    Dataset<Row> rows =
+        spark
+            .range(0, 4000, 1, 1)
+            .select(
+                col("id").mod(2).as("label"),
+                udf(features, SQLDataTypes.VectorType()).apply(col("id")).as("features"));
+    String log = logUnder("300k", () -> new LogisticRegression().setMaxIter(2).fit(rows));
+    assertContains(log, change.equals("nothing") ? "1 recomputed" : "gave other rows");
   }
 
   @Test

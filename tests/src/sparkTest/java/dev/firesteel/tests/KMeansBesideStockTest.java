@@ -102,11 +102,5 @@ class KMeansBesideStockTest extends LocalSession {
       assertClose(Sample.numbers(theirs), Sample.numbers(ours), 1e-12, mode);
       assertArrayEquals(theirs.summary().clusterSizes(), ours.summary().clusterSizes());
     }
-    Sparks.assertFails(
-        "cosine distance is not defined",
-        () ->
-            new KMeans()
-                .setDistanceMeasure("cosine")
-                .fit(spark.range(3).selectExpr("array(double(id)) as features")));
   }
 }

@@ -22,6 +22,7 @@ import org.apache.spark.sql.functions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Linear regression against exact answers, and against stock Spark in the same session. */
 class LinearBesideStockTest extends LocalSession {
@@ -149,8 +150,18 @@ class LinearBesideStockTest extends LocalSession {
           ours[ours.length - 1] <= theirs[theirs.length - 1] + 1e-9,
           Arrays.toString(ours) + Arrays.toString(theirs));
     }
-    Sparks.assertFails(
-        "up to 4096 features", () -> new LinearRegression().setSolver("normal").fit(rows));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"normal", "l-bfgs"})
+  @OnOneSpark
+  void aConstantColumnWithoutAnInterceptIsTreatedAsByStock(String solver) {
+    Table table = Table.random(4, 60, 1, 2, 1).forRegression().map(row -> new double[] {1, row[0]});
+    Dataset<Row> rows = Sparks.frame(spark, table, 2, row -> false);
+    LinearRegression estimator =
+        new LinearRegression().setSolver(solver).setFitIntercept(false).setTol(1e-12);
+    assertArrayEquals(
+        Sample.numbers(stock(estimator, rows)), Sample.numbers(estimator.fit(rows)), 1e-6);
   }
 
   @Test

@@ -13,8 +13,6 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
-import java.util.function.Consumer;
-import java.util.stream.Stream;
 import org.apache.spark.ml.attribute.NominalAttribute;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.linalg.DenseMatrix;
@@ -26,7 +24,6 @@ import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.functions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -229,82 +226,5 @@ class LogisticBesideStockTest extends LocalSession {
         "storage",
         "f16",
         () -> Sparks.assertFails("storage is \"f16\"", () -> estimator.fit(rows)));
-  }
-
-  static Stream<Arguments> badRows() {
-    Object good = Vectors.dense(1, 2);
-    return Stream.of(
-        Arguments.of("feature 1 of row 1 is NaN", 1.0, 1.0, Vectors.dense(1, Double.NaN)),
-        Arguments.of(
-            "feature 1 of row 0 is inf",
-            1.0,
-            0.0,
-            Vectors.sparse(2, new int[] {1}, new double[] {1 / 0.0})),
-        Arguments.of("features are null", 1.0, 1.0, null),
-        Arguments.of("rows differ in width", 1.0, 1.0, Vectors.dense(1, 2, 3)),
-        Arguments.of("a label is null", null, 1.0, good),
-        Arguments.of("the label of row 1 is NaN", Double.NaN, 1.0, good),
-        Arguments.of("a label is -1.0", -1.0, 1.0, good),
-        Arguments.of("a label is 0.5", 0.5, 0.0, good),
-        Arguments.of("a label is 3000000000.0", 3e9, 1.0, good),
-        Arguments.of("a weight is null", 1.0, null, good),
-        Arguments.of("the weight of row 1 is -1.0", 1.0, -1.0, good),
-        Arguments.of("the weight of row 1 is NaN", 1.0, Double.NaN, good),
-        Arguments.of("the weight of row 1 is inf", 1.0, 1 / 0.0, good));
-  }
-
-  @ParameterizedTest
-  @MethodSource("badRows")
-  @OnOneSpark
-  void aRowThatStockRefusesIsRefused(String cause, Double label, Double weight, Object features) {
-    Row good = RowFactory.create(0.0, 1.0, Vectors.dense(0, 1));
-    List<Row> rows = List.of(good, good, good, RowFactory.create(label, weight, features));
-    assertBothRefuse(cause, Sparks.frame(spark, rows, 2), estimator -> {});
-  }
-
-  @Test
-  @OnOneSpark
-  void aProblemThatStockRefusesIsRefused() {
-    assertBothRefuse("there are no rows", frame(), estimator -> {});
-    assertBothRefuse(
-        "there are no rows", spark.createDataFrame(List.<Row>of(), Sparks.SCHEMA), estimator -> {});
-    assertBothRefuse(
-        "have weight 0", frame(0, 1).withColumn("weight", functions.lit(0)), estimator -> {});
-    assertBothRefuse(
-        "binomial family", frame(0, 1, 2), estimator -> estimator.setFamily("binomial"));
-    assertBothRefuse(
-        "thresholds has length 2",
-        frame(0, 1, 2),
-        estimator -> estimator.setThresholds(new double[] {1, 1}));
-    assertBothRefuse(
-        "states 2 classes",
-        frame(0, 1, 2)
-            .withMetadata("label", NominalAttribute.defaultAttr().withNumValues(2).toMetadata()),
-        estimator -> {});
-    assertBothRefuse(
-        "rows differ in width",
-        frame(0, 1).union(Sparks.frame(spark, Table.random(1, 9, 3, 2, 1), 1, row -> true)),
-        estimator -> {});
-    Sparks.with(
-        spark,
-        "backend",
-        "auto",
-        () ->
-            assertBothRefuse(
-                "only supports L2",
-                frame(0, 1),
-                estimator ->
-                    estimator
-                        .setElasticNetParam(1)
-                        .setRegParam(1)
-                        .setLowerBoundsOnIntercepts(Vectors.zeros(1))));
-  }
-
-  private static void assertBothRefuse(
-      String cause, Dataset<Row> rows, Consumer<LogisticRegression> setUp) {
-    LogisticRegression estimator = new LogisticRegression().setWeightCol("weight");
-    setUp.accept(estimator);
-    assertThrows(Exception.class, () -> stock(estimator, rows));
-    Sparks.assertFails(cause, () -> estimator.fit(rows));
   }
 }

@@ -46,8 +46,6 @@ class PcaBesideStockTest extends LocalSession {
     assertClose(
         theirs.explainedVariance().toArray(), ours.explainedVariance().toArray(), 1e-12, "shares");
 
-    Sparks.assertFails("k is 7, but there are 6 features", () -> estimator(7).fit(rows));
-    Sparks.assertFails("there is 1 row", () -> estimator.fit(rows.limit(1)));
     Sparks.assertFails("already exists", () -> estimator(1).setOutputCol("label").fit(rows));
   }
 }

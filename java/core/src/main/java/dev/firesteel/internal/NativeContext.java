@@ -8,8 +8,11 @@ public final class NativeContext {
 
   public static native long open(String[] settingNames, String[] settingValues);
 
-  /** Returns the one context with these settings that lives as long as the process. */
+  /** Returns the one context with these settings that {@link #close} leaves alone. */
   public static native long openProcessWide(String[] settingNames, String[] settingValues);
+
+  /** Closes such a context, unless it is the shared one. Returns whether it did. */
+  public static native boolean closeProcessWide(long context);
 
   /** Whether a context with these settings would have the back end {@code cpu}. */
   public static native boolean wouldBeCpu(String[] settingNames, String[] settingValues);

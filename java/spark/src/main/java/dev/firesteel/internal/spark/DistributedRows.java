@@ -1,7 +1,5 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.NativeLibrary;
-import dev.firesteel.internal.NativeRows;
 import dev.firesteel.internal.spark.Place.State;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -44,7 +42,7 @@ final class DistributedRows implements AutoCloseable {
   private static final long RETRY_NANOS = 10_000_000;
 
   private final SparkContext spark;
-  private final int labels;
+  private final RowKind kind;
   private final FitSettings settings;
   private final String title;
   private final RDD<Object> sources;
@@ -64,13 +62,10 @@ final class DistributedRows implements AutoCloseable {
   /** Work that asks all the rows questions of its own choosing. */
   interface Solver<T> extends Function<UnaryOperator<double[]>, T>, Serializable {}
 
-  /**
-   * The columns are the features, the label and perhaps the weight. The labels are of a kind in
-   * {@link NativeRows}.
-   */
-  DistributedRows(Dataset<?> dataset, int labels, FitSettings settings, String title) {
+  /** The columns are the features, the label and perhaps the weight. */
+  DistributedRows(Dataset<?> dataset, RowKind kind, FitSettings settings, String title) {
     spark = dataset.sparkSession().sparkContext();
-    this.labels = labels;
+    this.kind = kind;
     this.settings = settings;
     this.title = title;
     statedWidth = AttributeGroup.fromStructField(dataset.schema().fields()[0]).size();
@@ -85,7 +80,6 @@ final class DistributedRows implements AutoCloseable {
 
   /** Reads every row, keeps what fits, and returns the summary. */
   double[] load() {
-    NativeLibrary.load();
     long start = System.nanoTime();
     Reduction reduction = Reduction.ofSummaries(places.length, statedWidth);
     double[] summary =
@@ -95,6 +89,11 @@ final class DistributedRows implements AutoCloseable {
       throw new IllegalArgumentException("there are no rows to train on");
     }
     return summary;
+  }
+
+  /** Negative if the column's metadata does not state it. */
+  int statedWidth() {
+    return statedWidth;
   }
 
   int partitions() {
@@ -175,7 +174,7 @@ final class DistributedRows implements AutoCloseable {
       work = work == null ? holders : holders.union(work);
     }
     RDD<Object> all = work;
-    PassTask task = new PassTask(lease, settings, labels, question, holdings, recomputed);
+    PassTask task = new PassTask(lease, settings, kind, question, holdings, recomputed);
     Part total = Jobs.described(spark, title + ": " + step, () -> reduction.run(all, task));
     total.readings.forEach(this::checkReading);
     Set<String> busy =

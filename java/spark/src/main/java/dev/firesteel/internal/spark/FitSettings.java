@@ -2,6 +2,7 @@ package dev.firesteel.internal.spark;
 
 import dev.firesteel.internal.NativeContext;
 import dev.firesteel.internal.NativeLibrary;
+import dev.firesteel.internal.SettingNames;
 import java.io.Serializable;
 import java.util.Locale;
 import java.util.Map;
@@ -25,15 +26,32 @@ public final class FitSettings implements Serializable {
   private final TreeMap<String, String> settings = new TreeMap<>();
   private final boolean storesFloats;
 
+  /** Whether the session has left the application's settings as they were. */
+  private final boolean areApplicationWide;
+
   public FitSettings(SparkSession session) {
     for (Iterator<Tuple2<String, String>> all = session.conf().getAll().iterator();
         all.hasNext(); ) {
       Tuple2<String, String> pair = all.next();
       if (pair._1().startsWith(PREFIX) && !pair._2().isBlank()) {
+        if (SettingNames.isUnknown(pair._1())) {
+          throw new IllegalArgumentException(SettingNames.complaint(pair._1()));
+        }
         settings.put(pair._1().substring(PREFIX.length()), pair._2());
       }
     }
     storesFloats = onDriver("storage", "f64", "f32").equals("f32");
+    SparkConf conf = session.sparkContext().conf();
+    areApplicationWide =
+        settings.entrySet().stream()
+            .allMatch(it -> it.getValue().equals(conf.get(PREFIX + it.getKey(), null)));
+  }
+
+  /** Refuses a bad value here on the driver, before any job. */
+  void check() {
+    NativeLibrary.load();
+    NativeContext.wouldBeCpu(
+        settings.keySet().toArray(String[]::new), settings.values().toArray(String[]::new));
   }
 
   /** Whether falling back is forbidden. */
@@ -45,18 +63,18 @@ public final class FitSettings implements Serializable {
     return storesFloats;
   }
 
-  /** This JVM's context for rows. It is the shared one if their settings agree. */
-  long context() {
-    return open(settings);
+  /** This JVM's context for rows. */
+  FitContexts.Hold holdContext() {
+    return hold(settings);
   }
 
   /** One that needs no GPU, since a driver may have none, but factors large matrices on any. */
-  long solverContext() {
+  FitContexts.Hold holdSolverContext() {
     Map<String, String> lenient = new TreeMap<>(settings);
     if (isGpuOnly()) {
       lenient.put("backend", "auto");
     }
-    return open(lenient);
+    return hold(lenient);
   }
 
   /** The cores that Spark gave this executor. One task sums all its partitions, on all of them. */
@@ -71,13 +89,9 @@ public final class FitSettings implements Serializable {
     return master.matches("local(\\[.*)?") ? usual : conf.getInt("spark.executor.cores", usual);
   }
 
-  private static long open(Map<String, String> settings) {
-    NativeLibrary.load();
-    long context =
-        NativeContext.openProcessWide(
-            settings.keySet().toArray(String[]::new), settings.values().toArray(String[]::new));
-    NativeContext.publish(context);
-    return context;
+  private FitContexts.Hold hold(Map<String, String> chosen) {
+    SparkEnv env = SparkEnv.get();
+    return FitContexts.ALL.hold(chosen, () -> areApplicationWide && !env.isStopped());
   }
 
   /** Reads a setting from the usual sources. The first choice is its default. */

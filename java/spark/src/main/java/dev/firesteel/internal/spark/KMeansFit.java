@@ -33,8 +33,13 @@ public final class KMeansFit extends SparkFit<KMeans, Solution, KMeansModel> {
   }
 
   @Override
-  int labels() {
-    return NativeRows.NUMBERS;
+  KMeans stockEstimator() {
+    return new KMeans(params.uid());
+  }
+
+  @Override
+  RowKind kind() {
+    return params.getDistanceMeasure().equals("cosine") ? RowKind.DIRECTIONS : RowKind.POINTS;
   }
 
   @Override
@@ -43,7 +48,7 @@ public final class KMeansFit extends SparkFit<KMeans, Solution, KMeansModel> {
     problem.clusters = params.getK();
     problem.maxIter = params.getMaxIter();
     problem.tol = params.getTol();
-    problem.isCosine = params.getDistanceMeasure().equals("cosine");
+    problem.isCosine = kind() == RowKind.DIRECTIONS;
     // Stock counts the rows of weight 0 too. If there are any, its own summary does that later.
     problem.countsRows = NativeRows.keptCount(summary) == NativeRows.count(summary);
 

@@ -29,8 +29,13 @@ public final class LinearFit
   }
 
   @Override
-  int labels() {
-    return NativeRows.VALUES;
+  LinearRegression stockEstimator() {
+    return new LinearRegression(params.uid());
+  }
+
+  @Override
+  RowKind kind() {
+    return RowKind.VALUES;
   }
 
   @Override
@@ -39,6 +44,11 @@ public final class LinearFit
     if (problem.isNormal && params.getMaxIter() == 0) {
       throw new IllegalArgumentException(
           "maxIter is 0, but must be positive for the normal solver");
+    }
+    int width = NativeRows.width(summary);
+    if (!problem.isNormal && rows.statedWidth() >= 0 && rows.statedWidth() != width) {
+      throw new IllegalArgumentException(
+          "the metadata states " + rows.statedWidth() + " features, but there are " + width);
     }
     problem.measuresErrors = true;
     return problem;

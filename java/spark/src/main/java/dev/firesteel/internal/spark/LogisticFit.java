@@ -10,6 +10,7 @@ import org.apache.spark.ml.linalg.DenseMatrix;
 import org.apache.spark.ml.linalg.Matrix;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.ml.util.DatasetUtils$;
 import org.apache.spark.ml.util.MetadataUtils;
 import org.apache.spark.sql.Dataset;
 import scala.Option;
@@ -35,6 +36,7 @@ public final class LogisticFit
       Internals.method(LogisticRegression.class, "optInitialModel");
 
   private LogisticProblem problem;
+  private boolean hasWeight;
 
   public LogisticFit(LogisticRegression params, Dataset<?> dataset) {
     super("LogisticRegression", params, dataset);
@@ -49,14 +51,19 @@ public final class LogisticFit
   }
 
   @Override
-  int labels() {
-    return NativeRows.CLASSES;
+  LogisticRegression stockEstimator() {
+    return new LogisticRegression(params.uid());
+  }
+
+  @Override
+  RowKind kind() {
+    return RowKind.CLASSES;
   }
 
   @Override
   LogisticProblem pose(double[] summary, DistributedRows rows) {
-    Option<Object> stated =
-        MetadataUtils.getNumClasses(dataset.schema().apply(params.getLabelCol()));
+    hasWeight = NativeRows.keptCount(summary) > 0;
+    Option<Object> stated = statedClasses();
     problem =
         new LogisticProblem(
             summary,
@@ -75,6 +82,31 @@ public final class LogisticFit
       startFrom((LogisticRegressionModel) initialModel.get());
     }
     return problem;
+  }
+
+  private Option<Object> statedClasses() {
+    return MetadataUtils.getNumClasses(dataset.schema().apply(params.getLabelCol()));
+  }
+
+  /**
+   * Stock takes a whole label beyond our limit, and a model of so many classes could fill the heap.
+   * So unless a parameter would stop it first, it only checks the labels.
+   */
+  @Override
+  void provokeStock() {
+    boolean areLabelsRefused = hasWeight && problem == null;
+    if (areLabelsRefused
+        && statedClasses().isEmpty()
+        && !params.isDefined(params.thresholds())
+        && !params.getFamily().equalsIgnoreCase("binomial")) {
+      dataset
+          .select(
+              DatasetUtils$.MODULE$.checkClassificationLabels(params.getLabelCol(), Option.empty()))
+          .rdd()
+          .count();
+    } else {
+      super.provokeStock();
+    }
   }
 
   /** As in stock, a model that does not suit is ignored. */

@@ -1,6 +1,7 @@
 package dev.firesteel.internal.spark;
 
 import dev.firesteel.internal.NativeRows;
+import java.util.Arrays;
 import java.util.function.IntToLongFunction;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -26,21 +27,18 @@ final class PartitionReader implements AutoCloseable {
   private static final int VALUES = 3;
 
   private final int partition;
-  private final boolean isNumbered;
+  private final RowKind kind;
   private final IntToLongFunction open;
+  private final Fingerprint fingerprint = new Fingerprint();
   private long handle;
   private int width;
-  private long fingerprint;
   private long keptRows;
   private Batch dense;
   private Batch sparse;
 
-  /**
-   * {@code open} starts native rows of a width, once the first row has shown it. The labels are of
-   * a kind in {@link NativeRows}.
-   */
-  PartitionReader(int partition, int labels, IntToLongFunction open) {
-    isNumbered = labels == NativeRows.NUMBERS;
+  /** {@code open} starts native rows of a width, once the first row has shown it. */
+  PartitionReader(int partition, RowKind kind, IntToLongFunction open) {
+    this.kind = kind;
     this.partition = partition;
     this.open = open;
   }
@@ -66,7 +64,7 @@ final class PartitionReader implements AutoCloseable {
   }
 
   Reading reading() {
-    return new Reading(fingerprint, keptRows);
+    return new Reading(fingerprint.value(), keptRows);
   }
 
   /** Gives the native rows up to the caller. */
@@ -118,23 +116,24 @@ final class PartitionReader implements AutoCloseable {
     }
   }
 
-  private static void copy(ArrayData from, Object to, long start, int elementBytes) {
+  /** Copies doubles or ints into an array from index {@code start}, and fingerprints them. */
+  private void copy(ArrayData from, Object to, long start, int elementBytes) {
+    boolean isDoubles = elementBytes == Double.BYTES;
+    long first = isDoubles ? Platform.DOUBLE_ARRAY_OFFSET : Platform.INT_ARRAY_OFFSET;
     int count = from.numElements();
+    Object base;
+    long offset;
     if (from instanceof UnsafeArrayData) {
       UnsafeArrayData unsafe = (UnsafeArrayData) from;
-      long source = unsafe.getBaseOffset() + UnsafeArrayData.calculateHeaderPortionInBytes(count);
-      long base =
-          elementBytes == Double.BYTES ? Platform.DOUBLE_ARRAY_OFFSET : Platform.INT_ARRAY_OFFSET;
-      Platform.copyMemory(
-          unsafe.getBaseObject(),
-          source,
-          to,
-          base + start * elementBytes,
-          (long) count * elementBytes);
+      base = unsafe.getBaseObject();
+      offset = unsafe.getBaseOffset() + UnsafeArrayData.calculateHeaderPortionInBytes(count);
     } else {
-      Object elements = elementBytes == Double.BYTES ? from.toDoubleArray() : from.toIntArray();
-      System.arraycopy(elements, 0, to, (int) start, count);
+      base = isDoubles ? from.toDoubleArray() : from.toIntArray();
+      offset = first;
     }
+    long bytes = (long) count * elementBytes;
+    Platform.copyMemory(base, offset, to, first + start * elementBytes, bytes);
+    fingerprint.update(base, offset, bytes);
   }
 
   /** Rows of one kind that have not gone to native code yet. */
@@ -176,10 +175,14 @@ final class PartitionReader implements AutoCloseable {
         copy(rowColumns, columns, stored, Integer.BYTES);
         pointers[rows + 1] = stored + count;
       }
-      double ends = count == 0 ? 0 : values[stored] + 3 * values[stored + count - 1];
-      long hash = Double.doubleToRawLongBits(ends + 5 * label + 7 * weight) * 0x9E3779B97F4A7C15L;
-      fingerprint += 1 + (hash ^ hash >>> 32);
-      labels[rows] = isNumbered ? keptRows : label;
+      // The solver never sees such a row, but the summary must assign it.
+      if (weight == 0
+          && kind == RowKind.DIRECTIONS
+          && Arrays.stream(values, stored, stored + count).allMatch(value -> value == 0)) {
+        throw new Refusal("a row of weight 0 is all zeros, so it has no cosine distance");
+      }
+      fingerprint.endRow(width, label, weight);
+      labels[rows] = kind.labels == NativeRows.NUMBERS ? keptRows : label;
       keptRows += weight > 0 ? 1 : 0;
       weights[rows++] = weight;
       stored += count;

@@ -22,7 +22,7 @@ final class PassTask implements Serializable {
 
   private final Broadcast<String> lease;
   private final FitSettings settings;
-  private final int labels;
+  private final RowKind kind;
   private final Question question;
   private final TreeMap<String, int[]> holdings;
   private final BitSet recomputed;
@@ -44,7 +44,6 @@ final class PassTask implements Serializable {
   /**
    * Describes a pass.
    *
-   * @param labels one of the kinds in {@link NativeRows}
    * @param question null to summarise
    * @param holdings the resident partitions of each executor
    * @param recomputed the partitions not to try keeping
@@ -52,13 +51,13 @@ final class PassTask implements Serializable {
   PassTask(
       Broadcast<String> lease,
       FitSettings settings,
-      int labels,
+      RowKind kind,
       Question question,
       TreeMap<String, int[]> holdings,
       BitSet recomputed) {
     this.lease = lease;
     this.settings = settings;
-    this.labels = labels;
+    this.kind = kind;
     this.question = question;
     this.holdings = holdings;
     this.recomputed = recomputed;
@@ -106,7 +105,7 @@ final class PassTask implements Serializable {
     }
     double[] passing = recomputed.get(partition) ? question.get() : null;
     try (PartitionReader reader =
-        new PartitionReader(partition, labels, width -> open(partition, width, passing))) {
+        new PartitionReader(partition, kind, width -> open(residence, partition, width, passing))) {
       Part part = finish(partition, reader.read(source.rows), reader, residence);
       part.readings.put(partition, reader.reading());
       return part;
@@ -139,9 +138,16 @@ final class PassTask implements Serializable {
         partition, values, new Place(Place.State.RESIDENT, residence.location(), where));
   }
 
-  private long open(int partition, int width, double[] passing) {
+  private long open(Residence residence, int partition, int width, double[] passing) {
     int ordinal = GpuAssignment.ordinalFor(TaskContext.get(), partition);
     return NativeRows.open(
-        settings.context(), width, settings.storesFloats(), 1, ordinal, partition, labels, passing);
+        residence.context(settings),
+        width,
+        settings.storesFloats(),
+        1,
+        ordinal,
+        partition,
+        kind.labels,
+        passing);
   }
 }

@@ -1,6 +1,5 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.NativeRows;
 import dev.firesteel.internal.PcaProblem;
 import dev.firesteel.internal.PcaProblem.Solution;
 import org.apache.spark.ml.feature.PCA;
@@ -25,8 +24,13 @@ public final class PcaFit extends SparkFit<PCA, Solution, PCAModel> {
   }
 
   @Override
-  int labels() {
-    return NativeRows.VALUES;
+  PCA stockEstimator() {
+    return new PCA(params.uid());
+  }
+
+  @Override
+  RowKind kind() {
+    return RowKind.VALUES;
   }
 
   @Override

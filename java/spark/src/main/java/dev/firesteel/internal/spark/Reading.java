@@ -6,7 +6,7 @@ import java.io.Serializable;
 final class Reading implements Serializable {
   private static final long serialVersionUID = 1;
 
-  /** Tells whether two readings gave the same rows, in any order, by a value or two of each. */
+  /** Tells whether two readings gave the same rows, in any order. */
   final long fingerprint;
 
   /** How many of the rows have weight. */

@@ -26,6 +26,7 @@ final class Residence {
   private final SparkEnv env = SparkEnv.get();
   private final BlockId leaseBlock;
   private final Map<Integer, Long> handles = new HashMap<>();
+  private FitContexts.Hold hold;
   private boolean isClosed;
 
   private Residence(String name, long leaseId) {
@@ -66,6 +67,17 @@ final class Residence {
   static boolean isAlive(String location) {
     String executor = location.split("_", 3)[2];
     return SparkEnv.get().blockManager().master().getExecutorEndpointRef(executor).isDefined();
+  }
+
+  /** The context for the fit's rows, which stays open for as long as they do. */
+  synchronized long context(FitSettings settings) {
+    if (isClosed) {
+      throw new IllegalStateException("the fit has ended");
+    }
+    if (hold == null) {
+      hold = settings.holdContext();
+    }
+    return hold.context();
   }
 
   /** Returns 0 if the partition is not here. */
@@ -112,5 +124,9 @@ final class Residence {
     handles.values().forEach(NativeRows::close);
     handles.clear();
     ALL.remove(name, this);
+    if (hold != null) {
+      hold.close();
+      hold = null;
+    }
   }
 }

@@ -11,8 +11,11 @@ import java.util.Locale;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
 import org.apache.spark.TaskContext;
+import org.apache.spark.ml.Estimator;
+import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.param.Params;
 import org.apache.spark.ml.param.shared.HasWeightCol;
+import org.apache.spark.sql.AnalysisException;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.functions;
@@ -49,10 +52,17 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
   /** Checks the schema, and returns the features and the label. */
   abstract Column[] columns();
 
-  /** One of the kinds in {@link NativeRows}. */
-  abstract int labels();
+  abstract RowKind kind();
 
   abstract Problem<S> pose(double[] summary, DistributedRows rows);
+
+  /** A new estimator of stock's own class, with this one's identifier. */
+  abstract Estimator<?> stockEstimator();
+
+  /** Throws what stock Spark throws for this input, or returns if it takes it. */
+  void provokeStock() {
+    StockFits.rehearse(params.copyValues(stockEstimator(), ParamMap.empty()), dataset);
+  }
 
   abstract int iterations(S solution);
 
@@ -68,7 +78,8 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
       return leaveToStock(obstacle);
     }
     try {
-      return Optional.of(fit());
+      settings.check();
+      return Optional.of(fitOrRefuse());
     } catch (IncompatibleClassChangeError e) {
       return leaveToStock(UNKNOWN_SPARK + ": " + e);
     } catch (Exception e) {
@@ -93,10 +104,41 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
     return Optional.empty();
   }
 
+  /**
+   * Programs catch stock's exceptions and match their messages, which differ with the version and
+   * even with the query's plan. So input that we refuse is put to stock, and its refusal is thrown.
+   */
+  private M fitOrRefuse() {
+    try {
+      return fit();
+    } catch (Exception ours) {
+      Throwable refusal = refusalIn(ours);
+      if (refusal != null) {
+        log.info("Firesteel {} refuses its input: {}", params.uid(), refusal.getMessage());
+        try {
+          provokeStock();
+        } catch (Throwable stocks) {
+          stocks.addSuppressed(refusal);
+          throw stocks;
+        }
+      }
+      throw ours;
+    }
+  }
+
+  private static Throwable refusalIn(Throwable failure) {
+    Throwable cause = failure;
+    while (cause != null
+        && !(cause instanceof IllegalArgumentException || cause instanceof AnalysisException)) {
+      cause = cause.getCause();
+    }
+    return cause;
+  }
+
   private M fit() {
     long start = System.nanoTime();
     String title = "Firesteel " + params.uid();
-    try (DistributedRows rows = new DistributedRows(selection(), labels(), settings, title)) {
+    try (DistributedRows rows = new DistributedRows(selection(), kind(), settings, title)) {
       double[] summary = rows.load();
       long loaded = System.nanoTime();
       Problem<S> problem = pose(summary, rows);
@@ -154,8 +196,7 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
     @Override
     public S apply(UnaryOperator<double[]> ask) {
       Logger log = LoggerFactory.getLogger(logName);
-      return problem.solve(
-          settings.solverContext(),
+      Passes passes =
           new Passes() {
             @Override
             public double[] ask(double[] question) {
@@ -173,7 +214,10 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
                 TaskContext.get().killTaskIfInterrupted();
               }
             }
-          });
+          };
+      try (FitContexts.Hold hold = settings.holdSolverContext()) {
+        return problem.solve(hold.context(), passes);
+      }
     }
   }
 }

@@ -1,9 +1,11 @@
 package dev.firesteel.internal.spark;
 
 import java.net.URISyntaxException;
+import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.clustering.KMeans;
 import org.apache.spark.ml.feature.PCA;
+import org.apache.spark.ml.param.Param;
 import org.apache.spark.ml.regression.LinearRegression;
 import org.apache.spark.sql.Dataset;
 
@@ -12,11 +14,31 @@ public final class StockFits {
   /** Nobody chose this class in their code, so it keeps to the range of versions that is tested. */
   private static final String KNOWN_VERSIONS = "(3\\.5|4\\.[0-3])\\..*";
 
+  private static final ThreadLocal<Object> REHEARSED = new ThreadLocal<>();
+
   private StockFits() {}
+
+  /**
+   * Runs the shortest fit of stock's own code that makes all its checks, with or without the agent.
+   */
+  static void rehearse(Estimator<?> stock, Dataset<?> dataset) {
+    for (String name : new String[] {"maxIter", "initSteps"}) {
+      if (stock.hasParam(name)) {
+        Param<Object> steps = stock.getParam(name);
+        stock.set(steps, Math.min(1, (Integer) stock.getOrDefault(steps)));
+      }
+    }
+    REHEARSED.set(stock);
+    try {
+      stock.fit(dataset);
+    } finally {
+      REHEARSED.remove();
+    }
+  }
 
   /** Returns the model, or null to let stock's own code run. */
   public static Object fit(Object estimator, Object rows) throws URISyntaxException {
-    if (rows == null) {
+    if (rows == null || estimator == REHEARSED.get()) {
       return null;
     }
     Dataset<?> dataset = (Dataset<?>) rows;
