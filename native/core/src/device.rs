@@ -281,6 +281,8 @@ pub struct RowTask {
     pub kind: Kind,
     /// That of all the chunks.
     pub precision: Precision,
+    /// How many features have an origin that is not 0.
+    pub centred: usize,
     /// The scratch memory to stay under, besides the slots', if the sums' size allows.
     pub budget: usize,
     /// The most slots in one call. Each chunk takes as many as the call's longest has rows.
@@ -294,8 +296,8 @@ pub struct RowPass {
     pub task: RowTask,
     /// See [`Sums::model_for`](crate::pass::Sums::model_for).
     pub model: usize,
-    /// See [`Question::input_for`](crate::pass::Question::input_for).
-    pub input: usize,
+    /// The [origin](crate::pass::Question::origin), then the features in which it is not 0.
+    pub origin: usize,
     /// The device's own partial sums.
     pub scratch: usize,
     /// Where the total goes.

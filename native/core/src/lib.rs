@@ -27,7 +27,7 @@ pub use element::{Element, Precision};
 pub use error::{Error, Result};
 pub use extent::{Extent, Tile, ranges};
 pub use meter::{Meter, Reading};
-pub use moments::Moments;
+pub use moments::{Moment, Moments, weighted_square};
 pub use product::{Finish, Product};
 pub use strided::Strided;
 pub use vectors::{copy_of, zeroed};

@@ -1,20 +1,76 @@
-/// The weighted mean and spread of each feature over some rows.
-///
-/// A constant feature's mean is exact and its `squares` exactly 0, whatever was merged.
+//! Weighted means and spreads, merged with no subtraction of nearly equal numbers.
+
+/// A term of a sum of squares. It is 0 only if the distance is, even if its square underflows.
+#[inline(always)]
+pub fn weighted_square(weight: f64, distance: f64) -> f64 {
+    let (square, size) = (weight * distance * distance, distance.abs());
+    let least = if size < f64::MIN_POSITIVE { size } else { f64::MIN_POSITIVE };
+    if least > square { least } else { square }
+}
+
+/// The mean and the spread of one feature.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Moment {
+    /// The double that is nearest to the weighted mean.
+    pub mean: f64,
+    /// What `mean` lacks. Beside a large offset that can be much of the spread.
+    pub remainder: f64,
+    /// The weighted sum of squared distances from the mean. It is 0 only for a constant.
+    pub squares: f64,
+}
+
+impl Moment {
+    /// That of values whose mean is `distance` from `reference`.
+    #[inline(always)]
+    pub fn new(reference: f64, distance: f64, squares: f64) -> Self {
+        // Knuth's two-sum finds the rounding error exactly.
+        let mean = reference + distance;
+        let taken = mean - reference;
+        Self { mean, remainder: (reference - (mean - taken)) + (distance - taken), squares }
+    }
+
+    /// How far the mean lies above a value.
+    #[inline(always)]
+    pub fn above(self, origin: f64) -> f64 {
+        (self.mean - origin) + self.remainder
+    }
+
+    /// That of two groups of values, each given with its weight. One weight may be 0.
+    #[inline(always)]
+    pub fn merged(first: (Self, f64), second: (Self, f64)) -> Self {
+        // Starting from the lighter mean would round the heavier one to that one's precision.
+        let ((heavy, heavy_weight), (light, light_weight)) =
+            if first.1 >= second.1 { (first, second) } else { (second, first) };
+        if light_weight == 0.0 {
+            return heavy;
+        }
+        let share = light_weight / (heavy_weight + light_weight);
+        let distance = light.above(heavy.mean) - heavy.remainder;
+        let between = weighted_square(light_weight * (1.0 - share), distance);
+        let squares = heavy.squares + light.squares + between;
+        Self::new(heavy.mean, heavy.remainder + distance * share, squares)
+    }
+}
+
+/// The moments of each feature over some rows.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Moments {
-    /// The sum of the weights. While it is 0 the vectors may be empty.
+    /// The sum of the weights. While it is 0 there may be no features.
     pub weight: f64,
     /// One for each feature.
-    pub means: Vec<f64>,
-    /// The weighted sums of squared distances from the means.
-    pub squares: Vec<f64>,
+    pub features: Vec<Moment>,
 }
 
 impl Moments {
+    /// The nearest double to each mean.
+    pub fn means(&self) -> Vec<f64> {
+        self.features.iter().map(|moment| moment.mean).collect()
+    }
+
     /// The root of one feature's weighted sum of squared distances from a value.
     pub fn norm_about(&self, feature: usize, origin: f64) -> f64 {
-        self.squares[feature].sqrt().hypot((self.means[feature] - origin) * self.weight.sqrt())
+        let moment = self.features[feature];
+        moment.squares.sqrt().hypot(moment.above(origin) * self.weight.sqrt())
     }
 
     /// Takes in further rows' moments.
@@ -23,14 +79,8 @@ impl Moments {
             *self = other;
             return;
         }
-        let share = other.weight / (self.weight + other.weight);
-        let own = self.means.iter_mut().zip(&mut self.squares);
-        for ((mean, squares), (other_mean, other_squares)) in
-            own.zip(other.means.iter().zip(&other.squares))
-        {
-            let distance = other_mean - *mean;
-            *mean += distance * share;
-            *squares += other_squares + distance * distance * self.weight * share;
+        for (own, &theirs) in self.features.iter_mut().zip(&other.features) {
+            *own = Moment::merged((*own, self.weight), (theirs, other.weight));
         }
         self.weight += other.weight;
     }

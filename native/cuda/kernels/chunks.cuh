@@ -59,6 +59,58 @@ struct Tile {
   __device__ bool is_empty() const { return first_row >= chunk.rows; }
 };
 
+// What a pass subtracts from each row: a value for each feature, and the `count` features in
+// which that is not 0.
+struct Origin {
+  const double* values;
+  const double* features;
+  size_t count;
+};
+
+struct Entry {
+  unsigned column;
+  double value;
+};
+
+// A sparse row less an origin. Its entries, from `begin` to `end`, are those that it stores, and
+// then one for each of the origin's features, which is 0 if the row stores that feature too.
+template <bool IS_CENTRED>
+struct SparseRow {
+  const VALUE* values;
+  const unsigned* columns;
+  Origin origin;
+  unsigned begin, stored_end, end;
+
+  __device__ SparseRow(const Chunk& chunk, unsigned row, Origin origin = {})
+      : values(chunk.sparse_values()),
+        columns(chunk.columns()),
+        origin(origin),
+        begin(__ldg(chunk.pointers() + row)),
+        stored_end(__ldg(chunk.pointers() + row + 1)),
+        end(stored_end + (IS_CENTRED ? origin.count : 0)) {}
+
+  __device__ bool stores(unsigned column) const {
+    unsigned low = begin, high = stored_end;
+    while (low < high) {
+      const unsigned middle = (low + high) / 2, found = __ldg(columns + middle);
+      if (found == column) return true;
+      found < column ? low = middle + 1 : high = middle;
+    }
+    return false;
+  }
+
+  // An entry that is read only once need not stay in the cache.
+  __device__ Entry entry(unsigned at, bool is_read_once = false) const {
+    if (IS_CENTRED && at >= stored_end) {
+      const unsigned column = origin.features[at - stored_end];
+      return {column, stores(column) ? 0.0 : -origin.values[column]};
+    }
+    const unsigned column = is_read_once ? __ldcs(columns + at) : __ldg(columns + at);
+    const double value = is_read_once ? __ldcs(values + at) : __ldg(values + at);
+    return {column, IS_CENTRED ? value - origin.values[column] : value};
+  }
+};
+
 // Sums over the lanes whose numbers differ only in the bits from FIRST up to, but not including,
 // END. Each of them gets the same bits.
 template <unsigned FIRST = 1, unsigned END = WARP>
@@ -80,9 +132,26 @@ using Fixed = unsigned long long;
 
 __device__ void add_fixed(Fixed* sum, double scaled) { atomicAdd(sum, __double2ll_rn(scaled)); }
 
+// A feature that only light rows have has terms far under its bound. So for weighted rows, what
+// rounding takes from a small term goes to a second sum, which lies `apart` further on.
+constexpr double FINENESS = 1 << 30;
+
+__device__ void add_fixed(Fixed* sum, double scaled, const Chunk& chunk, size_t apart) {
+  add_fixed(sum, scaled);
+  if (chunk.is_weighted && fabs(scaled) < FINENESS) {
+    add_fixed(sum + apart, (scaled - rint(scaled)) * FINENESS);
+  }
+}
+
 // The total of one sum's copies, which lie `count` apart, still scaled.
 __device__ double sum_copies(const Fixed* sum, unsigned copies, size_t count) {
   Fixed total = 0;
   for (unsigned copy = 0; copy < copies; copy++) total += sum[copy * count];
   return static_cast<long long>(total);
+}
+
+// The same with the second sums, which follow all the copies.
+__device__ double sum_fine_copies(const Fixed* sum, unsigned copies, size_t count) {
+  return sum_copies(sum, copies, count) +
+         sum_copies(sum + copies * count, copies, count) / FINENESS;
 }

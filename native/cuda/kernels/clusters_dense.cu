@@ -9,7 +9,7 @@ constexpr unsigned CENTRES = 8 * BANDS;
 constexpr unsigned LANE_ROWS = 2;
 
 // A warp measures one row again from its differences to some centres.
-__device__ Best search_exactly(const VALUE* row, unsigned width, const double* offsets,
+__device__ Best search_exactly(const VALUE* row, double scale, unsigned width, const double* origin,
                                const double* blocks, unsigned count, unsigned begin, unsigned end) {
   Best best;
   for (unsigned centre = begin; centre < end; centre++) {
@@ -17,7 +17,7 @@ __device__ Best search_exactly(const VALUE* row, unsigned width, const double* o
 #pragma unroll 4
     for (unsigned column = threadIdx.x % WARP; column < width; column += WARP) {
       const size_t at = (size_t{column / DEPTH} * count + centre) * DEPTH + column % DEPTH;
-      const double difference = (row[column] + offsets[column]) - blocks[at];
+      const double difference = (row[column] - origin[column]) * scale - blocks[at];
       sum += difference * difference;
     }
     best.consider(sum_lanes(sum), centre);
@@ -28,14 +28,14 @@ __device__ Best search_exactly(const VALUE* row, unsigned width, const double* o
 // A block for each tile.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     nearest(const __grid_constant__ Chunks chunks, unsigned width, unsigned count,
-            unsigned is_cosine, const double* __restrict__ model,
-            const double* __restrict__ offsets, Found found, Fixed*, unsigned) {
+            unsigned is_cosine, const __grid_constant__ Model model,
+            const double* __restrict__ origin, Found found) {
   // The centres' columns for two steps.
   __shared__ __align__(16) double staged[2][CENTRES][PITCH];
   const Tile tile(chunks, blockIdx.x, BLOCK / WARP * 8 * LANE_ROWS);
   if (tile.is_empty()) return;
   const Chunk& chunk = tile.chunk;
-  const double* blocks = model + (count + DEPTH - 1) / DEPTH * DEPTH;
+  const double* blocks = model.values;
   const unsigned lane = threadIdx.x % WARP, major = lane / 4, minor = lane % 4;
   const unsigned warp_row = tile.first_row + threadIdx.x / WARP * 8 * LANE_ROWS;
   // A row beyond the end reads the last one again.
@@ -49,13 +49,13 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 
   // Any order of the terms gives the product, so a lane takes two neighbours of each eight columns.
   VALUE next[4][LANE_ROWS];
-  double next_offsets[4];
+  double next_origins[4];
   auto load_rows = [&](unsigned first_column, bool is_whole) {
 #pragma unroll
     for (unsigned k = 0; k < 4; k++) {
       const unsigned step = k / 2 * 8 + k % 2;
       const bool is_real = is_whole || first_column + 2 * minor + step < width;
-      next_offsets[k] = is_real ? (offsets + first_column + 2 * minor)[step] : 0.0;
+      next_origins[k] = is_real ? (origin + first_column + 2 * minor)[step] : 0.0;
 #pragma unroll
       for (unsigned r = 0; r < LANE_ROWS; r++) {
         next[k][r] = is_real ? __ldg(rows[r] + first_column + step) : 0;
@@ -85,7 +85,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 #pragma unroll
       for (unsigned i = 0; i < 4 * LANE_ROWS; i++) {
         const unsigned k = i / LANE_ROWS, r = i % LANE_ROWS;
-        z[k / 2][k % 2][r] = next[k][r] + next_offsets[k];
+        z[k / 2][k % 2][r] = next[k][r] - next_origins[k];
       }
       await_staged();
       const bool is_last = first_column + DEPTH >= width;
@@ -109,7 +109,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 #pragma unroll
     for (unsigned c = 0; c < 2 * BANDS; c++) {
       const unsigned centre = first_centre + c / 2 * 8 + minor * 2 + c % 2;
-      const double norm = centre < count ? model[centre] : infinity();
+      const double norm = centre < count ? __ldg(model.norms + centre) : infinity();
 #pragma unroll
       for (unsigned r = 0; r < LANE_ROWS; r++) {
         best[r].consider(norm - 2.0 * products[c / 2][r][c % 2], centre);
@@ -120,27 +120,20 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 #pragma unroll
   for (unsigned r = 0; r < LANE_ROWS; r++) {
     best[r].share<4>();
-    const double length = sum_lanes<1, 4>(squares[r]);
+    Verdict verdict(best[r], sum_lanes<1, 4>(squares[r]), count, is_cosine);
     const unsigned row = warp_row + 8 * r + major;
     const bool is_writer = minor == 0 && row < chunk.rows;
-    double distance = distance_of(best[r].score, length, is_cosine);
-    unsigned centre = best[r].centre;
-    // The rule of Doubt.
-    const bool is_doubted = is_writer && !is_cosine && distance < 1e-4 * length;
-    const bool is_close = best[r].second - best[r].score < 1e-12 * length;
+    const bool is_doubted = is_writer && verdict.begin < verdict.end;
     for (unsigned lanes = __ballot_sync(ALL_LANES, is_doubted); lanes; lanes &= lanes - 1) {
       const unsigned owner = __ffs(lanes) - 1;
-      const unsigned begin = __shfl_sync(ALL_LANES, is_close ? 0 : centre, owner);
-      const unsigned end = __shfl_sync(ALL_LANES, is_close ? count : centre + 1, owner);
+      const unsigned begin = __shfl_sync(ALL_LANES, verdict.begin, owner);
+      const unsigned end = __shfl_sync(ALL_LANES, verdict.end, owner);
+      const double scale = __shfl_sync(ALL_LANES, verdict.scale, owner);
       const VALUE* values = values_of(warp_row + 8 * r + owner / 4);
-      const Best exact = search_exactly(values, width, offsets, blocks, count, begin, end);
-      if (lane == owner) distance = exact.score, centre = exact.centre;
+      const Best exact = search_exactly(values, scale, width, origin, blocks, count, begin, end);
+      if (lane == owner) verdict.correct(exact, is_cosine);
     }
-    if (is_writer) {
-      const unsigned slot = tile.first_slot + (row - tile.first_row);
-      found.distances[slot] = distance;
-      found.centres[slot] = centre;
-      found.factors[slot] = chunk.weight(row) * row_scale(length, is_cosine);
-    }
+    if (is_writer)
+      verdict.write(found, tile.first_slot + (row - tile.first_row), chunk.weight(row));
   }
 }

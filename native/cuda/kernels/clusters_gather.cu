@@ -1,5 +1,6 @@
 // Sums each cluster's dense rows, and the tallies of either kind. A block looks for the rows of one
-// cluster, so its sums have one owner and a fixed order, and need no atomics.
+// cluster, so its sums have one owner and a fixed order, and need no atomics. Unless ANCHORED, the
+// anchors are all zeros.
 
 constexpr unsigned WARPS = BLOCK / WARP;
 // GROUP lanes take a row's band of columns.
@@ -12,7 +13,7 @@ constexpr unsigned TALLIES = 3;
 // tiles. `partials` has all the sums for each share.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     gather(const __grid_constant__ Chunks chunks, unsigned summed, unsigned count,
-           const double* __restrict__ offsets, Found found, unsigned splits,
+           const __grid_constant__ Model model, Found found, unsigned splits,
            double* __restrict__ partials, unsigned is_first) {
   // The slots that each warp has found and not yet added. It takes them a warp's worth at a time,
   // so that their loads overlap.
@@ -24,8 +25,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
   const unsigned own_column = first_column + lane % GROUP;
   unsigned* queue = queues[warp];
 
-  // The last tally is that of the factors, by which the offsets count.
-  double sums[COLUMNS_EACH] = {}, tallies[TALLIES + 1] = {};
+  double sums[COLUMNS_EACH] = {}, tallies[TALLIES] = {};
   auto add_rows = [&](const unsigned* slots, unsigned taken) {
     const unsigned slot = slots[min(lane, taken - 1)], owner = slot / chunks.slots_each;
     const unsigned row = slot - owner * chunks.slots_each;
@@ -46,12 +46,17 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
       }
       const double row_factor = __shfl_sync(ALL_LANES, factor, source);
 #pragma unroll
-      for (unsigned c = 0; c < COLUMNS_EACH; c++) sums[c] += row_factor * stored[c];
+      for (unsigned c = 0; c < COLUMNS_EACH; c++) {
+        const unsigned column = own_column + c * GROUP;
+        const bool has_anchor = ANCHORED && column < summed;
+        sums[c] +=
+            row_factor *
+            (has_anchor ? stored[c] - __ldg(model.anchors + cluster * summed + column) : stored[c]);
+      }
     }
     tallies[0] += weight;
     tallies[1] += lane < taken;
     tallies[2] += weight * distance;
-    tallies[3] += factor;
   };
 
   unsigned queued = 0;
@@ -77,12 +82,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
   }
   if (queued > 0) add_rows(queue, queued);
 
-  const double factors = sum_lanes(tallies[TALLIES]);
 #pragma unroll
   for (unsigned c = 0; c < COLUMNS_EACH; c++) {
-    const unsigned column = own_column + c * GROUP;
-    const double sum =
-        sum_lanes<GROUP>(sums[c]) + (column < summed ? factors * offsets[column] : 0.0);
+    const double sum = sum_lanes<GROUP>(sums[c]);
     if (lane < GROUP) by_warp[warp][c * GROUP + lane] = sum;
   }
 #pragma unroll

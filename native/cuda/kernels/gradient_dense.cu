@@ -5,10 +5,16 @@
 
 constexpr unsigned SETS_AT_ONCE = 8 * BANDS;
 
+// A stored value less its column's origin.
+__device__ double centred(double value, Origin origin, unsigned column, unsigned width) {
+  return CENTRED && column < width ? value - __ldg(origin.values + column) : value;
+}
+
 // Turns one row's margins, which lie a warp apart, into its residuals. Returns its loss.
-__device__ double settle(double* margins, unsigned sets, double label, double weight) {
+__device__ double settle(double* margins, unsigned sets, double label, double weight,
+                         const double* intercepts) {
   if (sets == 1) {
-    Term term = single_term(*margins, label, weight);
+    Term term = single_term(*margins, label, weight, intercepts);
     *margins = term.residual;
     return term.loss;
   }
@@ -30,7 +36,7 @@ __device__ double settle(double* margins, unsigned sets, double label, double we
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     dense_residuals(const __grid_constant__ Chunks chunks, unsigned begin, unsigned end,
                     unsigned width, unsigned sets, const double* __restrict__ model,
-                    const double* __restrict__ intercepts, double* residuals,
+                    const double* __restrict__ intercepts, Origin origin, double* residuals,
                     double* __restrict__ losses, unsigned is_first) {
   const unsigned lane = threadIdx.x % WARP, major = lane / 4, minor = lane % 4;
   const unsigned warp = (blockIdx.x * BLOCK + threadIdx.x) / WARP;
@@ -65,7 +71,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
             unsigned column = first_column + k * 4 + minor, set = first_set + b * 8 + major;
             double coefficient = column < width && set < sets ? model[column * sets + set] : 0.0;
 #pragma unroll
-            for (unsigned r = 0; r < 4; r++) multiply_add(x[k][r], coefficient, sums[r][b]);
+            for (unsigned r = 0; r < 4; r++) {
+              multiply_add(centred(x[k][r], origin, column, width), coefficient, sums[r][b]);
+            }
           }
         }
       }
@@ -81,7 +89,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     }
     __syncwarp();
     double weight = tile.first_row + lane < chunk.rows ? chunk.weight(stored_row(lane)) : 0.0;
-    loss += settle(margins + lane, sets, chunk.label(stored_row(lane)), weight);
+    loss += settle(margins + lane, sets, chunk.label(stored_row(lane)), weight, intercepts);
   }
   loss = sum_lanes(loss);
   if (lane == 0) add_partial(losses + warp, loss, is_first);
@@ -91,8 +99,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 // the tiles. The intercept is one more column, of ones. `partials` has a row for each share.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     dense_gradient(const __grid_constant__ Chunks chunks, unsigned begin, unsigned end,
-                   unsigned width, unsigned sets, const double* __restrict__ residuals,
-                   unsigned splits, double* __restrict__ partials, unsigned is_first) {
+                   unsigned width, unsigned sets, Origin origin,
+                   const double* __restrict__ residuals, unsigned splits,
+                   double* __restrict__ partials, unsigned is_first) {
   const unsigned lane = threadIdx.x % WARP, major = lane / 4, minor = lane % 4;
   const unsigned warp = blockIdx.x * (BLOCK / WARP) + threadIdx.x / WARP;
   const unsigned across = width / WARP + 1, down = (sets + SETS_AT_ONCE - 1) / SETS_AT_ONCE;
@@ -125,7 +134,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
           unsigned set = first_set + b * 8 + major;
           double residual = set < sets ? tile_residuals[set * WARP + half + k * 4 + minor] : 0.0;
 #pragma unroll
-          for (unsigned c = 0; c < 4; c++) multiply_add(residual, x[k][c], sums[b][c]);
+          for (unsigned c = 0; c < 4; c++) {
+            const unsigned column = first_column + c * 8 + major;
+            multiply_add(residual, centred(x[k][c], origin, column, width), sums[b][c]);
+          }
         }
       }
     }

@@ -2,6 +2,7 @@
 //
 // GROUP threads hold ROWS rows in their registers, each LOADS vectors of VECTOR values of every
 // row, from the margins until the gradient. A group is part of a warp, or else the whole block.
+// If CENTRED, they hold the origin's values too.
 
 constexpr unsigned ELEMENTS = LOADS * VECTOR;
 constexpr unsigned GROUPS = BLOCK / GROUP;
@@ -22,7 +23,7 @@ __device__ double widen_again(VALUE value) { return sizeof(VALUE) == 4 ? value +
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     gradient_fused(const __grid_constant__ Chunks chunks, unsigned width,
                    const double* __restrict__ model, const double* __restrict__ intercepts,
-                   double* __restrict__ partials, unsigned is_first) {
+                   Origin origin, double* __restrict__ partials, unsigned is_first) {
   const unsigned member = threadIdx.x % GROUP, group = threadIdx.x / GROUP;
   const unsigned lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
   const unsigned sharer = member % SHARERS;
@@ -31,11 +32,14 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
   };
 
   const double intercept = *intercepts;
-  double coefficients[ELEMENTS], gradient[ELEMENTS] = {}, residuals = 0.0, loss = 0.0;
+  double origins[ELEMENTS], coefficients[ELEMENTS], gradient[ELEMENTS] = {}, residuals = 0.0,
+                                                    loss = 0.0;
 #pragma unroll
   for (unsigned e = 0; e < ELEMENTS; e++) {
     coefficients[e] = column(e) < width ? model[column(e)] : 0.0;
+    origins[e] = CENTRED && column(e) < width ? origin.values[column(e)] : 0.0;
   }
+  auto centred = [&](double value, unsigned e) { return CENTRED ? value - origins[e] : value; };
 
   // Two of them, so that one barrier a tile is enough.
   __shared__ double warp_margins[2][WARPS][ROWS];
@@ -73,7 +77,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
       double sum = 0.0;
 #pragma unroll
       for (unsigned e = 0; e < ELEMENTS; e++) {
-        sum += x[r][e / VECTOR].values[e % VECTOR] * coefficients[e];
+        sum += centred(x[r][e / VECTOR].values[e % VECTOR], e) * coefficients[e];
       }
       sum = sum_lanes<1, GROUP_LANES>(sum);
       if (GROUP > WARP) {
@@ -92,7 +96,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 
 #pragma unroll
     for (unsigned t = 0; t < TURNS; t++) {
-      const Term term = single_term(margins[t] + intercept, labels[t], weights[t]);
+      const Term term = single_term(margins[t] + intercept, labels[t], weights[t], intercepts);
       if (member < SHARERS) {
         loss += term.loss;
         residuals += term.residual;
@@ -102,7 +106,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
         double residual = __shfl_sync(ALL_LANES, term.residual, s, GROUP_LANES);
 #pragma unroll
         for (unsigned e = 0; e < ELEMENTS; e++) {
-          gradient[e] += residual * widen_again(x[t * SHARERS + s][e / VECTOR].values[e % VECTOR]);
+          const double value = widen_again(x[t * SHARERS + s][e / VECTOR].values[e % VECTOR]);
+          gradient[e] += residual * centred(value, e);
         }
       }
     }

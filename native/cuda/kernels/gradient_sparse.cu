@@ -6,13 +6,14 @@
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     sparse_single(const __grid_constant__ Chunks chunks, unsigned width, unsigned,
                   const double2* __restrict__ model, const double* __restrict__ intercepts,
-                  Fixed* __restrict__ gradients, unsigned copies, double*,
+                  Origin origin, Fixed* __restrict__ gradients, unsigned copies, double*,
                   double* __restrict__ partials, unsigned is_first) {
   // The values that a lane keeps in registers for the gradient. It reads further ones again.
   constexpr unsigned KEPT = 4;
   const unsigned lane = threadIdx.x % WARP, member = lane % GROUP;
   const unsigned warp = (blockIdx.x * BLOCK + threadIdx.x) / WARP;
   Fixed* gradient = gradients + size_t{warp % copies} * width;
+  const size_t apart = size_t{copies} * width;
   double residuals = 0.0, loss = 0.0;
 
   for (unsigned index = warp; index < chunks.tiles; index += gridDim.x * (BLOCK / WARP)) {
@@ -21,10 +22,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     const Chunk& chunk = tile.chunk;
     const unsigned row = min(tile.first_row + lane / GROUP, chunk.rows - 1);
     const bool is_real = tile.first_row + lane / GROUP < chunk.rows;
-    const unsigned begin = __ldg(chunk.pointers() + row) + member;
-    const unsigned end = is_real ? __ldg(chunk.pointers() + row + 1) : 0;
-    const VALUE* values = chunk.sparse_values();
-    const unsigned* columns = chunk.columns();
+    const SparseRow<CENTRED> entries(chunk, row, origin);
+    const unsigned begin = entries.begin + member, end = is_real ? entries.end : 0;
     const double label = chunk.label(row), weight = is_real ? chunk.weight(row) : 0.0;
 
     unsigned kept_columns[KEPT];
@@ -32,8 +31,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 #pragma unroll
     for (unsigned k = 0; k < KEPT; k++) {
       unsigned at = begin + k * GROUP;
-      kept_columns[k] = at < end ? __ldcs(columns + at) : 0;
-      kept[k] = at < end ? __ldcs(values + at) : 0;
+      const Entry entry = at < end ? entries.entry(at, true) : Entry{};
+      kept_columns[k] = entry.column;
+      kept[k] = entry.value;
     }
 #pragma unroll
     for (unsigned k = 0; k < KEPT; k++) {
@@ -42,20 +42,25 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
       kept[k] *= feature.y;
     }
     for (unsigned at = begin + KEPT * GROUP; at < end; at += GROUP) {
-      margin += values[at] * model[columns[at]].x;
+      const Entry entry = entries.entry(at);
+      margin += entry.value * model[entry.column].x;
     }
 
-    const Term term = single_term(sum_lanes<1, GROUP>(margin) + *intercepts, label, weight);
+    const Term term =
+        single_term(sum_lanes<1, GROUP>(margin) + *intercepts, label, weight, intercepts);
     if (member == 0) {
       loss += term.loss;
       residuals += term.residual;
     }
 #pragma unroll
     for (unsigned k = 0; k < KEPT; k++) {
-      if (kept[k] != 0.0) add_fixed(gradient + kept_columns[k], term.residual * kept[k]);
+      if (kept[k] != 0.0)
+        add_fixed(gradient + kept_columns[k], term.residual * kept[k], chunk, apart);
     }
     for (unsigned at = begin + KEPT * GROUP; at < end; at += GROUP) {
-      add_fixed(gradient + columns[at], term.residual * (values[at] * model[columns[at]].y));
+      const Entry entry = entries.entry(at);
+      add_fixed(gradient + entry.column, term.residual * (entry.value * model[entry.column].y),
+                chunk, apart);
     }
   }
   residuals = sum_lanes(residuals);
@@ -71,11 +76,12 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     sparse_multinomial(const __grid_constant__ Chunks chunks, unsigned width, unsigned sets,
                        const double* __restrict__ model, const double* __restrict__ intercepts,
-                       Fixed* __restrict__ gradients, unsigned copies, double* all_margins,
-                       double* __restrict__ partials, unsigned is_first) {
+                       Origin origin, Fixed* __restrict__ gradients, unsigned copies,
+                       double* all_margins, double* __restrict__ partials, unsigned is_first) {
   const unsigned lane = threadIdx.x % WARP, member = lane % GROUP;
   const unsigned warp = (blockIdx.x * BLOCK + threadIdx.x) / WARP;
   Fixed* gradient = gradients + size_t{warp % copies} * width * sets;
+  const size_t apart = size_t{copies} * width * sets;
   double* margins = all_margins + size_t{warp} * sets;
   double* partial = partials + size_t{warp} * (sets + 1);
   if (is_first) {
@@ -87,12 +93,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     const Tile tile(chunks, index, 1);
     if (tile.is_empty()) continue;
     const Chunk& chunk = tile.chunk;
-    const unsigned begin = __ldg(chunk.pointers() + tile.first_row) + lane / GROUP;
-    const unsigned end = __ldg(chunk.pointers() + tile.first_row + 1);
-    const VALUE* values = chunk.sparse_values();
-    const unsigned* columns = chunk.columns();
+    const SparseRow<CENTRED> entries(chunk, tile.first_row, origin);
+    const unsigned begin = entries.begin + lane / GROUP, end = entries.end;
     const double label = chunk.label(tile.first_row), weight = chunk.weight(tile.first_row);
-    auto feature = [&](unsigned at) { return model + size_t{__ldg(columns + at)} * (sets + 1); };
+    auto feature = [&](Entry entry) { return model + size_t{entry.column} * (sets + 1); };
 
     // A set's margin is written and settled by the lane with the set's number, modulo the warp.
     double largest = __longlong_as_double(0xfff0000000000000ull);
@@ -101,7 +105,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
       double margin = 0.0;
 #pragma unroll 4
       for (unsigned at = begin; at < end; at += WARP / GROUP) {
-        margin += __ldg(values + at) * feature(at)[set];
+        const Entry entry = entries.entry(at);
+        margin += entry.value * feature(entry)[set];
       }
       margin = sum_lanes<GROUP>(margin) + intercepts[set];
       largest = fmax(largest, margin);
@@ -127,8 +132,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
       const double residual = margins[set];
 #pragma unroll 4
       for (unsigned at = begin; at < end; at += WARP / GROUP) {
-        add_fixed(gradient + __ldg(columns + at) * sets + set,
-                  residual * (__ldg(values + at) * feature(at)[sets]));
+        const Entry entry = entries.entry(at);
+        add_fixed(gradient + entry.column * sets + set,
+                  residual * (entry.value * feature(entry)[sets]), chunk, apart);
       }
     }
     __syncwarp();

@@ -7,8 +7,9 @@ struct Term {
   double residual;
 };
 
-__device__ Term single_term(double margin, double label, double weight) {
-  const double error = margin - label;
+// `intercepts` has the intercept, and then the label's origin.
+__device__ Term single_term(double margin, double label, double weight, const double* intercepts) {
+  const double error = LOSS == LOGISTIC ? 0.0 : margin - (label - __ldg(intercepts + 1));
   if (LOSS == SQUARED) return {weight * error * error / 2, weight * error};
   if (LOSS == ABSOLUTE) return {weight * fabs(error), 0.0};
   double sign = label == 0.0 ? 1.0 : -1.0;

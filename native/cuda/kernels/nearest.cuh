@@ -1,7 +1,12 @@
-// What the searches for nearest centres share. `model` is that of Centres::model_for.
-// `offsets` are added to the stored values.
+// What the searches for nearest centres share.
 
 __device__ double infinity() { return __longlong_as_double(0x7ff0000000000000ull); }
+
+// The addresses of ModelParts, with the Clustering's lengths for two of them.
+struct Model {
+  const double *norms, *scales, *values, *leading, *reaches, *anchors, *anchored;
+  size_t leading_length, most_anchored;
+};
 
 // What is found for the row in each slot.
 struct Found {
@@ -40,9 +45,32 @@ struct Best {
 
 // What a row's values are multiplied by before they meet a centre.
 __device__ double row_scale(double squares, bool is_cosine) {
-  return !is_cosine ? 1.0 : squares > 0.0 ? rsqrt(squares) : 0.0;
+  return is_cosine ? rsqrt(squares) : 1.0;
 }
 
-__device__ double distance_of(double score, double squares, bool is_cosine) {
-  return fmax(is_cosine ? 1.0 + score / 2.0 * row_scale(squares, true) : squares + score, 0.0);
-}
+// A search's outcome, and the centres from `begin` to `end` that the rule of Doubt measures again.
+struct Verdict {
+  double scale, distance;
+  unsigned centre, begin, end;
+
+  __device__ Verdict(const Best& best, double squares, unsigned count, bool is_cosine)
+      : scale(row_scale(squares, is_cosine)), centre(best.centre) {
+    const double length = is_cosine ? 1.0 : squares;
+    distance = fmax(length + (is_cosine ? best.score / 2.0 * scale : best.score), 0.0);
+    const bool is_close = (best.second - best.score) * scale < 1e-12 * length;
+    begin = is_close ? 0 : centre;
+    end = distance >= 1e-4 * length ? begin : is_close ? count : centre + 1;
+  }
+
+  // Takes the best of the exact squared distances.
+  __device__ void correct(const Best& exact, bool is_cosine) {
+    distance = is_cosine ? exact.score / 2.0 : exact.score;
+    centre = exact.centre;
+  }
+
+  __device__ void write(Found found, unsigned slot, double weight) const {
+    found.distances[slot] = distance;
+    found.centres[slot] = centre;
+    found.factors[slot] = weight * scale;
+  }
+};

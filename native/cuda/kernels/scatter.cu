@@ -1,5 +1,5 @@
 // The sums of a Scatter. `model` has the label's origin, and a scale for each feature, for 1 and
-// for the label. `offsets` are added to the stored values.
+// for the label. Unless CENTRED, the origin is all zeros.
 
 // A block's square of the triangle, and the rows that it takes in one step.
 constexpr unsigned SIDE = 64;
@@ -18,15 +18,15 @@ __device__ unsigned row_in_triangle(unsigned index) {
 }
 
 // 128 threads for each square, in each of `splits` shares of the tiles. Blocks that run together
-// read the same rows. `partials` has, for each share, the sums of the values as they are stored,
-// then those of 1 and of the label.
+// read the same rows. `partials` has the sums of each share.
 extern "C" __global__ void __launch_bounds__(128, SQUARES_AT_ONCE)
     scatter_dense(const __grid_constant__ Chunks chunks, unsigned width,
-                  const double* __restrict__ model, const double*, unsigned splits,
+                  const double* __restrict__ model, Origin origin, unsigned splits,
                   double* __restrict__ partials, unsigned is_first) {
   // For two steps: the values for the square's rows and for its columns; the weights and labels.
   __shared__ __align__(16) VALUE staged[2][2][DEPTH][PITCH];
   __shared__ double targets[2][2][DEPTH];
+  __shared__ double origins[2][SIDE];
   const unsigned warp = threadIdx.x / WARP, major = threadIdx.x % WARP / 4, minor = threadIdx.x % 4;
   const unsigned squares = gridDim.x / splits, split = blockIdx.x / squares;
   const unsigned down = row_in_triangle(blockIdx.x % squares);
@@ -37,6 +37,15 @@ extern "C" __global__ void __launch_bounds__(128, SQUARES_AT_ONCE)
   const unsigned corner[2] = {quarter / 2 * WARP, quarter % 2 * WARP};
   const bool takes_others = is_diagonal && quarter == 1;
   const bool takes_quarter = !takes_others && firsts[0] + corner[0] < width;
+
+  if (CENTRED) {
+    const unsigned side = threadIdx.x / SIDE,
+                   feature = (side ? firsts[1] : firsts[0]) + threadIdx.x % SIDE;
+    origins[side][threadIdx.x % SIDE] = feature < width ? origin.values[feature] : 0.0;
+  }
+  auto centred = [&](double value, unsigned side, unsigned column) {
+    return CENTRED ? value - origins[side][column + major] : value;
+  };
 
   const unsigned own_row = threadIdx.x / COPIES_ACROSS, own = threadIdx.x % COPIES_ACROSS * VECTOR;
   auto load = [&](const Chunk& chunk, unsigned first_row, unsigned turn) {
@@ -51,7 +60,7 @@ extern "C" __global__ void __launch_bounds__(128, SQUARES_AT_ONCE)
                                       first_row + own_row + r < chunk.rows);
       }
     }
-    if (threadIdx.x < 2 * DEPTH && (is_diagonal || chunk.is_weighted)) {
+    if (threadIdx.x < 2 * DEPTH && (CENTRED || is_diagonal || chunk.is_weighted)) {
       const unsigned row = first_row + threadIdx.x % DEPTH;
       double* target = &targets[turn][threadIdx.x / DEPTH][threadIdx.x % DEPTH];
       if (threadIdx.x < DEPTH && !chunk.is_weighted) {
@@ -64,7 +73,7 @@ extern "C" __global__ void __launch_bounds__(128, SQUARES_AT_ONCE)
   };
 
   // Columns beyond the width are never copied, and what they give is never stored.
-  double sums[2][4][2][2] = {}, total = 0.0;
+  double sums[2][4][2][2] = {};
   const double label_origin = *model;
   auto add_step = [&](unsigned turn, bool is_weighted) {
 #pragma unroll
@@ -72,15 +81,19 @@ extern "C" __global__ void __launch_bounds__(128, SQUARES_AT_ONCE)
       const VALUE* left = &staged[turn][0][k + minor][major];
       const double* weights = &targets[turn][0][k + minor];
       auto fragment = [&](unsigned column, double (&a)[2][2]) {
-        for (unsigned i = 0; i < 4; i++)
-          a[i / 2][i % 2] = left[i / 2 * 4 * PITCH + column + i % 2 * 8];
+        for (unsigned i = 0; i < 4; i++) {
+          const unsigned at = column + i % 2 * 8;
+          a[i / 2][i % 2] = centred(left[i / 2 * 4 * PITCH + at], 0, at);
+        }
       };
       double a[2][2][2];
       if (takes_quarter) {
         const VALUE* right = &staged[turn][!is_diagonal][k + minor][corner[1] + major];
         double b[4][2];
 #pragma unroll
-        for (unsigned i = 0; i < 8; i++) b[i / 2][i % 2] = right[i % 2 * 4 * PITCH + i / 2 * 8];
+        for (unsigned i = 0; i < 8; i++) {
+          b[i / 2][i % 2] = centred(right[i % 2 * 4 * PITCH + i / 2 * 8], 1, corner[1] + i / 2 * 8);
+        }
         fragment(corner[0], a[0]);
         fragment(corner[0] + 16, a[1]);
         if (is_weighted) {
@@ -96,7 +109,6 @@ extern "C" __global__ void __launch_bounds__(128, SQUARES_AT_ONCE)
         for (unsigned i = 0; i < 2; i++) {
           b[i] = weights[4 * i] * (major == 0 ? 1.0 : weights[DEPTH + 4 * i] - label_origin);
         }
-        total += b[0] + b[1];
 #pragma unroll
         for (unsigned n = 0; n < 4; n++) {
           fragment(16 * n, a[0]);
@@ -116,12 +128,13 @@ extern "C" __global__ void __launch_bounds__(128, SQUARES_AT_ONCE)
     for (unsigned row = tile.first_row; row < end_row; row += DEPTH, turn ^= 1) {
       await_staged();
       if (row + DEPTH < end_row) load(tile.chunk, row + DEPTH, turn ^ 1);
-      add_step(turn, tile.chunk.is_weighted);
+      // Centring leaves only their weights to cancel the rows of zeros beyond the end.
+      add_step(turn, CENTRED || tile.chunk.is_weighted);
     }
     index += steps;
   }
 
-  double* partial = partials + split * (triangle(width) + 2 * width + 2);
+  double* partial = partials + split * (triangle(width) + 2 * width);
   if (takes_quarter) {
 #pragma unroll
     for (unsigned i = 0; i < 32; i++) {
@@ -140,9 +153,6 @@ extern "C" __global__ void __launch_bounds__(128, SQUARES_AT_ONCE)
         add_partial(others + i % 2 * width + feature, sums[0][i / 4][i / 2 % 2][i % 2], is_first);
       }
     }
-    total = sum_lanes<1, 4>(total);
-    if (down == 0 && major < 2 && minor == 0)
-      add_partial(others + 2 * width + major, total, is_first);
   }
 }
 
@@ -157,65 +167,48 @@ struct Pair {
   }
 };
 
-// Adds the offsets to the total of the dense partial sums. They are small, as a row near the mean
-// was taken from the stored values.
-extern "C" __global__ void recentre(const double* __restrict__ stored, unsigned count,
-                                    unsigned width, const double* __restrict__ offsets,
-                                    double* __restrict__ totals) {
-  const unsigned index = blockIdx.x * BLOCK + threadIdx.x;
-  if (index >= count) return;
-  const Pair pair(index, width);
-  const double* singles = stored + triangle(width);
-  const double offset = offsets[pair.column];
-  if (pair.row >= width) {
-    totals[index] = stored[index] + offset * stored[count + pair.row - width];
-  } else {
-    const double column_sum = singles[pair.column] + offset * stored[count];
-    totals[index] = stored[index] + offset * singles[pair.row] + offsets[pair.row] * column_sum;
-  }
-}
-
 // A warp takes a row, and its lanes share out the pairs of the row's values.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     scatter_sparse(const __grid_constant__ Chunks chunks, unsigned width,
-                   const double* __restrict__ model, const double* __restrict__ offsets,
-                   unsigned copies, Fixed* __restrict__ all_sums, unsigned) {
+                   const double* __restrict__ model, Origin origin, unsigned copies,
+                   Fixed* __restrict__ all_sums, unsigned) {
   const unsigned lane = threadIdx.x % WARP, warp = (blockIdx.x * BLOCK + threadIdx.x) / WARP;
   const double* scales = model + 1;
   Fixed* pairs = all_sums + warp % copies * (triangle(width) + 2 * width);
   Fixed* singles = pairs + triangle(width);
+  const size_t apart = copies * (triangle(width) + 2 * width);
 
   for (unsigned index = warp; index < chunks.tiles; index += gridDim.x * (BLOCK / WARP)) {
     const Tile tile(chunks, index, 1);
     if (tile.is_empty()) continue;
     const Chunk& chunk = tile.chunk;
-    const unsigned begin = __ldg(chunk.pointers() + tile.first_row);
-    const unsigned end = __ldg(chunk.pointers() + tile.first_row + 1);
+    const SparseRow<CENTRED> entries(chunk, tile.first_row, origin);
+    const unsigned begin = entries.begin, end = entries.end;
     const double weight = chunk.weight(tile.first_row);
     const double label = (chunk.label(tile.first_row) - *model) * scales[width + 1];
-    const VALUE* values = chunk.sparse_values();
-    const unsigned* columns = chunk.columns();
-    auto scaled = [&](unsigned at, unsigned column) {
-      return (__ldg(values + at) + offsets[column]) * scales[column];
+    auto scaled = [&](unsigned at) {
+      const Entry entry = entries.entry(min(at, end - 1));
+      return Entry{entry.column, entry.value * scales[entry.column]};
     };
 
     for (unsigned first = begin; first < end; first += WARP) {
-      const unsigned at = min(first + lane, end - 1), column = __ldg(columns + at);
-      const double weighted = weight * scaled(at, column);
+      const Entry own = scaled(first + lane);
+      const double weighted = weight * own.value;
       if (first + lane < end) {
-        add_fixed(singles + column, weighted * scales[width]);
-        add_fixed(singles + width + column, weighted * label);
+        add_fixed(singles + own.column, weighted * scales[width], chunk, apart);
+        add_fixed(singles + width + own.column, weighted * label, chunk, apart);
       }
-      // A row's columns rise, so the later value's names the row of the triangle.
       for (unsigned later_first = first; later_first < end; later_first += WARP) {
-        const unsigned later = min(later_first + lane, end - 1);
-        const unsigned later_column = __ldg(columns + later);
-        const double later_value = scaled(later, later_column);
+        const Entry later = scaled(later_first + lane);
         for (unsigned source = 0; source < min(WARP, end - later_first); source++) {
-          const unsigned row = __shfl_sync(ALL_LANES, later_column, source);
-          const double product = weighted * __shfl_sync(ALL_LANES, later_value, source);
-          if (first + lane <= later_first + source)
-            add_fixed(pairs + triangle(row) + column, product);
+          const unsigned other = __shfl_sync(ALL_LANES, later.column, source);
+          const double product = weighted * __shfl_sync(ALL_LANES, later.value, source);
+          if (first + lane > later_first + source || (CENTRED && product == 0.0)) continue;
+          // The stored columns rise, but the origin's come after them all.
+          const bool is_turned = CENTRED && other < own.column;
+          add_fixed(
+              pairs + triangle(is_turned ? own.column : other) + (is_turned ? other : own.column),
+              product, chunk, apart);
         }
       }
     }
@@ -229,6 +222,6 @@ extern "C" __global__ void unscale(const Fixed* __restrict__ sums, unsigned copi
   const unsigned index = blockIdx.x * BLOCK + threadIdx.x;
   if (index >= count) return;
   const Pair pair(index, width);
-  const double sum = sum_copies(sums + index, copies, count);
+  const double sum = sum_fine_copies(sums + index, copies, count);
   totals[index] = sum == 0 ? 0.0 : sum / model[1 + pair.row] / model[1 + pair.column];
 }

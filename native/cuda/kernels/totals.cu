@@ -40,6 +40,6 @@ extern "C" __global__ void unscale(const Fixed* __restrict__ gradients, unsigned
                                    double* __restrict__ totals) {
   const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= count) return;
-  const double sum = sum_copies(gradients + index, copies, count);
+  const double sum = sum_fine_copies(gradients + index, copies, count);
   totals[index] = sum == 0 ? 0.0 : sum / model[size_t{index / sets} * (sets + 1) + sets];
 }

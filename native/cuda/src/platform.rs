@@ -68,7 +68,7 @@ impl Platform for Cuda {
             Upcoming::Kernels => {}
             Upcoming::Rows(ChunkLayout { kind, precision, rows, values, .. }, works) => {
                 for &work in works {
-                    let task = RowTask { work, kind, precision, budget: 0, slots: 1 };
+                    let task = RowTask { work, kind, precision, centred: 0, budget: 0, slots: 1 };
                     programs.extend(plan(&task, multiprocessors).programs(values / rows));
                 }
             }

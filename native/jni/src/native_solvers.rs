@@ -30,14 +30,30 @@ fn read_summary(jvm: Jvm<'_>, summary: &JDoubleArray<'_>) -> Result<Summary> {
 }
 
 fn read_regression(arrays: &Arrays<'_>, settings: &JDoubleArray<'_>) -> Result<Regression> {
-    let [reg_param, elastic_net_param, max_iter, tol, fit_intercept, standardization] =
-        arrays.get("settings", settings)?.to_vec()?[..]
+    let [
+        reg_param,
+        elastic_net_param,
+        max_iter,
+        tol,
+        fit_intercept,
+        standardization,
+        fits_constants,
+    ] = arrays.get("settings", settings)?.to_vec()?[..]
     else {
-        return Err(Error::Internal("a regression has six settings".into()));
+        return Err(Error::Internal("a regression has seven settings".into()));
     };
-    let [fit_intercept, standardization] = [fit_intercept, standardization].map(|it| it == 1.0);
+    let [fit_intercept, standardization, fits_constants] =
+        [fit_intercept, standardization, fits_constants].map(|it| it == 1.0);
     let max_iter = max_iter as usize;
-    Ok(Regression { reg_param, elastic_net_param, max_iter, tol, fit_intercept, standardization })
+    Ok(Regression {
+        reg_param,
+        elastic_net_param,
+        max_iter,
+        tol,
+        fit_intercept,
+        standardization,
+        fits_constants,
+    })
 }
 
 fn algebra(context: jlong) -> Result<Factorizer> {
@@ -63,7 +79,7 @@ natives! {
             let settings = logistic::Settings { classes, is_multinomial, regression };
             let fit =
                 logistic::fit(&summary, settings, initial.as_deref(), &algebra(context)?, passes)?;
-            Ok([fit.model, fit.history])
+            Ok([fit.model, fit.history, vec![fit.converged.into()]])
         })
     }
 
@@ -75,7 +91,7 @@ natives! {
         solve(jvm, &summary, &passes, |arrays, summary, passes| {
             let settings = read_regression(arrays, &settings)?;
             let fit = linear::fit(&summary, settings, is_normal, &algebra(context)?, passes)?;
-            Ok([fit.model, fit.history, fit.inverse_diagonal])
+            Ok([fit.model, fit.history, vec![fit.converged.into()], fit.inverse_diagonal])
         })
     }
 
@@ -98,7 +114,7 @@ natives! {
     ) -> jarray {
         solve(jvm, &summary, &passes, |_, summary, passes| {
             let fit = pca::fit(&summary, k.max(0) as usize, &algebra(context)?, passes)?;
-            Ok([fit.components, fit.explained_variance, summary.moments.means])
+            Ok([fit.components, fit.explained_variance, summary.moments.means()])
         })
     }
 
@@ -109,7 +125,7 @@ natives! {
         states: JLongArray<'local>, partitions: jint, passes: JObject<'local>,
     ) -> jarray {
         solve(jvm, &summary, &passes, |arrays, summary, passes| {
-            summary.check_weight()?;
+            summary.check()?;
             let centres = arrays.optional(&centres).map(|centres| centres.to_vec()).transpose()?;
             let (rows, states) =
                 (arrays.get("rows", &rows)?.to_vec()?, arrays.get("states", &states)?.to_vec()?);
@@ -126,7 +142,7 @@ natives! {
             let (k, max_iter) = (k.max(1) as usize, max_iter.max(0) as usize);
             let settings = kmeans::Settings { k, max_iter, tol, is_cosine };
             let fit = kmeans::fit(&summary, settings, start, &algebra(context)?, passes)?;
-            Ok([fit.centres, vec![fit.cost, fit.iterations as f64]])
+            Ok([fit.centres, vec![fit.cost, fit.iterations as f64, fit.converged.into()]])
         })
     }
 

@@ -1,7 +1,7 @@
 //! The covariance of the features, from one pass.
 
-use firesteel_core::pass::{Scatter, Sums, triangle};
-use firesteel_core::{Result, require, zeroed};
+use firesteel_core::pass::{Scatter, Sums, add_scaled, triangle};
+use firesteel_core::{Moment, Result, require, zeroed};
 
 use crate::penalty::Feature;
 use crate::surroundings::reserve;
@@ -29,19 +29,18 @@ impl Covariance {
         reserve(algebra, passes, numbers, Scatter::sums(width), &what)
     }
 
-    /// The pass sums about the means where it can, so a large offset costs no precision.
+    /// The pass subtracts large means, so an offset costs no precision.
     pub(crate) fn of(summary: &Summary, passes: &mut dyn Passes) -> Result<Self> {
-        let (width, weight) = (summary.width, summary.moments.weight);
-        let origin = |j| if summary.can_centre(j) { summary.moments.means[j] } else { 0.0 };
-        let origin: Vec<_> = (0..width).map(origin).collect();
+        let (width, weight, origin) = (summary.width, summary.moments.weight, summary.origin());
+        let Moment { mean: label_origin, remainder, .. } = summary.labels.features[0];
         let mut norms = summary.norms_about(&origin)?;
-        norms.extend([weight.sqrt(), summary.labels.squares[0].sqrt()]);
-        let label_origin = summary.labels.means[0];
+        norms.extend([weight.sqrt(), summary.labels.norm_about(0, label_origin)]);
         let sums =
             passes.sum(Sums::Scatter(Scatter { origin: &origin, label_origin, norms: &norms }))?;
         let (pairs, rest) = sums.split_at(triangle(width));
-        let [means, with_label] = [&rest[..width], &rest[width..]]
+        let [means, mut with_label] = [&rest[..width], &rest[width..]]
             .map(|sums| sums.iter().map(|sum| sum / weight).collect::<Vec<_>>());
+        add_scaled(-remainder, &means, &mut with_label);
 
         let mut matrix = zeroed(width * width)?;
         for (feature, row) in matrix.chunks_exact_mut(width).enumerate() {

@@ -2,7 +2,10 @@
 //! and a cluster.
 #![forbid(unsafe_code)]
 
+mod cholesky;
 mod covariance;
+mod curvature;
+mod gradient;
 pub mod kmeans;
 mod line_search;
 pub mod linear;
@@ -16,5 +19,5 @@ mod vector;
 mod whitening;
 
 pub use penalty::Regression;
-pub use summary::Summary;
+pub use summary::{Summary, is_short};
 pub use surroundings::{Algebra, Passes, Room};

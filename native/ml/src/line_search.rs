@@ -11,7 +11,7 @@ const DECREASE: f64 = 1e-4;
 /// The share of the slope that may remain after a step.
 const CURVATURE: f64 = 0.9;
 /// Values closer than this share differ by rounding alone, and only slopes tell them apart.
-const ROUNDING: f64 = 1e-14;
+pub(crate) const ROUNDING: f64 = 1e-14;
 const MOST_TRIALS: usize = 25;
 
 /// A step length, with the value and the slope there.
@@ -60,6 +60,33 @@ pub(crate) fn smooth(
         step = long.map_or(4.0 * step, |long| between(short, long));
     }
     Ok(best)
+}
+
+/// Finds the lowest point of a quadratic, which makes L-BFGS as fast as conjugate gradients.
+pub(crate) fn exact(
+    problem: &mut Problem<'_>,
+    from: &Iterate,
+    direction: &[f64],
+    step: f64,
+) -> Result<Option<Iterate>> {
+    let moved = |step: f64| {
+        let mut position = from.position.clone();
+        add_scaled(step, direction, &mut position);
+        position
+    };
+    let mut to = problem.visit(moved(step))?;
+    let [start_slope, end_slope] = [from, &to].map(|it| dot(&it.gradient, direction));
+    let share = start_slope / (start_slope - end_slope);
+    if !(share > 0.0 && share.is_finite()) {
+        return Ok(None);
+    }
+    // The gradient is linear. Inferring it keeps a share of the old one's error, which must fade.
+    if !(0.1..1.9).contains(&share) {
+        return problem.visit(moved(share * step)).map(Some);
+    }
+    add_scaled(share - 1.0, &difference(&to.gradient, &from.gradient), &mut to.gradient);
+    let value = (to.value + (share - 1.0) * step * end_slope / 2.0).max(0.0);
+    Ok(Some(Iterate { position: moved(share * step), value, gradient: to.gradient }))
 }
 
 /// The minimum of the cubic through two trials, kept away from both.

@@ -2,11 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use firesteel_core::pass::{Loss, Point, Shape, Sums};
+use firesteel_core::pass::{Loss, Shape, add_scaled};
 use firesteel_core::{Result, require};
 
+use crate::gradient::Frame;
+use crate::line_search::ROUNDING;
 use crate::penalty::Feature;
-use crate::quasi_newton::{Function, Problem, numbers_for};
+use crate::quasi_newton::{Function, Outcome, Problem, numbers_for};
 use crate::surroundings::reserve;
 use crate::vector::subtract_mean;
 use crate::whitening::Whitening;
@@ -14,6 +16,8 @@ use crate::{Algebra, Passes, Regression, Summary};
 
 /// The loss's greatest second derivative in a margin.
 const LOSS_CURVATURE: f64 = 0.25;
+/// Classes that can be separated have no optimum, and their loss falls for ever. This counts as 0.
+const LEAST_LOSS: f64 = 1e-8;
 
 /// What to fit.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +37,8 @@ pub struct Fit {
     pub model: Vec<f64>,
     /// The objective at the start and after each iteration.
     pub history: Vec<f64>,
+    /// Whether the model is within the tolerance of the optimum.
+    pub converged: bool,
 }
 
 /// Fits a model. `initial` is laid out as [`Fit::model`].
@@ -55,14 +61,17 @@ pub fn fit(
         reserve(algebra, passes, numbers_for(shape.sums()), shape.sums() + 2 * shape.width, &what)?;
     if let Some(model) = without_training(summary, settings, shape) {
         passes.report(0, 0.0)?;
-        return Ok(Fit { model, history: vec![0.0] });
+        return Ok(Fit { model, history: vec![0.0], converged: true });
     }
+    let disguised =
+        settings.regression.intercept_in_disguise(summary).filter(|_| !is_one_class(summary));
+    let mut settings = settings;
+    settings.regression.fit_intercept |= disguised.is_some();
 
     let mut objective = Objective::new(summary, settings, shape, passes)?;
-    let start = match initial {
-        Some(model) => objective.position_of(model)?,
-        None => objective.usual_start(),
-    };
+    let has_intercepts = settings.regression.fit_intercept && disguised.is_none();
+    let initial = initial.map(|model| objective.position_of(model, has_intercepts)).transpose()?;
+    let (usual, curvature) = (objective.usual_start(), objective.curvature);
     let l1 = objective.per_variable(0.0, |feature| feature.l1);
     // An L1 penalty keeps changing which variables are free, and the factor would have to follow.
     if l1.iter().all(|&l1| l1 == 0.0) {
@@ -81,20 +90,32 @@ pub fn fit(
         l1: &l1,
         units: &units,
         stiff: &stiff,
+        curvature,
         sets: shape.sets,
         max_iterations,
         tolerance,
     };
-    let (position, history) = problem.minimise(start)?;
-    Ok(Fit { model: objective.model_at(&position), history })
+    let Outcome { position, history, converged } = problem.minimise(usual, initial)?;
+    let mut model = objective.model_at(&position);
+    if let Some((feature, value)) = disguised {
+        let (coefficients, intercepts) = model.split_at_mut(shape.coefficients());
+        for (set, intercept) in coefficients.chunks_exact_mut(shape.width).zip(intercepts) {
+            set[feature] = std::mem::take(intercept) / value;
+        }
+    }
+    require!(model.iter().all(|x| x.is_finite()), "a coefficient overflows: rescale the rows");
+    Ok(Fit { model, history, converged: converged && !objective.has_near_repeat })
+}
+
+fn is_one_class(summary: &Summary) -> bool {
+    summary.class_weights.iter().rev().skip(1).all(|&weight| weight == 0.0)
 }
 
 /// The model for rows of one class, where an infinite intercept or a lone class is always right.
 fn without_training(summary: &Summary, settings: Settings, shape: Shape) -> Option<Vec<f64>> {
     let last = summary.class_weights.len() - 1;
-    let is_one_class = summary.class_weights[..last].iter().all(|&weight| weight == 0.0);
     let is_lone = settings.is_multinomial && shape.sets == 1;
-    (is_one_class && (settings.regression.fit_intercept || is_lone)).then(|| {
+    (is_one_class(summary) && (settings.regression.fit_intercept || is_lone)).then(|| {
         let mut model = vec![0.0; shape.coefficients() + shape.sets];
         let intercepts = &mut model[shape.coefficients()..];
         match (settings.regression.fit_intercept, settings.is_multinomial) {
@@ -113,9 +134,14 @@ struct Objective<'a> {
     settings: Settings,
     shape: Shape,
     features: Vec<Feature>,
-    centre: Vec<f64>,
-    bounds: Vec<f64>,
+    frame: Frame,
+    /// The loss's second derivative at the usual start. It is small if one class has most weight.
+    curvature: f64,
+    /// `None` if the covariance is out of reach, or has been looked at.
     whitening_due: Option<RangeInclusive<usize>>,
+    /// A guess at the Hessian that was made before it was due.
+    whitening: Option<Whitening>,
+    has_near_repeat: bool,
     passes: &'a mut dyn Passes,
 }
 
@@ -126,14 +152,25 @@ impl<'a> Objective<'a> {
         shape: Shape,
         passes: &'a mut dyn Passes,
     ) -> Result<Self> {
-        let (weight, means) = (summary.moments.weight, &summary.moments.means);
-        let deviations = summary.deviations(summary.unbiased_weight()?)?;
-        let centre = settings.regression.centre(means);
-        let features = settings.regression.features(means, &deviations, LOSS_CURVATURE);
-        // By Cauchy and Schwarz, the mean magnitude is at most the root mean square.
-        let bound = |(mean, deviation): (&f64, &f64)| weight * mean.hypot(*deviation);
-        let bounds = means.iter().zip(&deviations).map(bound).collect();
-        Ok(Self { summary, settings, shape, features, centre, bounds, whitening_due: None, passes })
+        let Regression { fit_intercept, .. } = settings.regression;
+        let deviations = summary.deviations(summary.unbiased_weight)?;
+        let means = summary.moments.means();
+        let weights = || summary.class_weights.iter().copied();
+        let heaviest = weights().fold(0.0, f64::max);
+        let is_skewed = fit_intercept && heaviest > summary.moments.weight / 2.0;
+        let rest = weights().filter(|&it| it < heaviest).sum::<f64>() / summary.moments.weight;
+        Ok(Self {
+            features: settings.regression.features(&means, &deviations, LOSS_CURVATURE),
+            frame: Frame::new(summary, fit_intercept)?,
+            curvature: if is_skewed && rest > 0.0 { rest * (1.0 - rest) } else { LOSS_CURVATURE },
+            whitening_due: None,
+            whitening: None,
+            has_near_repeat: false,
+            summary,
+            settings,
+            shape,
+            passes,
+        })
     }
 
     fn per_variable(&self, for_intercepts: f64, value: fn(&Feature) -> f64) -> Vec<f64> {
@@ -158,16 +195,16 @@ impl<'a> Objective<'a> {
         position
     }
 
-    fn position_of(&self, model: &[f64]) -> Result<Vec<f64>> {
+    fn position_of(&self, model: &[f64], has_intercepts: bool) -> Result<Vec<f64>> {
         let Shape { width, sets } = self.shape;
         require!(model.len() == (width + 1) * sets, "the initial model is not {sets} x {width}");
         require!(model.iter().all(|x| x.is_finite()), "the initial model has a NaN or an infinity");
         let mut position = vec![0.0; model.len()];
         for set in 0..sets {
-            let mut intercept = model[width * sets + set];
+            let mut intercept = if has_intercepts { model[width * sets + set] } else { 0.0 };
             for (index, feature) in self.features.iter().enumerate() {
                 let coefficient = model[set * width + index];
-                intercept += coefficient * self.centre[index];
+                intercept += coefficient * self.summary.moments.features[index].mean;
                 if feature.scale > 0.0 {
                     position[index * sets + set] = coefficient / feature.scale;
                 }
@@ -187,36 +224,43 @@ impl<'a> Objective<'a> {
     }
 
     fn model_at(&self, position: &[f64]) -> Vec<f64> {
-        let Self { settings, shape, centre, bounds, .. } = self;
+        let Self { settings, shape, summary, .. } = self;
         let mut coefficients = self.coefficients_at(position);
         // Adding the same to every class changes no probability, so pick the centred answer.
         if settings.is_multinomial && settings.regression.reg_param == 0.0 {
             coefficients.chunks_exact_mut(shape.sets).for_each(subtract_mean);
         }
-        let intercepts = &position[shape.coefficients()..];
-        let (shape, loss) = (*shape, Loss::Logistic);
-        let point = Point { shape, loss, coefficients: &coefficients, intercepts, centre, bounds };
-        let mut intercepts = point.intercepts_for(&[]);
+        let mut intercepts = position[shape.coefficients()..].to_vec();
+        if settings.regression.fit_intercept {
+            for (sets, it) in coefficients.chunks_exact(shape.sets).zip(&summary.moments.features) {
+                add_scaled(-it.mean, sets, &mut intercepts);
+            }
+        }
         if settings.is_multinomial {
             subtract_mean(&mut intercepts);
         }
         let by_set = (0..shape.sets).flat_map(|set| coefficients[set..].iter().step_by(shape.sets));
         by_set.chain(&intercepts).copied().collect()
     }
+
+    fn look_at_covariance(&mut self) -> Result<()> {
+        if self.whitening_due.take().is_some() {
+            self.whitening =
+                Whitening::of(self.summary, &self.features, LOSS_CURVATURE, self.passes)?;
+            self.has_near_repeat = self.whitening.is_none();
+        }
+        Ok(())
+    }
 }
 
 impl Function for Objective<'_> {
     fn evaluate(&mut self, position: &[f64]) -> Result<(f64, Vec<f64>)> {
         let (shape, count) = (self.shape, self.shape.coefficients());
-        let mut gradient = self.passes.sum(Sums::Gradient(Point {
-            shape,
-            loss: Loss::Logistic,
-            coefficients: &self.coefficients_at(position),
-            intercepts: &position[count..],
-            centre: &self.centre,
-            bounds: &self.bounds,
-        }))?;
-        gradient.iter_mut().for_each(|sum| *sum /= self.summary.moments.weight);
+        let model = [&self.coefficients_at(position), &position[count..]];
+        // No residual is larger than 1.
+        let residual_norm = self.summary.moments.weight.sqrt();
+        let mut gradient =
+            self.frame.means(self.passes, (Loss::Logistic, 0.0), model, residual_norm)?;
         let loss = gradient.pop().expect("the loss is last");
 
         let mut penalty = 0.0;
@@ -238,10 +282,23 @@ impl Function for Objective<'_> {
         self.passes.report(iteration, objective)
     }
 
+    fn least_gain(&self, value: f64) -> f64 {
+        let is_separated = value <= LEAST_LOSS * self.curvature / LOSS_CURVATURE;
+        if is_separated { f64::INFINITY } else { ROUNDING * value }
+    }
+
+    fn is_quadratic(&self) -> bool {
+        false
+    }
+
     fn whitening(&mut self, iterations: usize) -> Result<Option<Whitening>> {
-        match self.whitening_due.take_if(|due| due.contains(&iterations)) {
-            Some(_) => Whitening::of(self.summary, &self.features, LOSS_CURVATURE, self.passes),
-            None => Ok(None),
+        if self.whitening_due.as_ref().is_some_and(|due| due.contains(&iterations)) {
+            self.look_at_covariance()?;
         }
+        Ok(self.whitening.take())
+    }
+
+    fn has_near_repeat(&mut self) -> Result<bool> {
+        self.look_at_covariance().map(|()| self.has_near_repeat)
     }
 }

@@ -22,13 +22,19 @@ pub fn fit(
     passes: &mut dyn Passes,
 ) -> Result<Fit> {
     let width = summary.width;
-    summary.check_weight()?;
+    summary.check()?;
+    summary.check_any_spread()?;
     require!((1..=width).contains(&count), "k is {count}, but there are {width} features");
     require!(summary.kept_rows > 1, "there is 1 row to fit, but a covariance needs 2");
     let _room = Covariance::reserve(width, algebra, passes)?;
 
     let mut matrix = Covariance::of(summary, passes)?.matrix;
     let total: f64 = matrix.iter().step_by(width + 1).sum();
+    require!(total.is_finite(), "the features are too large: their total variance overflows");
+    // The eigensolvers square the elements, which must neither overflow nor underflow.
+    let scale = if total > 0.0 { (-total.log2().round()).exp2() } else { 1.0 };
+    matrix.iter_mut().for_each(|element| *element *= scale);
+    let total = total * scale;
     let [values, vectors] = algebra.leading_eigen(width, &mut matrix, count)?;
     let share = |value: &f64| if total > 0.0 { (value / total).clamp(0.0, 1.0) } else { 0.0 };
     Ok(Fit {

@@ -1,5 +1,7 @@
 //! The settings, the scaling and the penalties that logistic and linear regression share.
 
+use crate::Summary;
+
 /// The most deviations that a scaled mean may count as: beyond it, undoing the stiffness would
 /// lose every digit.
 const STIFFEST: f64 = 1e4;
@@ -14,9 +16,12 @@ pub struct Regression {
     pub tol: f64,
     pub fit_intercept: bool,
     pub standardization: bool,
+    /// Whether a constant feature may have a coefficient in a model with no intercept. In MLlib it
+    /// may not.
+    pub fits_constants: bool,
 }
 
-/// How the solver sees one feature. A constant one is all zeros, and never moves.
+/// How the solver sees one feature. One that can have no coefficient is all zeros.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Feature {
     /// A coefficient is its variable times this.
@@ -31,9 +36,17 @@ pub(crate) struct Feature {
 }
 
 impl Regression {
-    /// With an intercept, the features are seen less their means.
-    pub(crate) fn centre(&self, means: &[f64]) -> Vec<f64> {
-        if self.fit_intercept { means.to_vec() } else { vec![0.0; means.len()] }
+    /// A constant feature with no penalty, and its value, in a model that lacks an intercept. It is
+    /// best fitted as one, since the other features can then be centred.
+    pub(crate) fn intercept_in_disguise(&self, summary: &Summary) -> Option<(usize, f64)> {
+        if self.fit_intercept
+            || !self.fits_constants
+            || !(self.standardization || self.reg_param == 0.0)
+        {
+            return None;
+        }
+        let mut features = summary.moments.features.iter().enumerate();
+        features.find(|(_, it)| it.squares == 0.0 && it.mean != 0.0).map(|(at, it)| (at, it.mean))
     }
 
     /// MLlib scales by the deviation alone, which leaves an unstandardized penalty badly
@@ -48,11 +61,13 @@ impl Regression {
         let l1 = self.reg_param * self.elastic_net_param;
         let l2 = self.reg_param * (1.0 - self.elastic_net_param);
         let feature = |(&mean, &deviation): (&f64, &f64)| {
+            let off_centre = if self.fit_intercept { 0.0 } else { mean };
+            let size = if self.standardization { deviation } else { 1.0 };
+            let is_sized_by_mean = deviation == 0.0 && self.fits_constants;
+            let deviation = if is_sized_by_mean { off_centre.abs() } else { deviation };
             if deviation == 0.0 {
                 return Feature::default();
             }
-            let off_centre = if self.fit_intercept { 0.0 } else { mean };
-            let size = if self.standardization { deviation } else { 1.0 };
             let spread = deviation.max(off_centre.abs() / STIFFEST);
             let scale = spread.hypot(size * (l2 / curvature).sqrt()).recip();
             let size = size * scale;

@@ -1,20 +1,25 @@
 //! Minimises a smooth convex function by L-BFGS, or its sum with an L1 penalty by OWL-QN.
 
-use std::collections::VecDeque;
-
-use firesteel_core::pass::{add_scaled, dot};
+use firesteel_core::pass::dot;
 use firesteel_core::{Result, require};
 
+use crate::curvature::{Curvature, memory_for};
 use crate::line_search;
-use crate::vector::difference;
+use crate::vector::{difference, length};
 use crate::whitening::Whitening;
 
-/// The stopping rules are MLlib's: a gradient this small always ends a fit,
+/// MLlib takes a gradient this small for 0, whatever the tolerance.
 const SMALLEST_GRADIENT: f64 = 1e-8;
-/// and so do this many iterations that together gain less than the tolerance.
+/// MLlib's last step may happen to land well within the tolerance, so a fit aims this far within.
+const AIM: f64 = 0.01;
+/// A fit has stalled once this many iterations together gain less than it aims for.
 const PATIENCE: usize = 20;
+/// A fit that rounding has stalled has converged if it meets MLlib's default tolerance.
+pub(crate) const USUAL_TOLERANCE: f64 = 1e-6;
 /// A fit whose gains shrink to this share in each iteration needs no help.
 const FAST_DECAY: f64 = 0.1;
+/// Along a step with less curvature than this, the features may nearly repeat each other.
+const FLAT: f64 = 1e-4;
 
 /// The smooth part of an objective, and whoever watches it fall.
 pub(crate) trait Function {
@@ -24,10 +29,22 @@ pub(crate) trait Function {
     /// Hears the objective at the start, as iteration 0, and after each iteration.
     fn report(&mut self, iteration: usize, objective: f64) -> Result<()>;
 
+    /// The least fall from this value that is worth an iteration.
+    fn least_gain(&self, value: f64) -> f64;
+
+    /// If so, one trial finds the lowest point of a line.
+    fn is_quadratic(&self) -> bool;
+
     /// A better first guess at the Hessian than [`Problem::stiff`], if one is due after this many
     /// iterations.
     fn whitening(&mut self, _iterations: usize) -> Result<Option<Whitening>> {
         Ok(None)
+    }
+
+    /// Whether the optimum would fit the rounding in a near copy of a feature, with huge
+    /// coefficients that MLlib stops short of. Finding out may take a pass.
+    fn has_near_repeat(&mut self) -> Result<bool> {
+        Ok(false)
     }
 }
 
@@ -40,6 +57,8 @@ pub(crate) struct Problem<'a> {
     /// Empty, or a vector v for each of `sets` interleaved sets of variables, within which the
     /// Hessian is roughly a multiple of I + v vᵀ. Knowing that saves learning it from the steps.
     pub(crate) stiff: &'a [f64],
+    /// About that multiple.
+    pub(crate) curvature: f64,
     pub(crate) sets: usize,
     pub(crate) max_iterations: usize,
     pub(crate) tolerance: f64,
@@ -53,9 +72,35 @@ pub(crate) struct Iterate {
     pub(crate) gradient: Vec<f64>,
 }
 
-/// How many steps to remember. MLlib keeps 10; more save passes, and cost little on a small model.
-fn memory_for(variables: usize) -> usize {
-    ((1 << 21) / variables).clamp(20, 100)
+/// Where a solver stopped.
+pub(crate) struct Outcome {
+    pub(crate) position: Vec<f64>,
+    /// The objective at the start and after each iteration.
+    pub(crate) history: Vec<f64>,
+    pub(crate) converged: bool,
+}
+
+/// How far the optimum seems to be. A small gradient alone says little in a flat valley.
+#[derive(Clone, Copy)]
+struct Remaining {
+    /// The norm of the gradient in standardized coefficients, which MLlib tests.
+    gradient: f64,
+    /// The objective, or 1 if that is less: a large one must not excuse a large gradient.
+    size: f64,
+    /// The norm that counts as 0.
+    least_gradient: f64,
+    /// The length of the quasi-Newton step, or 0 if it would gain nothing.
+    distance: f64,
+}
+
+impl Remaining {
+    fn has_small_gradient(self, tolerance: f64) -> bool {
+        self.gradient <= (tolerance * self.size).max(self.least_gradient)
+    }
+
+    fn is_within(self, tolerance: f64) -> bool {
+        self.has_small_gradient(tolerance) && self.distance <= tolerance
+    }
 }
 
 /// About how many numbers a solver holds.
@@ -70,41 +115,98 @@ impl Problem<'_> {
         Ok(Iterate { position, value: smooth + penalty, gradient })
     }
 
-    /// The last position, and the objective at the start and after each iteration.
-    pub(crate) fn minimise(&mut self, start: Vec<f64>) -> Result<(Vec<f64>, Vec<f64>)> {
-        let memory = memory_for(start.len());
-        let mut curvature = Curvature { memory, pairs: VecDeque::new(), whitening: None };
+    /// Starts from `initial` if there is one, and else from `usual`.
+    pub(crate) fn minimise(
+        &mut self,
+        usual: Vec<f64>,
+        initial: Option<Vec<f64>>,
+    ) -> Result<Outcome> {
+        let (start, other) = match initial {
+            Some(initial) => (initial, Some(usual).filter(|_| self.max_iterations > 0)),
+            None => (usual, None),
+        };
         let mut current = self.visit(start)?;
         require!(
             current.value.is_finite(),
             "the objective starts at {}: regParam or the initial model is too large",
             current.value
         );
-        let mut history = vec![current.value];
-        self.function.report(0, current.value)?;
-        while history.len() <= self.max_iterations {
-            let steepest = self.steepest(&current);
-            if self.has_converged(&steepest, &history) {
-                break;
-            }
-            let is_slow = matches!(history[..], [.., a, b, c] if b - c > FAST_DECAY * (a - b));
-            if is_slow && curvature.whitening.is_none() {
-                curvature.whitening = self.function.whitening(history.len() - 1)?;
-            }
-            match self.step(&current, &steepest, &curvature)? {
-                Some(next) => {
-                    curvature.learn(&current, &next, self.l1);
-                    current = next;
-                    // A step that only its slopes could judge may seem to rise by a last bit.
-                    let objective = current.value.min(history[history.len() - 1]);
-                    self.function.report(history.len(), objective)?;
-                    history.push(objective);
-                }
-                None if curvature.pairs.is_empty() => break,
-                None => curvature.pairs.clear(),
-            }
+        let mut history = Vec::new();
+        self.record(&mut history, current.value)?;
+        if let Some(usual) = other {
+            current = self.better_start(current, usual)?;
         }
-        Ok((current.position, history))
+        let converged = self.iterate(&mut current, &mut history)?;
+        if current.value < history[history.len() - 1] {
+            self.record(&mut history, current.value)?;
+        }
+        Ok(Outcome { position: current.position, history, converged })
+    }
+
+    fn record(&mut self, history: &mut Vec<f64>, value: f64) -> Result<()> {
+        // A step that only its slopes could judge may seem to rise by a last bit.
+        let objective = history.last().map_or(value, |last| last.min(value));
+        self.function.report(history.len(), objective)?;
+        history.push(objective);
+        Ok(())
+    }
+
+    /// Far from the optimum a loss is nearly linear, and steps learn nothing of its curvature. So
+    /// a start that is worse than the usual one only suggests a direction from that.
+    fn better_start(&mut self, initial: Iterate, usual: Vec<f64>) -> Result<Iterate> {
+        let usual = self.visit(usual)?;
+        if initial.value <= usual.value {
+            return Ok(initial);
+        }
+        let mut direction = difference(&initial.position, &usual.position);
+        let (steepest, size) = (self.steepest(&usual), length(&direction));
+        direction.iter_mut().for_each(|part| *part /= size);
+        self.hold_at_zero(&usual, &steepest, &mut direction);
+        Ok(self.search(&usual, &steepest, &direction, 1.0)?.unwrap_or(usual))
+    }
+
+    /// Returns whether the fit converged.
+    fn iterate(&mut self, current: &mut Iterate, history: &mut Vec<f64>) -> Result<bool> {
+        let (mut curvature, mut whitening) = (Curvature::default(), None);
+        let (tolerance, stalled_tolerance) = (self.tolerance, self.tolerance.max(USUAL_TOLERANCE));
+        // What was known before a failed step, which a fresh start would flatter.
+        let mut before_failure = None;
+        let mut would_mllib_stop = false;
+        loop {
+            let is_slow = matches!(history[..], [.., a, b, c] if b - c > FAST_DECAY * (a - b));
+            if is_slow && whitening.is_none() {
+                whitening = self.function.whitening(history.len() - 1)?;
+            }
+            let steepest = self.steepest(current);
+            let direction = self.direction(current, &steepest, &curvature, whitening.as_ref());
+            let remaining =
+                before_failure.unwrap_or_else(|| self.remaining(current, &steepest, &direction));
+            if remaining.is_within(AIM * tolerance) || history.len() > self.max_iterations {
+                return Ok(remaining.is_within(tolerance));
+            }
+            let earlier = history.len().checked_sub(PATIENCE + 1).map(|index| history[index]);
+            let last = history[history.len() - 1];
+            if earlier.is_some_and(|it| it - last <= AIM * tolerance * remaining.size) {
+                return Ok(remaining.is_within(stalled_tolerance));
+            }
+
+            let is_guess = curvature.is_empty() && !self.function.is_quadratic();
+            let step = if is_guess { self.first_step(&steepest, &direction) } else { 1.0 };
+            let Some(next) = self.search(current, &steepest, &direction, step)? else {
+                if curvature.is_empty() {
+                    return Ok(remaining.is_within(stalled_tolerance));
+                }
+                (curvature, before_failure) = (Curvature::default(), Some(remaining));
+                continue;
+            };
+            would_mllib_stop |= remaining.has_small_gradient(tolerance);
+            if would_mllib_stop && is_flat(current, &next) && self.function.has_near_repeat()? {
+                return Ok(false);
+            }
+            curvature.learn(current, &next, self.l1);
+            self.record(history, next.value)?;
+            (*current, before_failure) = (next, None);
+        }
     }
 
     /// The shortest subgradient of the whole objective.
@@ -119,50 +221,83 @@ impl Problem<'_> {
         at.position.iter().zip(&at.gradient).zip(self.l1).map(part).collect()
     }
 
-    fn has_converged(&self, steepest: &[f64], history: &[f64]) -> bool {
+    fn remaining(&self, at: &Iterate, steepest: &[f64], direction: &[f64]) -> Remaining {
         let squares: f64 =
             steepest.iter().zip(self.units).map(|(x, unit)| (x * unit).powi(2)).sum();
-        let value = history[history.len() - 1];
-        let earlier = history.len().checked_sub(PATIENCE + 1).map(|index| history[index]);
-        squares.sqrt() <= (self.tolerance * value.abs()).max(SMALLEST_GRADIENT)
-            || earlier.is_some_and(|earlier| earlier - value <= self.tolerance * history[0].abs())
+        let gain = -dot(steepest, direction) / 2.0;
+        let is_worthless = gain <= self.function.least_gain(at.value);
+        Remaining {
+            gradient: squares.sqrt(),
+            size: at.value.min(1.0),
+            least_gradient: SMALLEST_GRADIENT * (4.0 * self.curvature).min(1.0),
+            distance: if is_worthless { 0.0 } else { length(direction) },
+        }
     }
 
-    fn step(
-        &mut self,
+    /// The quasi-Newton step.
+    fn direction(
+        &self,
         from: &Iterate,
         steepest: &[f64],
         curvature: &Curvature,
-    ) -> Result<Option<Iterate>> {
+        whitening: Option<&Whitening>,
+    ) -> Vec<f64> {
         let mut stiff = self.stiff.to_vec();
         for (index, part) in stiff.iter_mut().enumerate() {
             if self.l1[index] > 0.0 && from.position[index] == 0.0 && steepest[index] == 0.0 {
                 *part = 0.0;
             }
         }
-        let mut direction = curvature.descent(steepest, &|vector| match &curvature.whitening {
+        let mut direction = curvature.descent(steepest, &|vector| match whitening {
             Some(whitening) => whitening.apply(vector, self.sets),
             None => soften(vector, &stiff, self.sets),
         });
-        // A variable leaves 0 only downhill. The others are left alone: holding them to their
-        // gradient's sign too, as OWL-QN was published, spoils the quasi-Newton step.
+        if curvature.is_empty() {
+            direction.iter_mut().for_each(|part| *part /= self.curvature);
+        }
+        self.hold_at_zero(from, steepest, &mut direction);
+        direction
+    }
+
+    /// A variable leaves 0 only downhill. The others are left alone: holding them to their
+    /// gradient's sign too, as OWL-QN was published, spoils the quasi-Newton step.
+    fn hold_at_zero(&self, from: &Iterate, steepest: &[f64], direction: &mut [f64]) {
         for (index, part) in direction.iter_mut().enumerate() {
             if self.l1[index] > 0.0 && from.position[index] == 0.0 && *part * steepest[index] >= 0.0
             {
                 *part = 0.0;
             }
         }
-        let slope = dot(&direction, steepest);
+    }
+
+    /// The share of a guessed step that moves the margins by no more than about 1.
+    fn first_step(&self, steepest: &[f64], direction: &[f64]) -> f64 {
+        (-dot(steepest, direction) / self.curvature).sqrt().recip().min(1.0)
+    }
+
+    fn search(
+        &mut self,
+        from: &Iterate,
+        steepest: &[f64],
+        direction: &[f64],
+        step: f64,
+    ) -> Result<Option<Iterate>> {
+        let slope = dot(direction, steepest);
         if !(slope < 0.0 && slope.is_finite()) {
-            return Ok(None);
-        }
-        let step = if curvature.pairs.is_empty() { (-slope).sqrt().recip().min(4.0) } else { 1.0 };
-        if self.l1.iter().any(|&l1| l1 > 0.0) {
-            line_search::within_orthant(self, from, steepest, &direction, step)
+            Ok(None)
+        } else if self.l1.iter().any(|&l1| l1 > 0.0) {
+            line_search::within_orthant(self, from, steepest, direction, step)
+        } else if self.function.is_quadratic() {
+            line_search::exact(self, from, direction, step)
         } else {
-            line_search::smooth(self, from, &direction, step)
+            line_search::smooth(self, from, direction, step)
         }
     }
+}
+
+fn is_flat(from: &Iterate, to: &Iterate) -> bool {
+    let step = difference(&to.position, &from.position);
+    dot(&step, &difference(&to.gradient, &from.gradient)) < FLAT * dot(&step, &step)
 }
 
 /// Multiplies each set by the inverse of I + v vᵀ.
@@ -173,62 +308,5 @@ fn soften(vector: &mut [f64], stiff: &[f64], sets: usize) {
             stiff.clone().zip(vector[set..].iter().step_by(sets)).map(|(v, x)| v * x).sum();
         let share = along / (1.0 + stiff.clone().map(|v| v * v).sum::<f64>());
         vector[set..].iter_mut().step_by(sets).zip(stiff).for_each(|(x, v)| *x -= share * v);
-    }
-}
-
-/// The latest steps, which stand for the inverse of the Hessian.
-struct Curvature {
-    memory: usize,
-    pairs: VecDeque<Pair>,
-    whitening: Option<Whitening>,
-}
-
-struct Pair {
-    step: Vec<f64>,
-    /// In the gradient.
-    change: Vec<f64>,
-    product: f64,
-}
-
-impl Curvature {
-    fn learn(&mut self, from: &Iterate, to: &Iterate, l1: &[f64]) {
-        let step = difference(&to.position, &from.position);
-        let mut change = difference(&to.gradient, &from.gradient);
-        // Variables that rest at 0 are no part of the problem being solved.
-        for (index, change) in change.iter_mut().enumerate() {
-            if l1[index] > 0.0 && step[index] == 0.0 {
-                *change = 0.0;
-            }
-        }
-        let product = dot(&step, &change);
-        if product > 0.0 {
-            if self.pairs.len() == self.memory {
-                self.pairs.pop_front();
-            }
-            self.pairs.push_back(Pair { step, change, product });
-        }
-    }
-
-    /// The two-loop recursion, around a first guess at the inverse.
-    fn descent(&self, gradient: &[f64], guess: &dyn Fn(&mut [f64])) -> Vec<f64> {
-        let mut direction: Vec<_> = gradient.iter().map(|slope| -slope).collect();
-        let mut shares = Vec::with_capacity(self.pairs.len());
-        for pair in self.pairs.iter().rev() {
-            let share = dot(&pair.step, &direction) / pair.product;
-            add_scaled(-share, &pair.change, &mut direction);
-            shares.push(share);
-        }
-        guess(&mut direction);
-        if let Some(last) = self.pairs.back() {
-            let mut guessed = last.change.clone();
-            guess(&mut guessed);
-            let scale = last.product / dot(&last.change, &guessed);
-            direction.iter_mut().for_each(|part| *part *= scale);
-        }
-        for (pair, share) in self.pairs.iter().zip(shares.iter().rev()) {
-            let correction = share - dot(&pair.change, &direction) / pair.product;
-            add_scaled(correction, &pair.step, &mut direction);
-        }
-        direction
     }
 }

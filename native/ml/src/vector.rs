@@ -1,7 +1,13 @@
 //! Arithmetic on vectors as long as a model.
 
+use firesteel_core::pass::dot;
+
 pub(crate) fn difference(x: &[f64], y: &[f64]) -> Vec<f64> {
     x.iter().zip(y).map(|(x, y)| x - y).collect()
+}
+
+pub(crate) fn length(x: &[f64]) -> f64 {
+    dot(x, x).sqrt()
 }
 
 pub(crate) fn subtract_mean(x: &mut [f64]) {

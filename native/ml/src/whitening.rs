@@ -6,8 +6,8 @@
 use std::ops::{Range, RangeInclusive};
 
 use firesteel_core::Result;
-use firesteel_core::pass::{add_scaled, dot};
 
+use crate::cholesky::Cholesky;
 use crate::covariance::Covariance;
 use crate::penalty::Feature;
 use crate::{Algebra, Passes, Summary};
@@ -25,11 +25,7 @@ const NEAR_REPEAT: Range<f64> = 1e-12..1e-6;
 const LIMIT_SHARE: usize = 128;
 
 /// The Cholesky factor of the scaled features' second moments, with their penalties.
-pub(crate) struct Whitening {
-    width: usize,
-    /// Row-major, with only the lower triangle filled.
-    factor: Vec<f64>,
-}
+pub(crate) struct Whitening(Cholesky);
 
 impl Whitening {
     /// After which iterations one is worth making: once a fit has spent about what it costs, and
@@ -40,7 +36,7 @@ impl Whitening {
         algebra: &dyn Algebra,
     ) -> Option<RangeInclusive<usize>> {
         let Summary { width, kept_rows, ref moments, .. } = *summary;
-        let widest = if summary.lightest_sparse.is_finite() { WIDEST_SPARSE } else { WIDEST };
+        let widest = if summary.has_sparse_rows() { WIDEST_SPARSE } else { WIDEST };
         let has_squares = |feature| moments.norm_about(feature, 0.0) < f64::MAX.sqrt() / 2.0;
         let is_possible = (2..=widest).contains(&width)
             && 8 * width * width * LIMIT_SHARE <= algebra.smallest_limit()
@@ -63,7 +59,7 @@ impl Whitening {
             *diagonal += feature.l2 / curvature;
         }
         let mut least = f64::INFINITY;
-        let damped = Self::factored(matrix.clone(), width, |own| {
+        let damped = Cholesky::of(matrix.clone(), width, |own| {
             least = least.min(own);
             Some(own + DAMPING)
         });
@@ -74,44 +70,16 @@ impl Whitening {
             _ if own < NEAR_REPEAT.start => Some(1.0),
             _ => Some(own),
         };
-        let is_safe = least > 100.0 * DAMPING || Self::factored(matrix, width, undamped).is_some();
-        Ok(damped.filter(|_| is_safe))
-    }
-
-    /// `pivot` gets the variance of each feature that those before it leave unexplained.
-    /// Not through `Algebra`: that may load cuSOLVER, which takes longer than a whole fit.
-    fn factored(
-        mut factor: Vec<f64>,
-        width: usize,
-        mut pivot: impl FnMut(f64) -> Option<f64>,
-    ) -> Option<Self> {
-        for index in 0..width {
-            let (above, row) = factor.split_at_mut(index * width);
-            for (column, earlier) in above.chunks_exact(width).enumerate() {
-                row[column] =
-                    (row[column] - dot(&row[..column], &earlier[..column])) / earlier[column];
-            }
-            row[index] = pivot(row[index] - dot(&row[..index], &row[..index]))?.sqrt();
-            if !row[index].is_normal() {
-                return None;
-            }
-        }
-        Some(Self { width, factor })
+        let is_safe = least > 100.0 * DAMPING || Cholesky::of(matrix, width, undamped).is_some();
+        Ok(damped.filter(|_| is_safe).map(Self))
     }
 
     /// Multiplies the coefficients in each of `sets` interleaved sets by the matrix's inverse.
     pub(crate) fn apply(&self, vector: &mut [f64], sets: usize) {
-        let rows = || self.factor.chunks_exact(self.width).enumerate();
         for set in 0..sets {
             let mut x: Vec<_> =
-                vector[set..].iter().step_by(sets).take(self.width).copied().collect();
-            for (index, row) in rows() {
-                x[index] = (x[index] - dot(&row[..index], &x[..index])) / row[index];
-            }
-            for (index, row) in rows().rev() {
-                x[index] /= row[index];
-                add_scaled(-x[index], &row[..index], &mut x[..index]);
-            }
+                vector[set..].iter().step_by(sets).take(self.0.order).copied().collect();
+            self.0.solve(&mut x);
             vector[set..].iter_mut().step_by(sets).zip(x).for_each(|(to, from)| *to = from);
         }
     }

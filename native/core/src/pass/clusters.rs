@@ -1,6 +1,6 @@
 //! Rows' nearest centres, and what k-means makes of them.
 
-use super::fixed_scale;
+use super::{Leading, centred_features, fixed_scale};
 use crate::ranges;
 use crate::rows::Kind;
 
@@ -15,6 +15,31 @@ pub struct Clustering {
     pub summed: usize,
     /// Whether the distance is 1 less the cosine, or else the squared Euclidean one.
     pub is_cosine: bool,
+    /// The length of each centre's list of [`Leading`] features.
+    pub leading: usize,
+    /// The most [anchors](Centres::anchors) of one cluster that are not 0.
+    pub anchored: usize,
+}
+
+/// Where the parts of [`Centres::model_for`] start. The norms come first.
+#[derive(Clone, Copy, Debug)]
+pub struct ModelParts {
+    /// For sparse rows, a scale for each feature's bound.
+    pub scales: usize,
+    /// For sparse rows, the values by feature. For dense rows, each centre's values in each
+    /// [block](Clustering::BLOCK) of features, of which the last is filled up with zeros.
+    pub values: usize,
+    /// For sparse rows, each centre's [`Leading`] features.
+    pub leading: usize,
+    /// For sparse rows, the greatest difference of each centre from its anchors.
+    pub reaches: usize,
+    /// The anchors, if there are any.
+    pub anchors: usize,
+    /// For sparse rows with anchors, `anchored + 1` numbers for each cluster: how many of its
+    /// anchors are not 0, and their features.
+    pub anchored: usize,
+    /// The model's length.
+    pub end: usize,
 }
 
 impl Clustering {
@@ -24,16 +49,29 @@ impl Clustering {
     /// The features that a device multiplies in one step.
     pub(crate) const BLOCK: usize = 16;
 
-    /// That of [`Centres::model_for`].
-    pub fn model_length(self, kind: Kind) -> usize {
-        let [width, count] = [self.width, self.count].map(|it| it.next_multiple_of(Self::BLOCK));
-        match kind {
-            Kind::Dense => count + self.count * width,
-            Kind::Sparse => self.count + self.width + self.count * self.width,
+    /// The layout of [`Centres::model_for`].
+    pub fn model_parts(self, kind: Kind) -> ModelParts {
+        let Self { width, count, .. } = self;
+        let (sparse, anchored) =
+            (usize::from(kind == Kind::Sparse), usize::from(self.anchored > 0));
+        let block = if kind == Kind::Dense { Self::BLOCK } else { 1 };
+        let mut end = count.next_multiple_of(block);
+        let mut next = |length: usize| {
+            end += length;
+            end - length
+        };
+        ModelParts {
+            scales: next(sparse * width),
+            values: next(count * width.next_multiple_of(block)),
+            leading: next(sparse * count * self.leading * Leading::NUMBERS),
+            reaches: next(sparse * count),
+            anchors: next(anchored * count * width),
+            anchored: next(sparse * anchored * count * (self.anchored + 1)),
+            end: next(0),
         }
     }
 
-    /// The length of the sums: each cluster's weighted rows, then each one's
+    /// The length of the sums: each cluster's weighted rows less its anchors, then each one's
     /// [tallies](Self::TALLIES). For a cosine, the rows are first scaled to length 1.
     pub fn sums(self) -> usize {
         self.count * (self.summed + Self::TALLIES)
@@ -47,14 +85,19 @@ pub struct Centres<'a> {
     pub is_cosine: bool,
     /// Whether to sum each cluster's rows.
     pub is_summed: bool,
+    /// The most values that a sparse row stores.
+    pub longest_row: usize,
     /// It is 0 for any feature that a sparse row leaves out.
     pub origin: &'a [f64],
-    /// For each feature, a bound on the magnitudes that are summed.
+    /// For each feature, a bound on the weighted magnitudes of all rows' values.
     pub bounds: &'a [f64],
     /// The squared length of each centre.
     pub norms: &'a [f64],
     /// Centre by centre, less the origin.
     pub values: &'a [f64],
+    /// Cluster by cluster, what to subtract from the rows that are summed; or none if all are 0.
+    /// A sparse row costs as if it stored every feature whose anchor is not 0.
+    pub anchors: &'a [f64],
 }
 
 impl Centres<'_> {
@@ -62,12 +105,27 @@ impl Centres<'_> {
     pub fn clustering(&self) -> Clustering {
         let (width, count) = (self.origin.len(), self.norms.len());
         let summed = if self.is_summed { width } else { 0 };
-        Clustering { width, count, summed, is_cosine: self.is_cosine }
+        let anchored = self.anchors.chunks_exact(width).map(|it| centred_features(it).count());
+        Clustering {
+            width,
+            count,
+            summed,
+            is_cosine: self.is_cosine,
+            leading: self.longest_row.min(width) + 1,
+            anchored: anchored.max().unwrap_or(0),
+        }
+    }
+
+    /// The centres from one on, for a search.
+    #[must_use]
+    pub fn from(&self, first: usize) -> Self {
+        let (norms, values) = (&self.norms[first..], &self.values[first * self.origin.len()..]);
+        Self { norms, values, anchors: &[], ..*self }
     }
 
     /// The values, feature by feature, as a sparse row needs them.
     pub fn by_feature(&self) -> Vec<f64> {
-        let Clustering { width, count, .. } = self.clustering();
+        let (width, count) = (self.origin.len(), self.norms.len());
         let mut values = Vec::with_capacity(width * count);
         for feature in 0..width {
             values.extend(self.values[feature..].iter().step_by(width));
@@ -75,25 +133,49 @@ impl Centres<'_> {
         values
     }
 
-    /// For sparse rows: the norms, a scale for each bound, and the values by feature.
-    ///
-    /// For dense rows: the norms, and then for each [block](Clustering::BLOCK) of features, each
-    /// centre's values. The norms and the last block are filled up with zeros.
+    /// The numbers that a device's kernels read. See [`ModelParts`].
     pub fn model_for(&self, kind: Kind) -> Vec<f64> {
-        let (size, mut model) = (self.clustering(), self.norms.to_vec());
-        if kind == Kind::Sparse {
-            model.extend(self.bounds.iter().copied().map(fixed_scale));
-            model.append(&mut self.by_feature());
+        let size = self.clustering();
+        let (parts, centres) = (size.model_parts(kind), self.values.chunks_exact(size.width));
+        let anchors = if size.anchored > 0 { self.anchors } else { &[] };
+        let mut model = Vec::with_capacity(parts.end);
+        model.extend(self.norms);
+        if kind == Kind::Dense {
+            for block in ranges(0..size.width, Clustering::BLOCK) {
+                for centre in centres.clone() {
+                    model.resize(model.len().next_multiple_of(Clustering::BLOCK), 0.0);
+                    model.extend(&centre[block.clone()]);
+                }
+            }
+            model.resize(parts.anchors, 0.0);
+            model.extend(anchors);
             return model;
         }
-        for block in ranges(0..size.width, Clustering::BLOCK) {
-            for centre in self.values.chunks_exact(size.width) {
-                model.resize(model.len().next_multiple_of(Clustering::BLOCK), 0.0);
-                model.extend(&centre[block.clone()]);
-            }
+        model.extend(self.bounds.iter().copied().map(fixed_scale));
+        model.append(&mut self.by_feature());
+        for centre in centres {
+            model.extend(Leading::list(centre, size.leading).iter().flat_map(Leading::numbers));
         }
-        model.resize(size.model_length(kind), 0.0);
+        model.extend((0..size.count).map(|centre| self.reach(centre)));
+        model.extend(anchors);
+        for anchors in anchors.chunks_exact(size.width) {
+            let end = model.len() + size.anchored + 1;
+            model.push(centred_features(anchors).count() as f64);
+            model.extend(centred_features(anchors).map(f64::from));
+            model.resize(end, 0.0);
+        }
         model
+    }
+
+    /// See [`ModelParts::reaches`].
+    fn reach(&self, centre: usize) -> f64 {
+        let span = centre * self.origin.len()..(centre + 1) * self.origin.len();
+        let parts = self.values[span.clone()].iter().zip(self.origin).map(|(part, at)| part + at);
+        let greater = |most: f64, part: f64| if part.abs() > most { part.abs() } else { most };
+        match self.anchors.get(span) {
+            Some(anchors) => parts.zip(anchors).map(|(part, at)| part - at).fold(0.0, greater),
+            None => parts.fold(0.0, greater),
+        }
     }
 }
 
@@ -107,7 +189,7 @@ pub struct Nearest {
 }
 
 /// How much of a search by |z|² - 2 z·c + |c|² to do again from the differences, because a row is
-/// so much closer to a centre than to the origin. `clusters_dense.cu` has the same rule.
+/// so much closer to a centre than to the origin. `nearest.cuh` has the same rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Doubt {
     /// Nothing.
@@ -119,7 +201,8 @@ pub enum Doubt {
 }
 
 impl Doubt {
-    /// From |z|², the best distance, and how much further the second best is.
+    /// From |z|², the best distance, and how much further the second best is. For a cosine, |z|
+    /// is 1.
     #[inline]
     pub fn of(squares: f64, distance: f64, lead: f64) -> Self {
         match (distance < 1e-4 * squares, lead < 1e-12 * squares) {
@@ -127,46 +210,5 @@ impl Doubt {
             (true, false) => Self::Distance,
             (true, true) => Self::Centre,
         }
-    }
-}
-
-/// Draws each row with the probability `expected` times its share of all rows' distances.
-///
-/// No partition knows that total, so the answer is triples of a [`RowId`](super::RowId) and a key.
-/// A row is drawn if its key is under `expected` over the total. A row number of -1 marks a part
-/// of the total instead.
-#[derive(Clone, Copy)]
-pub struct Draw<'a> {
-    /// About how many rows to draw.
-    pub expected: f64,
-    /// The [`Generator`] of each partition, which gives its rows a number each, in turn.
-    pub states: &'a [[f64; 2]],
-}
-
-/// Marsaglia's 64-bit xorshift, read as Spark reads it, so that one seed gives both the same draws.
-#[derive(Clone, Copy, Debug)]
-pub struct Generator(pub u64);
-
-impl Generator {
-    /// The state as numbers that survive any copy.
-    pub fn halves(self) -> [f64; 2] {
-        [(self.0 >> 32) as f64, (self.0 as u32).into()]
-    }
-
-    /// The inverse of [`halves`](Self::halves).
-    pub fn from_halves([high, low]: [f64; 2]) -> Self {
-        Self((high as u64) << 32 | low as u64)
-    }
-
-    fn bits(&mut self, count: u32) -> u64 {
-        self.0 ^= self.0 << 21;
-        self.0 ^= self.0 >> 35;
-        self.0 ^= self.0 << 4;
-        self.0 & ((1 << count) - 1)
-    }
-
-    /// From 0 up to 1.
-    pub fn uniform(&mut self) -> f64 {
-        (self.bits(26) << 27 | self.bits(27)) as f64 / (1u64 << 53) as f64
     }
 }

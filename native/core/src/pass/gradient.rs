@@ -1,6 +1,6 @@
 //! The loss and gradient of a linear model.
 
-use super::{add, fixed_scale};
+use super::fixed_scale;
 use crate::rows::Kind;
 
 /// What a row's margins cost. `losses.cuh` has the same numbers.
@@ -29,6 +29,11 @@ impl Shape {
         self.width * self.sets
     }
 
+    /// Where the intercepts start in the [model](super::Sums::model_for) for one kind of row.
+    pub fn intercepts_at(self, kind: Kind) -> usize {
+        self.coefficients() + if kind == Kind::Sparse { self.width } else { 0 }
+    }
+
     /// The length of a pass's weighted sums: the gradient of each coefficient, then that of each
     /// intercept, then the loss.
     pub fn sums(self) -> usize {
@@ -36,7 +41,7 @@ impl Shape {
     }
 }
 
-/// The model at which to sum. A row's margins are `intercepts + (row - centre) coefficients`.
+/// The model at which to sum. A row's margins are `intercepts + (row - origin) coefficients`.
 #[derive(Clone, Copy)]
 pub struct Point<'a> {
     /// The model's size.
@@ -47,53 +52,33 @@ pub struct Point<'a> {
     pub coefficients: &'a [f64],
     /// One for each set.
     pub intercepts: &'a [f64],
-    /// One for each feature.
-    pub centre: &'a [f64],
+    /// What is subtracted from each label. It is 0 for classes.
+    pub label_origin: f64,
+    /// One for each feature, or none if all are 0. The gradient is that of the rows less this.
+    pub origin: &'a [f64],
     /// For each feature, a bound on the magnitudes of its gradient's terms, summed over all rows.
     pub bounds: &'a [f64],
 }
 
 impl Point<'_> {
-    /// The coefficients. For sparse rows, each feature's are followed by the scale for its bound.
+    /// The coefficients, the intercepts and the label's origin. For sparse rows, each feature's
+    /// coefficients are followed by the scale for its bound.
     pub(super) fn model_for(&self, kind: Kind) -> Vec<f64> {
+        let Shape { width, sets } = self.shape;
+        let mut model = Vec::with_capacity((width + 1) * (sets + 1));
         if kind == Kind::Dense {
-            return self.coefficients.to_vec();
-        }
-        let mut model = vec![0.0; self.coefficients.len() + self.shape.width];
-        let features = self.coefficients.chunks_exact(self.shape.sets).zip(self.bounds);
-        for (to, (from, &bound)) in model.chunks_exact_mut(self.shape.sets + 1).zip(features) {
-            to.iter_mut().zip(from).for_each(|(to, from)| *to = *from);
-            to[from.len()] = fixed_scale(bound);
-        }
-        model
-    }
-
-    /// How far each feature's shift lies from the centre, from one feature on. An empty shift is
-    /// all zeros.
-    fn distances(&self, shift: &[f64], first: usize) -> impl Iterator<Item = f64> {
-        let centres = self.centre.iter().enumerate().skip(first);
-        centres.map(|(feature, centre)| shift.get(feature).unwrap_or(&0.0) - centre)
-    }
-
-    /// The intercepts for rows that are stored less `shift`.
-    pub fn intercepts_for(&self, shift: &[f64]) -> Vec<f64> {
-        let margin = |set: usize| {
-            let coefficients = self.coefficients[set..].iter().step_by(self.shape.sets);
-            self.distances(shift, 0).zip(coefficients).map(|(x, w)| x * w).sum::<f64>()
-        };
-        (0..self.shape.sets).map(|set| self.intercepts[set] + margin(set)).collect()
-    }
-
-    /// Adds the sums over rows that are stored less `shift` to a total that is about the centre.
-    /// `total` is the part from feature `first` on, and may end after any feature.
-    pub fn add_recentred(&self, shift: &[f64], sums: &[f64], first: usize, total: &mut [f64]) {
-        let (count, sets) = (self.shape.coefficients(), self.shape.sets);
-        add(&sums[first * sets..], total);
-        for (total, distance) in total.chunks_exact_mut(sets).zip(self.distances(shift, first)) {
-            for (total, residuals) in total.iter_mut().zip(&sums[count..]) {
-                *total += distance * residuals;
+            model.extend(self.coefficients);
+        } else {
+            model.resize(self.shape.intercepts_at(kind), 0.0);
+            let features = self.coefficients.chunks_exact(sets).zip(self.bounds);
+            for (to, (from, &bound)) in model.chunks_exact_mut(sets + 1).zip(features) {
+                to.iter_mut().zip(from).for_each(|(to, from)| *to = *from);
+                to[sets] = fixed_scale(bound);
             }
         }
+        model.extend(self.intercepts);
+        model.push(self.label_origin);
+        model
     }
 }
 

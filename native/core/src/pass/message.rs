@@ -16,17 +16,20 @@ impl<'a> Question<'a> {
     pub fn encode(&self) -> Vec<f64> {
         let (tag, fields) = match *self {
             Self::Sums(Sums::Gradient(point)) => {
-                let head = [point.shape.sets as f64, point.loss as u8 as f64];
-                let Point { coefficients, intercepts, centre, bounds, .. } = point;
-                (GRADIENT, [&head, coefficients, intercepts, centre, bounds].concat())
+                let Point { coefficients, intercepts, label_origin, origin, bounds, .. } = point;
+                let (sets, loss) = (point.shape.sets as f64, point.loss as u8 as f64);
+                let head = [sets, loss, label_origin];
+                let parts = [&head, coefficients, intercepts, &has_any(origin), origin, bounds];
+                (GRADIENT, parts.concat())
             }
             Self::Sums(Sums::Scatter(Scatter { origin, label_origin, norms })) => {
                 (SCATTER, [origin, &[label_origin], norms].concat())
             }
             Self::Sums(Sums::Clusters(centres)) => (CLUSTERS, fields_of(centres)),
             Self::List(List::Nearest(centres)) => (NEAREST, fields_of(centres)),
-            Self::List(List::Draws(centres, Draw { expected, states })) => {
-                (DRAWS, [&fields_of(centres), &[expected][..], states.as_flattened()].concat())
+            Self::List(List::Draws(centres, Draw { series, is_followed, expected, states })) => {
+                let head = [series as f64, is_followed.into(), expected];
+                (DRAWS, [&fields_of(centres), &head[..], states.as_flattened()].concat())
             }
             Self::List(List::Rows(_, ids)) => (ROWS, ids.as_flattened().to_vec()),
         };
@@ -43,9 +46,15 @@ impl<'a> Question<'a> {
     }
 }
 
-fn fields_of(Centres { is_cosine, is_summed, origin, bounds, norms, values }: Centres) -> Vec<f64> {
-    let head = [norms.len() as f64, is_cosine.into(), is_summed.into()];
-    [&head, origin, bounds, norms, values].concat()
+fn fields_of(centres: Centres) -> Vec<f64> {
+    let Centres { is_cosine, is_summed, origin, bounds, norms, values, anchors, .. } = centres;
+    let head = [norms.len() as f64, is_cosine.into(), is_summed.into(), centres.longest_row as f64];
+    [&head, origin, bounds, norms, values, &has_any(anchors), anchors].concat()
+}
+
+/// What goes before a field that may be empty.
+fn has_any(field: &[f64]) -> [f64; 1] {
+    [(!field.is_empty()).into()]
 }
 
 struct Reader<'a>(&'a [f64]);
@@ -53,6 +62,11 @@ struct Reader<'a>(&'a [f64]);
 impl<'a> Reader<'a> {
     fn take(&mut self, count: usize) -> Option<&'a [f64]> {
         self.0.split_off(..count)
+    }
+
+    fn optional(&mut self, count: usize) -> Option<&'a [f64]> {
+        let is_there = self.whole()? == 1;
+        self.take(if is_there { count } else { 0 })
     }
 
     fn number(&mut self) -> Option<f64> {
@@ -84,7 +98,12 @@ impl<'a> Reader<'a> {
             NEAREST => Question::List(List::Nearest(self.centres(width)?)),
             DRAWS => Question::List(List::Draws(
                 self.centres(width)?,
-                Draw { expected: self.number()?, states: self.pairs()? },
+                Draw {
+                    series: self.whole()?,
+                    is_followed: self.whole()? == 1,
+                    expected: self.number()?,
+                    states: self.pairs()?,
+                },
             )),
             ROWS => Question::List(List::Rows(width, self.pairs()?)),
             _ => return None,
@@ -97,9 +116,10 @@ impl<'a> Reader<'a> {
         Some(Point {
             shape,
             loss: (loss == Loss::Logistic || shape.sets == 1).then_some(loss)?,
+            label_origin: self.number()?,
             coefficients: self.take(shape.coefficients())?,
             intercepts: self.take(shape.sets)?,
-            centre: self.take(width)?,
+            origin: self.optional(width)?,
             bounds: self.take(width)?,
         })
     }
@@ -109,10 +129,12 @@ impl<'a> Reader<'a> {
         Some(Centres {
             is_cosine: self.whole()? == 1,
             is_summed: self.whole()? == 1,
+            longest_row: self.whole()?,
             origin: self.take(width)?,
             bounds: self.take(width)?,
             norms: self.take(count)?,
             values: self.take(count * width)?,
+            anchors: self.optional(count * width)?,
         })
     }
 }

@@ -3,14 +3,18 @@
 //! Both are flat arrays of `f64`, because Spark carries them between JVMs.
 
 mod clusters;
+mod draw;
 mod gradient;
+mod leading;
 mod message;
 mod question;
 mod scatter;
 
-pub use clusters::{Centres, Clustering, Doubt, Draw, Generator, Nearest};
+pub use clusters::{Centres, Clustering, Doubt, ModelParts, Nearest};
+pub use draw::{Draw, Generator};
 pub use gradient::{Loss, Point, Shape};
-pub use question::{List, Question, RowId, Sums};
+pub use leading::Leading;
+pub use question::{List, Question, RowId, Sums, centred_features};
 pub use scatter::{Scatter, triangle};
 
 /// Adds sums to a total of the same length.
@@ -48,7 +52,10 @@ pub fn squared_distance(x: &[f64], y: &[f64]) -> f64 {
 }
 
 /// What the terms of a sum with this bound may be multiplied by and still be summed in 64-bit
-/// integers, where their order does not matter. It leaves room for rounding.
+/// integers, where their order does not matter. It leaves room for rounding, and is a power of 2,
+/// so that whole numbers stay exact.
 fn fixed_scale(bound: f64) -> f64 {
-    Some((1u64 << 61) as f64 / bound).filter(|scale| scale.is_finite()).unwrap_or(0.0)
+    const EXPONENT: u64 = 0x7ff << 52;
+    let scale = ((1u64 << 61) as f64 / bound).min(f64::MAX);
+    if bound > 0.0 { f64::from_bits(scale.to_bits() & EXPONENT) } else { 0.0 }
 }

@@ -32,12 +32,11 @@ pub enum List<'a> {
     Nearest(Centres<'a>),
     /// See [`Draw`].
     Draws(Centres<'a>, Draw<'a>),
-    /// For each of these rows of this width: its place among them, a bound on how far storing it
-    /// has moved it, and all its values.
+    /// For each of these rows of this width: its place among them, and all its values.
     Rows(usize, &'a [RowId]),
 }
 
-impl Question<'_> {
+impl<'a> Question<'a> {
     /// The features in a row.
     pub fn width(&self) -> usize {
         match self {
@@ -49,19 +48,21 @@ impl Question<'_> {
         }
     }
 
-    /// What a back end needs to know of rows that are stored less `shift`: a gradient's
-    /// intercepts, or else what to add to each stored value. An empty shift is all zeros.
-    pub fn input_for(&self, shift: &[f64]) -> Vec<f64> {
-        let origin = match self {
-            Self::Sums(Sums::Gradient(point)) => return point.intercepts_for(shift),
+    /// What the pass subtracts from each row. It may be empty if it is all zeros.
+    pub fn origin(&self) -> &'a [f64] {
+        match self {
+            Self::Sums(Sums::Gradient(point)) => point.origin,
             Self::Sums(Sums::Scatter(scatter)) => scatter.origin,
             Self::Sums(Sums::Clusters(centres))
             | Self::List(List::Nearest(centres) | List::Draws(centres, _)) => centres.origin,
             Self::List(List::Rows(..)) => &[],
-        };
-        let part = |values: &[f64], feature: usize| values.get(feature).copied().unwrap_or(0.0);
-        (0..self.width()).map(|feature| part(shift, feature) - part(origin, feature)).collect()
+        }
     }
+}
+
+/// The features whose origin is not 0, in order.
+pub fn centred_features(origin: &[f64]) -> impl Iterator<Item = u32> {
+    (0..).zip(origin).filter(|(_, origin)| **origin != 0.0).map(|(feature, _)| feature)
 }
 
 impl Sums<'_> {

@@ -10,7 +10,7 @@ pub fn triangle(rows: usize) -> usize {
 /// Sums over z, a row less the origin, and t, its label less the label's origin.
 #[derive(Clone, Copy)]
 pub struct Scatter<'a> {
-    /// It is 0 for any feature that a sparse row leaves out.
+    /// A sparse row costs as if it stored every feature whose origin is not 0.
     pub origin: &'a [f64],
     /// That of the labels.
     pub label_origin: f64,

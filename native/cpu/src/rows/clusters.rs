@@ -2,58 +2,49 @@
 
 use faer::MatRef;
 use firesteel_core::Element;
-use firesteel_core::pass::{Clustering, Doubt, Nearest, add, add_scaled, dot, squared_distance};
+use firesteel_core::pass::{
+    Centres, Clustering, Doubt, Leading, Nearest, add, add_scaled, dot, squared_distance,
+};
 use firesteel_core::rows::{Chunk, Kind};
+use once_cell::sync::OnceCell;
 
-use super::sums::{multiply, widen, widen_sparse};
+use super::centring::{CentredRow, centre, entries_of};
+use super::sums::multiply;
 use super::vectorized;
 
 /// The dense rows and the centres in one product, so the memory grows with neither.
 const ROWS: usize = 128;
 const CENTRES: usize = 384;
 
-/// A row as the search saw it.
-pub(super) struct Seen<'a> {
-    values: &'a [f64],
-    /// `None` for a dense row.
-    columns: Option<&'a [u32]>,
+/// Hears each row's nearest centre in turn, and what the row was multiplied by to meet it.
+type Visit<'a> = &'a mut dyn FnMut(Nearest, f64);
+
+/// The forms of the centres that sparse rows need.
+pub(super) struct CentreTables {
+    size: Clustering,
+    by_feature: OnceCell<Vec<f64>>,
+    leading: Vec<OnceCell<Vec<Leading>>>,
+    anchors: Vec<OnceCell<Vec<(u32, f64)>>>,
 }
 
-/// Hears each row in turn, its nearest centre, and its squared length.
-type Visit<'a> = &'a mut dyn FnMut(Seen<'_>, Nearest, f64);
+impl CentreTables {
+    pub(super) fn new(centres: &Centres<'_>) -> Self {
+        let size = centres.clustering();
+        Self {
+            size,
+            by_feature: OnceCell::new(),
+            leading: vec![OnceCell::new(); size.count],
+            anchors: vec![OnceCell::new(); size.count],
+        }
+    }
+}
 
 pub(super) struct Search<'a> {
     pub(super) chunk: Chunk<'a>,
-    pub(super) size: Clustering,
-    pub(super) norms: &'a [f64],
-    /// Centre by centre for dense rows, and feature by feature for sparse ones.
-    pub(super) values: &'a [f64],
-    pub(super) offsets: &'a [f64],
-}
-
-pub(super) fn add_clusters<T: Element>(search: &Search<'_>, sums: &mut [f64]) {
-    let Clustering { count, summed, is_cosine, .. } = search.size;
-    let ((rows, tallies), mut targets) =
-        (sums.split_at_mut(count * summed), search.chunk.targets());
-    search.run::<T>(&mut |row, Nearest { centre, distance }, squares| {
-        let (_, weight) = targets.next().expect("every row has a weight");
-        add(&[weight, 1.0, weight * distance], &mut tallies[centre * Clustering::TALLIES..]);
-        let factor = if is_cosine { weight * inverse_length(squares) } else { weight };
-        let sums = &mut rows[centre * summed..][..summed];
-        match row.columns {
-            Some(columns) if summed > 0 => {
-                for (&column, value) in columns.iter().zip(row.values) {
-                    sums[column as usize] += factor * value;
-                }
-            }
-            _ => vectorized!(add_scaled(factor, row.values, sums)),
-        }
-    });
-}
-
-/// A row that storing has rounded to zeros points nowhere.
-fn inverse_length(squares: f64) -> f64 {
-    if squares > 0.0 { squares.sqrt().recip() } else { 0.0 }
+    pub(super) centres: &'a Centres<'a>,
+    pub(super) tables: &'a CentreTables,
+    /// The entries of the centres' origin.
+    pub(super) origin: &'a [(u32, f64)],
 }
 
 /// The two lowest values of |c|² - 2 z·c so far.
@@ -81,6 +72,32 @@ impl Best {
 }
 
 impl Search<'_> {
+    /// Adds the chunk's terms to the sums of a [`Clustering`].
+    pub(super) fn add<T: Element>(&self, sums: &mut [f64]) {
+        let (Clustering { width, count, summed, .. }, chunk) = (self.tables.size, self.chunk);
+        let (clusters, tallies) = sums.split_at_mut(count * summed);
+        let (mut rows, mut spans) = (chunk.targets().enumerate(), chunk.spans());
+        let (values, mut sparse) = (chunk.values::<T>(), CentredRow::default());
+        self.run::<T>(&mut |Nearest { centre, distance }, scale| {
+            let (row, (_, weight)) = rows.next().expect("every row has a weight");
+            add(&[weight, 1.0, weight * distance], &mut tallies[centre * Clustering::TALLIES..]);
+            if summed == 0 {
+                return;
+            }
+            let (own, factor) = (centre * width..(centre + 1) * width, weight * scale);
+            let anchors = self.centres.anchors.get(own.clone()).unwrap_or_default();
+            let sums = &mut clusters[own];
+            let Some(span) = spans.next() else {
+                return vectorized!(add_dense(factor, &values[row * width..], anchors, sums));
+            };
+            let anchors = self.tables.anchors[centre].get_or_init(|| entries_of(anchors));
+            sparse.set(&chunk.columns()[span.clone()], &values[span], anchors);
+            for (&column, value) in sparse.columns.iter().zip(&sparse.values) {
+                sums[column as usize] += factor * value;
+            }
+        });
+    }
+
     pub(super) fn run<T: Element>(&self, visit: Visit<'_>) {
         match self.chunk.layout.kind {
             Kind::Dense => vectorized!(self.run_dense::<T>(visit)),
@@ -89,27 +106,18 @@ impl Search<'_> {
     }
 
     #[inline(always)]
-    fn nearest(&self, best: Best, squares: f64) -> Nearest {
-        let distance = if self.size.is_cosine {
-            1.0 + best.score / 2.0 * inverse_length(squares)
-        } else {
-            squares + best.score
-        };
-        Nearest { centre: best.centre, distance: distance.max(0.0) }
-    }
-
-    #[inline(always)]
     fn run_dense<T: Element>(&self, visit: Visit<'_>) {
-        let (width, height) = (self.size.width, ROWS.min(self.chunk.layout.rows));
-        let mut tile = vec![0.0; height * width];
-        let mut room = vec![0.0; height * CENTRES.min(self.size.count)];
+        let Centres { origin, norms, values, .. } = *self.centres;
+        let (width, height) = (origin.len(), ROWS.min(self.chunk.layout.rows));
+        let (mut tile, mut scaled) = (vec![0.0; height * width], vec![0.0; width]);
+        let mut room = vec![0.0; height * CENTRES.min(norms.len())];
         for stored in self.chunk.values::<T>().chunks(height * width) {
             let (tile, mut bests) = (&mut tile[..stored.len()], [Best::NONE; ROWS]);
             for (stored, row) in stored.chunks_exact(width).zip(tile.chunks_exact_mut(width)) {
-                widen(stored, self.offsets, 1.0, row);
+                centre(stored, origin, 1.0, row);
             }
             let rows = MatRef::from_row_major_slice(tile, tile.len() / width, width);
-            let blocks = self.norms.chunks(CENTRES).zip(self.values.chunks(CENTRES * width));
+            let blocks = norms.chunks(CENTRES).zip(values.chunks(CENTRES * width));
             for (block, (norms, values)) in blocks.enumerate() {
                 let centres = MatRef::from_column_major_slice(values, width, norms.len());
                 let products = multiply(rows, centres, &mut room).chunks_exact(norms.len());
@@ -117,46 +125,81 @@ impl Search<'_> {
                     best.consider(block * CENTRES, norms, products);
                 }
             }
-            for (values, best) in tile.chunks_exact(width).zip(bests) {
-                let squares = dot(values, values);
-                visit(Seen { values, columns: None }, self.settle(values, best, squares), squares);
+            for (row, best) in tile.chunks_exact(width).zip(bests) {
+                let (nearest, scale) = self.settle(
+                    best,
+                    dot(row, row),
+                    #[inline(always)]
+                    |centre, scale| {
+                        scaled.iter_mut().zip(row).for_each(|(to, value)| *to = value * scale);
+                        squared_distance(&scaled, &values[centre * width..][..width])
+                    },
+                );
+                visit(nearest, scale);
             }
         }
-    }
-
-    #[inline(always)]
-    fn settle(&self, row: &[f64], best: Best, squares: f64) -> Nearest {
-        let mut nearest = self.nearest(best, squares);
-        let doubted = match Doubt::of(squares, nearest.distance, best.second - best.score) {
-            _ if self.size.is_cosine => return nearest,
-            Doubt::None => return nearest,
-            Doubt::Distance => best.centre..best.centre + 1,
-            Doubt::Centre => 0..self.size.count,
-        };
-        nearest.distance = f64::INFINITY;
-        for centre in doubted {
-            let distance = squared_distance(row, &self.values[centre * row.len()..][..row.len()]);
-            if distance < nearest.distance {
-                nearest = Nearest { centre, distance };
-            }
-        }
-        nearest
     }
 
     #[inline(always)]
     fn run_sparse<T: Element>(&self, visit: Visit<'_>) {
-        let (count, mut row, mut products) = (self.size.count, vec![], vec![0.0; self.size.count]);
-        for span in self.chunk.spans() {
-            let columns = &self.chunk.columns()[span.clone()];
-            widen_sparse(&self.chunk.values::<T>()[span], columns, self.offsets, &mut row);
+        let (Clustering { width, count, leading, .. }, chunk) = (self.tables.size, self.chunk);
+        let by_feature = self.tables.by_feature.get_or_init(|| self.centres.by_feature());
+        let (mut row, mut products) = (CentredRow::default(), vec![0.0; count]);
+        for span in chunk.spans() {
+            row.set(&chunk.columns()[span.clone()], &chunk.values::<T>()[span], self.origin);
             products.fill(0.0);
-            for (&column, &value) in columns.iter().zip(&row) {
-                add_scaled(value, &self.values[column as usize * count..][..count], &mut products);
+            for (&column, &value) in row.columns.iter().zip(&row.values) {
+                add_scaled(value, &by_feature[column as usize * count..][..count], &mut products);
             }
-            let (mut best, squares) = (Best::NONE, dot(&row, &row));
-            best.consider(0, self.norms, &products);
-            let seen = Seen { values: &row, columns: Some(columns) };
-            visit(seen, self.nearest(best, squares), squares);
+            let mut best = Best::NONE;
+            best.consider(0, self.centres.norms, &products);
+            let (nearest, scale) = self.settle(best, dot(&row.values, &row.values), |at, scale| {
+                let centre = &self.centres.values[at * width..][..width];
+                let list = self.tables.leading[at].get_or_init(|| Leading::list(centre, leading));
+                Leading::squared_distance((list, centre), (&row.columns, &row.values), scale)
+            });
+            visit(nearest, scale);
         }
+    }
+
+    /// The nearest centre, and the row's scale. `measure` gives the exact squared distance from a
+    /// centre to the row times a scale.
+    #[inline(always)]
+    fn settle(
+        &self,
+        best: Best,
+        squares: f64,
+        mut measure: impl FnMut(usize, f64) -> f64,
+    ) -> (Nearest, f64) {
+        // 1 less the cosine is half the squared distance between vectors of length 1.
+        let (scale, share, length, base) = match self.tables.size.is_cosine {
+            true => (squares.sqrt().recip(), 0.5, 1.0, 1.0),
+            false => (1.0, 1.0, squares, squares),
+        };
+        let distance = (base + best.score * share * scale).max(0.0);
+        let doubted = match Doubt::of(length, distance, (best.second - best.score) * scale) {
+            Doubt::None => return (Nearest { centre: best.centre, distance }, scale),
+            Doubt::Distance => best.centre..best.centre + 1,
+            Doubt::Centre => 0..self.tables.size.count,
+        };
+        let mut nearest = Nearest { centre: best.centre, distance: f64::INFINITY };
+        for centre in doubted {
+            let distance = share * measure(centre, scale);
+            if distance < nearest.distance {
+                nearest = Nearest { centre, distance };
+            }
+        }
+        (nearest, scale)
+    }
+}
+
+/// Adds a multiple of the row at the start of `values`, less its anchors if there are any.
+#[inline(always)]
+fn add_dense<T: Element>(factor: f64, values: &[T], anchors: &[f64], sums: &mut [f64]) {
+    let terms = sums.iter_mut().zip(values);
+    if anchors.is_empty() {
+        terms.for_each(|(sum, value)| *sum += factor * value.to_f64());
+    } else {
+        terms.zip(anchors).for_each(|((sum, value), at)| *sum += factor * (value.to_f64() - at));
     }
 }

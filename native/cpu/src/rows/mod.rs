@@ -3,6 +3,7 @@
 //! None of them fuses a multiplication with an addition, so the vector width changes no bit. The
 //! matrix products behind a dense scatter and dense distances are faer's, which does.
 
+mod centring;
 mod check;
 mod clusters;
 mod encode;
@@ -13,7 +14,7 @@ mod sums;
 mod thin;
 
 pub use check::{all_within, first_beyond};
-pub use encode::{encode, typical_row};
+pub use encode::encode;
 pub use moments::{SparseMoments, dense_moments, label_moments};
 pub use sums::Tables;
 

@@ -1,58 +1,59 @@
-//! Means and spreads in one pass.
+//! Means and spreads in one pass, of the values as they are stored.
 //!
-//! Values are summed as distances from one of their own kind, so a large offset costs no precision
-//! and a constant feature sums to exactly 0.
+//! Values are summed as distances from a reference near their mean, so a large offset costs no
+//! precision and a constant feature sums to exactly 0.
 
-use firesteel_core::Moments;
 use firesteel_core::rows::Rows;
+use firesteel_core::{Element, Moment, Moments, Precision, weighted_square};
 
 use super::vectorized;
 use crate::stream::claim_after;
 
 /// The moments of at least one dense row. Every weight is positive.
-pub fn dense_moments(rows: Rows<'_>) -> Moments {
-    let (nowhere, shift) = (&mut vec![(); rows.values.len()], &rows.values[..rows.width]);
-    moments_storing(rows, shift, nowhere, |_| ())
+pub fn dense_moments(rows: Rows<'_>, storage: Precision) -> Moments {
+    let nowhere = &mut vec![(); rows.values.len()];
+    match storage {
+        Precision::Single => moments_storing::<f32, ()>(rows, nowhere, |_| ()),
+        Precision::Double => moments_storing::<f64, ()>(rows, nowhere, |_| ()),
+    }
 }
 
-/// Also stores each value less its feature's shift. The arithmetic then hides behind the stores.
-pub(super) fn moments_storing<T>(
+/// Also stores each value. The arithmetic then hides behind the stores.
+pub(super) fn moments_storing<T: Element, S>(
     rows: Rows<'_>,
-    shift: &[f64],
-    stored: &mut [T],
-    convert: impl Fn(f64) -> T,
+    stored: &mut [S],
+    store: impl Fn(T) -> S,
 ) -> Moments {
-    let (width, reference) = (rows.width, &rows.values[rows.span(heaviest(rows))]);
-    assert_eq!((shift.len(), stored.len()), (width, rows.values.len()));
+    let (width, heaviest) = (rows.width, &rows.values[rows.span(heaviest(rows))]);
+    assert_eq!(stored.len(), rows.values.len());
+    let reference: Vec<_> = heaviest.iter().map(|&value| T::from_f64(value).to_f64()).collect();
     let (mut sums, mut squares) = (vec![0.0; width], vec![0.0; width]);
     let both = rows.values.chunks_exact(width).zip(stored.chunks_exact_mut(width));
     vectorized!(for ((row, stored), &weight) in both.zip(rows.weights) {
         claim_after(stored);
-        add_row([row, reference, shift], weight, &mut sums, &mut squares, stored, &convert);
+        add_row([row, &reference], weight, &mut sums, &mut squares, stored, &store);
     });
     let weight = rows.weights.iter().sum();
-    for ((sum, squares), &reference) in sums.iter_mut().zip(&mut squares).zip(reference) {
-        (*sum, *squares) = Column { weight, reference, sum: *sum, squares: *squares }.moments();
-    }
-    Moments { weight, means: sums, squares }
+    let moment = |((sum, squares), reference)| Column { weight, reference, sum, squares }.moment();
+    Moments { weight, features: sums.into_iter().zip(squares).zip(reference).map(moment).collect() }
 }
 
 #[inline(always)]
-fn add_row<T>(
-    [row, reference, shift]: [&[f64]; 3],
+fn add_row<T: Element, S>(
+    [row, reference]: [&[f64]; 2],
     weight: f64,
     sums: &mut [f64],
     squares: &mut [f64],
-    stored: &mut [T],
-    convert: &impl Fn(f64) -> T,
+    stored: &mut [S],
+    store: &impl Fn(T) -> S,
 ) {
     let outputs = sums.iter_mut().zip(squares).zip(stored);
-    let inputs = row.iter().zip(reference).zip(shift);
-    for (((sum, squares), stored), ((value, reference), shift)) in outputs.zip(inputs) {
-        let distance = value - reference;
+    for (((sum, squares), stored), (&value, reference)) in outputs.zip(row.iter().zip(reference)) {
+        let value = T::from_f64(value);
+        let distance = value.to_f64() - reference;
         *sum += weight * distance;
-        *squares += weight * distance * distance;
-        *stored = convert(value - shift);
+        *squares += weighted_square(weight, distance);
+        *stored = store(value);
     }
 }
 
@@ -60,8 +61,7 @@ fn add_row<T>(
 pub fn label_moments(rows: Rows<'_>) -> Moments {
     let mut column = Column { reference: rows.labels[heaviest(rows)], ..Column::default() };
     rows.labels.iter().zip(rows.weights).for_each(|(&label, &weight)| column.add(label, weight));
-    let (mean, squares) = column.moments();
-    Moments { weight: column.weight, means: vec![mean], squares: vec![squares] }
+    Moments { weight: column.weight, features: vec![column.moment()] }
 }
 
 /// The heaviest row cannot lie many deviations from the mean.
@@ -87,14 +87,33 @@ impl Column {
         let distance = value - self.reference;
         self.weight += weight;
         self.sum += weight * distance;
-        self.squares += weight * distance * distance;
+        self.squares += weighted_square(weight, distance);
     }
 
-    fn moments(self) -> (f64, f64) {
+    /// Adds a value, and moves the reference to the mean each time the weight has grown 256 times.
+    /// The reference is then always the mean of a good share of the weight.
+    #[inline]
+    fn follow(&mut self, value: f64, weight: f64) {
+        let era = |weight: f64| (weight.to_bits() + (1 << 52)) >> 55;
+        if self.weight == 0.0 {
+            *self = Self { weight, reference: value, sum: 0.0, squares: 0.0 };
+        } else if era(self.weight) == era(self.weight + weight) {
+            self.add(value, weight);
+        } else {
+            let single = Moment { mean: value, ..Moment::default() };
+            let Moment { mean, remainder, squares } =
+                Moment::merged((self.moment(), self.weight), (single, weight));
+            let weight = self.weight + weight;
+            let sum = weight * remainder;
+            *self = Self { weight, reference: mean, sum, squares: squares + sum * remainder };
+        }
+    }
+
+    fn moment(self) -> Moment {
         let distance = if self.weight > 0.0 { self.sum / self.weight } else { 0.0 };
         let squares = self.squares - self.sum * distance;
         // Unlike `max`, this keeps the NaN of an overflow.
-        (self.reference + distance, if squares < 0.0 { 0.0 } else { squares })
+        Moment::new(self.reference, distance, if squares < 0.0 { 0.0 } else { squares })
     }
 }
 
@@ -103,33 +122,78 @@ impl Column {
 pub struct SparseMoments {
     weight: f64,
     columns: Vec<Column>,
+    /// The columns that rows of nearly all the weight store, in order, each with the weight of the
+    /// other rows. For these, subtracting the column's weight from the total would cancel.
+    nearly_full: Vec<(u32, f64)>,
 }
 
 impl SparseMoments {
     /// The memory that each feature takes.
     pub const BYTES_PER_FEATURE: usize = size_of::<Column>();
 
-    /// Takes in rows whose weights are positive and whose columns do not repeat.
-    pub fn add(&mut self, rows: Rows<'_>) {
+    /// The share of the weight that a nearly full column may lack.
+    const LACK: f64 = 1.0 / 64.0;
+
+    /// Takes in rows whose weights are positive and whose columns rise.
+    pub fn add(&mut self, rows: Rows<'_>, storage: Precision) {
+        match storage {
+            Precision::Single => self.add_as::<f32>(rows),
+            Precision::Double => self.add_as::<f64>(rows),
+        }
+    }
+
+    fn add_as<T: Element>(&mut self, rows: Rows<'_>) {
         self.columns.resize(rows.width, Column::default());
+        let mut full = Vec::new();
         for (row, &weight) in rows.weights.iter().enumerate() {
+            let (before, span) = (self.weight, rows.span(row));
             self.weight += weight;
-            let span = rows.span(row);
+            let least = self.weight * (1.0 - Self::LACK);
             for (&index, &value) in rows.columns[span.clone()].iter().zip(&rows.values[span]) {
                 let column = &mut self.columns[index as usize];
-                column.reference = if column.weight == 0.0 { value } else { column.reference };
-                column.add(value, weight);
+                if column.weight + weight > least {
+                    full.push((index, (before - column.weight).max(0.0)));
+                }
+                column.follow(T::from_f64(value).to_f64(), weight);
+            }
+            if !(full.is_empty() && self.nearly_full.is_empty()) {
+                self.carry_over(&mut full, weight);
             }
         }
     }
 
+    /// `full` has the nearly full columns of the latest row, whose weight this is. What they lack
+    /// was found by subtraction, which is right only for those that were not nearly full before.
+    fn carry_over(&mut self, full: &mut Vec<(u32, f64)>, weight: f64) {
+        let (stored, mut next) = (full.len(), 0);
+        for &(index, lack) in &self.nearly_full {
+            while next < stored && full[next].0 < index {
+                next += 1;
+            }
+            if next < stored && full[next].0 == index {
+                full[next].1 = lack;
+            } else if lack + weight < Self::LACK * self.weight {
+                full.push((index, lack + weight));
+            }
+        }
+        if full.len() > stored {
+            full.sort_by_key(|entry| entry.0);
+        }
+        std::mem::swap(full, &mut self.nearly_full);
+        full.clear();
+    }
+
     /// The moments, with the zeros that were not stored.
     pub fn finish(self) -> Moments {
-        let with_zeros = |column: &Column| {
-            let ((mean, squares), share) = (column.moments(), column.weight / self.weight);
-            (mean * share, squares + mean * mean * share * (self.weight - column.weight))
+        let mut nearly_full = self.nearly_full.iter().peekable();
+        let with_zeros = |(index, column): (u32, &Column)| {
+            let lack = nearly_full.next_if(|entry| entry.0 == index).map(|entry| entry.1);
+            let zeros = (Moment::default(), lack.unwrap_or(self.weight - column.weight));
+            Moment::merged((column.moment(), column.weight), zeros)
         };
-        let (means, squares) = self.columns.iter().map(with_zeros).unzip();
-        Moments { weight: self.weight, means, squares }
+        Moments {
+            weight: self.weight,
+            features: (0..).zip(&self.columns).map(with_zeros).collect(),
+        }
     }
 }

@@ -5,7 +5,8 @@ use firesteel_core::pass::{Scatter, add, add_scaled, triangle};
 use firesteel_core::rows::{Chunk, Kind};
 use firesteel_core::{Element, ranges};
 
-use super::sums::{multiply, widen, widen_sparse};
+use super::centring::{CentredRow, centre};
+use super::sums::multiply;
 use super::vectorized;
 
 /// The values of dense rows taken together, which stay in the cache, unless that is too few rows.
@@ -17,20 +18,21 @@ const PANEL: usize = 64;
 pub(super) fn add_scatter<T: Element>(
     chunk: Chunk<'_>,
     scatter: &Scatter<'_>,
-    offsets: &[f64],
+    origin_entries: &[(u32, f64)],
     sums: &mut [f64],
 ) {
-    let (pairs, rest) = sums.split_at_mut(triangle(offsets.len()));
-    let (singles, labelled) = rest.split_at_mut(offsets.len());
-    let mut pass = Pass { offsets, label_origin: scatter.label_origin, pairs, singles, labelled };
+    let Scatter { origin, label_origin, .. } = *scatter;
+    let (pairs, rest) = sums.split_at_mut(triangle(origin.len()));
+    let (singles, labelled) = rest.split_at_mut(origin.len());
+    let mut pass = Pass { origin, label_origin, pairs, singles, labelled };
     match chunk.layout.kind {
         Kind::Dense => vectorized!(pass.add_dense::<T>(chunk)),
-        Kind::Sparse => pass.add_sparse::<T>(chunk),
+        Kind::Sparse => pass.add_sparse::<T>(chunk, origin_entries),
     }
 }
 
 struct Pass<'a> {
-    offsets: &'a [f64],
+    origin: &'a [f64],
     label_origin: f64,
     pairs: &'a mut [f64],
     singles: &'a mut [f64],
@@ -40,14 +42,14 @@ struct Pass<'a> {
 impl Pass<'_> {
     #[inline(always)]
     fn add_dense<T: Element>(&mut self, chunk: Chunk<'_>) {
-        let (width, mut targets) = (self.offsets.len(), chunk.targets());
+        let (width, mut targets) = (self.origin.len(), chunk.targets());
         let height = (TILE_ELEMENTS / width).max(FEWEST_ROWS).min(chunk.layout.rows);
         let (mut tile, mut room) = (vec![0.0; height * width], vec![0.0; PANEL * width]);
         for stored in chunk.values::<T>().chunks(height * width) {
             let rows = stored.chunks_exact(width).zip(tile.chunks_exact_mut(width));
             for ((stored, row), (label, weight)) in rows.zip(&mut targets) {
                 let root = weight.sqrt();
-                widen(stored, self.offsets, root, row);
+                centre(stored, self.origin, root, row);
                 add_scaled(root, row, self.singles);
                 add_scaled(root * (label - self.label_origin), row, self.labelled);
             }
@@ -63,18 +65,18 @@ impl Pass<'_> {
         }
     }
 
-    fn add_sparse<T: Element>(&mut self, chunk: Chunk<'_>) {
-        let mut row = Vec::new();
+    fn add_sparse<T: Element>(&mut self, chunk: Chunk<'_>, origin: &[(u32, f64)]) {
+        let mut centred = CentredRow::default();
         for (span, (label, weight)) in chunk.spans().zip(chunk.targets()) {
-            let columns = &chunk.columns()[span.clone()];
-            widen_sparse(&chunk.values::<T>()[span], columns, self.offsets, &mut row);
-            for (last, (&column, value)) in columns.iter().zip(&row).enumerate() {
+            centred.set(&chunk.columns()[span.clone()], &chunk.values::<T>()[span], origin);
+            let CentredRow { columns, values: row } = &centred;
+            for (last, (&column, value)) in columns.iter().zip(row).enumerate() {
                 let (feature, weighted) = (column as usize, weight * value);
                 self.singles[feature] += weighted;
                 self.labelled[feature] += weighted * (label - self.label_origin);
                 // A row's columns rise, so these lie in the triangle.
                 let pairs = &mut self.pairs[triangle(feature)..];
-                for (&other, value) in columns[..=last].iter().zip(&row) {
+                for (&other, value) in columns[..=last].iter().zip(row) {
                     pairs[other as usize] += weighted * value;
                 }
             }

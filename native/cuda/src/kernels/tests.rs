@@ -32,15 +32,28 @@ fn row_programs() -> Vec<Program> {
         works.extend((1..=8200).map(|width| Work::Gradient(Shape { width, sets: 1 }, loss)));
     }
     for size in 1..=130 {
-        let clustering = Clustering { width: size, count: size, summed: size, is_cosine: false };
+        let (width, count, is_cosine) = (size, size, false);
+        let clusters = |anchored| {
+            Work::Clusters(Clustering {
+                width,
+                count,
+                summed: size,
+                is_cosine,
+                leading: 1,
+                anchored,
+            })
+        };
         works.push(Work::Gradient(Shape { width: 5, sets: size }, Loss::Logistic));
-        works.extend([Work::Scatter(size), Work::Clusters(clustering)]);
+        works.extend([Work::Scatter(size), clusters(0), clusters(1)]);
     }
     let mut programs = Vec::new();
     for work in works {
         for kind in Kind::ALL {
-            for precision in [Precision::Single, Precision::Double] {
-                let plan = plan(&RowTask { work, kind, precision, budget: 0, slots: 1 }, 1);
+            for (precision, centred) in
+                [Precision::Single, Precision::Double].into_iter().flat_map(|it| [(it, 0), (it, 1)])
+            {
+                let plan =
+                    plan(&RowTask { work, kind, precision, centred, budget: 0, slots: 1 }, 1);
                 programs.extend([1, 12, 24, 48, 96].into_iter().flat_map(|it| plan.programs(it)));
             }
         }

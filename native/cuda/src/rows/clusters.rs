@@ -1,11 +1,11 @@
 //! Plans and queues the search for nearest centres, and the sums of their clusters.
 
 use firesteel_core::Result;
-use firesteel_core::pass::Clustering;
+use firesteel_core::pass::{Clustering, ModelParts};
 use firesteel_core::rows::Kind;
 
 use super::launcher::Placed;
-use super::{BLOCK, Launcher, Plan, Room, WARP};
+use super::{BLOCK, Launcher, Plan, Room, SPARSE_THREADS, WARP};
 use crate::kernels::{File, Program, arguments, narrow};
 
 /// The rows in a tile of `clusters_gather.cu`, and the columns that each lane takes.
@@ -14,6 +14,9 @@ const GATHERED_COLUMNS: usize = 8;
 const GATHERERS_AT_ONCE: usize = 4;
 /// Clusters differ in size, so their blocks come in several waves.
 const GATHERING_WAVES: usize = 3;
+
+/// The lanes that add one sparse row to its cluster's sums.
+const SCATTERING_LANES: usize = 16;
 
 /// The threads in a block of `clusters_dense.cu`, and the rows that they take.
 const SWEEP_THREADS: usize = 128;
@@ -65,7 +68,7 @@ impl ClusterPlan {
         let useful = room.task.slots.div_ceil(GATHERED_ROWS * BLOCK / WARP);
         Self {
             sweep: is_dense.then(|| Sweep::for_centres(size.count)),
-            copies: if is_scattered { room.copies(size.count * size.summed) } else { 0 },
+            copies: if is_scattered { room.copies(size.count * size.summed, 1) } else { 0 },
             splits: if has_sums { room.afford(wanted.min(useful), gathered.sums()) } else { 0 },
             room,
             size,
@@ -78,7 +81,12 @@ impl ClusterPlan {
         let Some(Sweep { bands, blocks_at_once }) = self.sweep else {
             return Program {
                 file: File::ClustersSparse(precision),
-                macros: vec![("BLOCK", BLOCK)],
+                macros: vec![
+                    ("ANCHORED", usize::from(self.size.anchored > 0)),
+                    ("GROUP", SCATTERING_LANES),
+                    ("BLOCK", BLOCK),
+                    ("BLOCKS_AT_ONCE", SPARSE_THREADS / BLOCK),
+                ],
             };
         };
         let macros =
@@ -88,11 +96,46 @@ impl ClusterPlan {
 
     fn gather_program(&self) -> Program {
         let macros = vec![
+            ("ANCHORED", usize::from(self.gathered.summed > 0 && self.size.anchored > 0)),
             ("GROUP", group(self.gathered)),
             ("BLOCK", BLOCK),
             ("BLOCKS_AT_ONCE", GATHERERS_AT_ONCE),
         ];
         Program { file: File::ClustersGather(self.room.task.precision), macros }
+    }
+
+    /// `Model` of `nearest.cuh`.
+    fn model(&self, on: &Launcher<'_>) -> [u64; 9] {
+        let ModelParts { scales, values, leading, reaches, anchors, anchored, .. } =
+            self.size.model_parts(self.room.task.kind);
+        let parts = [0, scales, values, leading, reaches, anchors, anchored];
+        let mut model = [0; 9];
+        model[..7].copy_from_slice(&parts.map(|start| on.model + 8 * start as u64));
+        model[7..].copy_from_slice(&[self.size.leading as u64, self.size.anchored as u64]);
+        model
+    }
+
+    /// Adds sparse rows to their clusters' sums, once their tallies have been gathered.
+    fn scatter(&self, on: &Launcher<'_>, chunks: &[Placed<'_>], is_first: u32) -> Result<()> {
+        let (found, fixed) = ([0, 1, 2].map(|it| on.scratch[it]), on.scratch[3]);
+        let (scattered, model) = (self.size.count * self.size.width, self.model(on));
+        let (width, totals, tallies) = (on.width, on.sum(0), on.sum(scattered));
+        let [count, copies] = [self.size.count, self.copies].map(narrow);
+        let (is_cosine, tiled) =
+            (u32::from(self.size.is_cosine), on.tiled(chunks, WARP / SCATTERING_LANES));
+        let add = arguments![tiled, width, count, is_cosine, model, found, tallies, fixed, copies];
+        let unscale =
+            arguments![fixed, copies, width, count, is_cosine, model, tallies, totals, is_first];
+        let program = self.search_program();
+        // SAFETY: the arguments are the kernels', the sizes those of `arrays`, and see `Launcher`.
+        unsafe {
+            if is_first == 1 {
+                on.clear(fixed, self.arrays()[3])?;
+            }
+            self.total(on)?;
+            on.launch((&program, c"add_rows"), (self.room.sparse_blocks(), BLOCK), add)?;
+            on.launch((&program, c"unscale"), (scattered.div_ceil(BLOCK), BLOCK), unscale)
+        }
     }
 }
 
@@ -120,46 +163,33 @@ impl Plan for ClusterPlan {
     }
 
     fn add(&self, on: &Launcher<'_>, chunks: &[Placed<'_>], is_first: bool) -> Result<()> {
-        let Launcher { width, model, input: offsets, .. } = *on;
-        let (found, fixed, partials) =
-            ([0, 1, 2].map(|it| on.scratch[it]), on.scratch[3], on.scratch[4]);
-        let [count, summed, copies, splits] =
-            [self.size.count, self.gathered.summed, self.copies, self.splits].map(narrow);
+        let (width, model, origin) = (on.width, self.model(on), on.origin.values);
+        let (found, partials) = ([0, 1, 2].map(|it| on.scratch[it]), on.scratch[4]);
+        let [count, summed, splits] =
+            [self.size.count, self.gathered.summed, self.splits].map(narrow);
         let (is_cosine, is_first) = (u32::from(self.size.is_cosine), u32::from(is_first));
 
         let tiled = on.tiled(chunks, self.sweep.map_or(1, |_| SWEPT_ROWS));
         let sparse_grid = (self.room.sparse_blocks(), BLOCK);
         let grid = self.sweep.map_or(sparse_grid, |_| (tiled.tiles as usize, SWEEP_THREADS));
-        let arguments =
-            arguments![tiled, width, count, is_cosine, model, offsets, found, fixed, copies];
+        let arguments = arguments![tiled, width, count, is_cosine, model, origin, found];
         // SAFETY: the arguments are the kernels', and see `Launcher`.
-        unsafe {
-            if is_first == 1 && copies > 0 {
-                on.clear(fixed, self.arrays()[3])?;
-            }
-            on.launch((&self.search_program(), c"nearest"), grid, arguments)?;
-        }
+        unsafe { on.launch((&self.search_program(), c"nearest"), grid, arguments)? };
         if splits == 0 {
             return Ok(());
         }
         let (tiled, grid) =
             (on.tiled(chunks, GATHERED_ROWS), (self.splits * blocks_each(self.gathered), BLOCK));
-        let arguments =
-            arguments![tiled, summed, count, offsets, found, splits, partials, is_first];
+        let arguments = arguments![tiled, summed, count, model, found, splits, partials, is_first];
         // SAFETY: the arguments are the kernel's, and see `Launcher`.
-        unsafe { on.launch((&self.gather_program(), c"gather"), grid, arguments) }
+        unsafe { on.launch((&self.gather_program(), c"gather"), grid, arguments)? };
+        if self.copies > 0 { self.scatter(on, chunks, is_first) } else { Ok(()) }
     }
 
     fn total(&self, on: &Launcher<'_>) -> Result<()> {
         let (gathered, scattered) = (self.gathered.sums(), self.size.sums() - self.gathered.sums());
         // SAFETY: the sizes are those of `arrays`.
-        unsafe {
-            if self.copies > 0 {
-                let sizes = [self.copies, scattered, self.size.width];
-                on.unscale(&self.search_program(), on.scratch[3], sizes)?;
-            }
-            on.sum_columns(on.scratch[4], [self.splits, gathered], on.sum(scattered))
-        }
+        unsafe { on.sum_columns(on.scratch[4], [self.splits, gathered], on.sum(scattered)) }
     }
 
     fn programs(&self, _: usize) -> Vec<Program> {

@@ -4,7 +4,7 @@ use firesteel_core::Result;
 
 use super::gradient_plan::{Dense, Fused, GradientPlan, Method};
 use super::launcher::Placed;
-use super::{BLOCK, Launcher, Plan, WARP};
+use super::{BLOCK, FINE_SUMS, Launcher, Plan, WARP};
 use crate::kernels::{File, Program, arguments, narrow};
 
 impl Plan for GradientPlan {
@@ -17,7 +17,11 @@ impl Plan for GradientPlan {
                 vec![dense.splits * (shape.sums() - 1), self.warps(), dense.tiles * sets * WARP]
             }
             Method::Sparse { copies } => {
-                vec![copies * shape.coefficients(), self.warps() * (sets + 1), self.warps() * sets]
+                vec![
+                    FINE_SUMS * copies * shape.coefficients(),
+                    self.warps() * (sets + 1),
+                    self.warps() * sets,
+                ]
             }
         }
     }
@@ -57,6 +61,10 @@ impl Plan for GradientPlan {
 }
 
 impl GradientPlan {
+    fn intercepts(&self, on: &Launcher<'_>) -> u64 {
+        on.model + 8 * self.shape.intercepts_at(self.task.kind) as u64
+    }
+
     fn add_fused(
         &self,
         on: &Launcher<'_>,
@@ -64,9 +72,9 @@ impl GradientPlan {
         chunks: &[Placed<'_>],
         is_first: u32,
     ) -> Result<()> {
-        let Launcher { width, model, input: intercepts, .. } = *on;
+        let (&Launcher { width, model, origin, .. }, intercepts) = (on, self.intercepts(on));
         let (chunks, partials) = (on.tiled(chunks, fused.height()), on.scratch[0]);
-        let arguments = arguments![chunks, width, model, intercepts, partials, is_first];
+        let arguments = arguments![chunks, width, model, intercepts, origin, partials, is_first];
         // SAFETY: the arguments are the kernel's, and see `Launcher`.
         unsafe {
             on.launch((&self.program(0), c"gradient_fused"), (self.blocks, fused.block), arguments)
@@ -80,7 +88,7 @@ impl GradientPlan {
         chunks: &[Placed<'_>],
         is_first: bool,
     ) -> Result<()> {
-        let Launcher { width, model, input: intercepts, .. } = *on;
+        let (&Launcher { width, model, origin, .. }, intercepts) = (on, self.intercepts(on));
         let [partials, losses, residuals] = [0, 1, 2].map(|index| on.scratch[index]);
         let (sets, splits) = (narrow(self.shape.sets), narrow(dense.splits));
         let (chunks, program) = (on.tiled(chunks, WARP), self.program(0));
@@ -89,10 +97,12 @@ impl GradientPlan {
             let end = chunks.tiles.min(begin + narrow(dense.tiles));
             let is_first = u32::from(is_first && begin == 0);
             let first = arguments![
-                chunks, begin, end, width, sets, model, intercepts, residuals, losses, is_first
+                chunks, begin, end, width, sets, model, intercepts, origin, residuals, losses,
+                is_first
             ];
-            let second =
-                arguments![chunks, begin, end, width, sets, residuals, splits, partials, is_first];
+            let second = arguments![
+                chunks, begin, end, width, sets, origin, residuals, splits, partials, is_first
+            ];
             // SAFETY: the arguments are the kernels', and see `Launcher`.
             unsafe {
                 on.launch((&program, c"dense_residuals"), (self.blocks, BLOCK), first)?;
@@ -109,7 +119,7 @@ impl GradientPlan {
         chunks: &[Placed<'_>],
         is_first: u32,
     ) -> Result<()> {
-        let Launcher { width, model, input: intercepts, .. } = *on;
+        let (&Launcher { width, model, origin, .. }, intercepts) = (on, self.intercepts(on));
         let [gradients, partials, margins] = [0, 1, 2].map(|index| on.scratch[index]);
         let rows: usize = chunks.iter().map(|chunk| chunk.layout.rows).sum();
         let values_per_row = chunks.iter().map(|chunk| chunk.layout.values).sum::<usize>() / rows;
@@ -119,7 +129,8 @@ impl GradientPlan {
         };
         let (sets, chunks) = (narrow(self.shape.sets), on.tiled(chunks, height));
         let arguments = arguments![
-            chunks, width, sets, model, intercepts, gradients, copies, margins, partials, is_first
+            chunks, width, sets, model, intercepts, origin, gradients, copies, margins, partials,
+            is_first
         ];
         // SAFETY: the arguments are the kernel's, and see `Launcher`.
         unsafe {

@@ -5,7 +5,7 @@ use firesteel_core::device::RowTask;
 use firesteel_core::pass::{Loss, Shape};
 use firesteel_core::rows::Kind;
 
-use super::{BLOCK, Room, SPARSE_THREADS, WARP};
+use super::{BLOCK, FINE_SUMS, Room, SPARSE_THREADS, WARP};
 use crate::kernels::{File, Program};
 
 /// The threads on a multiprocessor that leave each of them 128 registers.
@@ -16,7 +16,7 @@ const WIDEST_FUSED: usize = 8192;
 pub(super) struct GradientPlan {
     pub(super) shape: Shape,
     loss: Loss,
-    precision: Precision,
+    pub(super) task: RowTask,
     /// The grid of the kernel that takes tiles of rows.
     pub(super) blocks: usize,
     pub(super) method: Method,
@@ -51,7 +51,7 @@ pub(super) struct Dense {
 }
 
 impl Fused {
-    fn new(width: usize, precision: Precision) -> Self {
+    fn new(width: usize, precision: Precision, is_centred: bool) -> Self {
         // Rows have no padding, so a vector must divide the width to stay aligned.
         let vector = (16 / precision.bytes()).min(1 << width.trailing_zeros());
         let vectors = width / vector;
@@ -60,8 +60,8 @@ impl Fused {
             threads => threads.next_multiple_of(WARP).min(DENSE_THREADS),
         };
         let loads = vectors.div_ceil(group);
-        // A thread's rows take 64 registers, or half that beside a long share of the model.
-        let bytes = if loads * vector > 8 { 128 } else { 256 };
+        // A thread's rows take 64 registers, or half that beside an origin or a long share of the model.
+        let bytes = if is_centred || loads * vector > 8 { 128 } else { 256 };
         let rows = 1 << (bytes / (loads * vector * precision.bytes())).clamp(1, 8).ilog2();
         Self { vector, loads, rows, group, block: if group > WARP { group } else { BLOCK } }
     }
@@ -74,13 +74,13 @@ impl Fused {
 
 impl GradientPlan {
     pub(super) fn new(room: Room, shape @ Shape { width, sets }: Shape, loss: Loss) -> Self {
-        let Room { task: RowTask { kind, precision, .. }, multiprocessors } = room;
+        let Room { task: task @ RowTask { kind, precision, centred, .. }, multiprocessors } = room;
         let (afford, warps) = (|wanted, elements| room.afford(wanted, elements), BLOCK / WARP);
         let (blocks, method) = if kind == Kind::Sparse {
-            let copies = room.copies(shape.coefficients());
+            let copies = room.copies(shape.coefficients(), FINE_SUMS);
             (afford(room.sparse_blocks(), warps * (2 * sets + 1)), Method::Sparse { copies })
         } else if sets == 1 && width <= WIDEST_FUSED {
-            let fused = Fused::new(width, precision);
+            let fused = Fused::new(width, precision, centred > 0);
             let blocks = multiprocessors * (DENSE_THREADS / fused.block);
             (afford(blocks, shape.sums()), Method::Fused(fused))
         } else {
@@ -91,7 +91,7 @@ impl GradientPlan {
             let tiles = afford(4 * blocks * warps, sets * WARP);
             (afford(blocks, 2 * warps), Method::Dense(Dense { bands, patches, splits, tiles }))
         };
-        Self { shape, loss, precision, blocks, method }
+        Self { shape, loss, task, blocks, method }
     }
 
     /// Those of a grid of blocks of the usual size.
@@ -111,20 +111,21 @@ impl GradientPlan {
             &Method::Fused(Fused { vector, loads, rows, group, block }) => {
                 let macros =
                     [("VECTOR", vector), ("LOADS", loads), ("ROWS", rows), ("GROUP", group)];
-                (File::GradientFused(self.precision), block, DENSE_THREADS, macros.to_vec())
+                (File::GradientFused(self.task.precision), block, DENSE_THREADS, macros.to_vec())
             }
             Method::Dense(dense) => {
                 let macros = vec![("BANDS", dense.bands)];
-                (File::GradientDense(self.precision), BLOCK, DENSE_THREADS, macros)
+                (File::GradientDense(self.task.precision), BLOCK, DENSE_THREADS, macros)
             }
             Method::Sparse { .. } => {
                 let macros = vec![("GROUP", self.sparse_group(values_per_row))];
-                (File::GradientSparse(self.precision), BLOCK, SPARSE_THREADS, macros)
+                (File::GradientSparse(self.task.precision), BLOCK, SPARSE_THREADS, macros)
             }
         };
         macros.extend([
             ("BLOCK", block),
             ("BLOCKS_AT_ONCE", threads / block),
+            ("CENTRED", usize::from(self.task.centred > 0)),
             ("LOSS", self.loss as usize),
         ]);
         Program { file, macros }

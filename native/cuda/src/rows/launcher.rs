@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_void};
 
 use firesteel_core::Result;
-use firesteel_core::device::{MOST_CHUNKS, PlacedChunk, RowPass, Work};
+use firesteel_core::device::{MOST_CHUNKS, PlacedChunk, RowPass, RowTask, Work};
 use firesteel_core::rows::Kind;
 
 use super::BLOCK;
@@ -24,6 +24,15 @@ pub(super) struct Chunks {
     slots_each: u32,
 }
 
+/// `Origin` of `chunks.cuh`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    pub(super) values: u64,
+    features: u64,
+    count: u64,
+}
+
 /// One pass on one stream. Every address has been found inside its allocation, with the length
 /// that the kernels use; the lane keeps the allocations alive. The columns in sparse chunks were
 /// checked against the width, and sorted, before they were stored.
@@ -35,7 +44,7 @@ pub(crate) struct Launcher<'a> {
     pass: &'a RowPass,
     pub(super) width: u32,
     pub(super) model: u64,
-    pub(super) input: u64,
+    pub(super) origin: Origin,
     /// See [`Plan::arrays`](super::Plan::arrays).
     pub(super) scratch: Vec<u64>,
     sums: u64,
@@ -49,16 +58,14 @@ impl<'a> Launcher<'a> {
         pass: &'a RowPass,
         arrays: &[usize],
     ) -> Result<Self> {
-        let (width, model, input) = match pass.task.work {
-            Work::Gradient(shape, _) => {
-                let scales = if pass.task.kind == Kind::Sparse { shape.width } else { 0 };
-                (shape.width, shape.coefficients() + scales, shape.sets)
-            }
-            Work::Scatter(width) => (width, width + 3, width),
-            Work::Clusters(size) | Work::Nearest(size) => {
-                (size.width, size.model_length(pass.task.kind), size.width)
-            }
+        let RowTask { work, kind, centred, .. } = pass.task;
+        let (width, model) = match work {
+            Work::Gradient(shape, _) => (shape.width, shape.intercepts_at(kind) + shape.sets + 1),
+            Work::Scatter(width) => (width, width + 3),
+            Work::Clusters(size) | Work::Nearest(size) => (size.width, size.model_parts(kind).end),
         };
+        let length = if matches!(work, Work::Gradient(..)) && centred == 0 { 0 } else { width };
+        let values = workspace.address(pass.origin, 8 * (length + centred));
         let mut next = pass.scratch;
         let place = |elements: &usize| {
             next += 8 * elements;
@@ -69,7 +76,7 @@ impl<'a> Launcher<'a> {
             width: narrow(width),
             // Kernels index the model with 32 bits.
             model: workspace.address(pass.model, 8 * narrow(model) as usize),
-            input: workspace.address(pass.input, 8 * input),
+            origin: Origin { values, features: values + 8 * length as u64, count: centred as u64 },
             scratch: arrays.iter().map(place).collect(),
             sums: workspace.address(pass.sums, 8 * pass.task.work.sums()),
             device,

@@ -21,6 +21,8 @@ const BLOCK: usize = 256;
 const SPARSE_THREADS: usize = 1024;
 /// Integer sums are copied until there are about this many.
 const SPREAD_ELEMENTS: usize = 1 << 18;
+/// The integers in a sum that keeps the low bits of small terms. See `chunks.cuh`.
+const FINE_SUMS: usize = 2;
 
 /// Which kernels take a task, in what grids, and with how much scratch memory.
 pub(crate) trait Plan {
@@ -62,9 +64,9 @@ impl Room {
         wanted.min(self.task.budget / 16 / elements).max(1)
     }
 
-    /// How many copies of this many integer sums to use.
-    fn copies(&self, sums: usize) -> usize {
-        self.afford((SPREAD_ELEMENTS / sums).min(64), sums)
+    /// How many copies of this many sums to use, each of which has some integers.
+    fn copies(&self, sums: usize, integers: usize) -> usize {
+        self.afford((SPREAD_ELEMENTS / sums).min(64), sums * integers)
     }
 
     fn sparse_blocks(&self) -> usize {

@@ -7,7 +7,7 @@ use firesteel_core::pass::{Scatter, triangle};
 use firesteel_core::rows::Kind;
 
 use super::launcher::Placed;
-use super::{BLOCK, Launcher, Plan, Room};
+use super::{BLOCK, FINE_SUMS, Launcher, Plan, Room};
 use crate::kernels::{File, Program, arguments, narrow};
 
 /// As in the kernel.
@@ -30,7 +30,7 @@ impl ScatterPlan {
     pub(super) fn new(room: Room, width: usize) -> Self {
         let (kind, sums) = (room.task.kind, Scatter::sums(width));
         let (partials, grid) = if kind == Kind::Sparse {
-            (room.copies(sums), (room.sparse_blocks(), BLOCK))
+            (room.copies(sums, FINE_SUMS), (room.sparse_blocks(), BLOCK))
         } else {
             let squares = triangle(width.div_ceil(SIDE));
             let at_once = room.multiprocessors * SQUARES_AT_ONCE;
@@ -45,21 +45,22 @@ impl ScatterPlan {
         };
         // Rows have no padding, so a vector must divide the width to stay aligned.
         let vector = (16 / room.task.precision.bytes()).min(1 << width.trailing_zeros());
-        let macros =
-            vec![("VECTOR", vector), ("BLOCK", BLOCK), ("SQUARES_AT_ONCE", SQUARES_AT_ONCE)];
+        let macros = vec![
+            ("VECTOR", vector),
+            ("CENTRED", usize::from(room.task.centred > 0)),
+            ("BLOCK", BLOCK),
+            ("SQUARES_AT_ONCE", SQUARES_AT_ONCE),
+        ];
         let program = Program { file: File::Scatter(room.task.precision), macros };
         Self { kind, program, width, partials, grid }
     }
 }
 
 impl Plan for ScatterPlan {
-    /// The partial sums, and the total of dense ones before it is recentred.
+    /// The partial sums.
     fn arrays(&self) -> Vec<usize> {
-        let sums = Scatter::sums(self.width);
-        match self.kind {
-            Kind::Dense => vec![self.partials * (sums + 2), sums + 2],
-            Kind::Sparse => vec![self.partials * sums, 0],
-        }
+        let each = if self.kind == Kind::Sparse { FINE_SUMS } else { 1 };
+        vec![each * self.partials * Scatter::sums(self.width)]
     }
 
     fn add(&self, on: &Launcher<'_>, chunks: &[Placed<'_>], is_first: bool) -> Result<()> {
@@ -67,11 +68,11 @@ impl Plan for ScatterPlan {
             Kind::Dense => (c"scatter_dense", DEPTH),
             Kind::Sparse => (c"scatter_sparse", 1),
         };
-        let Launcher { width, model, input: offsets, .. } = *on;
+        let Launcher { width, model, origin, .. } = *on;
         let (chunks, count, partials) =
             (on.tiled(chunks, height), narrow(self.partials), on.scratch[0]);
         let is_first = u32::from(is_first);
-        let arguments = arguments![chunks, width, model, offsets, count, partials, is_first];
+        let arguments = arguments![chunks, width, model, origin, count, partials, is_first];
         // SAFETY: the arguments are the kernels', and see `Launcher`.
         unsafe {
             if is_first == 1 && self.kind == Kind::Sparse {
@@ -82,16 +83,15 @@ impl Plan for ScatterPlan {
     }
 
     fn total(&self, on: &Launcher<'_>) -> Result<()> {
-        let (partials, stored, sums) = (on.scratch[0], on.scratch[1], Scatter::sums(self.width));
-        let (count, width, offsets, totals) = (narrow(sums), on.width, on.input, on.sum(0));
-        // SAFETY: the sizes are those of `arrays`, and the arguments the kernel's.
+        let (partials, sums) = (on.scratch[0], Scatter::sums(self.width));
+        // SAFETY: the sizes are those of `arrays`.
         unsafe {
-            if self.kind == Kind::Sparse {
-                return on.unscale(&self.program, partials, [self.partials, sums, self.width]);
+            match self.kind {
+                Kind::Dense => on.sum_columns(partials, [self.partials, sums], on.sum(0)),
+                Kind::Sparse => {
+                    on.unscale(&self.program, partials, [self.partials, sums, self.width])
+                }
             }
-            on.sum_columns(partials, [self.partials, sums + 2], stored)?;
-            let arguments = arguments![stored, count, width, offsets, totals];
-            on.launch((&self.program, c"recentre"), (sums.div_ceil(BLOCK), BLOCK), arguments)
         }
     }
 

@@ -2,14 +2,13 @@
 
 mod reduction;
 mod seeding;
+mod update;
 
-use firesteel_core::pass::{
-    Centres, Clustering, Generator, List, Question, RowId, Sums, dot, squared_distance,
-};
-use firesteel_core::{Result, require};
+use firesteel_core::pass::{Centres, Clustering, Generator, List, Question, RowId, Sums, dot};
+use firesteel_core::{Error, Result, require};
 
 use crate::surroundings::reserve;
-use crate::{Algebra, Passes, Summary};
+use crate::{Algebra, Passes, Summary, is_short};
 
 /// The centres, their sums, and the copies of both that cross to the rows and back.
 const COPIES_AT_ONCE: usize = 8;
@@ -44,6 +43,8 @@ pub struct Fit {
     pub cost: f64,
     /// How many updates there were.
     pub iterations: usize,
+    /// Whether the last update moved no centre further than the tolerance.
+    pub converged: bool,
 }
 
 /// Fits a model.
@@ -55,6 +56,9 @@ pub fn fit(
     passes: &mut dyn Passes,
 ) -> Result<Fit> {
     let (mut rows, width) = (Rows::new(summary, settings.is_cosine, passes)?, summary.width);
+    if !settings.is_cosine {
+        summary.check_any_spread()?;
+    }
     let most = match start {
         Start::Centres(centres) => centres.len() / width,
         Start::Rows(ids) => ids.len(),
@@ -75,14 +79,13 @@ pub fn fit(
     if settings.is_cosine {
         centres.chunks_exact_mut(width).for_each(|centre| _ = normalise(centre));
     }
-    let mut fit = Fit { centres, cost: 0.0, iterations: 0 };
-    while fit.iterations < settings.max_iter {
-        let (cost, movement) = rows.update(&mut fit.centres)?;
+    let mut fit = Fit { centres, cost: 0.0, iterations: 0, converged: false };
+    let mut anchors = Vec::new();
+    while fit.iterations < settings.max_iter && !fit.converged {
+        let (cost, movement) = update::update(&mut rows, &mut fit.centres, &mut anchors)?;
         rows.passes.report(fit.iterations, cost)?;
         (fit.cost, fit.iterations) = (cost, fit.iterations + 1);
-        if movement <= settings.tol {
-            break;
-        }
+        fit.converged = movement <= settings.tol;
     }
     Ok(fit)
 }
@@ -144,11 +147,16 @@ struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     fn new(summary: &'a Summary, is_cosine: bool, passes: &'a mut dyn Passes) -> Result<Self> {
-        summary.check_weight()?;
+        summary.check()?;
         require!(
             !is_cosine || summary.zero_rows == 0,
             "the cosine distance is not defined for a row of zeros, and there are {}",
             summary.zero_rows
+        );
+        require!(
+            !is_cosine || summary.short_rows == 0,
+            "{} rows are too short for a cosine: the squares of their features underflow",
+            summary.short_rows
         );
         Ok(Self { passes, summary, is_cosine, origin: vec![0.0; summary.width] })
     }
@@ -157,11 +165,11 @@ impl<'a> Rows<'a> {
         self.origin.len()
     }
 
-    /// Sets the origin, and returns the bounds that go with it.
+    /// Sets the origin, and returns the [bounds](Centres::bounds).
     fn centre_on(&mut self, centres: &[f64]) -> Result<Vec<f64>> {
         let (summary, weight) = (self.summary, self.summary.moments.weight);
         for (feature, origin) in self.origin.iter_mut().enumerate() {
-            if !self.is_cosine && summary.can_centre(feature) {
+            if !self.is_cosine && summary.is_always_stored(feature) {
                 *origin = origin_among(centres[feature..].iter().step_by(summary.width).copied());
             }
         }
@@ -170,10 +178,11 @@ impl<'a> Rows<'a> {
             dot(&norms, &norms).is_finite(),
             "the rows or the centres are too large: their squares overflow"
         );
-        Ok(norms
-            .iter()
-            .map(|norm| if self.is_cosine { weight } else { norm * weight.sqrt() })
-            .collect())
+        let bound = |feature| match self.is_cosine {
+            true => weight,
+            false => summary.moments.norm_about(feature, 0.0) * weight.sqrt(),
+        };
+        Ok((0..summary.width).map(bound).collect())
     }
 
     /// Puts centres in the form that passes take.
@@ -199,40 +208,32 @@ impl<'a> Rows<'a> {
             norms.push(if is_cosine { 0.0 } else { dot(centre, centre) });
             require!(norms[index].is_finite(), "centre {index} is too large: its square overflows");
         }
-        let (norms, values) = (&norms, &values);
-        ask(self.passes, Centres { is_cosine, is_summed: false, origin, bounds, norms, values })
+        let (mut differences, first) = (values.iter().enumerate(), &values[..width]);
+        if differences.clone().all(|(at, part)| is_short(part - first[at % width]))
+            && let Some((at, _)) = differences.find(|&(at, part)| *part != first[at % width])
+        {
+            return Err(Error::InvalidArgument(format!(
+                "feature {} varies too little among the centres: their distances underflow",
+                at % width
+            )));
+        }
+        ask(
+            self.passes,
+            Centres {
+                is_cosine,
+                is_summed: false,
+                longest_row: self.summary.longest_sparse,
+                origin,
+                bounds,
+                norms: &norms,
+                values: &values,
+                anchors: &[],
+            },
+        )
     }
 
     fn sizes(&mut self, centres: &[f64]) -> Result<Vec<f64>> {
         let tallies = self.with(centres, |passes, centres| passes.sum(Sums::Clusters(centres)))?;
         Ok(tallies.into_iter().skip(1).step_by(Clustering::TALLIES).collect())
-    }
-
-    /// Moves each centre that has rows to their mean. Returns the cost before that, and the
-    /// longest move.
-    fn update(&mut self, centres: &mut [f64]) -> Result<(f64, f64)> {
-        let mut sums = self.with(centres, |passes, centres| {
-            passes.sum(Sums::Clusters(Centres { is_summed: true, ..centres }))
-        })?;
-        let (sums, tallies) = sums.split_at_mut(centres.len());
-        let clusters =
-            centres.chunks_exact_mut(self.width()).zip(sums.chunks_exact_mut(self.width()));
-        let (mut total, mut longest) = (0.0, 0.0f64);
-        for ((centre, mean), &[weight, _, cost]) in clusters.zip(tallies.as_chunks().0) {
-            total += cost;
-            if weight == 0.0 || (self.is_cosine && !normalise(mean)) {
-                continue;
-            }
-            if self.is_cosine {
-                // 1 less the cosine, with no cancellation.
-                longest = longest.max(squared_distance(centre, mean) / 2.0);
-            } else {
-                mean.iter_mut().zip(&self.origin).for_each(|(sum, at)| *sum = at + *sum / weight);
-                longest = longest.max(squared_distance(centre, mean).sqrt());
-            }
-            centre.copy_from_slice(mean);
-        }
-        require!(total.is_finite(), "the rows or their weights are too large: the cost overflows");
-        Ok((total, longest))
     }
 }

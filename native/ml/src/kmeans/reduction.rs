@@ -10,7 +10,7 @@ use crate::Passes;
 const MOST_ITERATIONS: usize = 30;
 
 /// `None` once the sum has passed the limit, which for most pairs is early.
-pub(super) fn squared_distance_under(x: &[f64], y: &[f64], limit: f64) -> Option<f64> {
+fn squared_distance_under(x: &[f64], y: &[f64], limit: f64) -> Option<f64> {
     let mut stretches = x.chunks(64).zip(y.chunks(64));
     stretches
         .try_fold(0.0, |sum, (x, y)| Some(sum + squared_distance(x, y)).filter(|&it| it <= limit))
@@ -40,9 +40,10 @@ pub(super) fn reduce(
 
     for iteration in 1.. {
         let (mut means, mut totals) = (vec![0.0; k * width], vec![0.0; k]);
-        for ((point, &weight), Nearest { centre, .. }) in points.iter().zip(weights).zip(&nearest) {
+        let members = || points.iter().zip(weights).zip(nearest.iter().map(|it| it.centre));
+        for ((point, &weight), centre) in members() {
             add_scaled(weight, point, &mut means[centre * width..]);
-            totals[*centre] += weight;
+            totals[centre] += weight;
         }
         for (mean, &total) in means.chunks_exact_mut(width).zip(&totals) {
             if total == 0.0 {
@@ -50,6 +51,16 @@ pub(super) fn reduce(
             } else {
                 mean.iter_mut().for_each(|part| *part /= total);
             }
+        }
+        // Rounding must not move a mean off a value that all its points share, such as a marker.
+        let mut ranges = vec![[f64::INFINITY, f64::NEG_INFINITY]; k * width];
+        for ((point, _), centre) in members().filter(|&(_, centre)| totals[centre] > 0.0) {
+            for (range, &part) in ranges[centre * width..].iter_mut().zip(*point) {
+                *range = [range[0].min(part), range[1].max(part)];
+            }
+        }
+        for (mean, [least, most]) in means.iter_mut().zip(ranges) {
+            *mean = if least <= most { mean.clamp(least, most) } else { *mean };
         }
         let earlier = std::mem::replace(&mut centres, means);
         if iteration == MOST_ITERATIONS

@@ -1,24 +1,32 @@
 //! First centres, chosen among the rows. As in MLlib, weights play no part in that.
 
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hasher};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
 use firesteel_core::pass::{Draw, Generator, List, Question, RowId};
 use firesteel_core::{Result, require};
 
 use super::Rows;
-use super::reduction::{reduce, squared_distance_under};
+use super::reduction::reduce;
+
+/// The next [series](Draw::series) of draws.
+static NEXT_SERIES: AtomicU32 = AtomicU32::new(0);
 
 /// Rows in the order in which they were chosen, with no two alike.
 #[derive(Default)]
 struct Candidates {
     values: Vec<f64>,
-    /// How far storing may have moved each. Equal rows of two partitions can differ by that.
-    blurs: Vec<f64>,
+    /// Where the rows with each hash start.
+    starts: HashMap<u64, Vec<usize>>,
 }
 
 impl Candidates {
     fn fetch(&mut self, rows: &mut Rows<'_>, ids: &[RowId]) -> Result<()> {
         let width = rows.width();
         let answer = rows.passes.ask(&Question::List(List::Rows(width, ids)))?;
-        let mut records: Vec<_> = answer.chunks_exact(width + 2).collect();
+        let mut records: Vec<_> = answer.chunks_exact(width + 1).collect();
         require!(
             records.len() == ids.len(),
             "a pass found {} of {} rows",
@@ -28,13 +36,15 @@ impl Candidates {
         records.sort_by(|left, right| left[0].total_cmp(&right[0]));
         for record in records {
             rows.passes.poll()?;
-            let (blur, row) = (record[1], &record[2..]);
-            let is_alike = |(other, other_blur): (&[f64], &f64)| {
-                squared_distance_under(row, other, (blur + other_blur).powi(2)).is_some()
-            };
-            if !self.values.chunks_exact(width).zip(&self.blurs).any(is_alike) {
+            let (row, mut hasher) = (&record[1..], DefaultHasher::new());
+            for (feature, value) in row.iter().enumerate().filter(|(_, value)| **value != 0.0) {
+                hasher.write_usize(feature);
+                hasher.write_u64(value.to_bits());
+            }
+            let starts = self.starts.entry(hasher.finish()).or_default();
+            if starts.iter().all(|&start| self.values[start..][..width] != *row) {
+                starts.push(self.values.len());
                 self.values.extend(row);
-                self.blurs.push(blur);
             }
         }
         Ok(())
@@ -56,32 +66,30 @@ pub(super) fn parallel(
 ) -> Result<Vec<f64>> {
     let mut candidates = Candidates::default();
     candidates.fetch(rows, &[first])?;
-    for generators in steps {
-        let drawn = draw(rows, &candidates.values, generators, 2.0 * k as f64)?;
+    let series = NEXT_SERIES.fetch_add(1, Relaxed) as usize;
+    for (step, generators) in steps.iter().enumerate() {
+        let states: Vec<_> = generators.iter().map(|generator| generator.halves()).collect();
+        // The first step has one centre, which costs less to measure again than to remember.
+        let is_followed = step > 0 && step + 1 < steps.len();
+        let terms = Draw { series, is_followed, expected: 2.0 * k as f64, states: &states };
+        let drawn = draw(rows, &candidates.values, terms)?;
         if !drawn.is_empty() {
             candidates.fetch(rows, &drawn)?;
         }
     }
-    if candidates.blurs.len() <= k {
+    if candidates.values.len() <= k * rows.width() {
         return Ok(candidates.values);
     }
     let sizes = rows.sizes(&candidates.values)?;
     reduce(&candidates.values, &sizes, k, rows.passes)
 }
 
-fn draw(
-    rows: &mut Rows<'_>,
-    centres: &[f64],
-    generators: &[Generator],
-    expected: f64,
-) -> Result<Vec<RowId>> {
-    let states: Vec<_> = generators.iter().map(|generator| generator.halves()).collect();
-    let draw = Draw { expected, states: &states };
+fn draw(rows: &mut Rows<'_>, centres: &[f64], draw: Draw<'_>) -> Result<Vec<RowId>> {
     let answer = rows
         .with(centres, |passes, centres| passes.ask(&Question::List(List::Draws(centres, draw))))?;
     let (parts, keyed): (Vec<[f64; 3]>, Vec<_>) =
         answer.as_chunks().0.iter().partition(|[_, number, _]| *number < 0.0);
-    let threshold = expected / parts.iter().map(|part| part[2]).sum::<f64>();
+    let threshold = draw.expected / parts.iter().map(|part| part[2]).sum::<f64>();
     let under = keyed.into_iter().filter(|[.., key]| *key < threshold);
     let mut drawn: Vec<_> = under.map(|[partition, number, _]| [partition, number]).collect();
     drawn.sort_by_key(|id| id.map(|part| part as u64));

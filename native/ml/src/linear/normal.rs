@@ -1,10 +1,9 @@
 //! The squared loss as a quadratic, which needs no further pass.
 
-use firesteel_core::Result;
-use firesteel_core::pass::{add, add_scaled, dot};
+use firesteel_core::pass::{add_scaled, dot};
+use firesteel_core::{Error, Result};
 
-use super::Space;
-use crate::Algebra;
+use super::{Loss, Space};
 use crate::covariance::Covariance;
 use crate::penalty::Feature;
 use crate::vector::difference;
@@ -13,6 +12,8 @@ use crate::vector::difference;
 const LEAST_OWN_SHARE: f64 = 1e-13;
 /// Rounding alone does not let such a feature lower the loss by this share.
 const LEAST_GAIN: f64 = 1e-9;
+/// Up to this variance inflation factor, the covariance alone gives about 11 digits.
+const MOST_INFLATION: f64 = 1e4;
 
 /// The mean loss at v is vᵀ A v / 2 - b·v + c.
 pub(super) struct Equations {
@@ -24,55 +25,58 @@ pub(super) struct Equations {
 
 impl Equations {
     pub(super) fn new(space: &Space<'_>, covariance: Covariance) -> Self {
-        let Space { summary, features, label_scale, settings } = space;
-        let label_off_centre =
-            if settings.fit_intercept { 0.0 } else { summary.labels.means[0] / label_scale };
+        let (Space { features, label_scale, .. }, label_off_centre) =
+            (space, space.label_off_centre());
         let with_label = |(product, feature): (&f64, &Feature)| {
             product * feature.scale / label_scale + feature.off_centre * label_off_centre
         };
         let b = covariance.with_label.iter().zip(features).map(with_label).collect();
-        let a = covariance.scaled(features);
-        let variance =
-            summary.labels.squares[0] / summary.moments.weight / label_scale / label_scale;
-        Self { a, b, c: (variance + label_off_centre * label_off_centre) / 2.0 }
+        Self { a: covariance.scaled(features), b, c: space.first_loss() }
     }
 
-    /// The value and the gradient.
-    pub(super) fn loss(&self, position: &[f64]) -> (f64, Vec<f64>) {
+    pub(super) fn loss(&self, position: &[f64]) -> Loss {
         let product = symmetric_product(&self.a, position);
         let value = dot(&product, position) / 2.0 - dot(&self.b, position) + self.c;
         (value.max(0.0), difference(&product, &self.b))
     }
 
-    /// The optimum under an L2 penalty, unless the equations are singular; and the
-    /// [inverse diagonal](super::Fit::inverse_diagonal).
-    pub(super) fn solve(
+    /// Inverts the equations with their L2 penalty. `factor` does as `Algebra::inverse_factor`.
+    pub(super) fn invert(
         &mut self,
         space: &Space<'_>,
-        algebra: &dyn Algebra,
-    ) -> Result<(Option<Vec<f64>>, Vec<f64>)> {
+        factor: impl Fn(&mut [f64]) -> Result<Option<Vec<f64>>>,
+    ) -> Result<Inverse> {
         let width = self.b.len();
         let plain: Vec<_> = self.a.iter().step_by(width + 1).copied().collect();
         // A constant feature's row is all zeros, and so is its solution.
         let penalty =
             |j: usize| if space.features[j].scale == 0.0 { 1.0 } else { space.features[j].l2 };
-        self.set_diagonal(|j| plain[j] + penalty(j));
-        let mut inverse =
-            algebra.inverse_factor(width, &mut self.a)?.filter(|it| self.is_regular(it));
-        let position = inverse.as_ref().map(|inverse| {
-            let mut position = apply(inverse, &self.b);
-            // An explicit inverse loses more digits than a solve. One refinement wins them back.
-            let shortfall = difference(&self.b, &symmetric_product(&self.a, &position));
-            add(&apply(inverse, &shortfall), &mut position);
-            position
-        });
-        if inverse.is_none() {
-            // The dependent features then get huge errors, and the others their own.
-            self.set_diagonal(|j| plain[j] * (1.0 + 10.0 * LEAST_OWN_SHARE) + penalty(j));
-            inverse = algebra.inverse_factor(width, &mut self.a)?;
+        // With damping, the dependent features get huge errors, and the others their own.
+        for damping in [0.0, 10.0 * LEAST_OWN_SHARE, 1e-9, 1e-6] {
+            self.set_diagonal(|j| plain[j] * (1.0 + damping) + penalty(j));
+            let factor = factor(&mut self.a)?.filter(|it| damping > 0.0 || self.is_regular(it));
+            if let Some(factor) = factor {
+                self.set_diagonal(|j| plain[j]);
+                return Ok(Inverse { factor, is_exact: damping == 0.0 });
+            }
         }
-        self.set_diagonal(|j| plain[j]);
-        Ok((position, inverse.map(|it| inverse_diagonal(space, &it)).unwrap_or_default()))
+        Err(Error::InvalidArgument("the features' products overflow: rescale the rows".into()))
+    }
+
+    /// The optimum, from an exact inverse.
+    pub(super) fn solve(&self, space: &Space<'_>, inverse: &Inverse) -> Vec<f64> {
+        let mut position = inverse.apply(&self.b);
+        // An explicit inverse loses more digits than a solve. One refinement wins them back.
+        let (_, gradient) = space.penalise(&position, self.loss(&position));
+        add_scaled(-1.0, &inverse.apply(&gradient), &mut position);
+        position
+    }
+
+    /// Whether the equations hold the digits that the rows do.
+    pub(super) fn is_well_conditioned(&self, inverse: &Inverse) -> bool {
+        let variances = self.a.iter().step_by(self.b.len() + 1);
+        let mut inflations = inverse.own_diagonal(self.b.len()).into_iter().zip(variances);
+        inverse.is_exact && inflations.all(|(own, variance)| own * variance <= MOST_INFLATION)
     }
 
     fn set_diagonal(&mut self, value: impl Fn(usize) -> f64) {
@@ -104,30 +108,43 @@ fn symmetric_product(lower: &[f64], x: &[f64]) -> Vec<f64> {
     product
 }
 
-/// Multiplies by A⁻¹, which is the inverse factor's transpose times itself.
-fn apply(inverse: &[f64], x: &[f64]) -> Vec<f64> {
-    let mut product = vec![0.0; x.len()];
-    for row in rows(inverse, x.len()) {
-        add_scaled(dot(row, &x[..row.len()]), row, &mut product);
-    }
-    product
+/// A⁻¹, as the inverse of its Cholesky factor.
+pub(super) struct Inverse {
+    factor: Vec<f64>,
+    /// Or else A is singular but for rounding, and was damped.
+    pub(super) is_exact: bool,
 }
 
-/// In the features' own units. The rows say nothing of a constant feature's coefficient.
-fn inverse_diagonal(space: &Space<'_>, inverse: &[f64]) -> Vec<f64> {
-    let (features, moments) = (&space.features, &space.summary.moments);
-    let mut diagonal = vec![0.0; features.len()];
-    for row in rows(inverse, features.len()) {
-        diagonal.iter_mut().zip(row).for_each(|(sum, element)| *sum += element * element);
+impl Inverse {
+    pub(super) fn apply(&self, x: &[f64]) -> Vec<f64> {
+        let mut product = vec![0.0; x.len()];
+        for row in rows(&self.factor, x.len()) {
+            add_scaled(dot(row, &x[..row.len()]), row, &mut product);
+        }
+        product
     }
-    for (element, feature) in diagonal.iter_mut().zip(features) {
-        let scale = if feature.scale == 0.0 { f64::INFINITY } else { feature.scale };
-        *element *= scale * scale / moments.weight;
+
+    fn own_diagonal(&self, width: usize) -> Vec<f64> {
+        let mut diagonal = vec![0.0; width];
+        for row in rows(&self.factor, width) {
+            diagonal.iter_mut().zip(row).for_each(|(sum, element)| *sum += element * element);
+        }
+        diagonal
     }
-    if space.settings.fit_intercept {
-        let means: Vec<_> =
-            moments.means.iter().zip(features).map(|(x, it)| x * it.scale).collect();
-        diagonal.push((1.0 + dot(&means, &apply(inverse, &means))) / moments.weight);
+
+    /// In the features' own units. The rows say nothing of a constant feature's coefficient.
+    pub(super) fn diagonal(&self, space: &Space<'_>) -> Vec<f64> {
+        let (features, moments) = (&space.features, &space.summary.moments);
+        let mut diagonal = self.own_diagonal(features.len());
+        for (element, feature) in diagonal.iter_mut().zip(features) {
+            let scale = if feature.scale == 0.0 { f64::INFINITY } else { feature.scale };
+            *element *= scale * scale / moments.weight;
+        }
+        if space.settings.fit_intercept {
+            let means: Vec<_> =
+                moments.features.iter().zip(features).map(|(x, it)| x.mean * it.scale).collect();
+            diagonal.push((1.0 + dot(&means, &self.apply(&means))) / moments.weight);
+        }
+        diagonal
     }
-    diagonal
 }

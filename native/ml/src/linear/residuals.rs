@@ -1,9 +1,11 @@
 //! What a pass over the rows says of a linear model's errors.
 
-use firesteel_core::pass::{Loss, Point, Shape, Sums, dot};
-use firesteel_core::{Result, require};
+use firesteel_core::pass::{Loss, dot};
+use firesteel_core::{Moment, Result, require};
 
 use super::Space;
+use crate::gradient::Frame;
+use crate::vector::difference;
 use crate::{Passes, Summary};
 
 /// Weighted means over the rows, defined as in MLlib's `RegressionMetrics`.
@@ -25,17 +27,18 @@ pub fn errors(
 ) -> Result<Errors> {
     let (width, weight) = (summary.width, summary.moments.weight);
     require!(model.len() == width + 1, "a model of {width} features has {} numbers", model.len());
-    let (coefficients, centre) = (&model[..width], &summary.moments.means);
-    let (label_mean, label_squares) = (summary.labels.means[0], summary.labels.squares[0]);
-    let at_centre = model[width] + dot(coefficients, centre);
-    let mut means = |loss| mean_sums(summary, passes, loss, coefficients, at_centre, centre);
+    let (coefficients, frame) = (&model[..width], Frame::new(summary, true)?);
+    let Moment { mean: label_mean, squares: label_squares, .. } = summary.labels.features[0];
+    let excess = model[width] + dot(coefficients, &summary.moments.means()) - label_mean;
+    let norm = residual_norm(summary, &frame, coefficients, excess);
+    let mut means = |loss| frame.means(passes, (loss, label_mean), [coefficients, &[excess]], norm);
     let (squared, absolute) = (means(Loss::Squared)?, means(Loss::Absolute)?);
 
     let mean_squared = 2.0 * squared[width + 1];
     // With p and y the prediction and the label less the labels' mean, p² = y² + 2 p (p - y) -
     // (p - y)², and the gradient holds the sums of the middle term.
-    let along = dot(coefficients, &squared[..width]) + (at_centre - label_mean) * squared[width];
-    let total = match summary.unbiased_weight()? {
+    let along = dot(coefficients, &squared[..width]) + excess * squared[width];
+    let total = match summary.unbiased_weight {
         _ if !has_intercept => label_squares + weight * label_mean * label_mean,
         divisor if divisor > 0.0 => label_squares / divisor * (weight - 1.0),
         _ => 0.0,
@@ -48,40 +51,64 @@ pub fn errors(
     })
 }
 
-/// The mean loss and its gradient, in the solver's variables.
-pub(super) fn loss(
-    space: &Space<'_>,
-    passes: &mut dyn Passes,
-    position: &[f64],
-) -> Result<(f64, Vec<f64>)> {
-    let Space { summary, settings, features, label_scale } = space;
-    let centre = settings.centre(&summary.moments.means);
-    let at_centre = settings.centre(&summary.labels.means)[0];
-    let coefficients = space.coefficients_at(position);
-    let sums = mean_sums(summary, passes, Loss::Squared, &coefficients, at_centre, &centre)?;
-    let slopes = sums.iter().zip(features).map(|(sum, feature)| sum * feature.scale / label_scale);
-    Ok((sums[features.len() + 1] / label_scale / label_scale, slopes.collect()))
+/// A bound on the root of the weighted sum of squared errors. `excess` is the prediction at the
+/// centre, less the labels' mean.
+fn residual_norm(summary: &Summary, frame: &Frame, coefficients: &[f64], excess: f64) -> f64 {
+    let at_origin = frame.intercepts(coefficients, &[excess])[0];
+    let by_features = coefficients.iter().zip(&frame.norms).map(|(x, norm)| x.abs() * norm);
+    summary.labels.norm_about(0, summary.labels.features[0].mean)
+        + at_origin.abs() * summary.moments.weight.sqrt()
+        + by_features.sum::<f64>()
 }
 
-/// A pass's sums over the total weight.
-fn mean_sums(
-    summary: &Summary,
-    passes: &mut dyn Passes,
-    loss: Loss,
-    coefficients: &[f64],
-    at_centre: f64,
-    centre: &[f64],
-) -> Result<Vec<f64>> {
-    // By Cauchy and Schwarz, a feature's norm times the errors' bounds its gradient's terms.
-    let spreads = summary.norms_about(centre)?;
-    let by_features: f64 = coefficients.iter().zip(spreads).map(|(x, norm)| x.abs() * norm).sum();
-    let error_norm = summary.labels.norm_about(0, at_centre) + by_features;
-    let mut bounds = summary.norms_about(&vec![0.0; centre.len()])?;
-    bounds.iter_mut().for_each(|bound| *bound *= error_norm);
+/// The mean loss and its gradient in the solver's variables, from the rows.
+pub(super) struct Residuals<'a> {
+    space: &'a Space<'a>,
+    frame: Frame,
+    /// The last coefficients, and the norm of their errors.
+    last: Option<(Vec<f64>, f64)>,
+}
 
-    let (shape, intercepts) = (Shape { width: centre.len(), sets: 1 }, &[at_centre]);
-    let point = Point { shape, loss, coefficients, intercepts, centre, bounds: &bounds };
-    let mut sums = passes.sum(Sums::Gradient(point))?;
-    sums.iter_mut().for_each(|sum| *sum /= summary.moments.weight);
-    Ok(sums)
+impl<'a> Residuals<'a> {
+    pub(super) fn new(space: &'a Space<'a>) -> Result<Self> {
+        let frame = Frame::new(space.summary, space.settings.fit_intercept)?;
+        Ok(Self { space, frame, last: None })
+    }
+
+    pub(super) fn loss(
+        &mut self,
+        passes: &mut dyn Passes,
+        position: &[f64],
+    ) -> Result<super::Loss> {
+        let (value, gradient) = self.far_loss(passes, position)?;
+        let Space { summary, label_scale, .. } = self.space;
+        let norm = (2.0 * value).sqrt() * label_scale * summary.moments.weight.sqrt();
+        self.last = Some((self.space.coefficients_at(position), norm));
+        Ok((value, gradient))
+    }
+
+    /// The same at a position that the next will not be near.
+    pub(super) fn far_loss(
+        &self,
+        passes: &mut dyn Passes,
+        position: &[f64],
+    ) -> Result<super::Loss> {
+        let (Space { summary, settings, features, label_scale }, frame) = (self.space, &self.frame);
+        let Moment { mean, remainder, .. } = summary.labels.features[0];
+        let excess = if settings.fit_intercept { remainder } else { -mean };
+        let coefficients = self.space.coefficients_at(position);
+        let mut norm = residual_norm(summary, frame, &coefficients, excess);
+        // Near the optimum the errors are far smaller than that bound, and a device's integer sums
+        // are only as fine as the bound is tight.
+        if let Some((last, last_norm)) = &self.last {
+            let change = difference(&coefficients, last);
+            let by_features = change.iter().zip(&frame.norms).map(|(x, norm)| x.abs() * norm);
+            let by_intercept = frame.intercepts(&change, &[0.0])[0] * summary.moments.weight.sqrt();
+            let rounding = 1e-10 * (norm + excess.abs() * summary.moments.weight.sqrt());
+            norm = norm.min(last_norm + by_features.sum::<f64>() + by_intercept.abs() + rounding);
+        }
+        let sums = frame.means(passes, (Loss::Squared, mean), [&coefficients, &[excess]], norm)?;
+        let slopes = sums.iter().zip(features).map(|(sum, it)| sum * it.scale / label_scale);
+        Ok((sums[features.len() + 1] / label_scale / label_scale, slopes.collect()))
+    }
 }

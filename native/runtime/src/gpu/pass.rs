@@ -9,7 +9,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use firesteel_core::device::{
     Device, MOST_CHUNKS, PlacedChunk, Queue, RowPass, RowTask, SumsRows, Work,
 };
-use firesteel_core::pass::{Centres, Nearest, Sums};
+use firesteel_core::pass::{Centres, Nearest, Question, Sums, centred_features};
 use firesteel_core::rows::Kind;
 use firesteel_core::{Result, ranges, zeroed};
 use firesteel_cpu::Crew;
@@ -32,8 +32,7 @@ pub(crate) fn sum_rows<D: Device>(
     question: &Sums<'_>,
     runs: &[&Run<'_, D::Memory>],
 ) -> Result<Vec<Vec<f64>>> {
-    let model_for = |kind| question.model_for(kind);
-    let mut pass = Pass::begin(borrowed, crew, question.work(), &model_for, runs, 1)?;
+    let mut pass = Pass::begin(borrowed, crew, question.work(), question, runs, 1)?;
     let mut all = Vec::with_capacity(runs.len());
     for round in ranges(0..runs.len(), pass.runs_at_once) {
         for run in round.clone() {
@@ -58,8 +57,8 @@ pub(crate) fn total_rows<D: Device>(
     question: &Sums<'_>,
     runs: &[Run<'_, D::Memory>],
 ) -> Result<Vec<f64>> {
-    let (model_for, count) = (|kind| question.model_for(kind), question.work().sums());
-    let mut pass = Pass::begin(borrowed, crew, question.work(), &model_for, runs, 2)?;
+    let count = question.work().sums();
+    let mut pass = Pass::begin(borrowed, crew, question.work(), question, runs, 2)?;
     let total_at = pass.runs[0].0.sums;
     pass.sum(0)?;
     for run in 1..runs.len() {
@@ -81,7 +80,7 @@ pub(crate) fn find_nearest<D: Device>(
     take: TakeNearest<'_, D::Memory>,
 ) -> Result<()> {
     let work = Work::Nearest(centres.clustering());
-    let mut pass = Pass::begin(borrowed, crew, work, &|kind| centres.model_for(kind), runs, 1)?;
+    let mut pass = Pass::begin(borrowed, crew, work, &Sums::Clusters(*centres), runs, 1)?;
     for (run, (RowPass { task, scratch, .. }, segments)) in
         pass.runs.clone().into_iter().enumerate()
     {
@@ -117,20 +116,27 @@ impl<'a, D: Device> Pass<'a, D> {
         borrowed: BorrowedLane<'a, D>,
         crew: &'a Crew,
         work: Work,
-        model_for: &dyn Fn(Kind) -> Vec<f64>,
+        question: &Sums<'_>,
         runs: &[impl Borrow<Run<'a, D::Memory>>],
         fewest_at_once: usize,
     ) -> Result<Self> {
-        let (headroom, mut inputs) = (borrowed.started.headroom(), Inputs::default());
+        let (headroom, mut inputs) = (borrowed.started.headroom(), Inputs::new(question));
         let mut planned = Vec::with_capacity(runs.len());
         for run in runs.iter().map(Borrow::borrow) {
             let segments =
                 segments(run.chunks, headroom / 2, headroom / 8 / work.slot_bytes().max(1));
             let slots = segments.iter().map(|segment| slots(segment)).max().unwrap_or(0);
             let (kind, precision) = (run.kind(), run.chunks[0].layout.precision);
-            let task = RowTask { work, kind, precision, budget: headroom / 8, slots };
-            let [model, input] = inputs.place(run, model_for);
-            planned.push((RowPass { task, model, input, scratch: 0, sums: 0 }, segments));
+            let task = RowTask {
+                work,
+                kind,
+                precision,
+                centred: inputs.centred,
+                budget: headroom / 8,
+                slots,
+            };
+            let model = inputs.place_model(question, kind);
+            planned.push((RowPass { task, model, origin: 0, scratch: 0, sums: 0 }, segments));
         }
 
         let (sums_at, sums_bytes) = (aligned(8 * inputs.values.len()), 8 * work.sums());
@@ -164,28 +170,29 @@ impl<'a, D: Device> Pass<'a, D> {
     }
 }
 
-/// The model for each kind of row that there is, and each run's own input.
-#[derive(Default)]
+/// The origin and its features, and then the model for each kind of row that there is.
 struct Inputs {
     values: Vec<f64>,
+    centred: usize,
     models: [Option<usize>; 2],
-    sparse_input: Option<usize>,
 }
 
 impl Inputs {
-    /// Where a run's model and input are. Pairs of their numbers are aligned.
-    fn place<M>(&mut self, run: &Run<'_, M>, model_for: &dyn Fn(Kind) -> Vec<f64>) -> [usize; 2] {
-        let mut append = |values: &[f64]| {
-            self.values.resize(self.values.len().next_multiple_of(2), 0.0);
-            self.values.extend(values);
-            8 * (self.values.len() - values.len())
-        };
-        let kind = run.kind();
-        let model = *self.models[kind as usize].get_or_insert_with(|| append(&model_for(kind)));
-        match kind {
-            Kind::Dense => [model, append(&run.input)],
-            Kind::Sparse => [model, *self.sparse_input.get_or_insert_with(|| append(&run.input))],
-        }
+    fn new(question: &Sums<'_>) -> Self {
+        let origin = Question::Sums(*question).origin();
+        let features = centred_features(origin).map(f64::from);
+        let values: Vec<_> = origin.iter().copied().chain(features).collect();
+        Self { centred: values.len() - origin.len(), values, models: [None; 2] }
+    }
+
+    /// Where a model is. Pairs of its numbers are aligned.
+    fn place_model(&mut self, question: &Sums<'_>, kind: Kind) -> usize {
+        *self.models[kind as usize].get_or_insert_with(|| {
+            let start = self.values.len().next_multiple_of(2);
+            self.values.resize(start, 0.0);
+            self.values.append(&mut question.model_for(kind));
+            8 * start
+        })
     }
 }
 

@@ -41,7 +41,7 @@ pub struct SparseIndex<'a> {
 /// Reads windows of batches, and refuses what no model can be fitted to.
 pub(super) struct Reader {
     pub(super) window: RowBuffer,
-    /// The largest magnitude that can be stored, even after a shift.
+    /// The largest magnitude that can be stored.
     largest: f64,
 }
 
@@ -96,7 +96,7 @@ fn check_pointers(ends: &[i32], first_row: usize, values: usize) -> Result<()> {
 
 impl Reader {
     pub(super) fn new(width: usize, storage: Precision) -> Self {
-        let largest = if storage == Precision::Single { f32::MAX.into() } else { f64::MAX } / 2.0;
+        let largest = if storage == Precision::Single { f32::MAX.into() } else { f64::MAX };
         Self { window: RowBuffer::new(width, Kind::Dense), largest }
     }
 

@@ -67,9 +67,9 @@ impl<'a> CpuPass<'a> {
         let mut totals = vec![Vec::new(); runs.len()];
         for wave in strands.chunks((WAVE_BYTES / (8 * count)).max(threads)) {
             let sums = self.crew.map(threads, wave.len(), |index| {
-                let ((run, chunks), mut sums) = (wave[index], zeroed(count)?);
+                let ((_, chunks), mut sums) = (wave[index], zeroed(count)?);
                 for chunk in chunks {
-                    self.tables.add(on_host(chunk), question, &runs[run].input, &mut sums);
+                    self.tables.add(on_host(chunk), question, &mut sums);
                 }
                 Ok(sums)
             });
@@ -94,7 +94,7 @@ impl<'a> CpuPass<'a> {
     ) {
         for run in runs {
             for wave in run.chunks.chunks(4 * self.threads) {
-                let find = |index| self.tables.nearest(on_host(&wave[index]), centres, &run.input);
+                let find = |index| self.tables.nearest(on_host(&wave[index]), centres);
                 let found = self.crew.map(self.threads, wave.len(), find);
                 wave.iter().zip(found).for_each(|(chunk, nearest)| take(chunk, &nearest));
             }

@@ -1,7 +1,7 @@
 //! Puts together one partition's answer to a [`List`], a chunk at a time.
 
 use bytemuck::{Pod, cast_slice_mut};
-use firesteel_core::pass::{Generator, List, Nearest, dot};
+use firesteel_core::pass::{Generator, List, Nearest};
 use firesteel_core::rows::{ChunkLayout, Kind, Numbers};
 use firesteel_core::{Error, Precision, Result, zeroed};
 
@@ -68,25 +68,18 @@ impl Listing {
         }
     }
 
-    /// `shift` has a value for each feature.
     pub(super) fn take_rows(
         &mut self,
         layout: ChunkLayout,
         numbers: &Numbers,
-        shift: &[f64],
+        width: usize,
         read: Read<'_>,
     ) -> Result<()> {
         for &(number, place) in &self.wanted {
             let Some(row) = numbers.find(number, layout.rows) else { continue };
-            let values = stored_row(layout, row, shift.len(), read)?;
-            let rounding = if layout.precision == Precision::Single {
-                f32::EPSILON.into()
-            } else {
-                f64::EPSILON
-            };
             let records = &mut self.records[layout.kind as usize];
-            records.extend([place, 2.0 * rounding * dot(&values, &values).sqrt()]);
-            records.extend(values.iter().zip(shift).map(|(value, shift)| value + shift));
+            records.push(place);
+            records.append(&mut stored_row(layout, row, width, read)?);
         }
         Ok(())
     }

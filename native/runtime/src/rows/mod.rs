@@ -2,6 +2,8 @@
 
 mod batch;
 mod cpu_pass;
+mod digest;
+mod distances;
 mod listing;
 mod partition;
 mod pass;

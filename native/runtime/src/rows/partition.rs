@@ -4,6 +4,7 @@ use firesteel_core::device::Platform;
 use firesteel_core::rows::{Chunk, ChunkLayout, Numbers};
 use firesteel_cuda::Cuda;
 
+use super::distances::KeptDistances;
 use crate::memory::{MemoryOf, Place};
 
 /// Rows that stay resident until dropped, and are summed by the CPU or by one device.
@@ -13,11 +14,9 @@ pub struct Partition<P: Platform = Cuda> {
     pub(super) number: usize,
     /// An entry of the context's device list, or `None` for the CPU.
     pub(super) device: Option<usize>,
-    /// What dense rows are stored less: a typical row of the first chunk of them. A feature with a
-    /// large offset would otherwise lose its precision in every product, and in `f32`.
-    pub(super) shift: Vec<f64>,
     /// Those of each [`Kind`](firesteel_core::rows::Kind).
     pub(super) chunks: [Vec<StoredChunk<MemoryOf<P>>>; 2],
+    pub(super) distances: KeptDistances,
 }
 
 /// Where a partition is.

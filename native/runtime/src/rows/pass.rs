@@ -1,15 +1,14 @@
 //! One pass over partitions, on whichever sides they are.
 
-use std::sync::Arc;
-
 use firesteel_core::device::Platform;
-use firesteel_core::pass::{List, Nearest, Question, Sums, add};
+use firesteel_core::pass::{Centres, Draw, List, Nearest, Question, Sums, add};
 use firesteel_core::rows::Kind;
 use firesteel_core::{Error, Result, require, zeroed};
 use firesteel_cpu::Crew;
 use parking_lot::Mutex;
 
 use super::cpu_pass::CpuPass;
+use super::distances::Distances;
 use super::listing::Listing;
 use super::{Partition, StoredChunk};
 use crate::memory::{MemoryOf, Place};
@@ -34,9 +33,6 @@ pub enum Grouping {
 /// A partition's chunks of one kind. There is at least one.
 pub(crate) struct Run<'a, M> {
     pub(crate) chunks: &'a [StoredChunk<M>],
-    /// The question's, for the chunks' shift. All sparse runs share theirs.
-    pub(crate) input: Arc<[f64]>,
-    shift: &'a [f64],
     partition: usize,
 }
 
@@ -48,11 +44,6 @@ impl<M> Run<'_, M> {
 
 /// Hears the nearest centres of a chunk's rows.
 pub(crate) type TakeNearest<'a, M> = &'a mut dyn FnMut(&StoredChunk<M>, &[Nearest]);
-
-/// Sparse rows are never shifted: that would fill them.
-pub(super) fn shift_of(kind: Kind, shift: &[f64]) -> &[f64] {
-    if kind == Kind::Dense { shift } else { &[] }
-}
 
 impl<P: Platform> Context<P> {
     /// Answers a question. Merging the answers that are kept apart, in order, gives the bits of the
@@ -79,19 +70,19 @@ impl<P: Platform> Context<P> {
             }
         };
 
-        if let (Grouping::Together, Some(device)) = (grouping, totalling_device(partitions, sums)) {
-            let (crew, runs) = (&self.cpu.crew, runs(partitions, question));
+        if let (Grouping::Together, Some(device)) = (grouping, totalling_device(partitions)) {
+            let (crew, runs) = (&self.cpu.crew, runs(partitions));
             let total = || gpu::total_rows(self.gpus.borrow_lane(device)?, crew, sums, &runs);
             return Ok(vec![self.with_room_for(partitions, total)?]);
         }
         let (count, mut totals) = (sums.work().sums(), Vec::new());
         let wave = (self.settings.host_memory_limit / WAVE_SHARE / (8 * count)).max(1);
         for partitions in partitions.chunks(wave) {
-            let runs = runs(partitions, question);
+            let runs = runs(partitions);
             let run_sums = self.sum_runs(partitions, &runs, sums, threads)?;
             let mut by_partition = vec![Vec::new(); partitions.len()];
             for (run, sums) in runs.iter().zip(&run_sums) {
-                by_partition[run.partition].push((run.shift, &sums[..]));
+                by_partition[run.partition].push(&sums[..]);
             }
             let group_size = if grouping == Grouping::Apart { 1 } else { partitions.len() };
             for group in by_partition.chunks(group_size) {
@@ -99,7 +90,7 @@ impl<P: Platform> Context<P> {
                     totals.push(zeroed(count)?);
                 }
                 let total = totals.last_mut().expect("there is one");
-                add_partitions(&self.cpu.crew, threads, sums, group, total);
+                add_partitions(&self.cpu.crew, threads, group, total);
             }
         }
         Ok(totals)
@@ -139,96 +130,123 @@ impl<P: Platform> Context<P> {
     }
 
     fn list(&self, partition: &Partition<P>, list: &List<'_>, threads: usize) -> Result<Vec<f64>> {
-        let (crew, mut listing) = (&self.cpu.crew, Listing::new(list, partition.number)?);
-        let runs = runs(&[partition], &Question::List(*list));
+        let mut listing = Listing::new(list, partition.number)?;
         let mut take = |chunk: &StoredChunk<_>, nearest: &[_]| {
             listing.take_nearest(chunk.layout.kind, &chunk.numbers, nearest);
         };
-        match (list, partition.device) {
-            (List::Nearest(centres) | List::Draws(centres, _), None) => {
-                CpuPass::new(self, threads).find_nearest(centres, &runs, &mut take);
+        match list {
+            List::Nearest(centres) => self.find_nearest(partition, centres, threads, &mut take)?,
+            List::Draws(centres, draw) => {
+                self.draw(partition, centres, draw, threads, &mut take)?
             }
-            (List::Nearest(centres) | List::Draws(centres, _), Some(device)) => {
-                gpu::find_nearest(self.gpus.borrow_lane(device)?, crew, centres, &runs, &mut take)?;
-            }
-            (List::Rows(..), device) => {
-                for (run, chunk) in
-                    runs.iter().flat_map(|run| run.chunks.iter().map(move |it| (run, it)))
-                {
+            List::Rows(width, _) => {
+                for chunk in partition.chunks.iter().flatten() {
                     let read = |at: usize, to: &mut [u8]| match &chunk.place {
                         Place::Host(block) => {
                             to.copy_from_slice(&block[at..][..to.len()]);
                             Ok(())
                         }
                         Place::Device(region) => {
-                            let device = device.expect("the chunk is on the partition's device");
-                            self.gpus.started(device)?.read_bytes(crew, region, at, to)
+                            let device = partition.device.expect("the partition has a device");
+                            self.gpus.started(device)?.read_bytes(&self.cpu.crew, region, at, to)
                         }
                     };
-                    listing.take_rows(chunk.layout, &chunk.numbers, &run.input, &read)?;
+                    listing.take_rows(chunk.layout, &chunk.numbers, *width, &read)?;
                 }
             }
         }
         Ok(listing.finish())
     }
+
+    fn find_nearest(
+        &self,
+        partition: &Partition<P>,
+        centres: &Centres<'_>,
+        threads: usize,
+        take: TakeNearest<'_, MemoryOf<P>>,
+    ) -> Result<()> {
+        let runs = runs(&[partition]);
+        let Some(device) = partition.device else {
+            CpuPass::new(self, threads).find_nearest(centres, &runs, take);
+            return Ok(());
+        };
+        gpu::find_nearest(self.gpus.borrow_lane(device)?, &self.cpu.crew, centres, &runs, take)
+    }
+
+    /// Finds the distances for a draw, from those of the draw before it if they were kept.
+    fn draw(
+        &self,
+        partition: &Partition<P>,
+        centres: &Centres<'_>,
+        &Draw { series, is_followed, .. }: &Draw<'_>,
+        threads: usize,
+        take: TakeNearest<'_, MemoryOf<P>>,
+    ) -> Result<()> {
+        let count = centres.norms.len();
+        let rows: usize = partition.chunks.iter().flatten().map(|chunk| chunk.layout.rows).sum();
+        let (known, block) = match partition.distances.take(series) {
+            Some(kept) if kept.centres <= count => (kept.centres, Some(kept.block)),
+            _ if is_followed && rows > 0 => (0, self.cpu.allocate(8 * rows, false)?),
+            _ => (0, None),
+        };
+        let Some(mut block) = block else {
+            return self.find_nearest(partition, centres, threads, take);
+        };
+        let mut kept = bytemuck::cast_slice_mut::<_, f64>(&mut block[..8 * rows]).iter_mut();
+        let mut take_least = |chunk: &StoredChunk<_>, found: &[Nearest]| {
+            let least = |(found, kept): (&Nearest, &mut f64)| {
+                *kept = if known > 0 { kept.min(found.distance) } else { found.distance };
+                Nearest { distance: *kept, ..*found }
+            };
+            take(chunk, &found.iter().zip(&mut kept).map(least).collect::<Vec<_>>());
+        };
+        self.find_nearest(
+            partition,
+            &centres.from(known.min(count - 1)),
+            threads,
+            &mut take_least,
+        )?;
+        if is_followed {
+            partition.distances.keep(Distances { series, centres: count, block });
+        }
+        Ok(())
+    }
 }
 
 /// The device that can add up these partitions' sums and give the host's bits: it has them all,
-/// each is one run, and none needs recentring.
-fn totalling_device<P: Platform>(partitions: &[&Partition<P>], sums: &Sums<'_>) -> Option<usize> {
+/// and each is one run.
+fn totalling_device<P: Platform>(partitions: &[&Partition<P>]) -> Option<usize> {
     let device = partitions.first()?.device;
     let suits = |it: &&Partition<P>| {
         it.device == device && it.chunks[0].is_empty() != it.chunks[1].is_empty()
     };
-    device.filter(|_| !matches!(sums, Sums::Gradient(_)) && partitions.iter().all(suits))
+    device.filter(|_| partitions.iter().all(suits))
 }
 
-/// A shift, and the sums over the rows that are stored less it.
-pub(super) type Shifted<'a> = (&'a [f64], &'a [f64]);
-
-/// Adds each partition's sums to a total, those of a gradient recentred. Threads share out the sums.
+/// Adds the sums of each partition's runs to a total. Threads share out the sums.
 pub(super) fn add_partitions(
     crew: &Crew,
     threads: usize,
-    question: &Sums<'_>,
-    partitions: &[Vec<Shifted<'_>>],
+    partitions: &[Vec<&[f64]>],
     total: &mut [f64],
 ) {
-    let sets = if let Sums::Gradient(point) = question { point.shape.sets } else { 1 };
-    let (features, work) = (STRETCH.div_ceil(sets), partitions.len() * total.len());
-    let stretches: Vec<_> = total.chunks_mut(features * sets).map(Mutex::new).collect();
+    let work = partitions.len() * total.len();
+    let stretches: Vec<_> = total.chunks_mut(STRETCH).map(Mutex::new).collect();
     crew.map(threads.min(work / SUMS_PER_THREAD), stretches.len(), |index| {
-        let (first, mut total) = (index * features, stretches[index].lock());
+        let mut total = stretches[index].lock();
         let mut own = vec![0.0; total.len()];
-        for partition in partitions {
+        for runs in partitions {
             own.fill(0.0);
-            for (shift, sums) in partition {
-                match question {
-                    Sums::Gradient(point) => point.add_recentred(shift, sums, first, &mut own),
-                    _ => add(&sums[first..], &mut own),
-                }
-            }
+            runs.iter().for_each(|sums| add(&sums[index * STRETCH..], &mut own));
             add(&own, &mut total);
         }
     });
 }
 
-fn runs<'a, P: Platform>(
-    partitions: &[&'a Partition<P>],
-    question: &Question<'_>,
-) -> Vec<Run<'a, MemoryOf<P>>> {
-    let (mut runs, mut unshifted) = (Vec::new(), None);
-    for (index, partition) in partitions.iter().enumerate() {
-        for (kind, chunks) in Kind::ALL.into_iter().zip(&partition.chunks) {
-            let shift = shift_of(kind, &partition.shift);
-            let input = || Arc::from(question.input_for(shift));
-            let input = match (chunks.is_empty(), kind) {
-                (true, _) => continue,
-                (_, Kind::Dense) => input(),
-                _ => Arc::clone(unshifted.get_or_insert_with(input)),
-            };
-            runs.push(Run { chunks, input, shift, partition: index });
-        }
-    }
-    runs
+fn runs<'a, P: Platform>(partitions: &[&'a Partition<P>]) -> Vec<Run<'a, MemoryOf<P>>> {
+    let runs_of = |(partition, rows): (usize, &&'a Partition<P>)| {
+        let kinds = rows.chunks.iter().filter(|chunks| !chunks.is_empty());
+        kinds.map(move |chunks| Run { chunks, partition })
+    };
+    partitions.iter().enumerate().flat_map(runs_of).collect()
 }

@@ -2,7 +2,7 @@
 //! partition on the CPU would give.
 
 use firesteel_core::pass::{List, Question, add};
-use firesteel_core::rows::{Chunk, ChunkLayout, Kind, Numbers, Rows};
+use firesteel_core::rows::{Chunk, ChunkLayout, Numbers, Rows};
 use firesteel_core::{Result, require, zeroed};
 use firesteel_cpu::Crew;
 use firesteel_cpu::rows::{Tables, encode};
@@ -10,7 +10,7 @@ use firesteel_cpu::rows::{Tables, encode};
 use super::RowOptions;
 use super::cpu_pass::strand_length;
 use super::listing::Listing;
-use super::pass::{add_partitions, shift_of};
+use super::pass::add_partitions;
 
 pub(super) struct Passing {
     message: Vec<f64>,
@@ -24,7 +24,6 @@ pub(super) struct Passing {
 }
 
 struct Strands {
-    input: Vec<f64>,
     chunks: usize,
     current: Vec<f64>,
     total: Vec<f64>,
@@ -54,7 +53,6 @@ impl Passing {
         rows: Rows<'_>,
         layout: ChunkLayout,
         numbers: &Numbers,
-        shift: &[f64],
     ) -> Result<()> {
         let question = Question::decode(&self.message)?;
         let run = match &mut self.runs[layout.kind as usize] {
@@ -62,22 +60,16 @@ impl Passing {
             absent => {
                 let count =
                     if let Question::Sums(sums) = question { sums.work().sums() } else { 0 };
-                let input = question.input_for(shift_of(layout.kind, shift));
-                absent.insert(Strands {
-                    input,
-                    chunks: 0,
-                    current: zeroed(count)?,
-                    total: zeroed(count)?,
-                })
+                absent.insert(Strands { chunks: 0, current: zeroed(count)?, total: zeroed(count)? })
             }
         };
         self.encoded.resize(layout.bytes() / 8, 0);
         let bytes = bytemuck::cast_slice_mut(&mut self.encoded);
-        encode(rows, layout, shift, bytes);
+        encode(rows, layout, bytes);
         let chunk = Chunk { layout, bytes };
         match (question, &mut self.listing) {
             (Question::Sums(sums), _) => {
-                self.tables.add(chunk, &sums, &run.input, &mut run.current);
+                self.tables.add(chunk, &sums, &mut run.current);
                 run.chunks += 1;
                 if run.chunks.is_multiple_of(strand_length(
                     sums.work(),
@@ -88,7 +80,7 @@ impl Passing {
                 }
             }
             (Question::List(List::Nearest(centres) | List::Draws(centres, _)), Some(listing)) => {
-                let nearest = self.tables.nearest(chunk, &centres, &run.input);
+                let nearest = self.tables.nearest(chunk, &centres);
                 listing.take_nearest(layout.kind, numbers, &nearest);
             }
             (Question::List(_), listing) => {
@@ -97,22 +89,20 @@ impl Passing {
                     Ok(())
                 };
                 let listing = listing.as_mut().expect("a list has a listing");
-                listing.take_rows(layout, numbers, &run.input, &read)?;
+                listing.take_rows(layout, numbers, question.width(), &read)?;
             }
         }
         Ok(())
     }
 
-    pub(super) fn finish(mut self, crew: &Crew, shift: &[f64]) -> Result<Vec<f64>> {
+    pub(super) fn finish(mut self, crew: &Crew) -> Result<Vec<f64>> {
         let Question::Sums(sums) = Question::decode(&self.message)? else {
             return Ok(self.listing.map(Listing::finish).unwrap_or_default());
         };
         self.runs.iter_mut().flatten().for_each(Strands::end_strand);
-        let runs = Kind::ALL.into_iter().zip(&self.runs);
-        let runs =
-            runs.filter_map(|(kind, run)| Some((shift_of(kind, shift), &run.as_ref()?.total[..])));
+        let runs = self.runs.iter().flatten().map(|run| &run.total[..]);
         let mut total = zeroed(sums.work().sums())?;
-        add_partitions(crew, 1, &sums, &[runs.collect()], &mut total);
+        add_partitions(crew, 1, &[runs.collect()], &mut total);
         Ok(total)
     }
 }

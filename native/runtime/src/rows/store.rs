@@ -30,7 +30,7 @@ impl<P: Platform> Store<P> {
             width,
             number,
             device: None,
-            shift: Vec::new(),
+            distances: Default::default(),
             chunks: Default::default(),
         };
         Self { partition, options: Some(options), bytes: 0, preloading: Preloading::default() }
@@ -41,14 +41,14 @@ impl<P: Platform> Store<P> {
         &mut self,
         context: &Context<P>,
         bytes: usize,
-        first: Rows<'_>,
+        (first, layout): (Rows<'_>, ChunkLayout),
     ) -> Result<()> {
         self.bytes += bytes;
         let smallest = LARGEST_ON_CPU.min(context.settings.host_memory_limit / 64);
         let is_worth_it = context.settings.backend == Backend::Gpu || self.bytes > smallest;
         let Some(options) = self.options.take_if(|_| is_worth_it) else { return Ok(()) };
         let passes = likely_passes(options, first);
-        let rows = Upcoming::Rows(ChunkLayout::of(first, options.storage), &passes);
+        let rows = Upcoming::Rows(layout, &passes);
         if let Some((device, preloading)) = context.device_to_keep(options.device, rows)? {
             (self.partition.device, self.preloading) = (Some(device), preloading);
             for chunk in std::mem::take(&mut self.partition.chunks).into_iter().flatten() {

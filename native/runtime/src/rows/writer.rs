@@ -4,12 +4,13 @@ use std::cell::Cell;
 
 use firesteel_core::device::Platform;
 use firesteel_core::rows::{ChunkLayout, Kind, Numbers, RowBuffer, Rows};
-use firesteel_core::{Element, Error, Moments, Precision, Result, ranges, require};
-use firesteel_cpu::rows::{SparseMoments, dense_moments, encode, label_moments, typical_row};
+use firesteel_core::{Element, Error, Precision, Result, ranges, require};
+use firesteel_cpu::rows::{SparseMoments, encode};
 use firesteel_cuda::Cuda;
 use firesteel_ml::Summary;
 
 use super::batch::Reader;
+use super::digest::Digest;
 use super::passing::Passing;
 use super::store::Store;
 use super::{Batch, Partition};
@@ -44,8 +45,6 @@ pub enum Labels {
     Values,
     /// The rows' own numbers, from 0, without those of weight 0. That keeps the order of dense and
     /// sparse rows which arrive apart. Otherwise rows are numbered as their chunks fill.
-    ///
-    /// Such rows are only clustered, which gains nothing from a shift, so doubles stay as they are.
     Numbers,
 }
 
@@ -91,7 +90,7 @@ struct Chunker<P: Platform> {
     chunk_bytes: usize,
     summary: Summary,
     sparse_moments: SparseMoments,
-    shift: Vec<f64>,
+    dense_storage: Option<Precision>,
     /// The rows in the chunks so far.
     chunked: usize,
     sink: Sink<P>,
@@ -133,7 +132,7 @@ impl<P: Platform> RowWriter<P> {
                 chunk_bytes: chunk_bytes(&context.settings),
                 summary: Summary::new(width),
                 sparse_moments: SparseMoments::default(),
-                shift: Vec::new(),
+                dense_storage: None,
                 chunked: 0,
                 sink,
             },
@@ -210,39 +209,17 @@ impl<P: Platform> RowWriter<P> {
 
     /// The summary, and the rows unless they were let go.
     pub fn finish(self, context: &Context<P>) -> Result<(Summary, Option<Partition<P>>)> {
-        let Chunker { mut summary, sparse_moments, shift, sink, .. } = self.flush(context)?;
+        let Chunker { mut summary, sparse_moments, sink, .. } = self.flush(context)?;
         summary.moments.merge(sparse_moments.finish());
         let Sink::Keep(store) = sink else { return Ok((summary, None)) };
-        Ok((summary, Some(Partition { shift, ..store.partition })))
+        Ok((summary, Some(store.partition)))
     }
 
     /// The answer of a writer that was made by [`answering`](Self::answering).
     pub fn finish_answer(self, context: &Context<P>) -> Result<Vec<f64>> {
         match self.flush(context)? {
-            Chunker { sink: Sink::Answer(passing), shift, .. } => {
-                passing.finish(&context.cpu.crew, &shift)
-            }
+            Chunker { sink: Sink::Answer(passing), .. } => passing.finish(&context.cpu.crew),
             _ => Err(Error::Internal("the writer had no question".into())),
-        }
-    }
-}
-
-/// What any thread can work out of a chunk for the summary.
-struct Digest {
-    dense: Option<Moments>,
-    labels: Moments,
-    zero_rows: usize,
-}
-
-impl Digest {
-    /// `dense` is what encoding the rows found, if they were encoded.
-    fn of(rows: Rows<'_>, dense: Option<Moments>) -> Self {
-        let is_zeros = |&row: &usize| rows.values[rows.span(row)].iter().all(|&value| value == 0.0);
-        Self {
-            dense: (rows.kind() == Kind::Dense)
-                .then(|| dense.unwrap_or_else(|| dense_moments(rows))),
-            labels: label_moments(rows),
-            zero_rows: (0..rows.count()).filter(is_zeros).count(),
         }
     }
 }
@@ -314,41 +291,37 @@ impl<P: Platform> Chunker<P> {
         }
     }
 
-    fn summarise(&mut self, rows: Rows<'_>, Digest { dense, labels, zero_rows }: Digest) {
-        let summary = &mut self.summary;
-        summary.zero_rows += zero_rows;
-        summary.labels.merge(labels);
-        if let Some(moments) = dense {
-            return summary.moments.merge(moments);
+    /// That of a chunk. Dense rows stay doubles if floats would blur a feature of the first chunk.
+    fn storage(&mut self, rows: Rows<'_>) -> Precision {
+        let wanted = self.options.storage;
+        if wanted == Precision::Double || rows.kind() == Kind::Sparse {
+            return wanted;
         }
-        summary.lightest_sparse =
-            rows.weights.iter().copied().fold(summary.lightest_sparse, f64::min);
-        self.sparse_moments.add(rows);
+        *self.dense_storage.get_or_insert_with(|| {
+            if Digest::of(rows, wanted, None).is_blurred() { Precision::Double } else { wanted }
+        })
     }
 
     /// Takes chunks of one kind, each on its own thread.
     fn take_chunks(&mut self, context: &Context<P>, chunks: &[Rows<'_>]) -> Result<()> {
         let Some(&first) = chunks.first() else { return Ok(()) };
-        let RowOptions { storage, threads, can_recompute, .. } = self.options;
-        if first.kind() == Kind::Dense && self.shift.is_empty() {
-            let is_exact = self.options.labels == Labels::Numbers && storage == Precision::Double;
-            self.shift = if is_exact { vec![0.0; first.width] } else { typical_row(first) };
-        }
+        let (RowOptions { threads, can_recompute, .. }, storage) =
+            (self.options, self.storage(first));
         let layouts: Vec<_> = chunks.iter().map(|&rows| ChunkLayout::of(rows, storage)).collect();
         let numbers: Vec<_> = chunks.iter().map(|&rows| self.number(rows)).collect();
         let store = match &mut self.sink {
             Sink::Answer(passing) => {
                 let mut all = chunks.iter().zip(layouts).zip(&numbers);
-                return all.try_for_each(|((&rows, layout), numbers)| {
-                    passing.add(rows, layout, numbers, &self.shift)
-                });
+                return all
+                    .try_for_each(|((&rows, layout), numbers)| passing.add(rows, layout, numbers));
             }
             Sink::Keep(store) => Some(store),
             Sink::Discard => None,
         };
         let bytes = layouts.iter().map(ChunkLayout::bytes).sum();
-        let store =
-            store.map(|store| store.expect(context, bytes, first).map(|()| store)).transpose();
+        let store = store
+            .map(|store| store.expect(context, bytes, (first, layouts[0])).map(|()| store))
+            .transpose();
         let (store, mut outcome) = match store {
             Ok(store) => (store, Ok(())),
             Err(error) => (None, Err(error)),
@@ -357,9 +330,9 @@ impl<P: Platform> Chunker<P> {
         let results = context.cpu.crew.map(threads, chunks.len(), |index| {
             let (rows, layout) = (chunks[index], layouts[index]);
             let moments = Cell::new(None);
-            let write = |to: &mut [u8]| moments.set(encode(rows, layout, &self.shift, to));
+            let write = |to: &mut [u8]| moments.set(encode(rows, layout, to));
             let placed = store.as_ref().map(|store| store.place(context, layout, &write));
-            (Digest::of(rows, moments.take()), placed)
+            (Digest::of(rows, storage, moments.take()), placed)
         });
         // Rows that are let go are summed on the CPU, which `gpu` forbids.
         let may_let_go = can_recompute && context.settings.backend != Backend::Gpu;
@@ -373,10 +346,10 @@ impl<P: Platform> Chunker<P> {
         let all = chunks.iter().zip(layouts).zip(numbers).zip(results);
         for (((&rows, layout), numbers), (digest, mut placed)) in all {
             if let (Sink::Keep(store), true) = (&self.sink, retries && is_short(&placed)) {
-                let write = |to: &mut [u8]| _ = encode(rows, layout, &self.shift, to);
+                let write = |to: &mut [u8]| _ = encode(rows, layout, to);
                 placed = Some(store.place(context, layout, &write));
             }
-            self.summarise(rows, digest);
+            digest.add_to((&mut self.summary, &mut self.sparse_moments), rows, storage);
             if let (Sink::Keep(store), Some(placed)) = (&mut self.sink, placed) {
                 outcome = outcome.and(placed).map(|place| store.push(layout, numbers, place));
             }

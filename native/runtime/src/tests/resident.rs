@@ -53,9 +53,17 @@ impl Data {
     fn point(&self) -> Point<'_> {
         let (coefficients, rest) = self.numbers.split_at(WIDTH * self.sets);
         let (intercepts, rest) = rest.split_at(self.sets);
-        let (shape, (centre, bounds)) =
+        let (shape, (origin, bounds)) =
             (Shape { width: WIDTH, sets: self.sets }, rest.split_at(WIDTH));
-        Point { shape, loss: Loss::Logistic, coefficients, intercepts, centre, bounds }
+        Point {
+            shape,
+            loss: Loss::Logistic,
+            coefficients,
+            intercepts,
+            label_origin: 0.0,
+            origin,
+            bounds,
+        }
     }
 
     fn question(&self) -> Question<'_> {
@@ -66,7 +74,16 @@ impl Data {
     pub(super) fn questions(&self) -> [Question<'_>; 6] {
         let (origin, bounds, norms, values) =
             (&[0.0; WIDTH], &[1e5; WIDTH], &self.norms, &self.centres);
-        let centres = Centres { is_cosine: false, is_summed: true, origin, bounds, norms, values };
+        let centres = Centres {
+            is_cosine: false,
+            is_summed: true,
+            longest_row: WIDTH,
+            origin,
+            bounds,
+            norms,
+            values,
+            anchors: values,
+        };
         [
             self.question(),
             Question::Sums(Sums::Scatter(Scatter {
@@ -76,7 +93,10 @@ impl Data {
             })),
             Question::Sums(Sums::Clusters(centres)),
             Question::List(List::Nearest(centres)),
-            Question::List(List::Draws(centres, Draw { expected: 20.0, states: &[[1.0, 2.0]] })),
+            Question::List(List::Draws(
+                centres,
+                Draw { series: 1, is_followed: false, expected: 20.0, states: &[[1.0, 2.0]] },
+            )),
             Question::List(List::Rows(WIDTH, &self.wanted)),
         ]
     }
@@ -126,11 +146,11 @@ impl Data {
     }
 
     fn assert_right(&self, sums: &[f64]) {
-        let Point { shape: Shape { sets, .. }, coefficients, intercepts, centre, .. } =
+        let Point { shape: Shape { sets, .. }, coefficients, intercepts, origin, .. } =
             self.point();
         let mut expected = vec![0.0; sums.len()];
         for Row { values, label, weight } in &self.rows {
-            let x: Vec<_> = values.iter().zip(centre).map(|(x, c)| x - c).chain([1.0]).collect();
+            let x: Vec<_> = values.iter().zip(origin).map(|(x, c)| x - c).chain([1.0]).collect();
             let model =
                 |j: usize, set: usize| coefficients.get(j * sets + set).unwrap_or(&intercepts[set]);
             let odds = |set: usize| (0..=WIDTH).map(|j| x[j] * model(j, set)).sum::<f64>().exp();

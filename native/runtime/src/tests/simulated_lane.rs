@@ -165,38 +165,49 @@ fn add_rows(
 ) {
     let (task, is_sparse) = (pass.task, pass.task.kind == Kind::Sparse);
     let (inputs, scratch) = memory.split_at_mut(pass.scratch / 8);
-    let (model, input) = (&inputs[pass.model / 8..], &inputs[pass.input / 8..]);
+    let (model, origin) = (&inputs[pass.model / 8..], &inputs[pass.origin / 8..]);
     let values: Vec<_>;
-    let (question, input) = match task.work {
+    let question = match task.work {
         Work::Gradient(shape @ Shape { width, sets }, loss) => {
             let features = model.chunks(sets + usize::from(is_sparse)).take(width);
             values = features.flat_map(|feature| &feature[..sets]).copied().collect();
-            let (coefficients, intercepts) = (&values, &input[..sets]);
-            let point = Point { shape, loss, coefficients, intercepts, centre: &[], bounds: &[] };
-            (Sums::Gradient(point), intercepts)
+            let (intercepts, rest) = model[shape.intercepts_at(task.kind)..].split_at(sets);
+            Sums::Gradient(Point {
+                shape,
+                loss,
+                coefficients: &values,
+                intercepts,
+                label_origin: rest[0],
+                origin: &origin[..if task.centred > 0 { width } else { 0 }],
+                bounds: &[],
+            })
         }
-        Work::Scatter(width) => (
-            Sums::Scatter(Scatter { origin: &[], label_origin: model[0], norms: &[] }),
-            &input[..width],
-        ),
+        Work::Scatter(width) => {
+            Sums::Scatter(Scatter { origin: &origin[..width], label_origin: model[0], norms: &[] })
+        }
         Work::Clusters(size) | Work::Nearest(size) => {
-            let Clustering { width, count, summed, is_cosine } = size;
+            let (Clustering { width, count, .. }, parts) = (size, size.model_parts(task.kind));
             let place = |centre: usize, feature: usize| match task.kind {
-                Kind::Sparse => count + width + feature * count + centre,
-                Kind::Dense => {
-                    count.next_multiple_of(16) + (feature / 16 * count + centre) * 16 + feature % 16
-                }
+                Kind::Sparse => feature * count + centre,
+                Kind::Dense => (feature / 16 * count + centre) * 16 + feature % 16,
             };
-            values = (0..count * width).map(|at| model[place(at / width, at % width)]).collect();
-            let (origin, norms, is_summed) = (&input[..width], &model[..count], summed > 0);
-            let centres =
-                Centres { is_cosine, is_summed, origin, bounds: &[], norms, values: &values };
-            (Sums::Clusters(centres), origin)
+            let value = |at: usize| model[parts.values + place(at / width, at % width)];
+            values = (0..count * width).map(value).collect();
+            Sums::Clusters(Centres {
+                is_cosine: size.is_cosine,
+                is_summed: size.summed > 0,
+                longest_row: size.leading - 1,
+                origin: &origin[..width],
+                bounds: &[],
+                norms: &model[..count],
+                values: &values,
+                anchors: &model[parts.anchors..parts.anchored],
+            })
         }
     };
     if let (Work::Nearest(_), Sums::Clusters(centres)) = (task.work, question) {
         let (distances, rest) = scratch.split_at_mut(task.slots);
-        for (slot, found) in (first_slot..).zip(Tables::default().nearest(chunk, &centres, input)) {
+        for (slot, found) in (first_slot..).zip(Tables::default().nearest(chunk, &centres)) {
             distances[slot] = found.distance;
             bytemuck::cast_slice_mut(rest)[slot] = found.centre as u32;
         }
@@ -206,7 +217,7 @@ fn add_rows(
     if is_first {
         sums.fill(0.0);
     }
-    Tables::default().add(chunk, &question, input, sums);
+    Tables::default().add(chunk, &question, sums);
 }
 
 impl SumsRows for SimulatedLane {

@@ -5,6 +5,7 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.ml.LogisticModel;
 import dev.firesteel.ml.LogisticTrainer;
 import dev.firesteel.ml.TrainingSet;
+import java.util.Arrays;
 import org.junit.jupiter.api.condition.EnabledIf;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -36,12 +37,17 @@ class LogisticCasesTest {
             .withFamily(problem.family)
             .withTol(LogisticCase.TOL)
             .withMaxIter(LogisticCase.MAX_ITER);
-    Table table = problem.table;
+    // The answers are MLlib's, which leaves out a constant feature even with no intercept.
+    double[] deviations = problem.table.deviations();
+    Table table =
+        problem.table.map(
+            row -> {
+              Arrays.setAll(row, at -> problem.fitIntercept || deviations[at] > 0 ? row[at] : 0);
+              return row;
+            });
     int count = table.rows.length;
-    // Sparse rows cannot be centred, which costs an offset of 1e8 the precision that is asked.
-    boolean hasOffset = problem.toString().equals("bin_offset");
     try (ComputeContext context = ComputeContext.builder().backend(backend).build()) {
-      for (int denseRows : hasOffset ? new int[] {count} : new int[] {count, count / 3, 0}) {
+      for (int denseRows : new int[] {count, count / 3, 0}) {
         try (TrainingSet set =
             table.toSet(TrainingSet.builder(context, table.width()), denseRows)) {
           LogisticModel model = trainer.fit(set);

@@ -54,24 +54,41 @@ class LogisticSumsTest {
 
   private static void verify(
       Backend backend, int count, int width, int sets, double density, boolean asFloats) {
+    for (boolean isCentred : new boolean[] {false, true}) {
+      verify(backend, count, width, sets, density, asFloats, isCentred);
+    }
+  }
+
+  private static void verify(
+      Backend backend,
+      int count,
+      int width,
+      int sets,
+      double density,
+      boolean asFloats,
+      boolean isCentred) {
     Table random = Table.random(width + sets, count, width, Math.max(sets, 2), density);
     Table table = width % 2 == 0 ? random.unweighted() : random;
     Random numbers = new Random(width);
     double[] model = numbers.doubles(sets * width, -1, 1).map(x -> x / Math.sqrt(width)).toArray();
     double[] intercepts = numbers.doubles(sets).toArray();
+    double[] origin = new double[width];
+    Arrays.setAll(origin, at -> isCentred && at % 3 == 0 ? numbers.nextDouble() : 0);
 
     double[] expected = new double[(width + 1) * sets + 1];
     double[] bounds = new double[width];
     for (int row = 0; row < count; row++) {
-      double[] probabilities = Table.probabilities(table.rows[row], model, intercepts);
+      double[] values = table.rows[row].clone();
+      Arrays.setAll(values, at -> values[at] - origin[at]);
+      double[] probabilities = Table.probabilities(values, model, intercepts);
       double weight = table.weights[row];
       expected[expected.length - 1] -= weight * Math.log(probabilities[(int) table.labels[row]]);
       for (int set = 0; set < sets; set++) {
         int label = sets == 1 ? 1 : set;
         double residual = weight * (probabilities[label] - (table.labels[row] == label ? 1 : 0));
         for (int column = 0; column < width; column++) {
-          expected[column * sets + set] += residual * table.rows[row][column];
-          bounds[column] += weight * Math.abs(table.rows[row][column]) / sets;
+          expected[column * sets + set] += residual * values[column];
+          bounds[column] += weight * Math.abs(values[column]) / sets;
         }
         expected[width * sets + set] += residual;
       }
@@ -81,15 +98,15 @@ class LogisticSumsTest {
     Arrays.setAll(byFeature, at -> model[at % sets * width + at / sets]);
     double[] point =
         Stream.of(
-                new double[] {0, expected.length, width, sets, 0},
+                new double[] {0, expected.length, width, sets, 0, 0},
                 byFeature,
                 intercepts,
-                new double[width],
+                new double[] {isCentred ? 1 : 0},
+                isCentred ? origin : new double[0],
                 bounds)
             .flatMapToDouble(DoubleStream::of)
             .toArray();
-    String shape =
-        count + " x " + width + ", " + sets + " sets, density " + density + ", floats " + asFloats;
+    String shape = List.of(count, width, sets, density, asFloats, isCentred).toString();
     try (ComputeContext context = ComputeContext.builder().backend(backend).threads(2).build()) {
       int any = NativeRows.ANY;
       long rows =

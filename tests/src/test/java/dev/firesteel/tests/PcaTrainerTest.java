@@ -85,7 +85,7 @@ class PcaTrainerTest {
             });
         try (TrainingSet set =
             table.toSet(TrainingSet.builder(context, width).storeAsFloats(), count / 2)) {
-          assertEigenvectors(table, trainer.fit(set), 1e-6);
+          assertEigenvectors(table.rounded(), trainer.fit(set), 1e-11);
         }
       }
     }

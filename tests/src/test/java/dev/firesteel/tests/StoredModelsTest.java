@@ -3,7 +3,9 @@ package dev.firesteel.tests;
 import static dev.firesteel.tests.Checks.assertContains;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.ml.KMeansModel;
@@ -37,6 +39,8 @@ class StoredModelsTest {
       assertArrayEquals(linear.objectiveHistory(), copy(linear).objectiveHistory());
       KMeansModel clusters = new KMeansTrainer().withDistanceMeasure("cosine").fit(set);
       assertEquals(clusters.trainingCost(), copy(clusters).trainingCost());
+      assertTrue(
+          copy(logistic).converged() && copy(linear).converged() && copy(clusters).converged());
       assertEquals(3, copy(new PcaTrainer().withK(3).fit(set)).numComponents());
     }
   }
@@ -60,6 +64,19 @@ class StoredModelsTest {
     assertEquals(KMeansModel.of(new double[] {1, 1, 11, 1}, 2, "euclidean"), clusters);
     assertEquals(4, clusters.trainingCost());
     assertEquals(2, clusters.numIter());
+    assertFalse(clusters.converged());
+  }
+
+  @Test
+  void format2Opens() throws IOException, ClassNotFoundException {
+    // These were fitted to the same rows. The classifier's labels were 0, 1, 0 and 1.
+    LinearModel linear = (LinearModel) read(Resources.bytes("data/linear_model_2.ser"));
+    assertArrayEquals(new double[] {7}, linear.predict(new double[] {3, 9}), 1e-12);
+    KMeansModel clusters = (KMeansModel) read(Resources.bytes("data/kmeans_model_2.ser"));
+    assertEquals(KMeansModel.of(new double[] {1, 1, 11, 1}, 2, "euclidean"), clusters);
+    LogisticModel logistic = (LogisticModel) read(Resources.bytes("data/logistic_model_2.ser"));
+    assertArrayEquals(new double[] {0.5, 0.5}, logistic.probabilities(new double[] {6, 1}), 1e-8);
+    assertTrue(linear.converged() && clusters.converged() && logistic.converged());
   }
 
   @ParameterizedTest
@@ -72,9 +89,9 @@ class StoredModelsTest {
         new String(bytes, StandardCharsets.ISO_8859_1)
                 .indexOf("xp" + (model.equals("kmeans") ? "@" : "\0"))
             + 2;
-    bytes[values + (model.equals("kmeans") ? 12 : 0) + 3] = 2;
+    bytes[values + (model.equals("kmeans") ? 12 : 0) + 3] = 3;
     assertContains(
-        assertThrows(InvalidObjectException.class, () -> read(bytes)).getMessage(), "format 2");
+        assertThrows(InvalidObjectException.class, () -> read(bytes)).getMessage(), "format 3");
   }
 
   private static byte[] stored(String model) {

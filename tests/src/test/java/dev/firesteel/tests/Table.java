@@ -142,6 +142,11 @@ final class Table {
         weights);
   }
 
+  /** A copy whose features are floats. */
+  Table rounded() {
+    return map(row -> Arrays.stream(row).map(value -> (float) value).toArray());
+  }
+
   /** A copy with a number added to one feature. */
   Table offset(int column, double offset) {
     return map(

@@ -56,15 +56,20 @@ class TrainingSetTest {
   void floatsGoInAndFloatStorageHalvesTheMemory() {
     Table table = Table.load("breast_cancer_offset.csv", false);
     try (ComputeContext own = ComputeContext.builder().build()) {
-      TrainingSet doubles = table.toSet(own, false);
+      Table centred = table.offset(1, -1e8);
+      TrainingSet doubles = centred.toSet(own, false);
       long doubleBytes = resident(own);
-      TrainingSet floats = table.addTo(TrainingSet.builder(own, 10).storeAsFloats(), false).build();
+      TrainingSet floats =
+          centred.addTo(TrainingSet.builder(own, 10).storeAsFloats(), false).build();
       assertTrue(resident(own) - doubleBytes < 0.62 * doubleBytes);
-      // A float cannot tell 1e8 from 1e8 + 3, so this needs the rows to be centred first.
       assertArrayEquals(
-          fit(doubles).probabilities(table.rowMajor()),
-          fit(floats).probabilities(table.rowMajor()),
+          fit(doubles).probabilities(centred.rowMajor()),
+          fit(floats).probabilities(centred.rowMajor()),
           1e-5);
+      // A float cannot tell 1e8 from 1e8 + 3, so these rows must stay doubles.
+      assertEquals(
+          fit(table.toSet(own, false)),
+          fit(table.addTo(TrainingSet.builder(own, 10).storeAsFloats(), false).build()));
     }
     LogisticModel expected =
         fit(

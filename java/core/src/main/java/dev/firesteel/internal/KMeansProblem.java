@@ -63,6 +63,7 @@ public final class KMeansProblem implements Problem<KMeansProblem.Solution> {
     public final double[] centres;
     public final double cost;
     public final int iterations;
+    public final boolean converged;
 
     /** Null unless they were counted. */
     public final double[] sizes;
@@ -71,6 +72,7 @@ public final class KMeansProblem implements Problem<KMeansProblem.Solution> {
       centres = fit[0];
       cost = fit[1][0];
       iterations = (int) fit[1][1];
+      converged = fit[1][2] == 1;
       this.sizes = sizes;
     }
   }

@@ -50,6 +50,7 @@ public final class LinearProblem implements Problem<LinearProblem.Solution> {
     public final double[] coefficients;
     public final double intercept;
     public final double[] history;
+    public final boolean converged;
 
     /** That of the normal equations' inverse, or empty where there are no standard errors. */
     public final double[] inverseDiagonal;
@@ -63,7 +64,8 @@ public final class LinearProblem implements Problem<LinearProblem.Solution> {
       coefficients = Arrays.copyOf(fit[0], fit[0].length - 1);
       intercept = fit[0][coefficients.length];
       history = fit[1];
-      inverseDiagonal = fit[2];
+      converged = fit[2][0] == 1;
+      inverseDiagonal = fit[3];
       meanSquaredError = errors[0];
       meanAbsoluteError = errors[1];
       explainedVariance = errors[2];

@@ -68,6 +68,7 @@ public final class LogisticProblem implements Problem<LogisticProblem.Solution> 
     public final double[] coefficients;
     public final double[] intercepts;
     public final double[] history;
+    public final boolean converged;
     public final boolean isMultinomial;
 
     private Solution(double[][] fit, int count, boolean isMultinomial) {
@@ -75,6 +76,7 @@ public final class LogisticProblem implements Problem<LogisticProblem.Solution> 
       coefficients = Arrays.copyOf(fit[0], count);
       intercepts = Arrays.copyOfRange(fit[0], count, fit[0].length);
       history = fit[1];
+      converged = fit[2][0] == 1;
     }
   }
 }

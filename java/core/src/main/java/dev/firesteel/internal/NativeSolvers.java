@@ -7,7 +7,10 @@ public final class NativeSolvers {
   /** Returns the largest label plus 1, or throws if the rows cannot train a classifier. */
   static native int classes(double[] summary);
 
-  /** Returns the coefficients, set by set, with the intercepts after them; and the history. */
+  /**
+   * Returns the coefficients, set by set, with the intercepts after them; the history; and a 1 if
+   * the fit converged.
+   */
   static native double[][] fitLogistic(
       long context,
       double[] summary,
@@ -17,7 +20,10 @@ public final class NativeSolvers {
       double[] initialModel,
       Passes passes);
 
-  /** Returns the coefficients with the intercept after them, the history and the diagonal. */
+  /**
+   * Returns the coefficients with the intercept after them, the history, a 1 if the fit converged,
+   * and the diagonal.
+   */
   static native double[][] fitLinear(
       long context, double[] summary, double[] settings, boolean isNormal, Passes passes);
 
@@ -28,7 +34,9 @@ public final class NativeSolvers {
   /** Returns the components, their shares of the variance, and the means. */
   static native double[][] fitPca(long context, double[] summary, int k, Passes passes);
 
-  /** Returns the centres, and an array of the cost and the iterations. */
+  /**
+   * Returns the centres, and an array of the cost, the iterations, and a 1 if the fit converged.
+   */
   static native double[][] fitKMeans(
       long context,
       double[] summary,

@@ -27,8 +27,15 @@ public final class KMeansModel implements Serializable {
   private final transient boolean isCosine;
   private final transient double cost;
   private final transient int iterations;
+  private final transient boolean converged;
 
-  KMeansModel(double[] centres, int features, boolean isCosine, double cost, int iterations) {
+  KMeansModel(
+      double[] centres,
+      int features,
+      boolean isCosine,
+      double cost,
+      int iterations,
+      boolean converged) {
     positive(features, "features");
     Checks.wholeRows(centres.length, features, "clusterCenters");
     for (int at = 0; isCosine && at < centres.length; at += features) {
@@ -42,6 +49,7 @@ public final class KMeansModel implements Serializable {
     this.isCosine = isCosine;
     this.cost = cost;
     this.iterations = iterations;
+    this.converged = converged;
   }
 
   /**
@@ -58,7 +66,8 @@ public final class KMeansModel implements Serializable {
         features,
         isCosine(distanceMeasure),
         0,
-        0);
+        0,
+        false);
   }
 
   static boolean isCosine(String distanceMeasure) {
@@ -117,6 +126,16 @@ public final class KMeansModel implements Serializable {
    */
   public int numIter() {
     return iterations;
+  }
+
+  /**
+   * Tells whether the fit converged.
+   *
+   * @return true if the last update moved no centre further than {@code tol}. It is false for a
+   *     model that was made from numbers, or serialized in format 1, which does not say
+   */
+  public boolean converged() {
+    return converged;
   }
 
   /**
@@ -231,7 +250,7 @@ public final class KMeansModel implements Serializable {
   /** The serial form. Its name and its fields are fixed for good; a new format only adds fields. */
   private static final class Stored implements Serializable {
     private static final long serialVersionUID = 1;
-    private static final int FORMAT = 1;
+    private static final int FORMAT = 2;
 
     private final int format;
     private final double[] centres;
@@ -240,6 +259,9 @@ public final class KMeansModel implements Serializable {
     private final double cost;
     private final int iterations;
 
+    /** From format 2 on. */
+    private final boolean converged;
+
     Stored(KMeansModel model) {
       format = FORMAT;
       centres = model.centres;
@@ -247,6 +269,7 @@ public final class KMeansModel implements Serializable {
       isCosine = model.isCosine;
       cost = model.cost;
       iterations = model.iterations;
+      converged = model.converged;
     }
 
     private Object readResolve() throws InvalidObjectException {
@@ -254,7 +277,7 @@ public final class KMeansModel implements Serializable {
           "KMeansModel",
           format,
           FORMAT,
-          () -> new KMeansModel(centres.clone(), features, isCosine, cost, iterations));
+          () -> new KMeansModel(centres.clone(), features, isCosine, cost, iterations, converged));
     }
   }
 }

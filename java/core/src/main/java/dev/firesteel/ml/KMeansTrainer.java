@@ -169,7 +169,12 @@ public final class KMeansTrainer {
   public KMeansModel fit(TrainingSet set) {
     KMeansProblem.Solution solution = settings.fitter().solve(set, this::problem);
     return new KMeansModel(
-        solution.centres, set.numFeatures(), isCosine, solution.cost, solution.iterations);
+        solution.centres,
+        set.numFeatures(),
+        isCosine,
+        solution.cost,
+        solution.iterations,
+        solution.converged);
   }
 
   private KMeansProblem problem(TrainingSet set) {

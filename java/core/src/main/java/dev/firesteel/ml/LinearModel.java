@@ -20,12 +20,14 @@ public final class LinearModel implements Serializable {
   private final transient double[] coefficients;
   private final transient double intercept;
   private final transient double[] history;
+  private final transient boolean converged;
 
-  LinearModel(double[] coefficients, double intercept, double[] history) {
+  LinearModel(double[] coefficients, double intercept, double[] history, boolean converged) {
     require(Double.isFinite(intercept), "intercept is %s, but must be finite", intercept);
     this.coefficients = Checks.finite(coefficients, "coefficients");
     this.intercept = intercept;
     this.history = history;
+    this.converged = converged;
   }
 
   /**
@@ -36,7 +38,8 @@ public final class LinearModel implements Serializable {
    * @return a model with no history
    */
   public static LinearModel of(double[] coefficients, double intercept) {
-    return new LinearModel(notNull(coefficients, "coefficients").clone(), intercept, new double[0]);
+    return new LinearModel(
+        notNull(coefficients, "coefficients").clone(), intercept, new double[0], false);
   }
 
   /**
@@ -49,7 +52,7 @@ public final class LinearModel implements Serializable {
   }
 
   /**
-   * Returns the coefficients. That of a constant feature is 0.
+   * Returns the coefficients. In a model with an intercept, that of a constant feature is 0.
    *
    * @return a copy: one for each feature
    */
@@ -74,6 +77,17 @@ public final class LinearModel implements Serializable {
    */
   public double[] objectiveHistory() {
     return history.clone();
+  }
+
+  /**
+   * Tells whether the fit converged.
+   *
+   * @return true if the model is within {@code tol} of the optimum, and false if {@code maxIter} or
+   *     rounding stopped it short. It is false for a model that was made from numbers, or
+   *     serialized in format 1, which does not say
+   */
+  public boolean converged() {
+    return converged;
   }
 
   /**
@@ -174,18 +188,22 @@ public final class LinearModel implements Serializable {
   /** The serial form. Its name and its fields are fixed for good; a new format only adds fields. */
   private static final class Stored implements Serializable {
     private static final long serialVersionUID = 1;
-    private static final int FORMAT = 1;
+    private static final int FORMAT = 2;
 
     private final int format;
     private final double[] coefficients;
     private final double intercept;
     private final double[] history;
 
+    /** From format 2 on. */
+    private final boolean converged;
+
     Stored(LinearModel model) {
       format = FORMAT;
       coefficients = model.coefficients;
       intercept = model.intercept;
       history = model.history;
+      converged = model.converged;
     }
 
     private Object readResolve() throws InvalidObjectException {
@@ -193,7 +211,7 @@ public final class LinearModel implements Serializable {
           "LinearModel",
           format,
           FORMAT,
-          () -> new LinearModel(coefficients.clone(), intercept, history.clone()));
+          () -> new LinearModel(coefficients.clone(), intercept, history.clone(), converged));
     }
   }
 }

@@ -136,7 +136,8 @@ public final class LinearTrainer {
             .solve(
                 set,
                 rows -> new LinearProblem(rows.labelledSummary(), settings.regression(), solver));
-    return new LinearModel(solution.coefficients, solution.intercept, solution.history);
+    return new LinearModel(
+        solution.coefficients, solution.intercept, solution.history, solution.converged);
   }
 
   private LinearTrainer with(Settings changed) {

@@ -23,9 +23,14 @@ public final class LogisticModel implements Serializable {
   private final transient double[] intercepts;
   private final transient boolean isMultinomial;
   private final transient double[] history;
+  private final transient boolean converged;
 
   LogisticModel(
-      double[] coefficients, double[] intercepts, boolean isMultinomial, double[] history) {
+      double[] coefficients,
+      double[] intercepts,
+      boolean isMultinomial,
+      double[] history,
+      boolean converged) {
     int sets = intercepts.length;
     require(
         sets > 0 && coefficients.length > 0 && coefficients.length % sets == 0,
@@ -38,6 +43,7 @@ public final class LogisticModel implements Serializable {
     this.intercepts = intercepts;
     this.isMultinomial = isMultinomial;
     this.history = history;
+    this.converged = converged;
   }
 
   /**
@@ -52,7 +58,8 @@ public final class LogisticModel implements Serializable {
         notNull(coefficients, "coefficients").clone(),
         notNull(intercepts, "intercepts").clone(),
         intercepts.length > 1,
-        new double[0]);
+        new double[0],
+        false);
   }
 
   /**
@@ -83,7 +90,7 @@ public final class LogisticModel implements Serializable {
   }
 
   /**
-   * Returns the coefficients. That of a constant feature is 0.
+   * Returns the coefficients. In a model with an intercept, that of a constant feature is 0.
    *
    * @return a copy: a row of {@link #numFeatures} for each intercept, row-major
    */
@@ -107,6 +114,17 @@ public final class LogisticModel implements Serializable {
    */
   public double[] objectiveHistory() {
     return history.clone();
+  }
+
+  /**
+   * Tells whether the fit converged.
+   *
+   * @return true if the model is within {@code tol} of the optimum, and false if {@code maxIter} or
+   *     rounding stopped it short. It is false for a model that was made from numbers, or
+   *     serialized in format 1, which does not say
+   */
+  public boolean converged() {
+    return converged;
   }
 
   /**
@@ -258,7 +276,7 @@ public final class LogisticModel implements Serializable {
   /** The serial form. Its name and its fields are fixed for good; a new format only adds fields. */
   private static final class Stored implements Serializable {
     private static final long serialVersionUID = 1;
-    private static final int FORMAT = 1;
+    private static final int FORMAT = 2;
 
     private final int format;
     private final double[] coefficients;
@@ -266,12 +284,16 @@ public final class LogisticModel implements Serializable {
     private final boolean isMultinomial;
     private final double[] history;
 
+    /** From format 2 on. */
+    private final boolean converged;
+
     Stored(LogisticModel model) {
       format = FORMAT;
       coefficients = model.coefficients;
       intercepts = model.intercepts;
       isMultinomial = model.isMultinomial;
       history = model.history;
+      converged = model.converged;
     }
 
     private Object readResolve() throws InvalidObjectException {
@@ -281,7 +303,11 @@ public final class LogisticModel implements Serializable {
           FORMAT,
           () ->
               new LogisticModel(
-                  coefficients.clone(), intercepts.clone(), isMultinomial, history.clone()));
+                  coefficients.clone(),
+                  intercepts.clone(),
+                  isMultinomial,
+                  history.clone(),
+                  converged));
     }
   }
 }

@@ -151,7 +151,11 @@ public final class LogisticTrainer {
   public LogisticModel fit(TrainingSet set) {
     LogisticProblem.Solution solution = settings.fitter().solve(set, this::problem);
     return new LogisticModel(
-        solution.coefficients, solution.intercepts, solution.isMultinomial, solution.history);
+        solution.coefficients,
+        solution.intercepts,
+        solution.isMultinomial,
+        solution.history,
+        solution.converged);
   }
 
   private LogisticProblem problem(TrainingSet set) {

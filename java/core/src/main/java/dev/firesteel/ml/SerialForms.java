@@ -11,11 +11,11 @@ final class SerialForms {
   /** Makes a model again from its serial form, if this release knows that format. */
   static Object restore(String name, int format, int known, Supplier<Object> model)
       throws InvalidObjectException {
-    if (format != known) {
+    if (format < 1 || format > known) {
       throw new InvalidObjectException(
           String.format(
               Locale.ROOT,
-              "the %s is in format %d, but this release reads only format %d: use a newer"
+              "the %s is in format %d, but this release reads formats 1 to %d: use a newer"
                   + " Firesteel",
               name,
               format,

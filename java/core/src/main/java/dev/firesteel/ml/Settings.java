@@ -72,7 +72,8 @@ final class Settings implements Cloneable {
   }
 
   Regression regression() {
-    return new Regression(regParam, elasticNetParam, maxIter, tol, fitIntercept, standardization);
+    return new Regression(
+        regParam, elasticNetParam, maxIter, tol, fitIntercept, standardization, true);
   }
 
   private Settings with(Consumer<Settings> change) {

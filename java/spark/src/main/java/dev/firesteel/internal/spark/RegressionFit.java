@@ -40,6 +40,7 @@ abstract class RegressionFit<
         params.getMaxIter(),
         params.getTol(),
         params.getFitIntercept(),
-        params.getStandardization());
+        params.getStandardization(),
+        false);
   }
 }

@@ -1,0 +1,73 @@
+//! What L-BFGS remembers of its steps.
+
+use std::collections::VecDeque;
+
+use firesteel_core::pass::{add_scaled, dot};
+
+use crate::quasi_newton::Iterate;
+use crate::vector::difference;
+
+/// How many steps to remember. MLlib keeps 10; more save passes, and cost little on a small model.
+pub(crate) fn memory_for(variables: usize) -> usize {
+    ((1 << 21) / variables).clamp(20, 100)
+}
+
+/// The latest steps, which stand for the inverse of the Hessian.
+#[derive(Default)]
+pub(crate) struct Curvature {
+    pairs: VecDeque<Pair>,
+}
+
+struct Pair {
+    step: Vec<f64>,
+    /// In the gradient.
+    change: Vec<f64>,
+    product: f64,
+}
+
+impl Curvature {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.pairs.is_empty()
+    }
+
+    pub(crate) fn learn(&mut self, from: &Iterate, to: &Iterate, l1: &[f64]) {
+        let step = difference(&to.position, &from.position);
+        let mut change = difference(&to.gradient, &from.gradient);
+        // Variables that rest at 0 are no part of the problem being solved.
+        for (index, change) in change.iter_mut().enumerate() {
+            if l1[index] > 0.0 && step[index] == 0.0 {
+                *change = 0.0;
+            }
+        }
+        let product = dot(&step, &change);
+        if product > 0.0 {
+            if self.pairs.len() == memory_for(step.len()) {
+                self.pairs.pop_front();
+            }
+            self.pairs.push_back(Pair { step, change, product });
+        }
+    }
+
+    /// The two-loop recursion, around a first guess at the inverse.
+    pub(crate) fn descent(&self, gradient: &[f64], guess: &dyn Fn(&mut [f64])) -> Vec<f64> {
+        let mut direction: Vec<_> = gradient.iter().map(|slope| -slope).collect();
+        let mut shares = Vec::with_capacity(self.pairs.len());
+        for pair in self.pairs.iter().rev() {
+            let share = dot(&pair.step, &direction) / pair.product;
+            add_scaled(-share, &pair.change, &mut direction);
+            shares.push(share);
+        }
+        guess(&mut direction);
+        if let Some(last) = self.pairs.back() {
+            let mut guessed = last.change.clone();
+            guess(&mut guessed);
+            let scale = last.product / dot(&last.change, &guessed);
+            direction.iter_mut().for_each(|part| *part *= scale);
+        }
+        for (pair, share) in self.pairs.iter().zip(shares.iter().rev()) {
+            let correction = share - dot(&pair.change, &direction) / pair.product;
+            add_scaled(correction, &pair.step, &mut direction);
+        }
+        direction
+    }
+}

@@ -1,0 +1,76 @@
+//! A linear model's mean loss and gradient, from one pass.
+
+use firesteel_core::pass::{Loss, Point, Shape, Sums};
+use firesteel_core::{Error, Result};
+
+use crate::{Passes, Summary};
+
+/// A solver sees the rows less a centre, which is their mean or else 0. A pass sees them less an
+/// [origin](Summary::origin). This converts between the two.
+pub(crate) struct Frame {
+    weight: f64,
+    /// Empty if it is all zeros.
+    origin: Vec<f64>,
+    /// The centre less the origin.
+    offsets: Vec<f64>,
+    /// Those of the features about the origin.
+    pub(crate) norms: Vec<f64>,
+}
+
+impl Frame {
+    pub(crate) fn new(summary: &Summary, is_centred: bool) -> Result<Self> {
+        let mut origin = summary.origin();
+        let norms = summary.norms_about(&origin)?;
+        let offsets = origin.iter().zip(&summary.moments.features);
+        let offsets =
+            offsets.map(|(&at, it)| if is_centred { it.above(at) } else { -at }).collect();
+        if origin.iter().all(|&part| part == 0.0) {
+            origin = Vec::new();
+        }
+        Ok(Self { weight: summary.moments.weight, origin, offsets, norms })
+    }
+
+    /// Intercepts about the origin, from those about the centre.
+    pub(crate) fn intercepts(&self, coefficients: &[f64], about_centre: &[f64]) -> Vec<f64> {
+        let sets = about_centre.len();
+        let moved = |(set, intercept): (usize, &f64)| {
+            let terms = coefficients[set..].iter().step_by(sets).zip(&self.offsets);
+            intercept - terms.map(|(coefficient, offset)| coefficient * offset).sum::<f64>()
+        };
+        about_centre.iter().enumerate().map(moved).collect()
+    }
+
+    /// The [sums](Shape::sums) about the centre, over the total weight. `residual_norm` bounds the
+    /// root of the weighted sum of a set's squared residuals.
+    pub(crate) fn means(
+        &self,
+        passes: &mut dyn Passes,
+        (loss, label_origin): (Loss, f64),
+        [coefficients, intercepts]: [&[f64]; 2],
+        residual_norm: f64,
+    ) -> Result<Vec<f64>> {
+        let shape = Shape { width: self.offsets.len(), sets: intercepts.len() };
+        // By Cauchy and Schwarz, a feature's norm times the residuals' bounds its terms.
+        let bounds: Vec<_> = self.norms.iter().map(|norm| norm * residual_norm).collect();
+        if let Some(feature) = bounds.iter().position(|bound| !bound.is_finite()) {
+            return Err(Error::InvalidArgument(format!(
+                "feature {feature} is too large: its products with the errors overflow"
+            )));
+        }
+        let mut sums = passes.sum(Sums::Gradient(Point {
+            shape,
+            loss,
+            coefficients,
+            intercepts: &self.intercepts(coefficients, intercepts),
+            label_origin,
+            origin: &self.origin,
+            bounds: &bounds,
+        }))?;
+        sums.iter_mut().for_each(|sum| *sum /= self.weight);
+        let (gradient, residuals) = sums.split_at_mut(shape.coefficients());
+        for (slopes, offset) in gradient.chunks_exact_mut(shape.sets).zip(&self.offsets) {
+            slopes.iter_mut().zip(&*residuals).for_each(|(slope, sum)| *slope -= offset * sum);
+        }
+        Ok(sums)
+    }
+}
