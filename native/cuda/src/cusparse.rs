@@ -1,6 +1,6 @@
 //! Sparse products through cuSPARSE.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use cudarc::cusparse::sys::{
@@ -8,10 +8,11 @@ use cudarc::cusparse::sys::{
     cusparseConstSpMatDescr_t, cusparseDnMatDescr_t, cusparseDnVecDescr_t, cusparseHandle_t,
     cusparseIndexBase_t, cusparseIndexType_t, cusparseOperation_t, cusparseOrder_t,
     cusparseSpMMAlg_t, cusparseSpMVAlg_t, cusparseSpMatDescr_t, cusparseStatus_t,
+    libraryPropertyType,
 };
 use firesteel_core::device::Span;
 use firesteel_core::operation::Outcome;
-use firesteel_core::{Precision, Result};
+use firesteel_core::{Precision, Result, Strided};
 use once_cell::sync::OnceCell;
 
 use crate::cublas::Cublas;
@@ -23,6 +24,7 @@ use crate::resources::{DeviceMemory, Entered, Owned, Stream};
 use crate::table::{self, Status, call, function_table};
 
 function_table!(Functions: sys -> cusparseStatus_t, named by cusparseGetErrorName {
+    cusparseGetProperty(libraryPropertyType, *mut c_int);
     cusparseCreate(*mut cusparseHandle_t);
     cusparseDestroy(cusparseHandle_t);
     cusparseSetStream(cusparseHandle_t, cudaStream_t);
@@ -59,7 +61,20 @@ function_table!(Functions: sys -> cusparseStatus_t, named by cusparseGetErrorNam
     );
 });
 
+/// Earlier ones, which came with CUDA 12.0 to 12.5.0, can fault or give wrong products without a
+/// word when an operand does not start on a multiple of 16 bytes.
+const FIRST_FOR_ANY_ALIGNMENT: [c_int; 2] = [12, 5];
+
 impl Functions {
+    fn version(&self) -> [c_int; 2] {
+        [libraryPropertyType::MAJOR_VERSION, libraryPropertyType::MINOR_VERSION].map(|property| {
+            let mut value = 0;
+            // SAFETY: the pointer is to a live local. The call fails only for an unknown property.
+            unsafe { (self.cusparseGetProperty)(property, &raw mut value) };
+            value
+        })
+    }
+
     fn fail(&self, call: &'static str, status: Status) -> Result<()> {
         let shortages = [cusparseStatus_t::CUSPARSE_STATUS_ALLOC_FAILED as Status];
         table::fail(call, status, table::name_of(status, self.cusparseGetErrorName), &shortages)
@@ -125,6 +140,7 @@ impl<T> Drop for Descriptor<T> {
 pub(crate) struct Handle {
     handle: Owned<cusparseHandle_t>,
     functions: &'static Functions,
+    needs_alignment: bool,
 }
 
 impl Handle {
@@ -136,20 +152,34 @@ impl Handle {
             let create = |raw| call!(functions, cusparseCreate(raw));
             let handle = Owned::create(&device.context, create, functions.cusparseDestroy)?;
             call!(functions, cusparseSetStream(handle.raw(), stream.raw().cast()))?;
-            Ok(Self { handle, functions })
+            let needs_alignment = functions.version() < FIRST_FOR_ANY_ALIGNMENT;
+            Ok(Self { handle, functions, needs_alignment })
         }
     }
 
+    /// Whether an operand must be replaced by a packed and aligned copy.
+    pub(crate) fn would_misread(&self, x: Located) -> bool {
+        let Strided { rows, cols, row_stride, col_stride, .. } = x.at;
+        // SpMM can take a single line for a packed one, and SpMV takes only those, aligned.
+        if cols == 1 {
+            return row_stride != 1 || !x.is_aligned();
+        }
+        (rows == 1 && col_stride != 1) || (self.needs_alignment && !x.is_aligned())
+    }
+
+    /// Calls `prepare` just before the product is queued, unless there is too little scratch.
     pub(crate) fn multiply(
         &mut self,
         product: &Product,
         scratch: &Span<'_, DeviceMemory>,
+        prepare: impl FnOnce() -> Result<()>,
         _: &Entered,
     ) -> Result<Outcome> {
         let &Product { a: [pointers, columns, values], is_transposed, b, c, .. } = product;
         let (tall, wide) = if is_transposed { (b, c) } else { (c, b) };
         assert_eq!((pointers.at.len(), b.at.cols), (tall.at.rows + 1, c.at.cols));
         assert_eq!(columns.at.len(), values.at.len());
+        assert!(![pointers, columns, values, b, c].into_iter().any(|x| self.would_misread(x)));
         let (handle, functions, kind) = (self.handle.raw(), self.functions, data_type(c.precision));
         let doubles = [product.alpha, product.beta];
         let floats = doubles.map(|value| value as f32);
@@ -185,8 +215,7 @@ impl Handle {
                     )
                 )
             })?;
-            let is_vector = |x: Located| x.at.cols == 1 && x.at.row_stride == 1 && x.is_aligned();
-            if is_vector(b) && is_vector(c) {
+            if c.at.cols == 1 {
                 let (x, y) = (self.vector(b)?, self.vector(c)?);
                 let method = cusparseSpMVAlg_t::CUSPARSE_SPMV_ALG_DEFAULT;
                 call!(
@@ -205,6 +234,7 @@ impl Handle {
                     )
                 )?;
                 if needed <= scratch.bytes {
+                    prepare()?;
                     call!(
                         functions,
                         cusparseSpMV(
@@ -239,6 +269,7 @@ impl Handle {
                     )
                 )?;
                 if needed <= scratch.bytes {
+                    prepare()?;
                     call!(
                         functions,
                         cusparseSpMM(

@@ -8,6 +8,7 @@ mod reduce;
 mod rows;
 mod sequence;
 mod softmax;
+mod sparse_product;
 pub(crate) mod views;
 mod windows;
 

@@ -6,8 +6,8 @@ use firesteel_core::{Error, Result};
 
 use super::convolve::Convolver;
 use super::launcher::{Kernels, Launcher};
-use super::products;
 use super::views::Located;
+use super::{products, sparse_product};
 use crate::device::Shared;
 use crate::resources::{Entered, Event, Stream};
 use crate::{CudaLane, DeviceMemory, cublas, cusolver, cusparse};
@@ -146,11 +146,16 @@ impl Sequence for CudaSequence {
                 return device.handle(solver, new_solver)?.eigen(views, &scratch, stream, entered);
             }
             Operation::SparseMultiply { alpha, a, is_transposed, b, beta, c } => {
-                let a = [a.pointers, a.columns, a.values].map(locate);
-                let product =
-                    cusparse::Product { alpha, a, is_transposed, b: locate(b), beta, c: locate(c) };
                 let sparse = device.handle(sparse, || cusparse::Handle::new(device, stream))?;
-                return sparse.multiply(&product, &scratch, entered);
+                let (views, scales) = ([a.pointers, a.columns, a.values, b, c], [alpha, beta]);
+                return sparse_product::multiply(
+                    launcher,
+                    sparse,
+                    views,
+                    is_transposed,
+                    scales,
+                    scratch,
+                );
             }
         }
         Ok(Outcome::Taken)
