@@ -398,8 +398,14 @@ impl Handle {
     }
 }
 
-/// Whether cuDNN only declined a shape, which another way may still take.
+/// Whether another way may still take a convolution that cuDNN did not. That is so for all its own
+/// statuses, since a shortage or a poisoned device is another error, and every way writes the whole
+/// output. A cuDNN that has dropped a GPU, for one, says so only when it launches a kernel.
 pub(crate) fn is_refusal(error: &Error) -> bool {
-    // Its statuses for bad parameters, and then for what it does not support.
-    matches!(error, Error::Cuda { call, code: 2000..4000, .. } if call.starts_with("cudnn"))
+    matches!(error, Error::Cuda { call, .. } if call.starts_with("cudnn"))
+}
+
+/// Whether a refusal is the usual answer to a bad parameter or to a shape that is not supported.
+pub(crate) fn is_about_shape(refusal: &Error) -> bool {
+    matches!(refusal, Error::Cuda { code: 2000..4000, .. })
 }

@@ -38,10 +38,26 @@ type Key = (Convolution, Direction, Precision, Method, [usize; 2]);
 pub(super) struct Convolver {
     cudnn: Option<cudnn::Handle>,
     lacks_cudnn: bool,
-    /// Why, until that has been reported.
+    has_failed: bool,
+    /// Why it is lacking or first failed, until that has been reported.
     pub(super) setback: Option<Error>,
     /// The best first, and im2col last. With `true`, they are still to be timed.
     routes: HashMap<Key, (Vec<Route>, bool)>,
+}
+
+impl Convolver {
+    /// `None` if cuDNN refused, so that the next route should be tried.
+    fn unless_refused<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(error) if cudnn::is_refusal(&error) => {
+                if !cudnn::is_about_shape(&error) && !self.has_failed {
+                    (self.has_failed, self.setback) = (true, Some(error));
+                }
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
 }
 
 impl CudaSequence {
@@ -68,9 +84,10 @@ impl CudaSequence {
                 let best = self.fastest(&routes, convolve, buffers, scratch.as_ref())?;
                 (routes, is_untimed) = (routes.split_off(best), false);
             }
-            match self.take(routes[0], convolve, buffers, scratch.as_ref()) {
-                Err(error) if cudnn::is_refusal(&error) => _ = routes.remove(0),
-                outcome => break outcome.map(|()| Outcome::Taken)?,
+            let taken = self.take(routes[0], convolve, buffers, scratch.as_ref());
+            match self.convolver.unless_refused(taken)? {
+                Some(()) => break Outcome::Taken,
+                None => _ = routes.remove(0),
             }
         };
         if self.convolver.routes.len() >= MOST_REMEMBERED {
@@ -85,10 +102,10 @@ impl CudaSequence {
         let (device, mut algorithms) = (&*self.device, Vec::new());
         if convolve.method != Method::Im2col && !*lacks_cudnn {
             match device.handle(cudnn, || cudnn::Handle::new(device, &self.stream)) {
-                Ok(handle) => match handle.algorithms(convolve, &device.context.enter()?) {
-                    Err(error) if cudnn::is_refusal(&error) => {}
-                    found => algorithms = found?,
-                },
+                Ok(handle) => {
+                    let found = handle.algorithms(convolve, &device.context.enter()?);
+                    algorithms = self.convolver.unless_refused(found)?.unwrap_or_default();
+                }
                 // Memory may come free again, and a poisoned device has no other way either.
                 Err(error @ (Error::OutOfMemory(_) | Error::Poisoned(_))) => return Err(error),
                 Err(error) => (*lacks_cudnn, *setback) = (true, Some(error)),
@@ -120,11 +137,10 @@ impl CudaSequence {
                 self.stream.synchronize(&self.device.context.enter()?).map(|()| start.elapsed())
             };
             // The first run loads kernels, and waits for earlier work.
-            let took = match time() {
-                Err(error) if cudnn::is_refusal(&error) => continue,
-                first => first.and_then(|_| time())?,
-            };
-            let took = if took / 2 < best.1 { took.min(time()?) } else { took };
+            let timed = time()
+                .and_then(|_| time())
+                .and_then(|took| Ok(if took / 2 < best.1 { took.min(time()?) } else { took }));
+            let Some(took) = self.convolver.unless_refused(timed)? else { continue };
             if took.div_f64(MARGIN) < best.1 {
                 best = (index, took);
             }

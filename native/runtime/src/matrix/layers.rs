@@ -110,7 +110,7 @@ impl<P: Platform> Matrix<P> {
             // It is optional.
             Ok(Some(Error::Unavailable(why))) => (context.hooks.log)(Severity::Debug, &why),
             Ok(Some(why)) => {
-                let message = format!("cuDNN did not start, so convolutions use im2col: {why}");
+                let message = format!("cuDNN failed, so convolutions fall back on im2col: {why}");
                 (context.hooks.log)(Severity::Warning, &message);
             }
             _ => {}

@@ -213,7 +213,7 @@ fn a_library_that_did_not_start_is_logged_once() {
         assert_filled(&row.convolve(layer, &row, None).unwrap(), SIDE);
     }
     let warning =
-        "cuDNN did not start, so convolutions use im2col: cudnnCreate failed with code 1001: why";
+        "cuDNN failed, so convolutions fall back on im2col: cudnnCreate failed with code 1001: why";
     let expected = [(Severity::Warning, warning.into()), (Severity::Debug, "it is missing".into())];
     assert_eq!(*LOGGED.lock(), expected);
 }
