@@ -27,6 +27,11 @@ pub trait Platform: Send + Sync {
     /// How many devices there are, or why there are none.
     fn device_count(&self) -> Result<usize>;
 
+    /// Fails with [`Error::Unavailable`] if a device is of a kind that Firesteel cannot use.
+    fn check_supported(&self, _ordinal: usize) -> Result<()> {
+        Ok(())
+    }
+
     /// Starts a device, which adds to `startup` whatever it later loads or compiles.
     fn open(&self, ordinal: usize, startup: Arc<Meter>) -> Result<Self::Device>;
 

@@ -43,6 +43,19 @@ pub enum Error {
     Internal(String),
 }
 
+impl Error {
+    /// Whether the same call may succeed later: memory was short, or other processes had the GPU.
+    pub fn may_pass(&self) -> bool {
+        // The driver's statuses for a GPU in exclusive-process mode that is taken, in its present
+        // form and its older one, and for an MPS server that is not ready or is full.
+        const BUSY: [i32; 5] = [46, 101, 807, 808, 809];
+        match self {
+            Self::Cuda { call: "cuDevicePrimaryCtxRetain", code, .. } => BUSY.contains(code),
+            other => matches!(other, Self::OutOfMemory(_)),
+        }
+    }
+}
+
 /// Returns [`Error::InvalidArgument`] with a formatted message unless the condition holds.
 #[macro_export]
 macro_rules! require {

@@ -181,7 +181,8 @@ impl Driver {
     /// The CUDA major versions whose libraries can run here, best first.
     pub(crate) fn usable_majors(&self) -> &'static [u32] {
         // CUDA 13 dropped the GPUs before Turing.
-        let all_recent = self.devices.iter().all(|device| device.capability >= (7, 5));
+        let mut accepted = self.devices.iter().filter(|device| device.capability >= OLDEST_GPU);
+        let all_recent = accepted.all(|device| device.capability >= (7, 5));
         if self.version.0 >= 13 && all_recent { &[13, 12] } else { &[12] }
     }
 }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use firesteel_core::device::{Platform, RowTask};
 use firesteel_core::preload::{Preloading, Upcoming};
 use firesteel_core::rows::ChunkLayout;
-use firesteel_core::{Meter, Result};
+use firesteel_core::{Error, Meter, Result};
 
 use crate::CudaDevice;
 use crate::compiler::Compiler;
 use crate::cublas::Cublas;
 use crate::cudnn::Cudnn;
-use crate::driver::{DeviceInfo, Driver};
+use crate::driver::{DeviceInfo, Driver, OLDEST_GPU};
 use crate::kernel_cache::KernelCache;
 use crate::kernels::File;
 use crate::library::Search;
@@ -42,6 +42,20 @@ impl Platform for Cuda {
 
     fn device_count(&self) -> Result<usize> {
         self.devices().map(<[_]>::len)
+    }
+
+    fn check_supported(&self, ordinal: usize) -> Result<()> {
+        match self.devices()?.get(ordinal) {
+            Some(DeviceInfo { name, capability, .. }) if *capability < OLDEST_GPU => {
+                let [theirs, oldest] =
+                    [*capability, OLDEST_GPU].map(|it| format!("{}.{}", it.0, it.1));
+                Err(Error::Unavailable(format!(
+                    "GPU {ordinal} is too old: {name} has compute capability {theirs}, and \
+                     Firesteel needs {oldest} or newer"
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn open(&self, ordinal: usize, startup: Arc<Meter>) -> Result<CudaDevice> {
@@ -105,6 +119,9 @@ impl Platform for Cuda {
             report += &format!(
                 "GPU {ordinal}: {name}, compute capability {major}.{minor}, {mebibytes} MiB\n"
             );
+            if let Err(reason) = self.check_supported(ordinal) {
+                report += &format!("{reason}.\n");
+            }
         }
         report
     }

@@ -162,7 +162,8 @@ impl<P: Platform> Context<P> {
         if choice.side == Side::Cpu {
             self.run_on_cpu(product)?;
         } else if let Err(failure) = self.run_on_gpus(product) {
-            self.fall_back(failure, product)?;
+            // The CPU's time would count against the GPU.
+            return self.fall_back(failure, product);
         }
         self.chooser.record(&choice, start.elapsed());
         Ok(())
@@ -242,8 +243,8 @@ impl<P: Platform> Context<P> {
 
     fn fall_back<T: Element>(&self, failure: Failure, product: &Product<'_, T>) -> Result<()> {
         let Failure { error, output_touched } = failure;
-        // Memory may come free again; anything else would fail on every call.
-        if !matches!(error, Error::OutOfMemory(_)) {
+        // Memory and a busy GPU may come free again; anything else would fail on every call.
+        if !error.may_pass() {
             self.cpu_only.store(true, Relaxed);
         }
         if output_touched {

@@ -9,6 +9,7 @@ mod pass;
 mod pipeline;
 mod plan;
 mod resident;
+mod roster;
 mod row_dots;
 mod sequence;
 mod tiling;
@@ -28,6 +29,7 @@ use self::managed::{BorrowedLane, ManagedDevice};
 pub(crate) use self::managed::{MOST_STAGING, Started};
 pub(crate) use self::pass::{find_nearest, sum_rows, total_rows};
 use self::pipeline::Pipeline;
+use self::roster::Absences;
 pub(crate) use self::transfer::Stored;
 use crate::stats::{Activity, Meters};
 use crate::{DeviceChoice, Settings, Site, Stats};
@@ -54,6 +56,7 @@ pub(crate) struct Gpus<P: Platform> {
     memory_limit: Option<usize>,
     staging_limit: usize,
     devices: OnceCell<Vec<ManagedDevice<P::Device>>>,
+    absences: Absences,
     turn: AtomicUsize,
     /// Set once our own kernels have proved unavailable. Their work then goes through the tiles.
     lacks_kernels: AtomicBool,
@@ -73,6 +76,7 @@ impl<P: Platform> Gpus<P> {
             memory_limit: settings.device_memory_limit,
             staging_limit,
             devices: OnceCell::new(),
+            absences: Absences::new(settings.backend),
             turn: AtomicUsize::new(0),
             lacks_kernels: AtomicBool::new(false),
             meters,
@@ -97,6 +101,7 @@ impl<P: Platform> Gpus<P> {
                     "none of the {count} GPUs passes the context's filter of devices"
                 )));
             }
+            let ordinals = self.supported(ordinals)?;
             let manage = |&ordinal: &usize| {
                 require!(
                     ordinal < count,
@@ -118,20 +123,25 @@ impl<P: Platform> Gpus<P> {
         choice: DeviceChoice,
         upcoming: Upcoming<'_>,
     ) -> Result<(usize, Preloading)> {
-        let devices = self.devices()?;
+        let (devices, mut preloading) = (self.devices()?, Preloading::default());
+        let preload = &mut |device: &ManagedDevice<_>| {
+            preloading = self.platform.preload(device.ordinal(), upcoming);
+        };
         let index = match choice {
-            DeviceChoice::Next => self.turn.fetch_add(1, Relaxed) % devices.len(),
-            DeviceChoice::Turn(turn) => turn % devices.len(),
+            DeviceChoice::Next => self.first_to_start(self.turn.fetch_add(1, Relaxed), preload)?,
+            DeviceChoice::Turn(turn) => self.first_to_start(turn, preload)?,
+            // The other GPUs are for other tasks, so none stands in.
             DeviceChoice::Ordinal(ordinal) => {
+                self.platform.check_supported(ordinal)?;
                 let ordinals: Vec<_> = devices.iter().map(ManagedDevice::ordinal).collect();
-                ordinals.iter().position(|&listed| listed == ordinal).ok_or_else(|| {
+                let index = ordinals.iter().position(|&listed| listed == ordinal).ok_or_else(|| {
                     Error::InvalidArgument(format!(
                         "the rows were assigned GPU {ordinal}, but the devices in use are {ordinals:?}"
                     ))
-                })?
+                })?;
+                self.attempt(index, preload).map(|()| index)?
             }
         };
-        let preloading = self.platform.preload(devices[index].ordinal(), upcoming);
         self.started(index)?.device.check_kernels().map(|()| (index, preloading))
     }
 
@@ -191,14 +201,23 @@ impl<P: Platform> Gpus<P> {
         let devices = self.devices()?;
         let extent = product.extent();
         let can_be_shared = extent.batch.max(extent.m).max(extent.n) >= devices.len();
-        let chosen = if extent.flops() >= SPREAD_FLOPS && can_be_shared {
-            devices
-        } else {
-            std::slice::from_ref(&devices[self.turn.fetch_add(1, Relaxed) % devices.len()])
+        let is_for_dots = |device: &ManagedDevice<_>| {
+            row_dots::suits(&product, device.slot_bytes()) && !self.lacks_kernels.load(Relaxed)
         };
-        if let [device] = chosen
-            && row_dots::suits(&product, device.slot_bytes())
-            && !self.lacks_kernels.load(Relaxed)
+        let mut preloading = None;
+        let preload = &mut |device: &ManagedDevice<_>| {
+            if preloading.is_none() && device.started().is_none() && !is_for_dots(device) {
+                preloading = Some(self.platform.preload(device.ordinal(), Upcoming::Products));
+            }
+        };
+        let chosen = if extent.flops() >= SPREAD_FLOPS && can_be_shared {
+            &self.all_to_start(preload)?[..]
+        } else {
+            &[self.first_to_start(self.turn.fetch_add(1, Relaxed), preload)?]
+        };
+        if let &[only] = chosen
+            && let device = &devices[only]
+            && is_for_dots(device)
         {
             match row_dots::multiply(&mut device.borrow_lane(&self.platform)?, crew, &product) {
                 Err(Error::Unavailable(_)) => self.lacks_kernels.store(true, Relaxed),
@@ -206,15 +225,13 @@ impl<P: Platform> Gpus<P> {
             }
         }
 
-        let _preloading = (chosen[0].started().is_none())
-            .then(|| self.platform.preload(chosen[0].ordinal(), Upcoming::Products));
         // The plans keep B on the device and stream A past it, so B should be the smaller.
         let product = if extent.m < extent.n { product.transposed() } else { product };
         // Every call borrows in the devices' order, so none can wait for another in a circle.
         let mut pipelines = Vec::with_capacity(chosen.len());
-        for (index, device) in chosen.iter().enumerate() {
+        for (index, &entry) in chosen.iter().enumerate() {
             let part = product.part(&share(product.extent(), index, chosen.len()));
-            let mut lane = device.borrow_lane(&self.platform)?;
+            let mut lane = devices[entry].borrow_lane(&self.platform)?;
             let tiling = lane.reserve_workspace(part.extent(), T::PRECISION)?;
             pipelines.push(Pipeline::new(lane, part, tiling));
         }
@@ -239,6 +256,7 @@ impl<P: Platform> Gpus<P> {
             let ordinals: Vec<_> =
                 devices.iter().map(|device| device.ordinal().to_string()).collect();
             report += &format!("Devices in use: {}\n", ordinals.join(", "));
+            report += &self.describe_absences(devices);
         }
         report
     }

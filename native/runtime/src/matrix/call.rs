@@ -138,13 +138,25 @@ impl<'a, P: Platform> Call<'a, P> {
 impl<P: Platform> Context<P> {
     /// Where the matrices with this home are computed. Under `auto`, this starts CUDA to find out.
     pub(crate) fn site_of(&self, home: usize) -> Result<Site> {
-        let prepare = || {
-            self.device_to_keep(DeviceChoice::Turn(home), Upcoming::Kernels).map(|it| it.is_some())
-        };
-        let is_on_gpu = home != Storage::<P>::NO_DEVICE
-            && !self.cpu_only.load(Relaxed)
-            && (self.settings.backend == Backend::Gpu
-                || *self.takes_matrices.get_or_try_init(prepare)?);
-        Ok(if is_on_gpu { Site::Device(home % self.gpus.count()?) } else { Site::Host })
+        let takes = self.takes_matrices.get().copied();
+        if home == Storage::<P>::NO_DEVICE || self.cpu_only.load(Relaxed) || takes == Some(false) {
+            return Ok(Site::Host);
+        }
+        if takes == Some(true) || self.settings.backend == Backend::Gpu {
+            return self.gpus.in_turn(home).map(Site::Device);
+        }
+        match self.gpus.prepare(DeviceChoice::Turn(home), Upcoming::Kernels) {
+            Ok((index, _)) => {
+                _ = self.takes_matrices.set(true);
+                Ok(Site::Device(index))
+            }
+            Err(error @ Error::InvalidArgument(_)) => Err(error),
+            Err(cause) => {
+                if !cause.may_pass() {
+                    _ = self.takes_matrices.set(false);
+                }
+                self.fall_back_to(&cause, 0, || Ok(Site::Host))
+            }
+        }
     }
 }

@@ -236,17 +236,16 @@ impl<P: Platform> Matrix<P> {
         lease.add(&self.storage, site, access)
     }
 
-    /// Makes an entry of the device list the home. Without a GPU this does nothing.
+    /// Makes an entry of the device list the home, or another if that one does not start. Without
+    /// a GPU this does nothing.
     pub fn move_to(&self, device: i32) -> Result<()> {
         require!(device >= 0, "device is {device}, but must not be negative");
-        if self.context().site_of(device as usize)? == Site::Host {
-            return Ok(());
-        }
+        let Site::Device(started) = self.context().site_of(device as usize)? else { return Ok(()) };
         let count = self.context().gpus.count()?;
         require!(
             (device as usize) < count,
             "device is {device}, but the context has {count} devices"
         );
-        self.storage.move_to(device as usize)
+        self.storage.move_to(started)
     }
 }

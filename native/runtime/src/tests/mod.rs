@@ -1,5 +1,6 @@
 //! Contexts on simulated devices.
 
+mod absent_devices;
 mod failing_work;
 mod failures;
 mod matrices;

@@ -37,6 +37,8 @@ pub(super) struct State {
     pub(super) is_shortage: AtomicBool,
     /// What the next sequence to be asked has to report.
     pub(super) setback: Mutex<Option<Error>>,
+    /// The ordinals that do not start, each with the driver's status.
+    pub(super) refusals: Mutex<Vec<(usize, i32)>>,
 }
 
 impl std::ops::Deref for Machine {
@@ -63,6 +65,7 @@ impl Machine {
             failure_at,
             is_shortage: AtomicBool::new(false),
             setback: Mutex::new(None),
+            refusals: Mutex::default(),
         }))
     }
 
@@ -90,8 +93,13 @@ impl Platform for Machine {
         Ok(self.devices)
     }
 
-    fn open(&self, _: usize, _: Arc<Meter>) -> Result<Self> {
-        self.operate("open").map(|()| self.clone())
+    fn open(&self, ordinal: usize, _: Arc<Meter>) -> Result<Self> {
+        self.operate("open")?;
+        let call = "cuDevicePrimaryCtxRetain";
+        match self.refusals.lock().iter().find(|refusal| refusal.0 == ordinal) {
+            Some(&(_, code)) => Err(Error::Cuda { call, code, detail: "refused".into() }),
+            None => Ok(self.clone()),
+        }
     }
 
     fn describe(&self) -> String {
