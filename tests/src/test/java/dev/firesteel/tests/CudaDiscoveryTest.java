@@ -6,8 +6,12 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assumptions.assumeFalse;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.firesteel.ComputeContext;
+import dev.firesteel.Precision;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -107,6 +111,77 @@ class CudaDiscoveryTest {
         file + " is there",
         reason,
         "cudaLibraryPath");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "FIRESTEEL_CUDA_LIBRARY_PATH, lib/python3.12/site-packages",
+    "FIRESTEEL_CUDA_LIBRARY_PATH, lib/python3.12/site-packages/nvidia",
+    "FIRESTEEL_CUDA_LIBRARY_PATH, lib/python3.12/site-packages/nvidia/cuda_nvrtc/lib",
+    "VIRTUAL_ENV, ''",
+    "CONDA_PREFIX, ''"
+  })
+  void pipsFoldersForCuda12AreFoundFromAnyOfThem(String variable, String inside)
+      throws IOException {
+    assumeNoRealCublas12();
+    Path packages = folder.resolve("root/lib/python3.12/site-packages/nvidia");
+    Path cublas = Resources.copy("host_cuda.so", packages.resolve("cublas/lib/libcublas.so.12"));
+    Path nvrtc = Resources.copy("host_cuda.so", packages.resolve("cuda_nvrtc/lib/libnvrtc.so.12"));
+    assertContains(
+        withDriver(12_040).variable(variable, folder.resolve("root").resolve(inside)).info(),
+        "cuBLAS: 12.4.4, " + cublas,
+        "NVRTC: 12.4, " + nvrtc);
+  }
+
+  /** The two cuSPARSEs have one file name. */
+  @Test
+  void pipsCuda13IsNotMixedWithIts12() throws IOException {
+    Path packages = folder.resolve("nvidia");
+    for (String file :
+        List.of(
+            "cublas/lib/libcublas.so.12",
+            "cuda_nvrtc/lib/libnvrtc.so.12",
+            "cusparse/lib/libcusparse.so.12",
+            "cu13/lib/libcusparse.so.12",
+            "libcuda.so.1")) {
+      Resources.copy("host_cuda.so", packages.resolve(file));
+    }
+    String output =
+        new ChildJvm()
+            .backend("gpu")
+            .variable("HOST_CUDA_GPUS", 90)
+            .options("-Dfiresteel.cudaLibraryPath=" + packages)
+            .options("-Dfiresteel.kernelCache=" + folder.resolve("kernels"))
+            .run(SparseProduct.class);
+    assertContains(output, packages.resolve("cusparse/lib/libcusparse.so.12").toString());
+    assertFalse(output.contains("cu13"), output);
+  }
+
+  /** Prints where cuSPARSE was loaded from. */
+  public static final class SparseProduct {
+    private SparseProduct() {}
+
+    public static void main(String[] arguments) throws IOException {
+      ComputeContext context = ComputeContext.shared();
+      context
+          .sparseMatrix(1, 1, new int[] {0, 1}, new int[1], new double[1])
+          .multiply(context.zeros(1, 1, Precision.F64));
+      Files.readAllLines(Path.of("/proc/self/maps")).stream()
+          .filter(line -> line.contains("libcusparse"))
+          .forEach(System.out::println);
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"12040, 12, -cu12", "13000, 13, ''"})
+  void theAdviceNamesPackagesThatSuitTheDriver(int version, int major, String ending) {
+    String output = withDriver(version).info();
+    assumeFalse(output.contains("cuBLAS: ") || output.contains("NVRTC: "), "CUDA is installed");
+    assertContains(
+        output,
+        "cuda-version=" + major,
+        "pip's nvidia-cublas" + ending + ",",
+        "pip's nvidia-cuda-nvrtc" + ending + ",");
   }
 
   @Test
