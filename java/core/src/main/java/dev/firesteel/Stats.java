@@ -102,7 +102,7 @@ public final class Stats {
   }
 
   /**
-   * Measures the native host memory held for staging, scratch and resident data.
+   * Measures the native host memory held for staging, scratch, running fits and resident data.
    *
    * @return bytes, never more than the host memory limit
    */
@@ -129,7 +129,7 @@ public final class Stats {
   }
 
   /**
-   * Measures the part of {@link #hostBytes} that holds matrices, buffers and training rows.
+   * Measures the part of {@link #hostBytes} that holds matrices, buffers, training rows and open builders.
    *
    * @return bytes; 0 once all of that is closed
    */
