@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 
 use crate::arrays::{Arrays, JavaElement};
 use crate::entry::{enter, enter_as};
+use crate::jvm::call;
 use crate::native_context;
 use crate::native_library::Method;
 use crate::owned::{self, Owned};
@@ -196,8 +197,24 @@ extern "system" fn ask<'local>(
         let partitions: Vec<_> = rows.iter().map(|(_, partition)| &**partition).collect();
         let message = arrays.get("question", &question)?.to_vec()?;
         let (question, threads) = (Question::decode(&message)?, threads as usize);
-        let grouping = if is_apart { Grouping::Apart } else { Grouping::Together };
-        jvm.new_double_arrays(&rows[0].0.answer(&partitions, &question, threads, grouping)?)
+        let answer =
+            |partitions, grouping| rows[0].0.answer(partitions, &question, threads, grouping);
+        if !is_apart {
+            return jvm.new_double_arrays(&answer(&partitions, Grouping::Together)?);
+        }
+        // Answers move to the heap in groups, so that they never all count against the limit.
+        let all = jvm.new_double_arrays(&vec![Vec::new(); partitions.len()])?;
+        let mut places = 0..;
+        for group in partitions.chunks(rows[0].0.answers_at_once(&question)) {
+            for (values, place) in answer(group, Grouping::Apart)?.iter().zip(&mut places) {
+                jvm.with_frame(|| {
+                    let array = jvm.new_double_array(values)?;
+                    // SAFETY: `all` holds arrays of doubles, one for each partition.
+                    unsafe { call!(jvm, SetObjectArrayElement(all, place, array)) }
+                })?;
+            }
+        }
+        Ok(all)
     })
 }
 

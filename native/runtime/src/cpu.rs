@@ -107,8 +107,7 @@ impl Cpu {
 
     /// Room for such a buffer, or `None` at the limit.
     pub(crate) fn lock(&self, bytes: usize) -> Option<LockedBytes> {
-        let reservation =
-            self.scratch.reserve_after_loans(bytes..=bytes, self.turns.kept_free())?;
+        let reservation = self.reserve_leaving(bytes, true, 0)?;
         self.locked_bytes.fetch_add(bytes, Relaxed);
         Some(LockedBytes { reservation, total: Arc::clone(&self.locked_bytes) })
     }
@@ -119,7 +118,22 @@ impl Cpu {
         self.allocate_leaving(bytes, is_patient, 0)
     }
 
-    /// Does the same, but leaves `for_work` bytes to the work that runs now or later.
+    /// Room for resident data, on the terms of [`allocate_leaving`](Self::allocate_leaving).
+    pub(crate) fn reserve_leaving(
+        &self,
+        size: usize,
+        is_patient: bool,
+        for_work: usize,
+    ) -> Option<Reservation> {
+        let headroom = for_work.saturating_sub(self.turns.held()).max(self.turns.kept_free());
+        if is_patient {
+            self.scratch.reserve_after_loans(size..=size, headroom)
+        } else {
+            self.scratch.reserve(size..=size, headroom)
+        }
+    }
+
+    /// Allocates, but leaves `for_work` bytes to the work that runs now or later.
     pub(crate) fn allocate_leaving(
         &self,
         bytes: usize,
@@ -127,12 +141,7 @@ impl Cpu {
         for_work: usize,
     ) -> Result<Option<ReservedBlock>> {
         let size = HostBlock::size_for(bytes);
-        let headroom = for_work.saturating_sub(self.turns.held()).max(self.turns.kept_free());
-        let reservation = if is_patient {
-            self.scratch.reserve_after_loans(size..=size, headroom)
-        } else {
-            self.scratch.reserve(size..=size, headroom)
-        };
+        let reservation = self.reserve_leaving(size, is_patient, for_work);
         let Some(reservation) = reservation else { return Ok(None) };
         let block = Some(self.meters[Activity::Allocation].time(size, || HostBlock::new(size))?);
         Ok(Some(ReservedBlock {

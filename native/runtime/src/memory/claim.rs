@@ -121,6 +121,21 @@ impl<P: Platform> Context<P> {
         poll().map(|()| None)
     }
 
+    /// Repeats an attempt to keep some bytes on the host, which has failed for want of memory: in
+    /// its turn, and after a collection.
+    pub(crate) fn retry<R>(&self, bytes: usize, attempt: impl Fn() -> Result<R>) -> Result<R> {
+        let mut if_room = || match attempt() {
+            Err(Error::OutOfMemory(_)) => Ok(None),
+            outcome => outcome.map(Some),
+        };
+        let mut in_turn = || self.in_turn((Tenure::Open, bytes), &mut || Ok(()), &mut if_room);
+        if let Some(found) = in_turn()? {
+            return Ok(found);
+        }
+        self.collect();
+        in_turn()?.map_or_else(&attempt, Ok)
+    }
+
     /// Repeats an attempt while only other work is in its way. The caller must not hold the gate.
     pub(super) fn in_turn<R>(
         &self,

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 /// From this many values on, a window is worth a pin and the helpers.
 const SHARED_VALUES: usize = 1 << 19;
-/// The values in a window of sparse rows, and those that a thread widens at once.
+/// The most values in a window of sparse rows, and those that a thread widens at once.
 const CACHED_VALUES: usize = 1 << 16;
 
 /// Labelled rows in a caller's arrays.
@@ -38,6 +38,20 @@ pub struct SparseIndex<'a> {
     pub columns: &'a dyn HostArray<i32>,
 }
 
+/// A batch's rows, in the parts that are read at once.
+pub(super) struct Windows {
+    pub(super) all: Vec<Range<usize>>,
+    /// What the largest takes to read.
+    pub(super) most_bytes: usize,
+    /// What they all take as doubles.
+    pub(super) bytes: usize,
+}
+
+/// What rows take in a buffer.
+pub(super) fn buffered_bytes(kind: Kind, rows: usize, values: usize) -> usize {
+    if kind == Kind::Dense { 16 * rows + 8 * values } else { 20 * rows + 12 * values }
+}
+
 /// Reads windows of batches, and refuses what no model can be fitted to.
 pub(super) struct Reader {
     pub(super) window: RowBuffer,
@@ -48,33 +62,43 @@ pub(super) struct Reader {
 impl<T: Element> Batch<'_, T> {
     /// Checks the lengths and the row pointers, and cuts the rows into windows. Dense
     /// windows have `dense_rows`, but for the `pending` rows that the first one will follow.
+    /// Sparse ones take about `sparse_bytes`, or one row.
     pub(super) fn windows(
         &self,
         width: usize,
         pending: usize,
         dense_rows: usize,
-    ) -> Result<Vec<Range<usize>>> {
+        sparse_bytes: usize,
+    ) -> Result<Windows> {
+        // Floats are copied before they are widened.
+        let narrow = if T::PRECISION == Precision::Single { 4 } else { 0 };
         let (rows, values) = (self.rows, self.values.length());
         let labels = self.labels.length().min(self.weights.map_or(usize::MAX, HostArray::length));
         require!(rows <= labels, "{rows} rows have only {labels} labels or weights");
         let Some(SparseIndex { pointers, columns }) = self.index else {
             require!(rows * width <= values, "{rows} rows of {width} have only {values} values");
             let first = rows.min(dense_rows - pending);
-            return Ok(ranges(0..first, dense_rows)
-                .chain(ranges(first..rows, dense_rows))
-                .collect());
+            let all = ranges(0..first, dense_rows).chain(ranges(first..rows, dense_rows)).collect();
+            let row_bytes = buffered_bytes(Kind::Dense, 1, width);
+            let most_bytes = rows.min(dense_rows) * (row_bytes + narrow * width);
+            return Ok(Windows { all, most_bytes, bytes: rows * row_bytes });
         };
         require!(rows < pointers.length(), "{rows} rows have only {} pointers", pointers.length());
-        let mut windows = Vec::new();
-        for stretch in ranges(0..rows, CACHED_VALUES) {
+        let mut windows = Windows { all: Vec::new(), most_bytes: 0, bytes: 0 };
+        let most = CACHED_VALUES.min(sparse_bytes / buffered_bytes(Kind::Sparse, 1, 1));
+        for stretch in ranges(0..rows, most) {
             let mut ends = vec![0; stretch.len() + 1];
             pointers.read(stretch.start, &mut ends)?;
             check_pointers(&ends, stretch.start, values.min(columns.length()))?;
             let mut first = 0;
             while first < stretch.len() {
-                let fits = |&end: &i32| (end - ends[first]) as usize <= CACHED_VALUES;
+                let fits = |&end: &i32| (end - ends[first]) as usize <= most;
                 let count = ends[first + 1..].partition_point(fits).max(1);
-                windows.push(stretch.start + first..stretch.start + first + count);
+                let values = (ends[first + count] - ends[first]) as usize;
+                let bytes = buffered_bytes(Kind::Sparse, count, values);
+                windows.most_bytes = windows.most_bytes.max(bytes + narrow * values);
+                windows.bytes += bytes;
+                windows.all.push(stretch.start + first..stretch.start + first + count);
                 first += count;
             }
         }

@@ -14,9 +14,6 @@ use super::writer::chunk_bytes;
 use super::{Run, StoredChunk, TakeNearest};
 use crate::Context;
 
-/// The strands' sums that are held at once, unless the threads need more.
-const WAVE_BYTES: usize = 16 << 20;
-
 /// Enough chunks that adding up a strand's sums costs little beside making them.
 pub(super) fn strand_length(work: Work, kind: Kind, chunk_bytes: usize) -> usize {
     let values = match (work, kind) {
@@ -31,7 +28,6 @@ pub(super) struct CpuPass<'a> {
     crew: &'a Crew,
     threads: usize,
     chunk_bytes: usize,
-    memory_limit: usize,
     tables: Tables,
 }
 
@@ -46,16 +42,16 @@ impl<'a> CpuPass<'a> {
             crew: &context.cpu.crew,
             threads,
             chunk_bytes: chunk_bytes(&context.settings),
-            memory_limit: context.settings.host_memory_limit,
             tables: Tables::default(),
         }
     }
 
-    /// The sums of each run.
+    /// The sums of each run. Those of `at_once` strands are held at a time.
     pub(super) fn sum<M: Send + Sync>(
         &self,
         question: &Sums<'_>,
         runs: &[&Run<'_, M>],
+        at_once: usize,
     ) -> Result<Vec<Vec<f64>>> {
         let (work, count) = (question.work(), question.work().sums());
         let strands_of = |index: usize| {
@@ -63,10 +59,9 @@ impl<'a> CpuPass<'a> {
             runs[index].chunks.chunks(length).map(move |strand| (index, strand))
         };
         let strands: Vec<_> = (0..runs.len()).flat_map(strands_of).collect();
-        let threads = self.threads.min(self.memory_limit / 8 / (8 * count)).max(1);
         let mut totals = vec![Vec::new(); runs.len()];
-        for wave in strands.chunks((WAVE_BYTES / (8 * count)).max(threads)) {
-            let sums = self.crew.map(threads, wave.len(), |index| {
+        for wave in strands.chunks(at_once) {
+            let sums = self.crew.map(self.threads, wave.len(), |index| {
                 let ((_, chunks), mut sums) = (wave[index], zeroed(count)?);
                 for chunk in chunks {
                     self.tables.add(on_host(chunk), question, &mut sums);

@@ -85,7 +85,8 @@ impl Listing {
     }
 
     pub(super) fn finish(self) -> Vec<f64> {
-        let records = self.records.concat();
+        let [mut records, later] = self.records;
+        records.extend(later);
         let Some((expected, [dense, sparse])) = self.draws else { return records };
         let distances = dense.distances + sparse.distances;
         let likely =

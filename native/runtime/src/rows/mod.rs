@@ -4,6 +4,7 @@ mod batch;
 mod cpu_pass;
 mod digest;
 mod distances;
+mod footprint;
 mod listing;
 mod partition;
 mod pass;

@@ -6,6 +6,7 @@ use firesteel_cuda::Cuda;
 
 use super::distances::KeptDistances;
 use crate::memory::{MemoryOf, Place};
+use crate::pool::Reservation;
 
 /// Rows that stay resident until dropped, and are summed by the CPU or by one device.
 pub struct Partition<P: Platform = Cuda> {
@@ -34,6 +35,8 @@ pub(crate) struct StoredChunk<M> {
     pub(crate) layout: ChunkLayout,
     pub(crate) bytes: usize,
     pub(super) numbers: Numbers,
+    /// For numbers that are listed.
+    pub(super) _reservation: Option<Reservation>,
     pub(crate) place: Place<M>,
 }
 

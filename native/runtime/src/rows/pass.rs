@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::cpu_pass::CpuPass;
 use super::distances::Distances;
+use super::footprint::PassRoom;
 use super::listing::Listing;
 use super::{Partition, StoredChunk};
 use crate::memory::{MemoryOf, Place};
@@ -18,8 +19,6 @@ use crate::{Context, gpu};
 const SUMS_PER_THREAD: usize = 32 << 10;
 /// The sums that a thread totals at once, which stay in its cache.
 const STRETCH: usize = 2 << 10;
-/// Partitions are summed at once while their sums take no more than this share of the host limit.
-const WAVE_SHARE: usize = 16;
 
 /// What a pass over several partitions returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +58,8 @@ impl<P: Platform> Context<P> {
         for Partition { width, .. } in partitions {
             require!(*width == expected, "rows have {width} features, not {expected}");
         }
+        let room = PassRoom::claim(self, partitions, question, threads, grouping)?;
+        let _promise = room.claim.promise()?;
         let sums = match question {
             Question::Sums(sums) => sums,
             Question::List(list) => {
@@ -66,7 +67,8 @@ impl<P: Platform> Context<P> {
                 let list_all =
                     || self.cpu.crew.map(threads, partitions.len(), list_one).into_iter().collect();
                 let lists: Vec<_> = self.with_room_for(partitions, list_all)?;
-                return Ok(if grouping == Grouping::Apart { lists } else { vec![lists.concat()] });
+                let is_done = grouping == Grouping::Apart || lists.len() == 1;
+                return Ok(if is_done { lists } else { vec![lists.concat()] });
             }
         };
 
@@ -76,10 +78,9 @@ impl<P: Platform> Context<P> {
             return Ok(vec![self.with_room_for(partitions, total)?]);
         }
         let (count, mut totals) = (sums.work().sums(), Vec::new());
-        let wave = (self.settings.host_memory_limit / WAVE_SHARE / (8 * count)).max(1);
-        for partitions in partitions.chunks(wave) {
+        for partitions in partitions.chunks(room.wave) {
             let runs = runs(partitions);
-            let run_sums = self.sum_runs(partitions, &runs, sums, threads)?;
+            let run_sums = self.sum_runs(partitions, &runs, sums, threads, room.strands)?;
             let mut by_partition = vec![Vec::new(); partitions.len()];
             for (run, sums) in runs.iter().zip(&run_sums) {
                 by_partition[run.partition].push(&sums[..]);
@@ -110,6 +111,7 @@ impl<P: Platform> Context<P> {
         runs: &[Run<'_, MemoryOf<P>>],
         sums: &Sums<'_>,
         threads: usize,
+        strands: usize,
     ) -> Result<Vec<Vec<f64>>> {
         let (crew, side_of) = (&self.cpu.crew, |run: &Run<'_, _>| partitions[run.partition].device);
         let mut sides: Vec<_> = runs.iter().map(side_of).collect();
@@ -119,7 +121,7 @@ impl<P: Platform> Context<P> {
             let there: Vec<_> = runs.iter().filter(|run| side_of(run) == sides[side]).collect();
             let sums = match sides[side] {
                 Some(device) => gpu::sum_rows(self.gpus.borrow_lane(device)?, crew, sums, &there),
-                None => CpuPass::new(self, threads).sum(sums, &there),
+                None => CpuPass::new(self, threads).sum(sums, &there, strands),
             };
             sums.map(Vec::into_iter)
         };

@@ -48,6 +48,10 @@ impl Passing {
         Ok(Self { message, chunk_bytes, tables, runs, listing, encoded })
     }
 
+    pub(super) fn question(&self) -> Result<Question<'_>> {
+        Question::decode(&self.message)
+    }
+
     pub(super) fn add(
         &mut self,
         rows: Rows<'_>,

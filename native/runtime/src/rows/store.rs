@@ -21,6 +21,8 @@ pub(super) struct Store<P: Platform> {
     /// Until the side is settled.
     options: Option<RowOptions>,
     bytes: usize,
+    /// What its chunks on the host leave of the limit.
+    pub(super) left_for_work: usize,
     preloading: Preloading,
 }
 
@@ -33,7 +35,13 @@ impl<P: Platform> Store<P> {
             distances: Default::default(),
             chunks: Default::default(),
         };
-        Self { partition, options: Some(options), bytes: 0, preloading: Preloading::default() }
+        Self {
+            partition,
+            options: Some(options),
+            bytes: 0,
+            left_for_work: 0,
+            preloading: Preloading::default(),
+        }
     }
 
     /// Announces further chunks, and moves the partition to a GPU if they make it worth one.
@@ -54,7 +62,8 @@ impl<P: Platform> Store<P> {
             for chunk in std::mem::take(&mut self.partition.chunks).into_iter().flatten() {
                 let bytes = &chunk.on_host().expect("there was no device").bytes[..chunk.bytes];
                 let moved = self.place(context, chunk.layout, &|to| to.copy_from_slice(bytes))?;
-                self.push(chunk.layout, chunk.numbers, moved);
+                self.partition.chunks[chunk.layout.kind as usize]
+                    .push(StoredChunk { place: moved, ..chunk });
             }
         }
         Ok(())
@@ -75,28 +84,41 @@ impl<P: Platform> Store<P> {
         {
             return Ok(Place::Device(region));
         }
-        let block = context.displace(Site::Host, || context.cpu.allocate(bytes, false))?;
-        let mut block = block.ok_or_else(|| {
-            let beyond = if self.partition.device.is_some() { "deviceMemoryLimit and " } else { "" };
-            Error::OutOfMemory(format!(
-                "the rows do not fit under {beyond}hostMemoryLimit, which is {} bytes. Rows and \
-                 matrices hold {} of them, and {bytes} more are needed: raise it, or store the rows as f32",
-                context.settings.host_memory_limit,
-                context.cpu.resident_bytes()
-            ))
-        })?;
+        let allocate = || context.cpu.allocate_leaving(bytes, false, self.left_for_work);
+        let block = context.displace(Site::Host, allocate)?;
+        let mut block = block.ok_or_else(|| self.shortage(context, bytes))?;
         write(&mut block[..bytes]);
         Ok(Place::Host(block))
     }
 
+    fn shortage(&self, context: &Context<P>, bytes: usize) -> Error {
+        let beyond = if self.partition.device.is_some() { "deviceMemoryLimit and " } else { "" };
+        Error::OutOfMemory(format!(
+            "the rows do not fit under {beyond}hostMemoryLimit, which is {} bytes. Rows, builders \
+             and matrices hold {} of them, running work {}, and {bytes} more are needed: raise it, \
+             or store the rows as f32",
+            context.settings.host_memory_limit,
+            context.cpu.resident_bytes(),
+            context.cpu.turns.held()
+        ))
+    }
+
     pub(super) fn push(
         &mut self,
+        context: &Context<P>,
         layout: ChunkLayout,
         numbers: Numbers,
         place: Place<MemoryOf<P>>,
-    ) {
-        let chunk = StoredChunk { layout, bytes: layout.bytes(), numbers, place };
+    ) -> Result<()> {
+        let mut _reservation = None;
+        if let Numbers::Listed(all) = &numbers {
+            let bytes = size_of_val(&all[..]);
+            let reserved = context.cpu.reserve_leaving(bytes, true, self.left_for_work);
+            _reservation = Some(reserved.ok_or_else(|| self.shortage(context, bytes))?);
+        }
+        let chunk = StoredChunk { layout, bytes: layout.bytes(), numbers, _reservation, place };
         self.partition.chunks[layout.kind as usize].push(chunk);
+        Ok(())
     }
 }
 

@@ -5,15 +5,19 @@ use std::cell::Cell;
 use firesteel_core::device::Platform;
 use firesteel_core::rows::{ChunkLayout, Kind, Numbers, RowBuffer, Rows};
 use firesteel_core::{Element, Error, Precision, Result, ranges, require};
+use firesteel_cpu::HostBlock;
+use firesteel_cpu::address_space::Promise;
 use firesteel_cpu::rows::{SparseMoments, encode};
 use firesteel_cuda::Cuda;
 use firesteel_ml::Summary;
 
-use super::batch::Reader;
+use super::batch::{Reader, Windows, buffered_bytes};
 use super::digest::Digest;
+use super::footprint::{Buffers, DIGEST_BYTES, left_for_work};
 use super::passing::Passing;
 use super::store::Store;
 use super::{Batch, Partition};
+use crate::memory::{Claim, Tenure};
 use crate::{Backend, Context, Settings};
 
 /// One huge page. A thread reads, summarises and encodes this much while it is in the cache.
@@ -24,6 +28,12 @@ const ROW_BYTES: usize = 20;
 const CHUNK_SLACK: usize = 144;
 /// More threads than this only queue for memory.
 const MOST_THREADS: usize = 16;
+/// The weights of so many classes are not worth counting.
+const FEW_CLASSES: usize = 128;
+/// Labels from this one on name no class, and a summary keeps nothing for them.
+const MOST_CLASSES: f64 = (1 << 20) as f64;
+/// A writer's threads take no more than one part in this many of the host limit.
+const THREADS_SHARE: usize = 8;
 
 /// Which GPU takes a partition.
 #[derive(Clone, Copy, Debug)]
@@ -81,6 +91,10 @@ pub struct RowWriter<P: Platform = Cuda> {
     /// The rows of each kind that do not fill a chunk yet.
     pending: [RowBuffer; 2],
     chunker: Chunker<P>,
+    buffers: Buffers,
+    /// For all but the stored chunks. Rows that can be supplied again are read in one go, so others
+    /// can wait for them.
+    claim: Claim,
     /// Set while a batch is partly taken in, and for good if that fails.
     is_broken: bool,
 }
@@ -124,7 +138,10 @@ impl<P: Platform> RowWriter<P> {
             )));
         }
         options.threads = options.threads.min(context.settings.threads).clamp(1, MOST_THREADS);
-        Ok(Self {
+        let tenure = if options.can_recompute { Tenure::Step } else { Tenure::Open };
+        let mut writer = Self {
+            buffers: Buffers::default(),
+            claim: Claim::new(context, tenure),
             reader: Reader::new(width, options.storage),
             pending: Kind::ALL.map(|kind| RowBuffer::new(width, kind)),
             chunker: Chunker {
@@ -137,7 +154,11 @@ impl<P: Platform> RowWriter<P> {
                 sink,
             },
             is_broken: false,
-        })
+        };
+        let for_each = writer.chunker.pending_bytes(Kind::Dense) + DIGEST_BYTES * width;
+        writer.chunker.options.threads =
+            options.threads.min(limit / THREADS_SHARE / for_each).max(1);
+        Ok(writer)
     }
 
     /// Takes a batch in. Bad input is refused before any of the batch is taken; after any other
@@ -153,7 +174,10 @@ impl<P: Platform> RowWriter<P> {
         let most_rows = options.threads * self.chunker.dense_rows();
         // A long batch's windows end where chunks do, so that its rows need not wait in between.
         let pending = if batch.rows > most_rows { self.pending[0].labels.len() } else { 0 };
-        let windows = batch.windows(options.width, pending, most_rows)?;
+        let windows = batch.windows(options.width, pending, most_rows, self.chunker.chunk_bytes)?;
+        self.expect(if batch.index.is_some() { Kind::Sparse } else { Kind::Dense }, &windows);
+        self.claim_buffers(context)?;
+        let (_promise, windows) = (self.claim.promise()?, windows.all);
         let is_vetted = windows.len() > 1;
         for window in windows.iter().filter(|_| is_vetted) {
             self.reader.vet(crew, batch, window.clone(), first_number)?;
@@ -161,10 +185,58 @@ impl<P: Platform> RowWriter<P> {
         for window in windows {
             self.reader.read(crew, batch, window, first_number, is_vetted)?;
             self.is_broken = true;
+            self.expect_classes(context)?;
             self.take_window(context)?;
         }
         self.is_broken = false;
         Ok(())
+    }
+
+    /// Notes how far the buffers will grow for a batch.
+    fn expect(&mut self, kind: Kind, windows: &Windows) {
+        let Self { buffers, chunker, .. } = self;
+        let RowOptions { width, threads, can_recompute, .. } = chunker.options;
+        buffers.window = buffers.window.max(windows.most_bytes);
+        let pending = buffers.pending[kind as usize].get_or_insert(0);
+        // A sparse row may be longer than a chunk.
+        let longest = if kind == Kind::Sparse { windows.most_bytes } else { 0 };
+        let full = chunker.pending_bytes(kind).max(longest);
+        *pending = (*pending + windows.bytes).min(full).max(*pending);
+        if kind == Kind::Dense {
+            buffers.digests = buffers.digests.max(threads.min(1 + windows.bytes / full));
+        }
+        // Two that each held a part and wanted more could not take turns, so these ask for all at
+        // once. Rows of the other kind may come too, unless they would be very wide.
+        if can_recompute {
+            let is_narrow = DIGEST_BYTES * width <= chunker.chunk_bytes;
+            for kind in Kind::ALL.into_iter().filter(|&other| other == kind || is_narrow) {
+                let (pending, full) =
+                    (&mut buffers.pending[kind as usize], chunker.pending_bytes(kind));
+                *pending = Some(full).max(*pending);
+                buffers.digests = buffers.digests.max(usize::from(kind == Kind::Dense));
+            }
+            buffers.window = buffers.window.max(chunker.chunk_bytes);
+        }
+    }
+
+    /// A failure breaks the writer.
+    fn claim_buffers(&mut self, context: &Context<P>) -> Result<()> {
+        let width = self.chunker.options.width;
+        let bytes = match &self.chunker.sink {
+            Sink::Answer(passing) => self.buffers.answering(&passing.question()?),
+            _ => self.buffers.summarising(width),
+        };
+        let claimed =
+            self.claim.cover(context, bytes, format_args!("reading rows of {width} features"));
+        self.is_broken |= claimed.is_err();
+        let may_let_go = self.chunker.may_let_go(context);
+        if let Sink::Keep(store) = &mut self.chunker.sink {
+            // A builder's own memory is free again by the time of a fit.
+            let own = if self.chunker.options.can_recompute { 0 } else { bytes };
+            let limit = context.settings.host_memory_limit;
+            store.left_for_work = left_for_work(limit, width, may_let_go).saturating_sub(own);
+        }
+        claimed
     }
 
     /// Whether a batch failed part-way. The writer is then good only for dropping.
@@ -174,6 +246,21 @@ impl<P: Platform> RowWriter<P> {
 
     fn check_usable(&self) -> Result<()> {
         if self.is_broken { Err(Error::Closed("builder")) } else { Ok(()) }
+    }
+
+    /// The summary has a weight for every class up to the window's largest.
+    fn expect_classes(&mut self, context: &Context<P>) -> Result<()> {
+        if self.chunker.options.labels != Labels::Classes {
+            return Ok(());
+        }
+        let known = self.buffers.classes.max(FEW_CLASSES) as f64;
+        let is_new = |label: &&f64| (known..MOST_CLASSES).contains(label) && label.fract() == 0.0;
+        let labels = self.reader.window.labels.iter();
+        let Some(largest) = labels.filter(is_new).map(|&label| label as usize).max() else {
+            return Ok(());
+        };
+        self.buffers.classes = largest + 1;
+        self.claim_buffers(context)
     }
 
     fn take_window(&mut self, context: &Context<P>) -> Result<()> {
@@ -199,17 +286,19 @@ impl<P: Platform> RowWriter<P> {
         Ok(())
     }
 
-    fn flush(mut self, context: &Context<P>) -> Result<Chunker<P>> {
+    /// The caller holds the memory until it has finished.
+    fn flush(mut self, context: &Context<P>) -> Result<(Chunker<P>, (Promise, Claim))> {
         self.check_usable()?;
+        let promise = self.claim.promise()?;
         for pending in &mut self.pending {
             self.chunker.flush(context, pending)?;
         }
-        Ok(self.chunker)
+        Ok((self.chunker, (promise, self.claim)))
     }
 
     /// The summary, and the rows unless they were let go.
     pub fn finish(self, context: &Context<P>) -> Result<(Summary, Option<Partition<P>>)> {
-        let Chunker { mut summary, sparse_moments, sink, .. } = self.flush(context)?;
+        let (Chunker { mut summary, sparse_moments, sink, .. }, _memory) = self.flush(context)?;
         summary.moments.merge(sparse_moments.finish());
         let Sink::Keep(store) = sink else { return Ok((summary, None)) };
         Ok((summary, Some(store.partition)))
@@ -217,8 +306,9 @@ impl<P: Platform> RowWriter<P> {
 
     /// The answer of a writer that was made by [`answering`](Self::answering).
     pub fn finish_answer(self, context: &Context<P>) -> Result<Vec<f64>> {
-        match self.flush(context)? {
-            Chunker { sink: Sink::Answer(passing), .. } => passing.finish(&context.cpu.crew),
+        let (chunker, _memory) = self.flush(context)?;
+        match chunker.sink {
+            Sink::Answer(passing) => passing.finish(&context.cpu.crew),
             _ => Err(Error::Internal("the writer had no question".into())),
         }
     }
@@ -235,6 +325,20 @@ impl<P: Platform> Chunker<P> {
         let row_bytes = self.options.width * self.options.storage.bytes() + ROW_BYTES;
         let rows = ((self.chunk_bytes - CHUNK_SLACK) / row_bytes).max(1);
         rows - rows % (1 << rows.ilog2().saturating_sub(4))
+    }
+
+    /// What a whole chunk takes while it waits, in doubles.
+    fn pending_bytes(&self, kind: Kind) -> usize {
+        let (rows, values) = match kind {
+            Kind::Dense => (self.dense_rows(), self.dense_rows() * self.options.width),
+            Kind::Sparse => (0, self.chunk_bytes / (self.options.storage.bytes() + 4)),
+        };
+        buffered_bytes(kind, rows, values)
+    }
+
+    /// Rows that are let go are summed on the CPU, which `gpu` forbids.
+    fn may_let_go(&self, context: &Context<P>) -> bool {
+        self.options.can_recompute && context.settings.backend != Backend::Gpu
     }
 
     fn take_dense(
@@ -305,8 +409,8 @@ impl<P: Platform> Chunker<P> {
     /// Takes chunks of one kind, each on its own thread.
     fn take_chunks(&mut self, context: &Context<P>, chunks: &[Rows<'_>]) -> Result<()> {
         let Some(&first) = chunks.first() else { return Ok(()) };
-        let (RowOptions { threads, can_recompute, .. }, storage) =
-            (self.options, self.storage(first));
+        let (threads, storage) = (self.options.threads, self.storage(first));
+        let may_let_go = self.may_let_go(context);
         let layouts: Vec<_> = chunks.iter().map(|&rows| ChunkLayout::of(rows, storage)).collect();
         let numbers: Vec<_> = chunks.iter().map(|&rows| self.number(rows)).collect();
         let store = match &mut self.sink {
@@ -334,24 +438,22 @@ impl<P: Platform> Chunker<P> {
             let placed = store.as_ref().map(|store| store.place(context, layout, &write));
             (Digest::of(rows, storage, moments.take()), placed)
         });
-        // Rows that are let go are summed on the CPU, which `gpu` forbids.
-        let may_let_go = can_recompute && context.settings.backend != Backend::Gpu;
-        let is_short =
-            |placed: &Option<Result<_>>| matches!(placed, Some(Err(Error::OutOfMemory(_))));
-        // A collection for each partition that is let go would cost more than it could save.
-        let retries = !may_let_go && results.iter().any(|(_, placed)| is_short(placed));
-        if retries {
-            context.collect();
-        }
         let all = chunks.iter().zip(layouts).zip(numbers).zip(results);
         for (((&rows, layout), numbers), (digest, mut placed)) in all {
-            if let (Sink::Keep(store), true) = (&self.sink, retries && is_short(&placed)) {
+            // A collection for each partition that is let go would cost more than it could save.
+            let retries = !may_let_go && outcome.is_ok();
+            if let (Sink::Keep(store), Some(Err(Error::OutOfMemory(_))), true) =
+                (&self.sink, &placed, retries)
+            {
                 let write = |to: &mut [u8]| _ = encode(rows, layout, to);
-                placed = Some(store.place(context, layout, &write));
+                let bytes = HostBlock::size_for(layout.bytes()) + store.left_for_work;
+                placed = Some(context.retry(bytes, || store.place(context, layout, &write)));
             }
             digest.add_to((&mut self.summary, &mut self.sparse_moments), rows, storage);
             if let (Sink::Keep(store), Some(placed)) = (&mut self.sink, placed) {
-                outcome = outcome.and(placed).map(|place| store.push(layout, numbers, place));
+                outcome = outcome
+                    .and(placed)
+                    .and_then(|place| store.push(context, layout, numbers, place));
             }
         }
         if may_let_go && matches!(outcome, Err(Error::OutOfMemory(_))) {

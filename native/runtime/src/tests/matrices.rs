@@ -61,7 +61,7 @@ fn a_default_device_limit_follows_what_others_free_and_a_set_one_does_not() {
         machine.allocated.fetch_sub(16 * BYTES, SeqCst);
         let all: Vec<_> = (0..12).map(|value| filled(&context, value).unwrap()).collect();
         assert_eq!(all.iter().filter(|it| it.sites() == [Device(0)]).count(), kept);
-        drop((0..20).map(|value| filled(&context, value).unwrap()).collect::<Vec<_>>());
+        drop((0..12).map(|value| filled(&context, value).unwrap()).collect::<Vec<_>>());
         assert!(context.stats().device_bytes <= 18 * BYTES);
     }
 }

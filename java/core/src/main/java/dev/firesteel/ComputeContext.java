@@ -442,9 +442,10 @@ public final class ComputeContext implements AutoCloseable {
     }
 
     /**
-     * Limits the native host memory held for staging, scratch, matrices and training rows. The
-     * default is a quarter of the machine's memory or of the container's limit, or half of what the
-     * Java heap leaves if that is less.
+     * Limits the native host memory held for matrices, training rows, builders, solvers and
+     * staging. Fits that have room alone but not together take turns. The default is a quarter of
+     * the machine's memory or of the container's limit, or half of what the Java heap leaves if
+     * that is less.
      *
      * @param bytes the limit for the whole context
      * @return this builder

@@ -129,7 +129,8 @@ public final class Stats {
   }
 
   /**
-   * Measures the part of {@link #hostBytes} that holds matrices, buffers, training rows and open builders.
+   * Measures the part of {@link #hostBytes} that holds matrices, buffers, training rows and open
+   * builders.
    *
    * @return bytes; 0 once all of that is closed
    */

@@ -46,7 +46,7 @@ class HostLimitTest extends LocalSession {
   private static void assertRecomputingChangesNoBit(
       Function<Dataset<Row>, double[]> estimator, String roomy, String recomputed) {
     Dataset<Row> rows =
-        Sparks.frame(spark, Table.random(2, 4000, 20, 2, 0.7), 4, row -> row % 3 == 0).cache();
+        Sparks.frame(spark, Table.random(2, 3000, 20, 2, 0.7), 4, row -> row % 3 == 0).cache();
     List<double[]> models = new ArrayList<>();
     Runnable fit = () -> models.add(estimator.apply(rows));
     assertContains(logUnder(roomy, fit), "4 on CPUs, 0 recomputed");

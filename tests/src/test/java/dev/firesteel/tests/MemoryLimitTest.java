@@ -2,22 +2,30 @@ package dev.firesteel.tests;
 
 import static dev.firesteel.tests.Checks.assertContains;
 import static dev.firesteel.tests.Checks.resident;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.MemoryExhaustedException;
 import dev.firesteel.Precision;
 import dev.firesteel.ResidentMatrix;
+import dev.firesteel.ResidentSparseMatrix;
 import dev.firesteel.Stats;
 import dev.firesteel.Stats.Activity;
 import dev.firesteel.ml.LogisticTrainer;
 import dev.firesteel.ml.TrainingSet;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
+import java.util.function.Function;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -117,6 +125,96 @@ class MemoryLimitTest {
         assertWithin(context, 16 * MEBIBYTE, 32 * MEBIBYTE);
       }
     }
+  }
+
+  @Test
+  void openBuildersCountAndForgottenOnesAreReclaimed() {
+    double[] values = new Random(1).doubles(10_000).toArray();
+    int[] pointers = IntStream.rangeClosed(0, 100).map(row -> 100 * row).toArray();
+    int[] columns = IntStream.range(0, 10_000).map(entry -> entry % 100).toArray();
+    double[] refused = values.clone();
+    refused[9_999] = Double.NaN;
+    List<Function<ComputeContext, Object>> kinds =
+        List.of(
+            context -> TrainingSet.builder(context, 100).add(values),
+            context -> TrainingSet.builder(context, 100).addSparse(pointers, columns, values),
+            context ->
+                ResidentSparseMatrix.builder(context, 100, Precision.F64)
+                    .addRows(pointers, columns, values),
+            context -> {
+              TrainingSet.Builder builder = TrainingSet.builder(context, 100);
+              try {
+                return builder.add(refused);
+              } catch (IllegalArgumentException e) {
+                return builder;
+              }
+            });
+    for (Function<ComputeContext, Object> kind : kinds) {
+      try (ComputeContext context = Checks.on(Backend.CPU).hostMemoryLimit(8 * MEBIBYTE).build()) {
+        List<Object> open = new ArrayList<>();
+        Executable fillUp =
+            () -> IntStream.range(0, 500).forEach(i -> open.add(kind.apply(context)));
+        assertContains(
+            assertThrows(MemoryExhaustedException.class, fillUp).getMessage(), "hostMemoryLimit");
+        assertTrue(open.size() > 10 && resident(context) >= 8L * values.length * open.size());
+        assertWithin(context, 0, 8 * MEBIBYTE);
+        open.clear();
+        IntStream.range(0, 10).forEach(i -> open.add(kind.apply(context)));
+        assertTrue(resident(context) < 4 * MEBIBYTE);
+      }
+    }
+  }
+
+  @Test
+  void withoutAGpuNothingIsSetAsideForStaging() {
+    assumeFalse(Checks.hasGpu());
+    try (ComputeContext context = limited(MEBIBYTE, 16 * MEBIBYTE).build()) {
+      assertEquals(14 << 17, context.zeros(14 << 17, 1, Precision.F64).fill(1).sum());
+    }
+    try (ComputeContext context = limited(MEBIBYTE, 16 * MEBIBYTE).build()) {
+      assertEquals(
+          12_000, TrainingSet.builder(context, 100).add(new double[1_200_000]).build().numRows());
+    }
+  }
+
+  @Test
+  void aSparseMatrixThatFillsMostOfTheLimitIsReadBackEitherWay() {
+    int side = 400;
+    int[] pointers = IntStream.rangeClosed(0, side).map(row -> side * row).toArray();
+    int[] columns = IntStream.range(0, side * side).map(entry -> entry % side).toArray();
+    double[] values = IntStream.range(0, side * side).asDoubleStream().toArray();
+    try (ComputeContext context = Checks.on(Backend.CPU).hostMemoryLimit(3 * MEBIBYTE).build()) {
+      ResidentSparseMatrix matrix =
+          ResidentSparseMatrix.builder(context, side, Precision.F64)
+              .addRows(pointers, columns, values)
+              .build();
+      for (boolean isTransposed : new boolean[] {false, true}) {
+        int[] readPointers = new int[side + 1];
+        int[] readColumns = new int[side * side];
+        double[] read = new double[side * side];
+        (isTransposed ? matrix.transpose() : matrix).read(readPointers, readColumns, read);
+        assertArrayEquals(pointers, readPointers);
+        assertArrayEquals(columns, readColumns);
+        assertArrayEquals(
+            DoubleStream.of(values)
+                .map(at -> isTransposed ? at % side * side + (int) at / side : at)
+                .toArray(),
+            read);
+      }
+    }
+  }
+
+  @Test
+  void anExhaustedAddressSpaceIsAnException() {
+    assumeTrue(Files.isExecutable(Path.of("/usr/bin/prlimit")));
+    // The JVM itself dies if it cannot map memory, so it gets no cause to.
+    String output =
+        new ChildJvm()
+            .backend("cpu")
+            .options("-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
+            .run(AddressSpace.class);
+    assertContains(output, "raise ulimit -v");
+    assertEquals(6, output.lines().filter(line -> line.startsWith("fitted")).count(), output);
   }
 
   @Test

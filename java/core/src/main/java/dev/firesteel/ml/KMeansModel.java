@@ -186,7 +186,7 @@ public final class KMeansModel implements Serializable {
 
   private int[] assign(UnaryOperator<TrainingSet.Builder> add) {
     try (TrainingSet.Builder builder = TrainingSet.builder(ComputeContext.shared(), features);
-        TrainingSet set = add.apply(builder.forAssigning()).build()) {
+        TrainingSet set = add.apply(builder).build()) {
       if (set.numRows() == 0) {
         return new int[0];
       }

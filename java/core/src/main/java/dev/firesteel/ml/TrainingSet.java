@@ -125,7 +125,6 @@ public final class TrainingSet implements AutoCloseable {
     private boolean storesFloats;
     private boolean isClosed;
     private long unlabelled;
-    private int labelKind = NativeRows.CLASSES;
     private Rows rows;
 
     private Builder(ComputeContext context, int features) {
@@ -136,6 +135,10 @@ public final class TrainingSet implements AutoCloseable {
     /**
      * Stores the features as floats, which halves the memory and the time of a pass. Sums are still
      * taken in doubles. The default is to store doubles, whatever type the batches have.
+     *
+     * <p>Each value is rounded to the nearest float. Dense rows stay doubles if their first chunk
+     * has a feature that floats would blur, such as timestamps; if only later rows show that, a fit
+     * is refused.
      *
      * @return this builder
      * @throws IllegalStateException if rows have been added
@@ -373,12 +376,6 @@ public final class TrainingSet implements AutoCloseable {
       return this;
     }
 
-    /** For rows that will only be assigned to clusters, and are then stored exactly. */
-    Builder forAssigning() {
-      labelKind = NativeRows.NUMBERS;
-      return this;
-    }
-
     private Builder withoutLabels(int count) {
       unlabelled += count;
       return this;
@@ -411,7 +408,8 @@ public final class TrainingSet implements AutoCloseable {
         rows =
             new Rows(
                 context,
-                NativeRows.open(owner, features, storesFloats, threads, any, any, labelKind, null));
+                NativeRows.open(
+                    owner, features, storesFloats, threads, any, any, NativeRows.CLASSES, null));
       }
       return rows;
     }
