@@ -1,6 +1,7 @@
 //! The native side of Firesteel's Java classes: one module for each class, and what they share.
 
 mod arrays;
+mod brief_pins;
 mod byte_buffers;
 mod collector;
 mod entry;

@@ -11,7 +11,7 @@ use jni::objects::{JDoubleArray, JObject};
 use jni::sys::{JNIEnv, jarray, jdouble};
 
 use crate::arrays::{self, Arrays};
-use crate::collector;
+use crate::brief_pins;
 use crate::entry::enter;
 use crate::native_context;
 use crate::pins::Pin;
@@ -72,11 +72,11 @@ unsafe fn score_directly(
         if !context.scores_point_directly(features) || arrays::length(env, weights) != features {
             return None;
         }
-        collector::briefly(features, || {
-            let data = Pin::new(env, data, Access::Read).ok()?;
+        let score = |data: &Pin| {
             let weights = Pin::new(env, weights, Access::Read).ok()?;
             Some(score_point(data.cells(features), weights.cells(features), intercept))
-        })
+        };
+        brief_pins::with_pin(features, || Pin::new(env, data, Access::Read), score).ok()?
     }
 }
 

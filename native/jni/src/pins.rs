@@ -13,7 +13,7 @@ use std::{ptr, slice};
 use firesteel_core::{Access, Error, Result};
 use jni::sys::{JNI_ABORT, JNIEnv, jarray};
 
-use crate::collector::{self, STALL};
+use crate::collector;
 
 /// The width of a histogram bucket. The last one also counts everything longer.
 pub(crate) const BUCKET: Duration = Duration::from_micros(50);
@@ -76,28 +76,16 @@ impl Drop for Pin {
 }
 
 /// Runs `visit` under a thread's outermost pin, making way for the collector before and after.
-pub(crate) fn with_outermost(
+pub(crate) fn with_outermost<R>(
     pin: impl Fn() -> Result<Pin>,
-    visit: impl FnOnce(&Pin),
-) -> Result<()> {
-    collector::wait_for_turn();
-    let asked = Instant::now();
-    let mut held = pin()?;
-    let mut pinned = Instant::now();
-    if pinned - asked > STALL {
-        drop(held);
-        collector::after_stall();
-        collector::wait_for_turn();
-        held = pin()?;
-        pinned = Instant::now();
-    }
-    visit(&held);
+    visit: impl FnOnce(&Pin) -> R,
+) -> Result<R> {
+    let (held, pinned) = collector::pin_in_turn(pin)?;
+    let result = visit(&held);
     let visited = Instant::now();
     drop(held);
-    if visited.elapsed() > STALL {
-        collector::after_stall();
-    }
+    collector::note_wait(visited.elapsed());
     let bucket = ((visited - pinned).as_micros() as u64 / BUCKET.as_micros() as u64) as usize;
     DURATIONS[bucket.min(DURATIONS.len() - 1)].fetch_add(1, Relaxed);
-    Ok(())
+    Ok(result)
 }

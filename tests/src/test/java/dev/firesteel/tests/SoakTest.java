@@ -37,10 +37,6 @@ class SoakTest {
             .options("-Dfiresteel.hostMemoryLimit=1g", "-Dfiresteel.deviceMemoryLimit=1g")
             .options("-XX:ErrorFile=" + crashes.resolve("hs_err.log"))
             .allow(Duration.ofMinutes(3).plusSeconds(seconds));
-    if (Runtime.version().feature() < 22) {
-      // As docs/configuration.md advises for more threads than cores.
-      jvm.options("-XX:+UnlockDiagnosticVMOptions", "-XX:GCLockerRetryAllocationCount=100");
-    }
     String output = jvm.run(SoakProgram.class, "" + seconds, ending);
     assertContains(output, "leaving with work in flight");
     assertFalse(output.contains("panicked"), output);

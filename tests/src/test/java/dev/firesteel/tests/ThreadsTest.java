@@ -124,4 +124,10 @@ class ThreadsTest {
     assertContains(output, "Pause Young", "Pause Full", "survived");
     assertFalse(output.contains("System.gc()"), output);
   }
+
+  @Test
+  void aCrowdOfCallersBesideAFullHeapCausesNoOutOfMemoryError() {
+    ChildJvm jvm = new ChildJvm().backend("cpu").options("-XX:+UseG1GC", "-Xmx256m");
+    assertContains(jvm.run(CrowdedHeap.class), "survived");
+  }
 }
