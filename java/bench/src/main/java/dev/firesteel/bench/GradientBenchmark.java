@@ -27,6 +27,9 @@ final class GradientBenchmark {
 
   private final long values;
 
+  /** What is added to every value of dense rows, for the pass to subtract. */
+  private double offset;
+
   private GradientBenchmark(int width, int sets, boolean asFloats, int stored, long values) {
     this.width = width;
     this.sets = sets;
@@ -47,8 +50,16 @@ final class GradientBenchmark {
     long sparse = 400_000_000L / Benchmarks.SHRINK;
     new GradientBenchmark(256, 1, true, 0, VALUES).report(Double.NaN, 0);
     new GradientBenchmark(256, 10, false, 0, VALUES).report(Double.NaN, 0);
+    new GradientBenchmark(256, 1, false, 0, VALUES).offsetBy(1024).report(Double.NaN, 0);
+    new GradientBenchmark(256, 1, true, 0, VALUES).offsetBy(8).report(Double.NaN, 0);
+    new GradientBenchmark(256, 10, false, 0, VALUES).offsetBy(1024).report(Double.NaN, 0);
     new GradientBenchmark(100_000, 1, false, 50, sparse).report(Double.NaN, 0);
     new GradientBenchmark(100_000, 10, false, 50, sparse / 4).report(Double.NaN, 0);
+  }
+
+  private GradientBenchmark offsetBy(double offset) {
+    this.offset = offset;
+    return this;
   }
 
   private static double[] timePeer(int[] widths) throws IOException {
@@ -71,7 +82,7 @@ final class GradientBenchmark {
     long count = values / perRow;
     int batchRows = (int) Math.min(count, BATCH_VALUES / perRow);
     SplittableRandom random = new SplittableRandom(1);
-    double[] batch = random.doubles((long) batchRows * perRow, -1, 1).toArray();
+    double[] batch = random.doubles((long) batchRows * perRow, offset - 1, offset + 1).toArray();
     double[] labels = random.ints(batchRows, 0, Math.max(sets, 2)).asDoubleStream().toArray();
     int[] pointers = stored > 0 ? new int[batchRows + 1] : null;
     int[] columns = stored > 0 ? new int[batch.length] : null;
@@ -84,9 +95,10 @@ final class GradientBenchmark {
     double[] bounds = DoubleStream.generate(() -> count).limit(width).toArray();
     double[] point =
         Stream.of(
-                new double[] {0, model.length + 1, width, sets, 0},
+                new double[] {0, model.length + 1, width, sets, 0, 0},
                 model,
-                new double[width],
+                new double[] {offset == 0 ? 0 : 1},
+                DoubleStream.generate(() -> offset).limit(offset == 0 ? 0 : width).toArray(),
                 bounds)
             .flatMapToDouble(DoubleStream::of)
             .toArray();
@@ -132,10 +144,11 @@ final class GradientBenchmark {
     Timing.row(
         String.format(
             Locale.ROOT,
-            "%,d x %,d %s%s%s",
+            "%,d x %,d %s%s%s%s",
             count,
             width,
             asFloats ? "f32" : "f64",
+            offset == 0 ? "" : ", with an offset",
             stored > 0 ? ", " + stored + " to a row" : "",
             sets > 1 ? ", " + sets + " classes" : ""),
         Timing.show(loading),
@@ -156,7 +169,8 @@ final class GradientBenchmark {
       margins[first + set] = model[width * sets + set];
       for (int at = 0; at < length; at++) {
         margins[first + set] +=
-            batch[start + at] * model[(columns == null ? at : columns[start + at]) * sets + set];
+            (batch[start + at] - offset)
+                * model[(columns == null ? at : columns[start + at]) * sets + set];
       }
     }
     return Math.log(Arrays.stream(margins).map(Math::exp).sum()) - margins[label];
