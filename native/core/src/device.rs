@@ -286,6 +286,8 @@ pub struct RowTask {
     pub kind: Kind,
     /// That of all the chunks.
     pub precision: Precision,
+    /// Whether any chunk has weights.
+    pub is_weighted: bool,
     /// How many features have an origin that is not 0.
     pub centred: usize,
     /// The scratch memory to stay under, besides the slots', if the sums' size allows.

@@ -136,11 +136,11 @@ __device__ void add_fixed(Fixed* sum, double scaled) { atomicAdd(sum, __double2l
 // rounding takes from a small term goes to a second sum, which lies `apart` further on.
 constexpr double FINENESS = 1 << 30;
 
-__device__ void add_fixed(Fixed* sum, double scaled, const Chunk& chunk, size_t apart) {
+template <bool IS_FINE>
+__device__ void add_fixed(Fixed* sum, double scaled, size_t apart) {
   add_fixed(sum, scaled);
-  if (chunk.is_weighted && fabs(scaled) < FINENESS) {
+  if (IS_FINE && fabs(scaled) < FINENESS)
     add_fixed(sum + apart, (scaled - rint(scaled)) * FINENESS);
-  }
 }
 
 // The total of one sum's copies, which lie `count` apart, still scaled.
@@ -150,8 +150,8 @@ __device__ double sum_copies(const Fixed* sum, unsigned copies, size_t count) {
   return static_cast<long long>(total);
 }
 
-// The same with the second sums, which follow all the copies.
-__device__ double sum_fine_copies(const Fixed* sum, unsigned copies, size_t count) {
-  return sum_copies(sum, copies, count) +
-         sum_copies(sum + copies * count, copies, count) / FINENESS;
+// The same with any second sums, which follow all the copies.
+__device__ double sum_copies(const Fixed* sum, unsigned copies, size_t count, bool is_fine) {
+  const double low = is_fine ? sum_copies(sum + copies * count, copies, count) : 0.0;
+  return sum_copies(sum, copies, count) + low / FINENESS;
 }

@@ -29,7 +29,7 @@ __device__ Best search_exactly(const VALUE* row, double scale, unsigned width, c
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     nearest(const __grid_constant__ Chunks chunks, unsigned width, unsigned count,
             unsigned is_cosine, const __grid_constant__ Model model,
-            const double* __restrict__ origin, Found found) {
+            const double* __restrict__ origin, Found found, Fixed*, unsigned) {
   // The centres' columns for two steps.
   __shared__ __align__(16) double staged[2][CENTRES][PITCH];
   const Tile tile(chunks, blockIdx.x, BLOCK / WARP * 8 * LANE_ROWS);

@@ -1,4 +1,8 @@
 // The nearest centres of sparse rows, and the sums of each cluster's rows, in integers.
+//
+// The bounds of the features give those their scales, and the search adds each row. But that would
+// round away a cluster that is light, or whose values are small beside another's. So if ANCHORED,
+// the search finds each cluster's largest term, and `add_rows` follows with a scale for each.
 
 // The centres that a lane takes in one sweep over a row.
 constexpr unsigned EACH = 4;
@@ -29,10 +33,19 @@ __device__ double measure_exactly(const SparseRow<false>& row, double scale, con
   return sum_lanes(stored) + fmax(mass - sum_lanes(covered), 0.0);
 }
 
+// A row less its cluster's anchors.
+__device__ SparseRow<true> anchored_row(const Chunk& chunk, unsigned row, const Model& model,
+                                        unsigned width, unsigned cluster) {
+  const double* list = model.anchored + cluster * (model.most_anchored + 1);
+  return {chunk, row, {model.anchors + size_t{cluster} * width, list + 1, size_t(*list)}};
+}
+
 // A warp takes a row, with its lanes across the centres. Every row stores the origin's features.
-extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
-    nearest(const __grid_constant__ Chunks chunks, unsigned, unsigned count, unsigned is_cosine,
-            const __grid_constant__ Model model, const double* __restrict__ origin, Found found) {
+// `sums` has the largest terms if ANCHORED, and else some copies of the sums, or none.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    nearest(const __grid_constant__ Chunks chunks, unsigned width, unsigned count,
+            unsigned is_cosine, const __grid_constant__ Model model,
+            const double* __restrict__ origin, Found found, Fixed* sums, unsigned copies) {
   const unsigned lane = threadIdx.x % WARP, warp = (blockIdx.x * BLOCK + threadIdx.x) / WARP;
 
   for (unsigned index = warp; index < chunks.tiles; index += gridDim.x * (BLOCK / WARP)) {
@@ -74,71 +87,72 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
       }
       verdict.correct(exact, is_cosine);
     }
-    if (lane == 0) verdict.write(found, tile.first_slot, tile.chunk.weight(tile.first_row));
-  }
-}
+    const double weight = tile.chunk.weight(tile.first_row), factor = weight * verdict.scale;
+    if (lane == 0) verdict.write(found, tile.first_slot, weight);
+    if (copies == 0) continue;
 
-// The scales of one cluster's integer sums. One scale for all clusters would round away a cluster
-// that is light, or whose values are small beside another's.
-struct Scales {
-  double of_cluster;
-  const double* of_features;
-  const double* anchors;
-
-  // A row differs from the anchors by at most its distance from the centre and the centre's reach.
-  // By Cauchy and Schwarz, the mean distance is at most the root mean square.
-  __device__ Scales(const Model& model, const double* tallies, unsigned cluster, unsigned width,
-                    bool is_cosine)
-      : of_features(model.scales), anchors(model.anchors + size_t{cluster} * width) {
-    const double weight = tallies[cluster * TALLIES], cost = tallies[cluster * TALLIES + 2];
-    // The last term stands for distances whose squares underflow.
-    const double reach = model.reaches[cluster] + sqrt(cost / weight) + 1e-150;
-    const double bound = weight * (is_cosine ? 1.0 : reach);
-    // A power of 2 keeps whole numbers exact.
-    of_cluster = scalbn(1.0, 60 - ilogb(fmax(bound, 1e-280)));
-  }
-
-  // A feature's own bound is that of its values, and not of their differences from an anchor.
-  __device__ double of(unsigned feature) const {
-    const bool has_anchor = ANCHORED && anchors[feature] != 0.0;
-    return has_anchor ? of_cluster : fmax(of_cluster, of_features[feature]);
-  }
-};
-
-// GROUP lanes take a row. `tallies` include those of these chunks.
-extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
-    add_rows(const __grid_constant__ Chunks chunks, unsigned width, unsigned count,
-             unsigned is_cosine, const __grid_constant__ Model model, Found found,
-             const double* __restrict__ tallies, Fixed* __restrict__ all_sums, unsigned copies) {
-  const unsigned lane = threadIdx.x % WARP, warp = (blockIdx.x * BLOCK + threadIdx.x) / WARP;
-  for (unsigned index = warp; index < chunks.tiles; index += gridDim.x * (BLOCK / WARP)) {
-    const Tile tile(chunks, index, WARP / GROUP);
-    const unsigned own = tile.first_row + lane / GROUP, slot = tile.first_slot + lane / GROUP;
-    if (own >= tile.chunk.rows) continue;
-    const unsigned cluster = __ldg(found.centres + slot);
-    const double factor = __ldg(found.factors + slot);
-    const Scales scales(model, tallies, cluster, width, is_cosine);
-    const double* anchored = model.anchored + cluster * (model.most_anchored + 1);
-    const Origin anchors{scales.anchors, anchored + 1, ANCHORED ? size_t(*anchored) : 0};
-    const SparseRow<ANCHORED> row(tile.chunk, own, anchors);
-    Fixed* sums = all_sums + (size_t{warp % copies} * count + cluster) * width;
-    for (unsigned at = row.begin + lane % GROUP; at < row.end; at += GROUP) {
-      const Entry entry = row.entry(at, true);
-      add_fixed(sums + entry.column, factor * entry.value * scales.of(entry.column));
+    if (ANCHORED) {
+      const auto terms = anchored_row(tile.chunk, tile.first_row, model, width, verdict.centre);
+      for (unsigned at = terms.begin + lane; at < terms.end; at += WARP) {
+        // Doubles that are not negative are ordered as their bits are.
+        const Fixed size = __double_as_longlong(fabs(factor * terms.entry(at).value));
+        if (size > __ldcg(sums + verdict.centre)) atomicMax(sums + verdict.centre, size);
+      }
+    } else {
+      Fixed* own = sums + (size_t{warp % copies} * count + verdict.centre) * width;
+      for (unsigned at = row.begin + lane; at < row.end; at += WARP) {
+        const Entry entry = row.entry(at);
+        add_fixed(own + entry.column, factor * entry.value * __ldg(model.scales + entry.column));
+      }
     }
   }
 }
 
-// Moves the copies of the integer sums into the totals, as the next chunks will have other scales.
-extern "C" __global__ void unscale(Fixed* __restrict__ sums, unsigned copies, unsigned width,
-                                   unsigned count, unsigned is_cosine,
-                                   const __grid_constant__ Model model,
-                                   const double* __restrict__ tallies, double* __restrict__ totals,
-                                   unsigned is_first) {
-  const unsigned index = blockIdx.x * BLOCK + threadIdx.x, all = count * width;
-  if (index >= all) return;
-  double sum = sum_copies(sums + index, copies, all);
-  for (unsigned copy = 0; copy < copies; copy++) sums[size_t{copy} * all + index] = 0;
-  if (sum != 0) sum /= Scales(model, tallies, index / width, width, is_cosine).of(index % width);
+// The clusters' largest terms in these chunks, and their tallies up to and with these chunks.
+struct Sizes {
+  const double *largest, *tallies;
+};
+
+// The scale of one of a cluster's sums. It is a power of 2, which keeps whole numbers exact.
+__device__ double scale_of(const Model& model, Sizes sizes, unsigned width, unsigned cluster,
+                           unsigned feature) {
+  const double of_feature = __ldg(model.scales + feature);
+  if (!ANCHORED) return of_feature;
+  const double bound = sizes.largest[cluster] * sizes.tallies[cluster * TALLIES + 1];
+  const double of_cluster = scalbn(1.0, 61 - ilogb(fmax(bound, 1e-280)));
+  // A feature's bound is that of its values, and not of their differences from an anchor.
+  const bool has_anchor = model.anchors[size_t{cluster} * width + feature] != 0.0;
+  return has_anchor ? of_cluster : fmax(of_cluster, of_feature);
+}
+
+// A warp takes a row.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    add_rows(const __grid_constant__ Chunks chunks, unsigned width, unsigned count,
+             const __grid_constant__ Model model, Found found, Sizes sizes,
+             Fixed* __restrict__ sums, unsigned copies) {
+  const unsigned lane = threadIdx.x % WARP, warp = (blockIdx.x * BLOCK + threadIdx.x) / WARP;
+  for (unsigned index = warp; index < chunks.tiles; index += gridDim.x * (BLOCK / WARP)) {
+    const Tile tile(chunks, index, 1);
+    if (tile.is_empty()) continue;
+    const unsigned cluster = __ldg(found.centres + tile.first_slot);
+    const double factor = __ldg(found.factors + tile.first_slot);
+    const auto terms = anchored_row(tile.chunk, tile.first_row, model, width, cluster);
+    Fixed* own = sums + (size_t{warp % copies} * count + cluster) * width;
+    for (unsigned at = terms.begin + lane; at < terms.end; at += WARP) {
+      const Entry entry = terms.entry(at, true);
+      const double scale = scale_of(model, sizes, width, cluster, entry.column);
+      add_fixed(own + entry.column, factor * entry.value * scale);
+    }
+  }
+}
+
+// Adds the copies of the integer sums to the totals, with their scales undone.
+extern "C" __global__ void unscale(const Fixed* __restrict__ sums, unsigned copies, unsigned width,
+                                   unsigned count, const __grid_constant__ Model model, Sizes sizes,
+                                   double* __restrict__ totals, unsigned is_first) {
+  const unsigned index = blockIdx.x * BLOCK + threadIdx.x;
+  if (index >= count * width) return;
+  double sum = sum_copies(sums + index, copies, count * width);
+  if (sum != 0) sum /= scale_of(model, sizes, width, index / width, index % width);
   add_partial(totals + index, sum, is_first);
 }

@@ -55,12 +55,12 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 #pragma unroll
     for (unsigned k = 0; k < KEPT; k++) {
       if (kept[k] != 0.0)
-        add_fixed(gradient + kept_columns[k], term.residual * kept[k], chunk, apart);
+        add_fixed<FINE>(gradient + kept_columns[k], term.residual * kept[k], apart);
     }
     for (unsigned at = begin + KEPT * GROUP; at < end; at += GROUP) {
       const Entry entry = entries.entry(at);
-      add_fixed(gradient + entry.column, term.residual * (entry.value * model[entry.column].y),
-                chunk, apart);
+      add_fixed<FINE>(gradient + entry.column,
+                      term.residual * (entry.value * model[entry.column].y), apart);
     }
   }
   residuals = sum_lanes(residuals);
@@ -133,8 +133,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 #pragma unroll 4
       for (unsigned at = begin; at < end; at += WARP / GROUP) {
         const Entry entry = entries.entry(at);
-        add_fixed(gradient + entry.column * sets + set,
-                  residual * (entry.value * feature(entry)[sets]), chunk, apart);
+        add_fixed<FINE>(gradient + entry.column * sets + set,
+                        residual * (entry.value * feature(entry)[sets]), apart);
       }
     }
     __syncwarp();

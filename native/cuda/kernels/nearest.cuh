@@ -4,7 +4,7 @@ __device__ double infinity() { return __longlong_as_double(0x7ff0000000000000ull
 
 // The addresses of ModelParts, with the Clustering's lengths for two of them.
 struct Model {
-  const double *norms, *scales, *values, *leading, *reaches, *anchors, *anchored;
+  const double *norms, *scales, *values, *leading, *anchors, *anchored;
   size_t leading_length, most_anchored;
 };
 

@@ -195,8 +195,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
       const Entry own = scaled(first + lane);
       const double weighted = weight * own.value;
       if (first + lane < end) {
-        add_fixed(singles + own.column, weighted * scales[width], chunk, apart);
-        add_fixed(singles + width + own.column, weighted * label, chunk, apart);
+        add_fixed<FINE>(singles + own.column, weighted * scales[width], apart);
+        add_fixed<FINE>(singles + width + own.column, weighted * label, apart);
       }
       for (unsigned later_first = first; later_first < end; later_first += WARP) {
         const Entry later = scaled(later_first + lane);
@@ -206,9 +206,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
           if (first + lane > later_first + source || (CENTRED && product == 0.0)) continue;
           // The stored columns rise, but the origin's come after them all.
           const bool is_turned = CENTRED && other < own.column;
-          add_fixed(
+          add_fixed<FINE>(
               pairs + triangle(is_turned ? own.column : other) + (is_turned ? other : own.column),
-              product, chunk, apart);
+              product, apart);
         }
       }
     }
@@ -218,10 +218,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 // Sums the copies of the integer sums, and undoes the scales of both factors.
 extern "C" __global__ void unscale(const Fixed* __restrict__ sums, unsigned copies, unsigned count,
                                    unsigned width, const double* __restrict__ model,
-                                   double* __restrict__ totals) {
+                                   double* __restrict__ totals, unsigned is_fine) {
   const unsigned index = blockIdx.x * BLOCK + threadIdx.x;
   if (index >= count) return;
   const Pair pair(index, width);
-  const double sum = sum_fine_copies(sums + index, copies, count);
+  const double sum = sum_copies(sums + index, copies, count, is_fine);
   totals[index] = sum == 0 ? 0.0 : sum / model[1 + pair.row] / model[1 + pair.column];
 }

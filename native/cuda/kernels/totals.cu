@@ -37,9 +37,9 @@ extern "C" __global__ void sum_short_columns(const double* partials, unsigned ro
 // Sums the copies of the integer gradient of sparse rows, and undoes each feature's scale.
 extern "C" __global__ void unscale(const Fixed* __restrict__ gradients, unsigned copies,
                                    unsigned count, unsigned sets, const double* __restrict__ model,
-                                   double* __restrict__ totals) {
+                                   double* __restrict__ totals, unsigned is_fine) {
   const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= count) return;
-  const double sum = sum_fine_copies(gradients + index, copies, count);
+  const double sum = sum_copies(gradients + index, copies, count, is_fine);
   totals[index] = sum == 0 ? 0.0 : sum / model[size_t{index / sets} * (sets + 1) + sets];
 }

@@ -80,9 +80,17 @@ impl Platform for Cuda {
                 return threads;
             }
             Upcoming::Kernels => {}
-            Upcoming::Rows(ChunkLayout { kind, precision, rows, values, .. }, works) => {
+            Upcoming::Rows(ChunkLayout { kind, precision, rows, values, is_weighted }, works) => {
                 for &work in works {
-                    let task = RowTask { work, kind, precision, centred: 0, budget: 0, slots: 1 };
+                    let task = RowTask {
+                        work,
+                        kind,
+                        precision,
+                        is_weighted,
+                        centred: 0,
+                        budget: 0,
+                        slots: 1,
+                    };
                     programs.extend(plan(&task, multiprocessors).programs(values / rows));
                 }
             }

@@ -17,8 +17,8 @@ pub struct Clustering {
     pub is_cosine: bool,
     /// The length of each centre's list of [`Leading`] features.
     pub leading: usize,
-    /// The most [anchors](Centres::anchors) of one cluster that are not 0.
-    pub anchored: usize,
+    /// The most [anchors](Centres::anchors) of one cluster that are not 0, if there are any.
+    pub anchored: Option<usize>,
 }
 
 /// Where the parts of [`Centres::model_for`] start. The norms come first.
@@ -31,8 +31,6 @@ pub struct ModelParts {
     pub values: usize,
     /// For sparse rows, each centre's [`Leading`] features.
     pub leading: usize,
-    /// For sparse rows, the greatest difference of each centre from its anchors.
-    pub reaches: usize,
     /// The anchors, if there are any.
     pub anchors: usize,
     /// For sparse rows with anchors, `anchored + 1` numbers for each cluster: how many of its
@@ -53,7 +51,7 @@ impl Clustering {
     pub fn model_parts(self, kind: Kind) -> ModelParts {
         let Self { width, count, .. } = self;
         let (sparse, anchored) =
-            (usize::from(kind == Kind::Sparse), usize::from(self.anchored > 0));
+            (usize::from(kind == Kind::Sparse), usize::from(self.anchored.is_some()));
         let block = if kind == Kind::Dense { Self::BLOCK } else { 1 };
         let mut end = count.next_multiple_of(block);
         let mut next = |length: usize| {
@@ -64,9 +62,8 @@ impl Clustering {
             scales: next(sparse * width),
             values: next(count * width.next_multiple_of(block)),
             leading: next(sparse * count * self.leading * Leading::NUMBERS),
-            reaches: next(sparse * count),
             anchors: next(anchored * count * width),
-            anchored: next(sparse * anchored * count * (self.anchored + 1)),
+            anchored: next(sparse * anchored * count * (self.anchored.unwrap_or(0) + 1)),
             end: next(0),
         }
     }
@@ -95,8 +92,9 @@ pub struct Centres<'a> {
     pub norms: &'a [f64],
     /// Centre by centre, less the origin.
     pub values: &'a [f64],
-    /// Cluster by cluster, what to subtract from the rows that are summed; or none if all are 0.
-    /// A sparse row costs as if it stored every feature whose anchor is not 0.
+    /// Cluster by cluster, what to subtract from the rows that are summed; or none.
+    /// A sparse row costs as if it stored every feature whose anchor is not 0. With anchors, even
+    /// zeros, a device also fits its integer sums to each cluster, and not only to the bounds.
     pub anchors: &'a [f64],
 }
 
@@ -112,7 +110,7 @@ impl Centres<'_> {
             summed,
             is_cosine: self.is_cosine,
             leading: self.longest_row.min(width) + 1,
-            anchored: anchored.max().unwrap_or(0),
+            anchored: anchored.max(),
         }
     }
 
@@ -137,7 +135,6 @@ impl Centres<'_> {
     pub fn model_for(&self, kind: Kind) -> Vec<f64> {
         let size = self.clustering();
         let (parts, centres) = (size.model_parts(kind), self.values.chunks_exact(size.width));
-        let anchors = if size.anchored > 0 { self.anchors } else { &[] };
         let mut model = Vec::with_capacity(parts.end);
         model.extend(self.norms);
         if kind == Kind::Dense {
@@ -148,7 +145,7 @@ impl Centres<'_> {
                 }
             }
             model.resize(parts.anchors, 0.0);
-            model.extend(anchors);
+            model.extend(self.anchors);
             return model;
         }
         model.extend(self.bounds.iter().copied().map(fixed_scale));
@@ -156,26 +153,14 @@ impl Centres<'_> {
         for centre in centres {
             model.extend(Leading::list(centre, size.leading).iter().flat_map(Leading::numbers));
         }
-        model.extend((0..size.count).map(|centre| self.reach(centre)));
-        model.extend(anchors);
-        for anchors in anchors.chunks_exact(size.width) {
-            let end = model.len() + size.anchored + 1;
+        model.extend(self.anchors);
+        for anchors in self.anchors.chunks_exact(size.width) {
+            let end = model.len() + size.anchored.unwrap_or(0) + 1;
             model.push(centred_features(anchors).count() as f64);
             model.extend(centred_features(anchors).map(f64::from));
             model.resize(end, 0.0);
         }
         model
-    }
-
-    /// See [`ModelParts::reaches`].
-    fn reach(&self, centre: usize) -> f64 {
-        let span = centre * self.origin.len()..(centre + 1) * self.origin.len();
-        let parts = self.values[span.clone()].iter().zip(self.origin).map(|(part, at)| part + at);
-        let greater = |most: f64, part: f64| if part.abs() > most { part.abs() } else { most };
-        match self.anchors.get(span) {
-            Some(anchors) => parts.zip(anchors).map(|(part, at)| part - at).fold(0.0, greater),
-            None => parts.fold(0.0, greater),
-        }
     }
 }
 

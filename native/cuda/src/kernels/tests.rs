@@ -44,16 +44,18 @@ fn row_programs() -> Vec<Program> {
             })
         };
         works.push(Work::Gradient(Shape { width: 5, sets: size }, Loss::Logistic));
-        works.extend([Work::Scatter(size), clusters(0), clusters(1)]);
+        works.extend([Work::Scatter(size), clusters(None), clusters(Some(1))]);
     }
     let mut programs = Vec::new();
     for work in works {
         for kind in Kind::ALL {
-            for (precision, centred) in
-                [Precision::Single, Precision::Double].into_iter().flat_map(|it| [(it, 0), (it, 1)])
-            {
-                let plan =
-                    plan(&RowTask { work, kind, precision, centred, budget: 0, slots: 1 }, 1);
+            for variant in 0..8 {
+                let precision = [Precision::Single, Precision::Double][variant % 2];
+                let (is_weighted, centred) = (variant & 2 > 0, variant / 4);
+                let plan = plan(
+                    &RowTask { work, kind, precision, is_weighted, centred, budget: 0, slots: 1 },
+                    1,
+                );
                 programs.extend([1, 12, 24, 48, 96].into_iter().flat_map(|it| plan.programs(it)));
             }
         }

@@ -5,7 +5,7 @@ use firesteel_core::pass::{Clustering, ModelParts};
 use firesteel_core::rows::Kind;
 
 use super::launcher::Placed;
-use super::{BLOCK, Launcher, Plan, Room, SPARSE_THREADS, WARP};
+use super::{BLOCK, Launcher, Plan, Room, WARP};
 use crate::kernels::{File, Program, arguments, narrow};
 
 /// The rows in a tile of `clusters_gather.cu`, and the columns that each lane takes.
@@ -14,9 +14,6 @@ const GATHERED_COLUMNS: usize = 8;
 const GATHERERS_AT_ONCE: usize = 4;
 /// Clusters differ in size, so their blocks come in several waves.
 const GATHERING_WAVES: usize = 3;
-
-/// The lanes that add one sparse row to its cluster's sums.
-const SCATTERING_LANES: usize = 16;
 
 /// The threads in a block of `clusters_dense.cu`, and the rows that they take.
 const SWEEP_THREADS: usize = 128;
@@ -82,10 +79,8 @@ impl ClusterPlan {
             return Program {
                 file: File::ClustersSparse(precision),
                 macros: vec![
-                    ("ANCHORED", usize::from(self.size.anchored > 0)),
-                    ("GROUP", SCATTERING_LANES),
+                    ("ANCHORED", usize::from(self.size.anchored.is_some())),
                     ("BLOCK", BLOCK),
-                    ("BLOCKS_AT_ONCE", SPARSE_THREADS / BLOCK),
                 ],
             };
         };
@@ -96,7 +91,7 @@ impl ClusterPlan {
 
     fn gather_program(&self) -> Program {
         let macros = vec![
-            ("ANCHORED", usize::from(self.gathered.summed > 0 && self.size.anchored > 0)),
+            ("ANCHORED", usize::from(self.gathered.summed > 0 && self.size.anchored.is_some())),
             ("GROUP", group(self.gathered)),
             ("BLOCK", BLOCK),
             ("BLOCKS_AT_ONCE", GATHERERS_AT_ONCE),
@@ -105,37 +100,52 @@ impl ClusterPlan {
     }
 
     /// `Model` of `nearest.cuh`.
-    fn model(&self, on: &Launcher<'_>) -> [u64; 9] {
-        let ModelParts { scales, values, leading, reaches, anchors, anchored, .. } =
+    fn model(&self, on: &Launcher<'_>) -> [u64; 8] {
+        let ModelParts { scales, values, leading, anchors, anchored, .. } =
             self.size.model_parts(self.room.task.kind);
-        let parts = [0, scales, values, leading, reaches, anchors, anchored];
-        let mut model = [0; 9];
-        model[..7].copy_from_slice(&parts.map(|start| on.model + 8 * start as u64));
-        model[7..].copy_from_slice(&[self.size.leading as u64, self.size.anchored as u64]);
-        model
+        let at = |start: usize| on.model + 8 * start as u64;
+        let (length, most) = (self.size.leading as u64, self.size.anchored.unwrap_or(0) as u64);
+        [at(0), at(scales), at(values), at(leading), at(anchors), at(anchored), length, most]
     }
 
-    /// Adds sparse rows to their clusters' sums, once their tallies have been gathered.
-    fn scatter(&self, on: &Launcher<'_>, chunks: &[Placed<'_>], is_first: u32) -> Result<()> {
+    /// Whether each call's sparse rows are summed with scales of their own.
+    fn is_rescaled(&self) -> bool {
+        self.copies > 0 && self.size.anchored.is_some()
+    }
+
+    /// `Sizes` of `clusters_sparse.cu`.
+    fn sizes(&self, on: &Launcher<'_>) -> [u64; 2] {
+        [on.scratch[5], on.sum(self.size.count * self.size.summed)]
+    }
+
+    fn total_gathered(&self, on: &Launcher<'_>) -> Result<()> {
+        let (gathered, scattered) = (self.gathered.sums(), self.size.sums() - self.gathered.sums());
+        // SAFETY: the sizes are those of `arrays`.
+        unsafe { on.sum_columns(on.scratch[4], [self.splits, gathered], on.sum(scattered)) }
+    }
+
+    /// Adds sparse rows to their clusters' sums, once they have been gathered.
+    fn add_rescaled(&self, on: &Launcher<'_>, chunks: &[Placed<'_>], is_first: u32) -> Result<()> {
+        self.total_gathered(on)?;
         let (found, fixed) = ([0, 1, 2].map(|it| on.scratch[it]), on.scratch[3]);
-        let (scattered, model) = (self.size.count * self.size.width, self.model(on));
-        let (width, totals, tallies) = (on.width, on.sum(0), on.sum(scattered));
+        let (tiled, width, model, sizes) =
+            (on.tiled(chunks, 1), on.width, self.model(on), self.sizes(on));
         let [count, copies] = [self.size.count, self.copies].map(narrow);
-        let (is_cosine, tiled) =
-            (u32::from(self.size.is_cosine), on.tiled(chunks, WARP / SCATTERING_LANES));
-        let add = arguments![tiled, width, count, is_cosine, model, found, tallies, fixed, copies];
-        let unscale =
-            arguments![fixed, copies, width, count, is_cosine, model, tallies, totals, is_first];
-        let program = self.search_program();
-        // SAFETY: the arguments are the kernels', the sizes those of `arrays`, and see `Launcher`.
-        unsafe {
-            if is_first == 1 {
-                on.clear(fixed, self.arrays()[3])?;
-            }
-            self.total(on)?;
-            on.launch((&program, c"add_rows"), (self.room.sparse_blocks(), BLOCK), add)?;
-            on.launch((&program, c"unscale"), (scattered.div_ceil(BLOCK), BLOCK), unscale)
-        }
+        let arguments = arguments![tiled, width, count, model, found, sizes, fixed, copies];
+        let grid = (self.room.sparse_blocks(), BLOCK);
+        // SAFETY: the arguments are the kernel's, and see `Launcher`.
+        unsafe { on.launch((&self.search_program(), c"add_rows"), grid, arguments)? };
+        self.unscale(on, is_first)
+    }
+
+    fn unscale(&self, on: &Launcher<'_>, is_first: u32) -> Result<()> {
+        let (fixed, width, model, sizes) =
+            (on.scratch[3], on.width, self.model(on), self.sizes(on));
+        let ([count, copies], totals) = ([self.size.count, self.copies].map(narrow), on.sum(0));
+        let arguments = arguments![fixed, copies, width, count, model, sizes, totals, is_first];
+        let grid = ((self.size.count * self.size.width).div_ceil(BLOCK), BLOCK);
+        // SAFETY: the arguments are the kernel's, and the sizes those of `arrays`.
+        unsafe { on.launch((&self.search_program(), c"unscale"), grid, arguments) }
     }
 }
 
@@ -150,7 +160,7 @@ fn blocks_each(gathered: Clustering) -> usize {
 }
 
 impl Plan for ClusterPlan {
-    /// The three arrays of `Found`, the integer sums, and the gathered ones.
+    /// The three arrays of `Found`, the integer sums, the gathered ones, and the clusters' largest terms.
     fn arrays(&self) -> Vec<usize> {
         let (slots, scattered) = (self.room.task.slots, self.size.count * self.size.summed);
         vec![
@@ -159,6 +169,7 @@ impl Plan for ClusterPlan {
             slots,
             self.copies * scattered,
             self.splits * self.gathered.sums(),
+            self.size.count,
         ]
     }
 
@@ -172,9 +183,20 @@ impl Plan for ClusterPlan {
         let tiled = on.tiled(chunks, self.sweep.map_or(1, |_| SWEPT_ROWS));
         let sparse_grid = (self.room.sparse_blocks(), BLOCK);
         let grid = self.sweep.map_or(sparse_grid, |_| (tiled.tiles as usize, SWEEP_THREADS));
-        let arguments = arguments![tiled, width, count, is_cosine, model, origin, found];
-        // SAFETY: the arguments are the kernels', and see `Launcher`.
-        unsafe { on.launch((&self.search_program(), c"nearest"), grid, arguments)? };
+        let (fixed, largest, copies) = (on.scratch[3], on.scratch[5], narrow(self.copies));
+        let sums = if self.is_rescaled() { largest } else { fixed };
+        let arguments =
+            arguments![tiled, width, count, is_cosine, model, origin, found, sums, copies];
+        // SAFETY: the arguments are the kernels', the sizes those of `arrays`, and see `Launcher`.
+        unsafe {
+            if self.is_rescaled() {
+                on.clear(largest, self.size.count)?;
+            }
+            if self.is_rescaled() || (is_first == 1 && copies > 0) {
+                on.clear(fixed, self.arrays()[3])?;
+            }
+            on.launch((&self.search_program(), c"nearest"), grid, arguments)?;
+        }
         if splits == 0 {
             return Ok(());
         }
@@ -183,13 +205,14 @@ impl Plan for ClusterPlan {
         let arguments = arguments![tiled, summed, count, model, found, splits, partials, is_first];
         // SAFETY: the arguments are the kernel's, and see `Launcher`.
         unsafe { on.launch((&self.gather_program(), c"gather"), grid, arguments)? };
-        if self.copies > 0 { self.scatter(on, chunks, is_first) } else { Ok(()) }
+        if self.is_rescaled() { self.add_rescaled(on, chunks, is_first) } else { Ok(()) }
     }
 
     fn total(&self, on: &Launcher<'_>) -> Result<()> {
-        let (gathered, scattered) = (self.gathered.sums(), self.size.sums() - self.gathered.sums());
-        // SAFETY: the sizes are those of `arrays`.
-        unsafe { on.sum_columns(on.scratch[4], [self.splits, gathered], on.sum(scattered)) }
+        if self.copies > 0 && !self.is_rescaled() {
+            self.unscale(on, 1)?;
+        }
+        self.total_gathered(on)
     }
 
     fn programs(&self, _: usize) -> Vec<Program> {

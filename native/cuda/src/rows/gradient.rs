@@ -4,7 +4,7 @@ use firesteel_core::Result;
 
 use super::gradient_plan::{Dense, Fused, GradientPlan, Method};
 use super::launcher::Placed;
-use super::{BLOCK, FINE_SUMS, Launcher, Plan, WARP};
+use super::{BLOCK, Launcher, Plan, WARP, integers_in_sum};
 use crate::kernels::{File, Program, arguments, narrow};
 
 impl Plan for GradientPlan {
@@ -18,7 +18,7 @@ impl Plan for GradientPlan {
             }
             Method::Sparse { copies } => {
                 vec![
-                    FINE_SUMS * copies * shape.coefficients(),
+                    integers_in_sum(&self.task) * copies * shape.coefficients(),
                     self.warps() * (sets + 1),
                     self.warps() * sets,
                 ]

@@ -5,7 +5,7 @@ use firesteel_core::device::RowTask;
 use firesteel_core::pass::{Loss, Shape};
 use firesteel_core::rows::Kind;
 
-use super::{BLOCK, FINE_SUMS, Room, SPARSE_THREADS, WARP};
+use super::{BLOCK, Room, SPARSE_THREADS, WARP, integers_in_sum};
 use crate::kernels::{File, Program};
 
 /// The threads on a multiprocessor that leave each of them 128 registers.
@@ -77,7 +77,7 @@ impl GradientPlan {
         let Room { task: task @ RowTask { kind, precision, centred, .. }, multiprocessors } = room;
         let (afford, warps) = (|wanted, elements| room.afford(wanted, elements), BLOCK / WARP);
         let (blocks, method) = if kind == Kind::Sparse {
-            let copies = room.copies(shape.coefficients(), FINE_SUMS);
+            let copies = room.copies(shape.coefficients(), integers_in_sum(&task));
             (afford(room.sparse_blocks(), warps * (2 * sets + 1)), Method::Sparse { copies })
         } else if sets == 1 && width <= WIDEST_FUSED {
             let fused = Fused::new(width, precision, centred > 0);
@@ -118,7 +118,10 @@ impl GradientPlan {
                 (File::GradientDense(self.task.precision), BLOCK, DENSE_THREADS, macros)
             }
             Method::Sparse { .. } => {
-                let macros = vec![("GROUP", self.sparse_group(values_per_row))];
+                let macros = vec![
+                    ("GROUP", self.sparse_group(values_per_row)),
+                    ("FINE", integers_in_sum(&self.task) - 1),
+                ];
                 (File::GradientSparse(self.task.precision), BLOCK, SPARSE_THREADS, macros)
             }
         };

@@ -168,7 +168,8 @@ impl<'a> Launcher<'a> {
         let (grid, Self { model, sums, .. }) = ((count.div_ceil(BLOCK), BLOCK), self);
         let ([copies, count, size], model, sums) =
             ([copies, count, size].map(narrow), *model, *sums);
-        let arguments = arguments![fixed, copies, count, size, model, sums];
+        let is_fine = u32::from(self.pass.task.is_weighted);
+        let arguments = arguments![fixed, copies, count, size, model, sums, is_fine];
         // SAFETY: the arguments are the kernel's, and the rest is the caller's promise.
         unsafe { self.launch((program, c"unscale"), grid, arguments) }
     }

@@ -8,6 +8,7 @@ mod scatter;
 
 use firesteel_core::Result;
 use firesteel_core::device::{RowTask, Work};
+use firesteel_core::rows::Kind;
 
 pub(crate) use self::launcher::Launcher;
 use self::launcher::Placed;
@@ -21,8 +22,6 @@ const BLOCK: usize = 256;
 const SPARSE_THREADS: usize = 1024;
 /// Integer sums are copied until there are about this many.
 const SPREAD_ELEMENTS: usize = 1 << 18;
-/// The integers in a sum that keeps the low bits of small terms. See `chunks.cuh`.
-const FINE_SUMS: usize = 2;
 
 /// Which kernels take a task, in what grids, and with how much scratch memory.
 pub(crate) trait Plan {
@@ -49,6 +48,11 @@ pub(crate) fn plan(task: &RowTask, multiprocessors: usize) -> Box<dyn Plan> {
         Work::Clusters(size) => Box::new(clusters::ClusterPlan::new(room, size, true)),
         Work::Nearest(size) => Box::new(clusters::ClusterPlan::new(room, size, false)),
     }
+}
+
+/// The integers in a sum over sparse rows. Weighted rows have a second; see `chunks.cuh`.
+fn integers_in_sum(task: &RowTask) -> usize {
+    1 + usize::from(task.kind == Kind::Sparse && task.is_weighted)
 }
 
 /// A task, and the device that it has.

@@ -7,7 +7,7 @@ use firesteel_core::pass::{Scatter, triangle};
 use firesteel_core::rows::Kind;
 
 use super::launcher::Placed;
-use super::{BLOCK, FINE_SUMS, Launcher, Plan, Room};
+use super::{BLOCK, Launcher, Plan, Room, integers_in_sum};
 use crate::kernels::{File, Program, arguments, narrow};
 
 /// As in the kernel.
@@ -23,14 +23,16 @@ pub(super) struct ScatterPlan {
     width: usize,
     /// Shares of dense rows, or copies of the integer sums of sparse ones.
     partials: usize,
+    integers: usize,
     grid: (usize, usize),
 }
 
 impl ScatterPlan {
     pub(super) fn new(room: Room, width: usize) -> Self {
         let (kind, sums) = (room.task.kind, Scatter::sums(width));
+        let integers = integers_in_sum(&room.task);
         let (partials, grid) = if kind == Kind::Sparse {
-            (room.copies(sums, FINE_SUMS), (room.sparse_blocks(), BLOCK))
+            (room.copies(sums, integers), (room.sparse_blocks(), BLOCK))
         } else {
             let squares = triangle(width.div_ceil(SIDE));
             let at_once = room.multiprocessors * SQUARES_AT_ONCE;
@@ -48,19 +50,19 @@ impl ScatterPlan {
         let macros = vec![
             ("VECTOR", vector),
             ("CENTRED", usize::from(room.task.centred > 0)),
+            ("FINE", integers - 1),
             ("BLOCK", BLOCK),
             ("SQUARES_AT_ONCE", SQUARES_AT_ONCE),
         ];
         let program = Program { file: File::Scatter(room.task.precision), macros };
-        Self { kind, program, width, partials, grid }
+        Self { kind, program, width, partials, integers, grid }
     }
 }
 
 impl Plan for ScatterPlan {
     /// The partial sums.
     fn arrays(&self) -> Vec<usize> {
-        let each = if self.kind == Kind::Sparse { FINE_SUMS } else { 1 };
-        vec![each * self.partials * Scatter::sums(self.width)]
+        vec![self.integers * self.partials * Scatter::sums(self.width)]
     }
 
     fn add(&self, on: &Launcher<'_>, chunks: &[Placed<'_>], is_first: bool) -> Result<()> {

@@ -4,6 +4,8 @@ mod reduction;
 mod seeding;
 mod update;
 
+use std::collections::HashMap;
+
 use firesteel_core::pass::{Centres, Clustering, Generator, List, Question, RowId, Sums, dot};
 use firesteel_core::{Error, Result, require};
 
@@ -136,6 +138,24 @@ fn origin_among(parts: impl Iterator<Item = f64>) -> f64 {
     }
 }
 
+/// Refuses two centres that differ, but only by values whose squares underflow.
+fn check_apart(centres: &[f64], width: usize) -> Result<()> {
+    if !centres.iter().fold(false, |any, &part| any | (part != 0.0 && is_short(part))) {
+        return Ok(());
+    }
+    let mut by_visible_parts = HashMap::new();
+    for centre in centres.chunks_exact(width) {
+        let visible = centre.iter().map(|&part| if is_short(part) { 0 } else { part.to_bits() });
+        let twin = by_visible_parts.entry(visible.collect::<Vec<_>>()).or_insert(centre);
+        if let Some(feature) = twin.iter().zip(centre).position(|(theirs, own)| theirs != own) {
+            return Err(Error::InvalidArgument(format!(
+                "feature {feature} is too small: the distance between two centres underflows"
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// The rows, and how passes see them.
 struct Rows<'a> {
     passes: &'a mut dyn Passes,
@@ -208,14 +228,8 @@ impl<'a> Rows<'a> {
             norms.push(if is_cosine { 0.0 } else { dot(centre, centre) });
             require!(norms[index].is_finite(), "centre {index} is too large: its square overflows");
         }
-        let (mut differences, first) = (values.iter().enumerate(), &values[..width]);
-        if differences.clone().all(|(at, part)| is_short(part - first[at % width]))
-            && let Some((at, _)) = differences.find(|&(at, part)| *part != first[at % width])
-        {
-            return Err(Error::InvalidArgument(format!(
-                "feature {} varies too little among the centres: their distances underflow",
-                at % width
-            )));
+        if !is_cosine {
+            check_apart(&values, width)?;
         }
         ask(
             self.passes,

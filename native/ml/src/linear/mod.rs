@@ -185,7 +185,7 @@ impl Space<'_> {
             iterate(&equations, passes)?
         };
         let is_cut_short = algebra.is_none() && outcome.history.len() > self.settings.max_iter;
-        if !equations.is_well_conditioned(&inverse) {
+        if !inverse.is_well_conditioned {
             outcome.converged =
                 !is_cut_short && refinement::refine(self, &inverse, passes, &mut outcome)?;
         }

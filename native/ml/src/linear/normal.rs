@@ -57,7 +57,16 @@ impl Equations {
             let factor = factor(&mut self.a)?.filter(|it| damping > 0.0 || self.is_regular(it));
             if let Some(factor) = factor {
                 self.set_diagonal(|j| plain[j]);
-                return Ok(Inverse { factor, is_exact: damping == 0.0 });
+                let inflations = own_diagonal(&factor, width).into_iter().zip(&plain);
+                let inflation =
+                    inflations.map(|(own, variance)| own * variance).fold(0.0, f64::max);
+                let is_exact = damping == 0.0;
+                return Ok(Inverse {
+                    factor,
+                    is_exact,
+                    is_well_conditioned: is_exact && inflation <= MOST_INFLATION,
+                    is_near_singular: !is_exact || inflation * LEAST_OWN_SHARE > 1.0,
+                });
             }
         }
         Err(Error::InvalidArgument("the features' products overflow: rescale the rows".into()))
@@ -70,13 +79,6 @@ impl Equations {
         let (_, gradient) = space.penalise(&position, self.loss(&position));
         add_scaled(-1.0, &inverse.apply(&gradient), &mut position);
         position
-    }
-
-    /// Whether the equations hold the digits that the rows do.
-    pub(super) fn is_well_conditioned(&self, inverse: &Inverse) -> bool {
-        let variances = self.a.iter().step_by(self.b.len() + 1);
-        let mut inflations = inverse.own_diagonal(self.b.len()).into_iter().zip(variances);
-        inverse.is_exact && inflations.all(|(own, variance)| own * variance <= MOST_INFLATION)
     }
 
     fn set_diagonal(&mut self, value: impl Fn(usize) -> f64) {
@@ -108,11 +110,24 @@ fn symmetric_product(lower: &[f64], x: &[f64]) -> Vec<f64> {
     product
 }
 
+/// That of A⁻¹, from the inverse factor.
+fn own_diagonal(factor: &[f64], width: usize) -> Vec<f64> {
+    let mut diagonal = vec![0.0; width];
+    for row in rows(factor, width) {
+        diagonal.iter_mut().zip(row).for_each(|(sum, element)| *sum += element * element);
+    }
+    diagonal
+}
+
 /// A⁻¹, as the inverse of its Cholesky factor.
 pub(super) struct Inverse {
     factor: Vec<f64>,
     /// Or else A is singular but for rounding, and was damped.
     pub(super) is_exact: bool,
+    /// Whether A holds the digits that the rows do.
+    pub(super) is_well_conditioned: bool,
+    /// Whether A may hold none of them along some direction.
+    pub(super) is_near_singular: bool,
 }
 
 impl Inverse {
@@ -124,18 +139,10 @@ impl Inverse {
         product
     }
 
-    fn own_diagonal(&self, width: usize) -> Vec<f64> {
-        let mut diagonal = vec![0.0; width];
-        for row in rows(&self.factor, width) {
-            diagonal.iter_mut().zip(row).for_each(|(sum, element)| *sum += element * element);
-        }
-        diagonal
-    }
-
     /// In the features' own units. The rows say nothing of a constant feature's coefficient.
     pub(super) fn diagonal(&self, space: &Space<'_>) -> Vec<f64> {
         let (features, moments) = (&space.features, &space.summary.moments);
-        let mut diagonal = self.own_diagonal(features.len());
+        let mut diagonal = own_diagonal(&self.factor, features.len());
         for (element, feature) in diagonal.iter_mut().zip(features) {
             let scale = if feature.scale == 0.0 { f64::INFINITY } else { feature.scale };
             *element *= scale * scale / moments.weight;

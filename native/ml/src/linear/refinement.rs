@@ -18,14 +18,44 @@ const MOST_ROUNDS: usize = 40;
 /// The error of a pass's gradient, as a share of the residuals' size. No smaller slope is followed,
 /// so features that depend on each other exactly keep the coefficients that they came with.
 const SUM_ROUNDING: f64 = 256.0 * f64::EPSILON;
-/// A curvature is measured this many times further out than the position, where even a very flat
-/// direction's residuals dwarf the labels.
-const REACH: f64 = 1e12;
+/// A curvature is measured this far out, where even the flattest direction's predictions dwarf
+/// the labels.
+const REACH: f64 = 1e24;
 /// After a relative move this small there is nothing left to find.
 const LEAST_MOVE: f64 = 1e-11;
+/// Features depend on each other exactly along a direction with less curvature than this.
+const NO_CURVATURE: f64 = 1e-28;
 
-/// One of the conjugate directions.
+/// Moves the outcome to the optimum. Returns whether that is known to within the tolerance.
+pub(super) fn refine(
+    space: &Space<'_>,
+    inverse: &Inverse,
+    passes: &mut dyn Passes,
+    outcome: &mut Outcome,
+) -> Result<bool> {
+    let rows = Residuals::new(space)?;
+    let mut refinement = Refinement { space, inverse, rows, passes, directions: Vec::new() };
+    let (converged, objective) = refinement.run(&mut outcome.position)?;
+    let history = &mut outcome.history;
+    let has_fallen = objective < history[history.len() - 1] * (1.0 - USUAL_TOLERANCE);
+    if has_fallen && history.len() <= space.settings.max_iter {
+        passes.report(history.len(), objective)?;
+        history.push(objective);
+    }
+    Ok(converged)
+}
+
+struct Refinement<'a> {
+    space: &'a Space<'a>,
+    inverse: &'a Inverse,
+    rows: Residuals<'a>,
+    passes: &'a mut dyn Passes,
+    /// They are conjugate.
+    directions: Vec<Direction>,
+}
+
 struct Direction {
+    /// Of length 1.
     vector: Vec<f64>,
     /// The Hessian times the vector.
     bend: Vec<f64>,
@@ -41,73 +71,97 @@ impl Direction {
     }
 }
 
-/// Moves the outcome to the optimum. Returns whether that is known to within the tolerance.
-pub(super) fn refine(
-    space: &Space<'_>,
-    inverse: &Inverse,
-    passes: &mut dyn Passes,
-    outcome: &mut Outcome,
-) -> Result<bool> {
-    let (mut rows, mut directions) = (Residuals::new(space)?, Vec::<Direction>::new());
-    let (position, mut was_idle) = (&mut outcome.position, false);
-    let (mut converged, mut objective) = (false, f64::INFINITY);
-    for _ in 0..MOST_ROUNDS {
-        let (loss, gradient) = rows.loss(passes, position)?;
-        let (value, measured) = space.penalise(position, (loss, gradient));
-        let (before, mut gradient) = (position.clone(), measured.clone());
-        objective = value;
-        directions.iter().for_each(|direction| direction.descend(position, &mut gradient));
-
-        let mut vector = inverse.apply(&gradient);
-        // The second sweep removes what rounding left after the first.
-        for earlier in directions.iter().chain(&directions) {
-            add_scaled(
-                -dot(&vector, &earlier.bend) / earlier.curvature,
-                &earlier.vector,
-                &mut vector,
-            );
-        }
-        let (slope, size) = (dot(&gradient, &vector).abs(), length(&vector));
-        let rounding = margin_rounding(space, &before);
-        let mut is_idle = true;
-        if slope > SUM_ROUNDING * ((2.0 * loss).sqrt() + rounding) * size {
-            let (reach, mut far) = (REACH * length(&before).max(1.0) / size, before.clone());
-            add_scaled(reach, &vector, &mut far);
-            let (_, far_gradient) = space.penalise(&far, rows.far_loss(passes, &far)?);
-            let mut bend = difference(&far_gradient, &measured);
-            bend.iter_mut().for_each(|part| *part /= reach);
-            let curvature = dot(&vector, &bend);
-            if !(curvature > 0.0 && curvature.is_finite()) {
-                break;
-            }
-            is_idle = slope <= rounding * curvature.sqrt();
-            if !is_idle {
-                directions.push(Direction { vector, bend, curvature });
-                directions[directions.len() - 1].descend(position, &mut gradient);
-            }
-        }
-
-        // Once no new direction is found, only rounding moves the position, and shows its error.
-        let moved = length(&difference(position, &before)) / length(position).max(1.0);
-        if is_idle && (was_idle || moved <= LEAST_MOVE) {
-            converged = moved <= space.settings.tol.max(USUAL_TOLERANCE);
-            break;
-        }
-        was_idle = is_idle;
-    }
-
-    let history = &mut outcome.history;
-    let has_fallen = objective < history[history.len() - 1] * (1.0 - USUAL_TOLERANCE);
-    if has_fallen && history.len() <= space.settings.max_iter {
-        passes.report(history.len(), objective)?;
-        history.push(objective);
-    }
-    Ok(converged)
+/// About how far rounding moves a pass's results.
+#[derive(Clone, Copy)]
+struct Rounding {
+    /// A row's residual.
+    residual: f64,
+    /// A sum in the gradient.
+    slope: f64,
 }
 
-/// About how far rounding moves a row's residual.
-fn margin_rounding(space: &Space<'_>, position: &[f64]) -> f64 {
-    let sizes = position.iter().zip(&space.features);
-    let terms: f64 = sizes.map(|(x, feature)| x.abs() * (1.0 + feature.off_centre.abs())).sum();
-    4.0 * f64::EPSILON * (terms + (2.0 * space.first_loss()).sqrt())
+impl Refinement<'_> {
+    /// Returns whether it converged, and the objective.
+    fn run(&mut self, position: &mut [f64]) -> Result<(bool, f64)> {
+        let (mut was_idle, mut objective) = (false, f64::INFINITY);
+        for _ in 0..MOST_ROUNDS {
+            let (loss, mut gradient) = self.rows.loss(self.passes, position)?;
+            (objective, gradient) = self.space.penalise(position, (loss, gradient));
+            let (before, rounding) = (position.to_vec(), self.rounding(position, loss));
+            self.directions.iter().for_each(|it| it.descend(position, &mut gradient));
+
+            let vector = self.conjugate(self.inverse.apply(&gradient));
+            let (slope, mut is_idle) = (dot(&gradient, &vector).abs(), true);
+            if slope > rounding.slope {
+                let Some(direction) = self.measure(vector)? else { break };
+                is_idle = slope <= rounding.residual * direction.curvature.sqrt();
+                if !is_idle {
+                    direction.descend(position, &mut gradient);
+                    self.directions.push(direction);
+                }
+            }
+
+            // With no new direction, only rounding moves the position, and so shows its error.
+            let (moved, size) = (length(&difference(position, &before)), length(position).max(1.0));
+            if is_idle && (was_idle || moved <= LEAST_MOVE * size) {
+                let allowed = self.space.settings.tol.max(USUAL_TOLERANCE) * size;
+                return Ok((moved <= allowed && !self.hides_error(rounding, allowed)?, objective));
+            }
+            was_idle = is_idle;
+        }
+        Ok((false, objective))
+    }
+
+    fn rounding(&self, position: &[f64], loss: f64) -> Rounding {
+        let sizes = position.iter().zip(&self.space.features);
+        let terms: f64 = sizes.map(|(x, it)| x.abs() * (1.0 + it.off_centre.abs())).sum();
+        let residual = 4.0 * f64::EPSILON * (terms + (2.0 * self.space.first_loss()).sqrt());
+        Rounding { residual, slope: SUM_ROUNDING * ((2.0 * loss).sqrt() + residual) }
+    }
+
+    /// Takes the known directions out of a vector, and scales it to length 1.
+    fn conjugate(&self, mut vector: Vec<f64>) -> Vec<f64> {
+        // The second sweep removes what rounding left after the first.
+        for known in self.directions.iter().chain(&self.directions) {
+            add_scaled(-dot(&vector, &known.bend) / known.curvature, &known.vector, &mut vector);
+        }
+        let size = length(&vector).max(f64::MIN_POSITIVE);
+        vector.iter().map(|part| part / size).collect()
+    }
+
+    /// Takes a pass. `None` if that overflows.
+    fn measure(&mut self, vector: Vec<f64>) -> Result<Option<Direction>> {
+        let reach = REACH * (2.0 * self.space.first_loss()).sqrt();
+        let far: Vec<_> = vector.iter().map(|part| part * reach).collect();
+        let (value, mut bend) = self.space.penalise(&far, self.rows.far_loss(self.passes, &far)?);
+        bend.iter_mut().for_each(|part| *part /= reach);
+        let curvature = 2.0 * value / reach / reach;
+        Ok(curvature.is_normal().then_some(Direction { vector, bend, curvature }))
+    }
+
+    /// Whether some direction is so flat that rounding hides its slope, and yet not quite flat.
+    /// The optimum may then lie far along it.
+    fn hides_error(&mut self, rounding: Rounding, allowed: f64) -> Result<bool> {
+        let features = &self.space.features;
+        let free = features.iter().filter(|feature| feature.scale > 0.0).count();
+        if !self.inverse.is_near_singular || self.directions.len() >= free {
+            return Ok(false);
+        }
+        // Inverse iteration, from a vector with no pattern, leaves only the flattest directions.
+        let mut vector: Vec<_> = (1..=features.len()).map(|at| ((at * at) as f64).sin()).collect();
+        for _ in 0..4 {
+            vector = self.conjugate(self.inverse.apply(&vector));
+        }
+        for _ in 0..3 {
+            let Some(found) = self.measure(vector)? else { return Ok(true) };
+            let error =
+                rounding.slope / found.curvature + rounding.residual / found.curvature.sqrt();
+            if found.curvature < NO_CURVATURE || error <= allowed {
+                return Ok(false);
+            }
+            // The covariance's rounding leaves some steep directions in it, which the rows show.
+            vector = self.conjugate(difference(&found.vector, &self.inverse.apply(&found.bend)));
+        }
+        Ok(true)
+    }
 }

@@ -131,6 +131,7 @@ impl<'a, D: Device> Pass<'a, D> {
                 work,
                 kind,
                 precision,
+                is_weighted: run.chunks.iter().any(|chunk| chunk.layout.is_weighted),
                 centred: inputs.centred,
                 budget: headroom / 8,
                 slots,

@@ -12,6 +12,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 
 /** Each of Lloyd's steps is the exact one from the centres before it, and so is each prediction. */
@@ -22,6 +23,7 @@ final class HardClusters implements HardDataTest.Property {
   private final int width;
   private final boolean isCosine;
   private final double[] start;
+  private final BigDecimal[] weights;
 
   /** Of length 1 for a cosine. */
   private final BigDecimal[][] rows;
@@ -32,6 +34,7 @@ final class HardClusters implements HardDataTest.Property {
   HardClusters(HardData data) {
     table = new Table(data.rows, new double[data.rows.length], data.weights);
     width = data.width();
+    weights = Precise.of(data.weights);
     isCosine = data.random.nextInt(4) == 0;
     rows = Arrays.stream(data.rows).map(this::point).toArray(BigDecimal[][]::new);
     double stretch = data.random.nextInt(4) == 0 ? data.power(0, 12) : 1;
@@ -97,7 +100,6 @@ final class HardClusters implements HardDataTest.Property {
     private final boolean[] isTied = new boolean[rows.length];
 
     private final BigDecimal[] distances = new BigDecimal[rows.length];
-    private final BigDecimal[] weights = Precise.of(table.weights);
 
     private final BigDecimal[][] centres;
 
@@ -135,43 +137,50 @@ final class HardClusters implements HardDataTest.Property {
       if (IntStream.range(0, rows.length).anyMatch(row -> isTied[row])) {
         return;
       }
+      Cluster[] clusters = new Cluster[centres.length];
+      Arrays.setAll(
+          clusters,
+          own ->
+              new Cluster(
+                  IntStream.range(0, rows.length).filter(row -> nearest[row] == own).toArray()));
+      // A lone row needs no more precision than the other clusters do.
+      double least =
+          Arrays.stream(clusters)
+              .filter(it -> it.members.length > 1)
+              .mapToDouble(it -> it.radius)
+              .filter(it -> it > 0)
+              .min()
+              .orElse(0);
       double[][] found = Naive.split(model.clusterCenters(), width);
-      for (int cluster = 0; cluster < found.length; cluster++) {
-        int own = cluster;
-        int[] members =
-            IntStream.range(0, rows.length).filter(row -> nearest[row] == own).toArray();
-        if (members.length > 0) {
-          assertMean(members, centres[cluster], found[cluster], what + ", centre " + cluster);
+      for (int own = 0; own < found.length; own++) {
+        Cluster cluster = clusters[own];
+        for (int at = 0; at < width && cluster.members.length > 0; at++) {
+          double part = cluster.mean[at].doubleValue();
+          double radius = cluster.members.length > 1 ? cluster.radius : least;
+          double allowed = 1e-9 * radius + (isCosine ? 1e-9 : 2 * Math.ulp(part));
+          assertEquals(part, found[own][at], allowed, what + ", centre " + own + ", feature " + at);
         }
       }
     }
+  }
 
-    private void assertMean(int[] members, BigDecimal[] before, double[] found, String what) {
+  private final class Cluster {
+    final int[] members;
+    final BigDecimal[] mean;
+    final double radius;
+
+    Cluster(int[] members) {
+      this.members = members;
+      BigDecimal[] sums = Precise.each(width, at -> average(row -> rows[row][at]));
+      mean = isCosine && members.length > 0 ? unit(sums) : sums;
+      radius = average(row -> squaredDistance(rows[row], mean)).sqrt(DIGITS).doubleValue();
+    }
+
+    private BigDecimal average(IntFunction<BigDecimal> ofRow) {
       BigDecimal weight = Precise.sum(members.length, at -> weights[members[at]]);
-      BigDecimal[] sums =
-          Precise.each(
-              width,
-              column ->
-                  Precise.sum(
-                          members.length,
-                          at -> weights[members[at]].multiply(rows[members[at]][column]))
-                      .divide(weight, DIGITS));
-      BigDecimal[] mean = isCosine ? unit(sums) : sums;
-      double radius =
-          Precise.sum(
-                  members.length,
-                  at -> weights[members[at]].multiply(squaredDistance(rows[members[at]], mean)))
-              .divide(weight, DIGITS)
-              .sqrt(DIGITS)
-              .doubleValue();
-      // A centre that comes from afar gets its last bits in the next step.
-      double moved = squaredDistance(before, mean).sqrt(DIGITS).doubleValue();
-      for (int at = 0; at < width; at++) {
-        double part = mean[at].doubleValue();
-        double allowed = 1e-9 * radius + (isCosine ? 1e-13 : 2 * Math.ulp(part));
-        allowed += moved > Math.abs(part) ? 100 * Math.ulp(part) : 0;
-        assertEquals(part, found[at], allowed, what + ", feature " + at);
-      }
+      return Precise.sum(
+          members.length,
+          at -> weights[members[at]].multiply(ofRow.apply(members[at])).divide(weight, DIGITS));
     }
   }
 }

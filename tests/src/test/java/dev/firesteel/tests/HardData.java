@@ -67,7 +67,7 @@ final class HardData {
     double marker = MARKERS[random.nextInt(MARKERS.length)];
     double median = Arrays.stream(weights).sorted().toArray()[rows.length / 2];
     int kind = column == 0 ? random.nextInt(2) : random.nextInt(9);
-    description.add("kind " + kind + " times " + (float) scale);
+    description.add("kind " + kind + " times " + scale);
     IntToDoubleFunction[] kinds = {
       row -> random.nextGaussian(),
       row -> offset + 3 * random.nextGaussian(),

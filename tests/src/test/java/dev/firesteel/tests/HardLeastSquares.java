@@ -12,6 +12,8 @@ import java.util.Arrays;
 
 /** Both solvers reach the optimum of least squares, as nearly as its conditioning allows. */
 final class HardLeastSquares implements HardDataTest.Property {
+  final BigDecimal[] optimum;
+
   private final Table table;
   private final int width;
 
@@ -19,25 +21,23 @@ final class HardLeastSquares implements HardDataTest.Property {
   private final Precise exact;
 
   private final BigDecimal[][] covariance;
-  private final BigDecimal[] optimum;
 
   /** The sum of the variance inflation factors, which is about the squared condition number. */
   private double inflation;
 
   HardLeastSquares(HardData data) {
-    width = data.width();
-    double[] truth = data.random.doubles(width, -2, 2).toArray();
-    double offset = data.random.nextBoolean() ? 0 : data.power(0, 15);
-    double[][] standardized = new Precise(data.rows, ones(data.rows.length)).standardized();
-    double[] labels = new double[data.rows.length];
-    double[][] joined = new double[labels.length][];
-    for (int row = 0; row < labels.length; row++) {
-      labels[row] = offset + Naive.dot(standardized[row], truth) + data.random.nextGaussian();
-      joined[row] = Arrays.copyOf(data.rows[row], width + 1);
-      joined[row][width] = labels[row];
+    this(labelled(data));
+  }
+
+  HardLeastSquares(Table table) {
+    this.table = table;
+    width = table.width();
+    double[][] joined = new double[table.rows.length][];
+    for (int row = 0; row < joined.length; row++) {
+      joined[row] = Arrays.copyOf(table.rows[row], width + 1);
+      joined[row][width] = table.labels[row];
     }
-    table = new Table(data.rows, labels, data.weights);
-    exact = new Precise(joined, data.weights);
+    exact = new Precise(joined, table.weights);
     covariance = new BigDecimal[width][];
     Arrays.setAll(covariance, row -> Precise.each(width, at -> exact.covariance(row, at)));
     BigDecimal[][] inverse = Precise.inverse(covariance);
@@ -48,10 +48,14 @@ final class HardLeastSquares implements HardDataTest.Property {
     }
   }
 
-  static double[] ones(int count) {
-    double[] ones = new double[count];
-    Arrays.fill(ones, 1);
-    return ones;
+  private static Table labelled(HardData data) {
+    double[] truth = data.random.doubles(data.width(), -2, 2).toArray();
+    double offset = data.random.nextBoolean() ? 0 : data.power(0, 15);
+    double[] labels =
+        Arrays.stream(new Precise(data.rows, Naive.ones(data.rows.length)).standardized())
+            .mapToDouble(row -> offset + Naive.dot(row, truth) + data.random.nextGaussian())
+            .toArray();
+    return new Table(data.rows, labels, data.weights);
   }
 
   private BigDecimal dot(BigDecimal[] first, BigDecimal[] second) {

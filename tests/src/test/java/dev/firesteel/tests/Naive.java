@@ -6,6 +6,12 @@ import java.util.Arrays;
 final class Naive {
   private Naive() {}
 
+  static double[] ones(int count) {
+    double[] ones = new double[count];
+    Arrays.fill(ones, 1);
+    return ones;
+  }
+
   static double dot(double[] x, double[] y) {
     double sum = 0;
     for (int at = 0; at < x.length; at++) {
