@@ -16,6 +16,9 @@ const AIM: f64 = 0.01;
 const PATIENCE: usize = 20;
 /// A fit that rounding has stalled has converged if it meets MLlib's default tolerance.
 pub(crate) const USUAL_TOLERANCE: f64 = 1e-6;
+/// Two solvers' paths cross, so either may be ahead after some iterations. To end ahead of MLlib,
+/// the last iteration takes up to this many more steps, while the objective still falls markedly.
+const CLOSING_STEPS: usize = 4;
 /// A fit whose gains shrink to this share in each iteration needs no help.
 const FAST_DECAY: f64 = 0.1;
 /// Along a step with less curvature than this, the features may nearly repeat each other.
@@ -89,7 +92,9 @@ struct Remaining {
     size: f64,
     /// The norm that counts as 0.
     least_gradient: f64,
-    /// The length of the quasi-Newton step, or 0 if it would gain nothing.
+    /// What the quasi-Newton step would gain.
+    gain: f64,
+    /// The length of that step, or 0 if it would gain nothing.
     distance: f64,
 }
 
@@ -165,13 +170,13 @@ impl Problem<'_> {
         Ok(self.search(&usual, &steepest, &direction, 1.0)?.unwrap_or(usual))
     }
 
-    /// Returns whether the fit converged.
+    /// Returns whether the fit converged. It leaves the last permitted iteration unrecorded.
     fn iterate(&mut self, current: &mut Iterate, history: &mut Vec<f64>) -> Result<bool> {
         let (mut curvature, mut whitening) = (Curvature::default(), None);
         let (tolerance, stalled_tolerance) = (self.tolerance, self.tolerance.max(USUAL_TOLERANCE));
         // What was known before a failed step, which a fresh start would flatter.
         let mut before_failure = None;
-        let mut would_mllib_stop = false;
+        let (mut would_mllib_stop, mut closing_steps) = (false, 0);
         loop {
             let is_slow = matches!(history[..], [.., a, b, c] if b - c > FAST_DECAY * (a - b));
             if is_slow && whitening.is_none() {
@@ -181,7 +186,9 @@ impl Problem<'_> {
             let direction = self.direction(current, &steepest, &curvature, whitening.as_ref());
             let remaining =
                 before_failure.unwrap_or_else(|| self.remaining(current, &steepest, &direction));
-            if remaining.is_within(AIM * tolerance) || history.len() > self.max_iterations {
+            let is_falling = remaining.gain > USUAL_TOLERANCE * remaining.size;
+            let is_over = closing_steps > if is_falling { CLOSING_STEPS } else { 0 };
+            if remaining.is_within(AIM * tolerance) || is_over || self.max_iterations == 0 {
                 return Ok(remaining.is_within(tolerance));
             }
             let earlier = history.len().checked_sub(PATIENCE + 1).map(|index| history[index]);
@@ -204,7 +211,11 @@ impl Problem<'_> {
                 return Ok(false);
             }
             curvature.learn(current, &next, self.l1);
-            self.record(history, next.value)?;
+            if history.len() < self.max_iterations {
+                self.record(history, next.value)?;
+            } else {
+                closing_steps += 1;
+            }
             (*current, before_failure) = (next, None);
         }
     }
@@ -230,6 +241,7 @@ impl Problem<'_> {
             gradient: squares.sqrt(),
             size: at.value.min(1.0),
             least_gradient: SMALLEST_GRADIENT * (4.0 * self.curvature).min(1.0),
+            gain,
             distance: if is_worthless { 0.0 } else { length(direction) },
         }
     }
