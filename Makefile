@@ -6,8 +6,8 @@ BENCH ?=
 # What `make charts` draws: these tables, or a saved output of `make bench`.
 FROM ?= docs/performance.md
 # `make test-mllib` runs only the suites and tests whose names contain these.
-SUITE ?=
-TEST ?=
+SUITE =
+TEST =
 # For `make fuzz`.
 CALLS ?= 1000000
 SEED ?= 1
@@ -69,7 +69,7 @@ test:
 test-jar:
 	$(GRADLE) :tests:standaloneJar :tests:sparkSuiteJar
 
-test-mllib:
+test-mllib: jar
 	$(GRADLE) :tests:mllibTest "-Psuite=$(SUITE)" "-Ptest=$(TEST)"
 
 fuzz:
