@@ -16,6 +16,8 @@ import java.util.List;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.MLWritable;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -63,6 +65,21 @@ class EveryEstimatorTest extends LocalSession {
       assertEquals(estimator.explainParams(), opened.explainParams());
     }
     assertSame(estimator.getClass(), estimator.copy(ParamMap.empty()).getClass());
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 500})
+  void theLogSaysWhetherAFitConverged(int maxIter) {
+    Dataset<Row> rows = Sparks.frame(spark, Table.random(1, 300, 5, 2, 1), 2, row -> false);
+    for (Estimator<?> estimator :
+        List.of(
+            new LogisticRegression().setRegParam(0.01).setMaxIter(maxIter),
+            new LinearRegression().setSolver("l-bfgs").setMaxIter(maxIter),
+            new KMeans().setK(6).setMaxIter(maxIter))) {
+      String log = Sparks.logOf(() -> estimator.fit(rows));
+      Checks.assertContains(log, maxIter == 1 ? ", not converged)" : ", converged)");
+      assertEquals(maxIter == 1, log.contains("did not converge: it stopped at maxIter"), log);
+    }
   }
 
   @ParameterizedTest

@@ -103,4 +103,21 @@ class KMeansBesideStockTest extends LocalSession {
       assertArrayEquals(theirs.summary().clusterSizes(), ours.summary().clusterSizes());
     }
   }
+
+  /** Three bursts of events ten seconds apart, and rows that lack the field. */
+  @Test
+  @OnOneSpark
+  void sparseEpochSecondsAreClusteredAsStocksDenseOnes() {
+    Table events = Table.random(5, 200, 2, 2, 1).unweighted();
+    for (int row = 0; row < 200; row++) {
+      events.rows[row][0] = row % 4 == 0 ? 0 : 1.7e9 + row % 4 * 10 + Math.sin(row);
+    }
+    Dataset<Row> dense = Sparks.frame(spark, events, 2, row -> false);
+    KMeans estimator = new KMeans().setK(4).setSeed(1).setSolver("row");
+    KMeansModel theirs = stock(estimator, dense);
+    KMeansModel ours = estimator.fit(Sparks.frame(spark, events, 2, row -> true));
+    assertArrayEquals(Sample.numbers(theirs), Sample.numbers(ours), 1e-5);
+    assertEquals(theirs.summary().trainingCost(), ours.summary().trainingCost(), 1e-4);
+    assertArrayEquals(theirs.summary().clusterSizes(), ours.summary().clusterSizes());
+  }
 }

@@ -14,6 +14,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.DoubleStream;
+import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.ml.regression.LinearRegressionTrainingSummary;
 import org.apache.spark.sql.Dataset;
@@ -149,6 +150,27 @@ class LinearBesideStockTest extends LocalSession {
       assertTrue(
           ours[ours.length - 1] <= theirs[theirs.length - 1] + 1e-9,
           Arrays.toString(ours) + Arrays.toString(theirs));
+    }
+  }
+
+  /** Two years of days whose weights decay weekly, and a flag that is off only in faint rows. */
+  @ParameterizedTest
+  @ValueSource(strings = {"normal", "l-bfgs"})
+  @OnOneSpark
+  void sparseRowsWithDecayingWeightsPredictAsStocksDenseOnes(String solver) {
+    Table days = new Table(new double[730][], new double[730], new double[730]);
+    for (int day = 0; day < 730; day++) {
+      double flag = day < 300 ? 1 : 0;
+      days.rows[day] = new double[] {Math.sin(day * day), flag};
+      days.labels[day] = 1 + 2 * days.rows[day][0] + 3 * flag + Math.cos(7 * day) / 10;
+      days.weights[day] = Math.exp(-day / 7.0);
+    }
+    LinearRegression estimator = new LinearRegression().setWeightCol("weight").setTol(1e-12);
+    LinearRegressionModel theirs = stock(estimator, Sparks.frame(spark, days, 2, row -> false));
+    LinearRegressionModel ours =
+        estimator.setSolver(solver).fit(Sparks.frame(spark, days, 2, row -> true));
+    for (double x : new double[] {-1, 1}) {
+      assertEquals(theirs.predict(Vectors.dense(x, 1)), ours.predict(Vectors.dense(x, 1)), 1e-6);
     }
   }
 

@@ -67,6 +67,11 @@ public final class KMeansFit extends SparkFit<KMeans, Solution, KMeansModel> {
   }
 
   @Override
+  boolean hasConverged(Solution solution) {
+    return solution.converged;
+  }
+
+  @Override
   int iterations(Solution solution) {
     return solution.iterations;
   }

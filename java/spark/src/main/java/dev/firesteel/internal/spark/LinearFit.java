@@ -55,6 +55,11 @@ public final class LinearFit
   }
 
   @Override
+  boolean hasConverged(Solution solution) {
+    return solution.converged;
+  }
+
+  @Override
   int iterations(Solution solution) {
     return solution.history.length - 1;
   }

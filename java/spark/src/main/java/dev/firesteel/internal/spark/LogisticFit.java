@@ -127,6 +127,11 @@ public final class LogisticFit
   }
 
   @Override
+  boolean hasConverged(Solution solution) {
+    return solution.converged;
+  }
+
+  @Override
   int iterations(Solution solution) {
     return solution.history.length - 1;
   }

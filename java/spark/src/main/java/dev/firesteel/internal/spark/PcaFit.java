@@ -39,6 +39,11 @@ public final class PcaFit extends SparkFit<PCA, Solution, PCAModel> {
   }
 
   @Override
+  boolean hasConverged(Solution solution) {
+    return true;
+  }
+
+  @Override
   int iterations(Solution solution) {
     return 0;
   }

@@ -46,7 +46,7 @@ final class Reduction implements Serializable {
   /** The width is negative if the column's metadata does not state it. */
   static Reduction ofSummaries(int partitions, int width) {
     boolean isSmall =
-        width < 0 ? partitions <= MOST_UNSIZED_SUMMARIES : isSmall(partitions, 2L * width);
+        width < 0 ? partitions <= MOST_UNSIZED_SUMMARIES : isSmall(partitions, 3L * width);
     return new Reduction(Merge.SUMMARIES, partitions, isSmall);
   }
 

@@ -2,6 +2,7 @@ package dev.firesteel.internal.spark;
 
 import dev.firesteel.MemoryExhaustedException;
 import dev.firesteel.internal.NativeRows;
+import dev.firesteel.internal.Turns;
 import java.io.Serializable;
 import java.util.Arrays;
 import org.apache.spark.TaskContext;
@@ -39,7 +40,8 @@ final class SolveTask implements Jobs.Task {
     }
     int threads = FitSettings.executorCores();
     try {
-      return solver.apply(question -> ask(rows, question, threads));
+      // A fit that has the memory may need this task's slot, so only the driver waits its turn.
+      return Turns.withoutWaiting(() -> solver.apply(question -> ask(rows, question, threads)));
     } catch (MemoryExhaustedException | IllegalArgumentException e) {
       // The driver may have the memory, and otherwise throws the same without Spark's retries.
       return null;

@@ -14,6 +14,7 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.param.Params;
+import org.apache.spark.ml.param.shared.HasMaxIter;
 import org.apache.spark.ml.param.shared.HasWeightCol;
 import org.apache.spark.sql.AnalysisException;
 import org.apache.spark.sql.Column;
@@ -65,6 +66,8 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
   }
 
   abstract int iterations(S solution);
+
+  abstract boolean hasConverged(S solution);
 
   abstract M model(double[] summary, S solution);
 
@@ -152,17 +155,27 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
       log.info(
           String.format(
               Locale.ROOT,
-              "%s fitted %d rows of %d features: %.3f s reading, %.3f s solving (%d iterations);"
-                  + " %s",
+              "%s fitted %d rows of %d features: %.3f s reading, %.3f s solving (%d iterations,"
+                  + " %s); %s",
               title,
               NativeRows.count(summary),
               NativeRows.width(summary),
               (loaded - start) / 1e9,
               (System.nanoTime() - loaded) / 1e9,
               iterations(solution),
+              hasConverged(solution) ? "converged" : "not converged",
               rows.describe()));
+      if (!hasConverged(solution)) {
+        log.warn("{} did not converge: {}", title, whyUnconverged(iterations(solution)));
+      }
       return model(summary, solution);
     }
+  }
+
+  private String whyUnconverged(int iterations) {
+    return params instanceof HasMaxIter && iterations >= ((HasMaxIter) params).getMaxIter()
+        ? "it stopped at maxIter, after " + iterations + " iterations"
+        : "rounding keeps it from the optimum, as when features are nearly dependent";
   }
 
   private Dataset<?> selection() {
