@@ -10,10 +10,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use firesteel_core::Result;
-
 use crate::collector::{self, STALL};
-use crate::pins::{self, Pin};
 
 const ELEMENTS_PER_CALL: usize = 256;
 const ELEMENTS_PER_LOOK: usize = 16 << 10;
@@ -27,7 +24,7 @@ static SEATS: [Seat; 256] = [const { Seat(AtomicBool::new(false)) }; 256];
 
 /// A thread's view of its core and the clock.
 struct Watch {
-    /// Where the thread ran at the last look.
+    /// Where the thread lately ran.
     core: Cell<u8>,
     /// Elements pinned since the last look at the clock.
     unwatched: Cell<usize>,
@@ -42,39 +39,26 @@ thread_local! {
     };
 }
 
-/// Runs `visit`, which reads so many elements, under a thread's outermost pin.
+/// Runs work that pins so many elements, unless this thread has to take its turn.
 #[inline]
-pub(crate) fn with_pin<R>(
-    elements: usize,
-    pin: impl Fn() -> Result<Pin>,
-    visit: impl FnOnce(&Pin) -> R,
-) -> Result<R> {
+pub(crate) fn out_of_turn<R>(elements: usize, pinning_work: impl FnOnce() -> R) -> Option<R> {
     WATCH.with(|watch| {
         let Seat(is_taken) = &SEATS[usize::from(watch.core.get())];
         // Two threads seldom both get through, and do no harm, so this spares a locked exchange.
         if collector::has_stalled() || is_taken.load(Relaxed) {
-            return in_turn(watch, pin, visit);
+            watch.find_core();
+            return None;
         }
         is_taken.store(true, Relaxed);
         let start = watch.wary_until.get().map(|_| Instant::now());
-        let result = pin().map(|held| visit(&held));
+        let result = pinning_work();
         is_taken.store(false, Relaxed);
         watch.unwatched.set(watch.unwatched.get() + ELEMENTS_PER_CALL + elements);
         if start.is_some() || watch.unwatched.get() >= ELEMENTS_PER_LOOK {
             watch.look(start);
         }
-        result
+        Some(result)
     })
-}
-
-#[cold]
-fn in_turn<R>(
-    watch: &Watch,
-    pin: impl Fn() -> Result<Pin>,
-    visit: impl FnOnce(&Pin) -> R,
-) -> Result<R> {
-    watch.find_core();
-    pins::with_outermost(pin, visit)
 }
 
 impl Watch {
@@ -87,14 +71,14 @@ impl Watch {
     fn look(&self, start: Option<Instant>) {
         let now = Instant::now();
         self.unwatched.set(0);
-        self.find_core();
         if self.last_look.replace(Some(now)).is_none_or(|last| now - last > STALL) {
             self.wary_until.set(Some(now + WARINESS));
         } else if self.wary_until.get().is_some_and(|until| now > until) {
             self.wary_until.set(None);
         }
-        if let Some(start) = start {
-            collector::note_wait(now - start);
+        match start {
+            Some(start) => collector::note_wait(now - start),
+            None => self.find_core(),
         }
     }
 }

@@ -89,9 +89,9 @@ fn wait_for_turn() -> MutexGuard<'static, Option<Canary>> {
     const YIELDS: usize = 20;
     for attempt in (0..SPINS + YIELDS).take_while(|_| !has_stalled()) {
         if attempt < SPINS {
-            hint::spin_loop()
+            hint::spin_loop();
         } else {
-            thread::yield_now()
+            thread::yield_now();
         }
         if let Some(turn) = TURN.try_lock() {
             return turn;

@@ -14,7 +14,7 @@ use crate::arrays::{self, Arrays};
 use crate::brief_pins;
 use crate::entry::enter;
 use crate::native_context;
-use crate::pins::Pin;
+use crate::pins::{self, Pin};
 
 #[unsafe(no_mangle)]
 extern "system" fn Java_org_apache_spark_mllib_classification_LogisticRegressionNative_predictPoint<
@@ -72,11 +72,32 @@ unsafe fn score_directly(
         if !context.scores_point_directly(features) || arrays::length(env, weights) != features {
             return None;
         }
+        let score = || {
+            let data = Pin::new(env, data, Access::Read).ok()?;
+            let weights = Pin::new(env, weights, Access::Read).ok()?;
+            Some(score_point(data.cells(features), weights.cells(features), intercept))
+        };
+        brief_pins::out_of_turn(features, score)
+            .unwrap_or_else(|| score_in_turn(env, [data, weights], features, intercept))
+    }
+}
+
+/// # Safety
+/// `env` is this thread's, and both arrays are live and hold `features` doubles.
+#[cold]
+unsafe fn score_in_turn(
+    env: *mut JNIEnv,
+    [data, weights]: [jarray; 2],
+    features: usize,
+    intercept: f64,
+) -> Option<f64> {
+    // SAFETY: the caller's promise. The inner pin is dropped first.
+    unsafe {
         let score = |data: &Pin| {
             let weights = Pin::new(env, weights, Access::Read).ok()?;
             Some(score_point(data.cells(features), weights.cells(features), intercept))
         };
-        brief_pins::with_pin(features, || Pin::new(env, data, Access::Read), score).ok()?
+        pins::with_outermost(|| Pin::new(env, data, Access::Read), score).ok()?
     }
 }
 
