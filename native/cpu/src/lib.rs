@@ -21,6 +21,6 @@ pub use bytes::copy_array;
 pub use crew::Crew;
 pub use dot::dot;
 pub use in_place::multiply_in_place;
-pub use mapped::{HostBlock, Scratch};
+pub use mapped::{HostBlock, Scratch, trim_heap};
 pub use raw::single_thread_nanos;
 pub use transfer::{Packing, Stager, copy_bytes, finish_zero_sums, gather, scatter};

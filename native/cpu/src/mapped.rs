@@ -93,6 +93,16 @@ impl DerefMut for HostBlock {
     }
 }
 
+/// Gives the heap's free pages back to the system. glibc would keep them for the thread that freed
+/// them, where the next in turn cannot use them.
+pub fn trim_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: any thread may call this at any time.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 fn map(bytes: usize) -> io::Result<MmapMut> {
     let map = MmapMut::map_anon(bytes)?;
     // Only advice: without huge pages the work is a little slower.

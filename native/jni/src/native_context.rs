@@ -186,6 +186,11 @@ natives! {
         get(handle).map(|context| context.release_pools())
     }
 
+    "isInTurn" "(J)Z"
+    fn is_in_turn(_, handle: jlong) -> jboolean {
+        Ok(get(handle)?.is_in_turn())
+    }
+
     "tracesLeaks" "(J)Z"
     fn traces_leaks(_, handle: jlong) -> jboolean {
         Ok(get(handle)?.settings().traces_leaks)

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use firesteel_core::device::Platform;
 use firesteel_core::{Error, Result};
 use firesteel_cpu::address_space::Promise;
+use firesteel_cpu::trim_heap;
 
 use super::{Site, Tenure, Turns};
 use crate::Context;
@@ -18,13 +19,16 @@ pub(crate) struct Claim {
     tenure: Tenure,
     turn: Option<u64>,
     turns: Arc<Turns>,
+    /// From this size on, a job's freed memory must leave the process before another takes its turn.
+    large: usize,
 }
 
 impl Claim {
     /// A claim to nothing yet.
     pub(crate) fn new<P: Platform>(context: &Context<P>, tenure: Tenure) -> Self {
         let (reservation, turns) = (context.cpu.scratch.nothing(), Arc::clone(&context.cpu.turns));
-        Self { reservation, tenure, turn: None, turns }
+        let large = (context.settings.host_memory_limit / 16).max(16 << 20);
+        Self { reservation, tenure, turn: None, turns, large }
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -89,6 +93,9 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
+        if matches!(self.tenure, Tenure::Job { .. }) && self.bytes() >= self.large {
+            trim_heap();
+        }
         self.shrink_to(0);
     }
 }
@@ -145,6 +152,11 @@ impl<P: Platform> Context<P> {
     ) -> Result<Option<R>> {
         let mut may_wait = || poll().map(|()| (self.hooks.may_wait)());
         self.cpu.turns.wait(&self.cpu.scratch, need, &mut may_wait, attempt)
+    }
+
+    /// Whether this thread is inside a fit, or reading a partition, so that others may wait for it.
+    pub fn is_in_turn(&self) -> bool {
+        self.cpu.turns.are_held_here()
     }
 
     /// What holds the host's limit, for a message.

@@ -169,6 +169,10 @@ impl Turns {
         }
     }
 
+    pub(crate) fn are_held_here(&self) -> bool {
+        self.state.lock().holders.iter().any(|it| it.thread == this_thread())
+    }
+
     /// Whether a new job on this thread must join those who wait, even if it fits.
     pub(crate) fn has_queue(&self) -> bool {
         self.state.lock().must_queue(this_thread())

@@ -39,12 +39,12 @@ class TurnsTest {
   private static final long LIMIT = SOLVER * 19 / 10;
 
   private final ComputeContext context = Checks.on(Backend.CPU).hostMemoryLimit(LIMIT).build();
-  private final TrainingSet set = wideRows(context, 1 << 14);
+  private final TrainingSet set = wideRows(context, 1 << 15);
 
   /** What the statistics show of one fit. */
   private static long solverBytes() {
     try (ComputeContext roomy = Checks.on(Backend.CPU).build()) {
-      TrainingSet rows = wideRows(roomy, 1 << 14);
+      TrainingSet rows = wideRows(roomy, 1 << 15);
       AtomicLong during = new AtomicLong();
       TRAINER.withProgressListener((i, value) -> during.set(roomy.stats().hostBytes())).fit(rows);
       return during.get() - roomy.stats().hostBytes();
@@ -101,7 +101,7 @@ class TurnsTest {
 
   @Test
   void fourFitsRunOneAtATimeAndAgree() {
-    assertTrue(SOLVER > 10 * 8 << 14, "a solver holds many vectors");
+    assertTrue(SOLVER > 10 * 8 << 15, "a solver holds many vectors");
     LogisticModel alone = TRAINER.fit(set);
     AtomicInteger listening = new AtomicInteger();
     LogisticTrainer watched =
@@ -180,7 +180,7 @@ class TurnsTest {
   @Test
   void twoListenersDoNotWaitForEachOther() {
     // The large fit would have room beside one of these, but not beside both.
-    TrainingSet smaller = wideRows(context, 1 << 13);
+    TrainingSet smaller = wideRows(context, 1 << 14);
     Phaser bothRunning = new Phaser(2);
     AtomicInteger fitted = new AtomicInteger();
     LogisticTrainer outer =

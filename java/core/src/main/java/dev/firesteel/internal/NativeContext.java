@@ -27,6 +27,9 @@ public final class NativeContext {
 
   public static native void releasePools(long context);
 
+  /** Whether this thread holds memory that others may be waiting for. */
+  static native boolean isInTurn(long context);
+
   public static native boolean tracesLeaks(long context);
 
   private static native boolean hasMxBean(long context);

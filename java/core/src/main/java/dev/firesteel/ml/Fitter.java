@@ -17,6 +17,9 @@ final class Fitter {
   /** Only an interrupt stops its fits. */
   static final Fitter UNWATCHED = new Fitter((iteration, objective) -> {}, () -> false);
 
+  /** From this many features on, a summary takes a megabyte or so. */
+  private static final int WIDE = 1 << 15;
+
   private final ProgressListener progressListener;
   private final BooleanSupplier cancellation;
 
@@ -35,29 +38,63 @@ final class Fitter {
 
   /** Solves the problem that is posed for a set, once that is known to be open. */
   <S extends Serializable> S solve(TrainingSet set, Function<TrainingSet, Problem<S>> pose) {
+    return run(set, pose, notNull(set, "set").numFeatures() >= WIDE);
+  }
+
+  /**
+   * Does the same for a problem that needs no solver's memory, and so never queues behind a fit.
+   */
+  static <S extends Serializable> S score(TrainingSet set, Function<TrainingSet, Problem<S>> pose) {
+    return UNWATCHED.run(set, pose, false);
+  }
+
+  private <S extends Serializable> S run(
+      TrainingSet set, Function<TrainingSet, Problem<S>> pose, boolean queues) {
+    SetPasses passes = new SetPasses(set.handle(), set.contextHandle());
     try {
-      Passes passes = new SetPasses(notNull(set, "set").handle());
-      return pose.apply(set).solve(set.contextHandle(), passes);
+      if (queues) {
+        passes.queue();
+      }
+      return pose.apply(set).solve(passes.context, passes);
     } finally {
+      passes.leaveQueue();
       Reference.reachabilityFence(set);
     }
   }
 
   private final class SetPasses implements Passes {
     private final long[] rows;
+    private final long context;
+    private boolean isQueued;
 
-    SetPasses(long rows) {
+    SetPasses(long rows, long context) {
       this.rows = new long[] {rows};
+      this.context = context;
+    }
+
+    void queue() {
+      isQueued = true;
+      Turns.queue(context, this, this::poll);
+    }
+
+    /** A solver that asks or reports has its memory. */
+    void leaveQueue() {
+      if (isQueued) {
+        isQueued = false;
+        Turns.leaveQueue(context, this);
+      }
     }
 
     @Override
     public double[] ask(double[] question) {
+      leaveQueue();
       poll();
       return NativeRows.ask(rows, question, NativeRows.ALL_THREADS);
     }
 
     @Override
     public void report(int iteration, double objective) {
+      leaveQueue();
       Turns.listen(() -> progressListener.onIteration(iteration, objective));
     }
 

@@ -191,7 +191,7 @@ public final class KMeansModel implements Serializable {
         return new int[0];
       }
       double[] nearest =
-          Fitter.UNWATCHED.solve(
+          Fitter.score(
               set,
               rows ->
                   (context, passes) ->
