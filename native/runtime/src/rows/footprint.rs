@@ -130,11 +130,15 @@ impl Buffers {
 }
 
 /// What rows leave of the host's limit, so that something can be fitted to them.
-pub(super) fn left_for_work(limit: usize, width: usize, may_let_go: bool) -> usize {
+pub(super) fn left_for_work<P: Platform>(
+    context: &Context<P>,
+    width: usize,
+    may_let_go: bool,
+) -> usize {
     if !may_let_go {
-        return (limit / 8).min(64 << 20);
+        return (context.settings.host_memory_limit / 8).min(64 << 20);
     }
     // These rows take all that they are allowed, and are then read again beside a solver.
     let solver = if width <= 4096 { 64 * width * width } else { 512 * width };
-    (limit / 3).min((256 << 20) + solver)
+    (context.cpu.limit() / 3).min((256 << 20) + solver)
 }

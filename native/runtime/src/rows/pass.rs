@@ -139,7 +139,7 @@ impl<P: Platform> Context<P> {
         match list {
             List::Nearest(centres) => self.find_nearest(partition, centres, threads, &mut take)?,
             List::Draws(centres, draw) => {
-                self.draw(partition, centres, draw, threads, &mut take)?
+                self.draw(partition, centres, draw, threads, &mut take)?;
             }
             List::Rows(width, _) => {
                 for chunk in partition.chunks.iter().flatten() {

@@ -233,8 +233,7 @@ impl<P: Platform> RowWriter<P> {
         if let Sink::Keep(store) = &mut self.chunker.sink {
             // A builder's own memory is free again by the time of a fit.
             let own = if self.chunker.options.can_recompute { 0 } else { bytes };
-            let limit = context.settings.host_memory_limit;
-            store.left_for_work = left_for_work(limit, width, may_let_go).saturating_sub(own);
+            store.left_for_work = left_for_work(context, width, may_let_go).saturating_sub(own);
         }
         claimed
     }
