@@ -34,13 +34,17 @@ abstract class LocalSession {
   }
 
   /** Fits stock Spark's estimator, with the parameters of one of Firesteel's. */
-  @SuppressWarnings("unchecked")
   static <M extends Model<M>> M stock(Estimator<M> ours, Dataset<Row> rows) {
+    return stockLike(ours).fit(rows);
+  }
+
+  @SuppressWarnings("unchecked")
+  static <M extends Model<M>> Estimator<M> stockLike(Estimator<M> ours) {
     try {
       Estimator<M> theirs =
           (Estimator<M>)
               ours.getClass().getSuperclass().getConstructor(String.class).newInstance(ours.uid());
-      return ours.copyValues(theirs, ParamMap.empty()).fit(rows);
+      return ours.copyValues(theirs, ParamMap.empty());
     } catch (ReflectiveOperationException e) {
       throw new AssertionError(e);
     }
