@@ -92,21 +92,28 @@ impl Column {
 
     /// Adds a value, and moves the reference to the mean each time the weight has grown 256 times.
     /// The reference is then always the mean of a good share of the weight.
-    #[inline]
+    #[inline(always)]
     fn follow(&mut self, value: f64, weight: f64) {
-        let era = |weight: f64| (weight.to_bits() + (1 << 52)) >> 55;
-        if self.weight == 0.0 {
-            *self = Self { weight, reference: value, sum: 0.0, squares: 0.0 };
-        } else if era(self.weight) == era(self.weight + weight) {
+        let era = |weight: f64| weight.to_bits().wrapping_add(1 << 52) >> 55;
+        // Choosing the first reference takes no branch, as most wide columns have few values.
+        let is_new = self.weight == 0.0;
+        self.reference = if is_new { value } else { self.reference };
+        if is_new | (era(self.weight) == era(self.weight + weight)) {
             self.add(value, weight);
         } else {
-            let single = Moment { mean: value, ..Moment::default() };
-            let Moment { mean, remainder, squares } =
-                Moment::merged((self.moment(), self.weight), (single, weight));
-            let weight = self.weight + weight;
-            let sum = weight * remainder;
-            *self = Self { weight, reference: mean, sum, squares: squares + sum * remainder };
+            self.recentre(value, weight);
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn recentre(&mut self, value: f64, weight: f64) {
+        let single = Moment { mean: value, ..Moment::default() };
+        let Moment { mean, remainder, squares } =
+            Moment::merged((self.moment(), self.weight), (single, weight));
+        let weight = self.weight + weight;
+        let sum = weight * remainder;
+        *self = Self { weight, reference: mean, sum, squares: squares + sum * remainder };
     }
 
     fn moment(self) -> Moment {

@@ -20,6 +20,8 @@ const SUM_ROUNDING: f64 = 1e-12;
 const INTEGER_ROUNDING: f64 = 1e-18;
 /// The share of its radius by which that may move a mean.
 const ACCURACY: f64 = 1e-10;
+/// Each repeat of a pass brings the anchors many digits nearer, and one is usually enough.
+const MOST_REPEATS: usize = 4;
 
 /// Moves each centre that has rows. Returns the cost before that, and the longest move.
 /// `anchors` carries over from one update to the next, and starts empty.
@@ -31,7 +33,10 @@ pub(super) fn update(
     let mut clusters = Clusters::of(rows, centres, anchors)?;
     let cost: f64 = clusters.tallies.iter().map(|[.., cost]| cost).sum();
     require!(cost.is_finite(), "the rows or their weights are too large: the cost overflows");
-    if clusters.choose_anchors(rows, centres, anchors) {
+    for _ in 0..MOST_REPEATS {
+        if !clusters.choose_anchors(rows, centres, anchors) {
+            break;
+        }
         clusters = Clusters::of(rows, centres, anchors)?;
     }
 

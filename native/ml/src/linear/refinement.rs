@@ -85,7 +85,7 @@ impl Refinement<'_> {
     fn run(&mut self, position: &mut [f64]) -> Result<(bool, f64)> {
         let (mut was_idle, mut objective) = (false, f64::INFINITY);
         for _ in 0..MOST_ROUNDS {
-            let (loss, mut gradient) = self.rows.loss(self.passes, position)?;
+            let (loss, mut gradient) = self.rows.precise_loss(self.passes, position)?;
             (objective, gradient) = self.space.penalise(position, (loss, gradient));
             let (before, rounding) = (position.to_vec(), self.rounding(position, loss));
             self.directions.iter().for_each(|it| it.descend(position, &mut gradient));
@@ -133,7 +133,8 @@ impl Refinement<'_> {
     fn measure(&mut self, vector: Vec<f64>) -> Result<Option<Direction>> {
         let reach = REACH * (2.0 * self.space.first_loss()).sqrt();
         let far: Vec<_> = vector.iter().map(|part| part * reach).collect();
-        let (value, mut bend) = self.space.penalise(&far, self.rows.far_loss(self.passes, &far)?);
+        let (value, mut bend) =
+            self.space.penalise(&far, self.rows.precise_loss(self.passes, &far)?);
         bend.iter_mut().for_each(|part| *part /= reach);
         let curvature = 2.0 * value / reach / reach;
         Ok(curvature.is_normal().then_some(Direction { vector, bend, curvature }))

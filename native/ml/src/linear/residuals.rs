@@ -8,6 +8,9 @@ use crate::gradient::Frame;
 use crate::vector::difference;
 use crate::{Passes, Summary};
 
+/// Integer sums have the digits of doubles while the errors are at least this share of their bound.
+const LOOSE: f64 = 1.0 / 64.0;
+
 /// Weighted means over the rows, defined as in MLlib's `RegressionMetrics`.
 #[allow(missing_docs)]
 #[derive(Clone, Copy, Debug)]
@@ -80,35 +83,61 @@ impl<'a> Residuals<'a> {
         passes: &mut dyn Passes,
         position: &[f64],
     ) -> Result<super::Loss> {
-        let (value, gradient) = self.far_loss(passes, position)?;
-        let Space { summary, label_scale, .. } = self.space;
-        let norm = (2.0 * value).sqrt() * label_scale * summary.moments.weight.sqrt();
-        self.last = Some((self.space.coefficients_at(position), norm));
-        Ok((value, gradient))
+        self.within(passes, position, self.bound(position))
     }
 
-    /// The same at a position that the next will not be near.
-    pub(super) fn far_loss(
-        &self,
+    /// The same, with a gradient that is precise beside the errors, however small they are. That
+    /// may take a second pass, because a device's integer sums are only as fine as their bound.
+    pub(super) fn precise_loss(
+        &mut self,
         passes: &mut dyn Passes,
         position: &[f64],
     ) -> Result<super::Loss> {
-        let (Space { summary, settings, features, label_scale }, frame) = (self.space, &self.frame);
-        let Moment { mean, remainder, .. } = summary.labels.features[0];
-        let excess = if settings.fit_intercept { remainder } else { -mean };
-        let coefficients = self.space.coefficients_at(position);
-        let mut norm = residual_norm(summary, frame, &coefficients, excess);
-        // Near the optimum the errors are far smaller than that bound, and a device's integer sums
-        // are only as fine as the bound is tight.
-        if let Some((last, last_norm)) = &self.last {
-            let change = difference(&coefficients, last);
-            let by_features = change.iter().zip(&frame.norms).map(|(x, norm)| x.abs() * norm);
-            let by_intercept = frame.intercepts(&change, &[0.0])[0] * summary.moments.weight.sqrt();
-            let rounding = 1e-10 * (norm + excess.abs() * summary.moments.weight.sqrt());
-            norm = norm.min(last_norm + by_features.sum::<f64>() + by_intercept.abs() + rounding);
+        let bound = self.bound(position);
+        let loss = self.within(passes, position, bound)?;
+        match self.last {
+            Some((_, norm)) if self.space.summary.has_sparse_rows() && norm < LOOSE * bound => {
+                self.within(passes, position, norm)
+            }
+            _ => Ok(loss),
         }
-        let sums = frame.means(passes, (Loss::Squared, mean), [&coefficients, &[excess]], norm)?;
+    }
+
+    /// The prediction at the centre, less the labels' mean as a double.
+    fn excess(&self) -> f64 {
+        let Moment { mean, remainder, .. } = self.space.summary.labels.features[0];
+        if self.space.settings.fit_intercept { remainder } else { -mean }
+    }
+
+    /// One on the norm of the errors. Near the last position it is tight.
+    fn bound(&self, position: &[f64]) -> f64 {
+        let (summary, frame) = (self.space.summary, &self.frame);
+        let (coefficients, root) =
+            (self.space.coefficients_at(position), summary.moments.weight.sqrt());
+        let loose = residual_norm(summary, frame, &coefficients, self.excess());
+        let Some((last, last_norm)) = &self.last else { return loose };
+        let change = difference(&coefficients, last);
+        let by_features = change.iter().zip(&frame.norms).map(|(x, norm)| x.abs() * norm);
+        let by_intercept = frame.intercepts(&change, &[0.0])[0].abs() * root;
+        let rounding = 1e-10 * (loose + self.excess().abs() * root);
+        loose.min(last_norm + by_features.sum::<f64>() + by_intercept + rounding)
+    }
+
+    fn within(
+        &mut self,
+        passes: &mut dyn Passes,
+        position: &[f64],
+        bound: f64,
+    ) -> Result<super::Loss> {
+        let Space { summary, features, label_scale, .. } = self.space;
+        let (coefficients, loss) = (
+            self.space.coefficients_at(position),
+            (Loss::Squared, summary.labels.features[0].mean),
+        );
+        let sums = self.frame.means(passes, loss, [&coefficients, &[self.excess()]], bound)?;
+        let value = sums[features.len() + 1];
+        self.last = Some((coefficients, (2.0 * value).sqrt() * summary.moments.weight.sqrt()));
         let slopes = sums.iter().zip(features).map(|(sum, it)| sum * it.scale / label_scale);
-        Ok((sums[features.len() + 1] / label_scale / label_scale, slopes.collect()))
+        Ok((value / label_scale / label_scale, slopes.collect()))
     }
 }
