@@ -64,9 +64,9 @@ impl Summary {
     /// separately, and they are [counted](Self::count) separately.
     pub fn of_weights(width: usize, weights: &[f64]) -> Self {
         let weight: f64 = weights.iter().sum();
-        let (mut earlier, mut pairs) = (0.0, 0.0);
+        let (mut earlier, mut pairs, inverse) = (0.0, 0.0, weight.max(f64::MIN_POSITIVE).recip());
         for own in weights {
-            pairs += own * (earlier / weight);
+            pairs += own * (earlier * inverse);
             earlier += own;
         }
         Self { weight, unbiased_weight: 2.0 * pairs, ..Self::new(width) }

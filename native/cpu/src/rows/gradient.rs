@@ -6,7 +6,7 @@ use firesteel_core::{Element, Precision};
 
 use super::centring::{CentredRow, centre};
 use super::thin::{Left, add_product};
-use super::vectorized;
+use super::{prefetch, vectorized};
 
 /// Rows of one set taken together, which share each load of a coefficient or of the gradient.
 const BAND: usize = 4;
@@ -197,23 +197,12 @@ fn dot<T: Element>(row: &[T], coefficients: &[f64]) -> f64 {
         (row.as_chunks::<LANES>(), coefficients.as_chunks::<LANES>());
     let mut sums = [0.0; LANES];
     for (values, factors) in row.iter().zip(factors) {
-        prefetch_beyond(values);
+        // This keeps memory busy while a band's exponentials and gradient are worked out.
+        prefetch(values.as_ptr().wrapping_byte_add(8 << 10));
         for lane in 0..LANES {
             sums[lane] += values[lane].to_f64() * factors[lane];
         }
     }
     let rest = row_rest.iter().zip(factors_rest).map(|(value, factor)| value.to_f64() * factor);
     sums.into_iter().chain(rest).sum()
-}
-
-/// Keeps memory busy while a band's exponentials and gradient are worked out.
-#[inline(always)]
-fn prefetch_beyond<T>(values: &[T]) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch(values.as_ptr().cast::<i8>().wrapping_add(8 << 10), _MM_HINT_T1);
-    }
-    let _ = values;
 }

@@ -6,7 +6,7 @@
 use firesteel_core::rows::Rows;
 use firesteel_core::{Element, Moment, Moments, Precision, weighted_square};
 
-use super::vectorized;
+use super::{prefetch, vectorized};
 use crate::stream::claim_after;
 
 /// The moments of at least one dense row. Every weight is positive.
@@ -95,14 +95,18 @@ impl Column {
     #[inline(always)]
     fn follow(&mut self, value: f64, weight: f64) {
         let era = |weight: f64| weight.to_bits().wrapping_add(1 << 52) >> 55;
-        // Choosing the first reference takes no branch, as most wide columns have few values.
-        let is_new = self.weight == 0.0;
-        self.reference = if is_new { value } else { self.reference };
-        if is_new | (era(self.weight) == era(self.weight + weight)) {
-            self.add(value, weight);
+        if self.weight == 0.0 || era(self.weight) == era(self.weight + weight) {
+            self.add_or_start(value, weight);
         } else {
             self.recentre(value, weight);
         }
+    }
+
+    /// Takes the first value for the reference.
+    #[inline(always)]
+    fn add_or_start(&mut self, value: f64, weight: f64) {
+        self.reference = if self.weight == 0.0 { value } else { self.reference };
+        self.add(value, weight);
     }
 
     #[cold]
@@ -131,7 +135,8 @@ pub struct SparseMoments {
     columns: Vec<Column>,
     /// The columns that rows of nearly all the weight store, in order, each with the weight of the
     /// other rows. For these, subtracting the column's weight from the total would cancel.
-    nearly_full: Vec<(u32, f64)>,
+    /// `None` while every weight is 1, and sums of weights are exact.
+    nearly_full: Option<Vec<(u32, f64)>>,
 }
 
 impl SparseMoments {
@@ -151,29 +156,49 @@ impl SparseMoments {
 
     fn add_as<T: Element>(&mut self, rows: Rows<'_>) {
         self.columns.resize(rows.width, Column::default());
-        let mut full = Vec::new();
+        if self.nearly_full.is_none() && rows.weights.iter().all(|&weight| weight == 1.0) {
+            self.weight += rows.count() as f64;
+            for (at, (&index, &value)) in rows.columns.iter().zip(rows.values).enumerate() {
+                self.prefetch(rows, at);
+                self.columns[index as usize].add_or_start(T::from_f64(value).to_f64(), 1.0);
+            }
+            return;
+        }
+        let lacks = (0..).zip(&self.columns).map(|(index, it)| (index, self.weight - it.weight));
+        let found = || lacks.filter(|&(_, lack)| lack < Self::LACK * self.weight).collect();
+        let (mut known, mut full) = (self.nearly_full.take().unwrap_or_else(found), Vec::new());
         for (row, &weight) in rows.weights.iter().enumerate() {
             let (before, span) = (self.weight, rows.span(row));
             self.weight += weight;
             let least = self.weight * (1.0 - Self::LACK);
-            for (&index, &value) in rows.columns[span.clone()].iter().zip(&rows.values[span]) {
+            for (at, &index) in span.clone().zip(&rows.columns[span]) {
+                self.prefetch(rows, at);
                 let column = &mut self.columns[index as usize];
                 if column.weight + weight > least {
                     full.push((index, (before - column.weight).max(0.0)));
                 }
-                column.follow(T::from_f64(value).to_f64(), weight);
+                column.follow(T::from_f64(rows.values[at]).to_f64(), weight);
             }
-            if !(full.is_empty() && self.nearly_full.is_empty()) {
-                self.carry_over(&mut full, weight);
-            }
+            self.carry_over(&known, &mut full, weight);
+            std::mem::swap(&mut known, &mut full);
+            full.clear();
+        }
+        self.nearly_full = Some(known);
+    }
+
+    /// Wide rows' columns are seldom in the cache, so this asks for that of a later value.
+    #[inline(always)]
+    fn prefetch(&self, rows: Rows<'_>, at: usize) {
+        if let Some(&index) = rows.columns.get(at + 24) {
+            prefetch(self.columns.as_ptr().wrapping_add(index as usize));
         }
     }
 
     /// `full` has the nearly full columns of the latest row, whose weight this is. What they lack
-    /// was found by subtraction, which is right only for those that were not nearly full before.
-    fn carry_over(&mut self, full: &mut Vec<(u32, f64)>, weight: f64) {
+    /// was found by subtraction, which is right only for those that were not `known` before.
+    fn carry_over(&self, known: &[(u32, f64)], full: &mut Vec<(u32, f64)>, weight: f64) {
         let (stored, mut next) = (full.len(), 0);
-        for &(index, lack) in &self.nearly_full {
+        for &(index, lack) in known {
             while next < stored && full[next].0 < index {
                 next += 1;
             }
@@ -186,13 +211,11 @@ impl SparseMoments {
         if full.len() > stored {
             full.sort_by_key(|entry| entry.0);
         }
-        std::mem::swap(full, &mut self.nearly_full);
-        full.clear();
     }
 
     /// The moments, with the zeros that were not stored.
     pub fn finish(self) -> Moments {
-        let mut nearly_full = self.nearly_full.iter().peekable();
+        let mut nearly_full = self.nearly_full.iter().flatten().peekable();
         let with_zeros = |(index, column): (u32, &Column)| {
             let lack = nearly_full.next_if(|entry| entry.0 == index).map(|entry| entry.1);
             let zeros = (Moment::default(), lack.unwrap_or(self.weight - column.weight));
