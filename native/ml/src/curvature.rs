@@ -9,7 +9,7 @@ use crate::vector::difference;
 
 /// How many steps to remember. MLlib keeps 10; more save passes, and cost little on a small model.
 pub(crate) fn memory_for(variables: usize) -> usize {
-    ((1 << 21) / variables).clamp(20, 100)
+    ((1 << 21) / variables).clamp(12, 100)
 }
 
 /// The latest steps, which stand for the inverse of the Hessian.

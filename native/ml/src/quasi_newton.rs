@@ -108,9 +108,10 @@ impl Remaining {
     }
 }
 
-/// About how many numbers a solver holds.
+/// About how many numbers a solver holds: two for each step that it remembers, and the rest in its
+/// iterates, its scales and its summary.
 pub(crate) fn numbers_for(variables: usize) -> usize {
-    (2 * memory_for(variables) + 20) * variables
+    (2 * memory_for(variables) + 32) * variables
 }
 
 impl Problem<'_> {

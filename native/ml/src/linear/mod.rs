@@ -58,7 +58,7 @@ pub fn fit(
         check_finite(&model)?;
         return Ok(Fit { model, history, converged, inverse_diagonal: Vec::new() });
     }
-    let (means, label_mean) = (summary.moments.means(), summary.labels.features[0].mean);
+    let label_mean = summary.labels.features[0].mean;
     let divisor = if is_normal { summary.moments.weight } else { summary.unbiased_weight };
     let Some(label_scale) = label_scale(summary, divisor, settings)? else {
         passes.report(0, 0.0)?;
@@ -70,20 +70,24 @@ pub fn fit(
             inverse_diagonal: Vec::new(),
         });
     };
-    let scaled = Regression { reg_param: settings.reg_param / label_scale, ..settings };
-    let features = scaled.features(&means, &summary.deviations(divisor)?, 1.0);
-    let space = Space { summary, settings, features, label_scale };
-
     let is_quadratic = is_normal || width <= WIDEST_QUADRATIC;
     let room = match is_quadratic.then(|| Covariance::reserve(width, algebra, passes)) {
         Some(Err(Error::OutOfMemory(_))) if !is_normal => None,
         room => room.transpose()?,
     };
-    let (Outcome { position, history, converged }, inverse_diagonal) = if room.is_some() {
+    let (has_covariance, what) = (room.is_some(), format!("{width} features"));
+    let _room =
+        room.map_or_else(|| reserve(algebra, passes, numbers_for(width), 3 * width, &what), Ok)?;
+
+    let (means, scaled) = (
+        summary.moments.means(),
+        Regression { reg_param: settings.reg_param / label_scale, ..settings },
+    );
+    let features = scaled.features(&means, &summary.deviations(divisor)?, 1.0);
+    let space = Space { summary, settings, features, label_scale };
+    let (Outcome { position, history, converged }, inverse_diagonal) = if has_covariance {
         space.fit_to_covariance(is_normal.then_some(algebra), passes)?
     } else {
-        let what = format!("{width} features");
-        let _room = reserve(algebra, passes, numbers_for(width), 3 * width, &what)?;
         let mut rows = Residuals::new(&space)?;
         (space.minimise(passes, ROUNDING, |passes, at| rows.loss(passes, at))?, Vec::new())
     };
