@@ -368,6 +368,8 @@ pub enum Operation {
         a: SparseBlock,
         /// Whether op transposes.
         is_transposed: bool,
+        /// Whether a sum may have so many terms that floats would lose digits of it.
+        has_long_sums: bool,
         /// The right factor.
         b: View,
         /// Scales the old C.

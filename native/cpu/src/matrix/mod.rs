@@ -69,7 +69,7 @@ pub fn run(
         Operation::Eigen { a, values, status } => {
             return Ok(typed!(a.precision, factor::eigen(a, values, status, buffers, scratch)));
         }
-        Operation::SparseMultiply { alpha, a, is_transposed, b, beta, c } => {
+        Operation::SparseMultiply { alpha, a, is_transposed, b, beta, c, .. } => {
             typed!(
                 c.precision,
                 sparse::multiply(crew, alpha, a, is_transposed, b, beta, c, buffers)

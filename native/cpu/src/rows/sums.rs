@@ -24,7 +24,7 @@ impl Tables {
     pub fn add(&self, chunk: Chunk<'_>, question: &Sums<'_>, sums: &mut [f64]) {
         match (question, chunk.layout.precision) {
             (Sums::Gradient(point), _) => {
-                add_gradient(chunk, point, self.origin(point.origin), sums)
+                add_gradient(chunk, point, self.origin(point.origin), sums);
             }
             (Sums::Scatter(it), Precision::Single) => {
                 add_scatter::<f32>(chunk, it, self.origin(it.origin), sums);

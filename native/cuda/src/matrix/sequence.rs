@@ -145,14 +145,14 @@ impl Sequence for CudaSequence {
                 let views = [a, values, status].map(locate);
                 return device.handle(solver, new_solver)?.eigen(views, &scratch, stream, entered);
             }
-            Operation::SparseMultiply { alpha, a, is_transposed, b, beta, c } => {
+            Operation::SparseMultiply { alpha, a, is_transposed, has_long_sums, b, beta, c } => {
                 let sparse = device.handle(sparse, || cusparse::Handle::new(device, stream))?;
                 let (views, scales) = ([a.pointers, a.columns, a.values, b, c], [alpha, beta]);
                 return sparse_product::multiply(
                     launcher,
                     sparse,
                     views,
-                    is_transposed,
+                    [is_transposed, has_long_sums],
                     scales,
                     scratch,
                 );

@@ -1,8 +1,9 @@
 //! Sparse products, with a packed copy in place of each operand that cuSPARSE would misread.
+//! It sums floats in floats, so for long sums it gets copies in doubles.
 
 use firesteel_core::device::Span;
 use firesteel_core::operation::{Map, Outcome, Term, View};
-use firesteel_core::{Result, Strided};
+use firesteel_core::{Precision, Result, Strided};
 
 use super::launcher::Launcher;
 use super::views::Located;
@@ -17,16 +18,19 @@ pub(super) fn multiply<'a>(
     launcher: Launcher<'a>,
     sparse: &mut Handle,
     views: [View; 5],
-    is_transposed: bool,
+    [is_transposed, has_long_sums]: [bool; 2],
     [alpha, beta]: [f64; 2],
     scratch: Span<'a, DeviceMemory>,
 ) -> Result<Outcome> {
     let (mut copied, buffer) = (0, launcher.buffers.len());
-    let copies = views.map(|view| {
-        sparse.would_misread(launcher.locate(view)).then(|| {
-            let at = packed(view.at, copied / view.precision.bytes());
-            copied += (at.len() * view.precision.bytes()).next_multiple_of(ALIGNMENT);
-            View { buffer, at, ..view }
+    let copies: [_; 5] = std::array::from_fn(|index| {
+        let view = views[index];
+        let precision =
+            if has_long_sums && index >= 2 { Precision::Double } else { view.precision };
+        (precision != view.precision || sparse.would_misread(launcher.locate(view))).then(|| {
+            let at = packed(view.at, copied / precision.bytes());
+            copied += (at.len() * precision.bytes()).next_multiple_of(ALIGNMENT);
+            View { buffer, at, precision }
         })
     });
     let Some(left) = scratch.bytes.checked_sub(copied) else {

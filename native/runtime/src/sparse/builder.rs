@@ -135,16 +135,21 @@ impl<P: Platform> SparseBuilder<P> {
         self.pending.push_row(columns, values)
     }
 
-    /// Appends a finished block, after any pending rows.
-    pub(super) fn push_block(&mut self, rows: usize, arrays: Option<[Matrix<P>; 3]>) -> Result<()> {
+    /// Appends a finished block, after any pending rows. See [`Block::longest`].
+    pub(super) fn push_block(
+        &mut self,
+        rows: usize,
+        arrays: Option<[Matrix<P>; 3]>,
+        longest: [usize; 2],
+    ) -> Result<()> {
         self.flush()?;
-        self.append(rows, arrays);
+        self.append(rows, arrays, longest);
         Ok(())
     }
 
-    fn append(&mut self, rows: usize, arrays: Option<[Matrix<P>; 3]>) {
+    fn append(&mut self, rows: usize, arrays: Option<[Matrix<P>; 3]>, longest: [usize; 2]) {
         let first = self.blocks.last().map_or(0, |block| block.rows.end);
-        self.blocks.push(Block { rows: first..first + rows, arrays });
+        self.blocks.push(Block { rows: first..first + rows, arrays, longest });
     }
 
     pub(super) fn vector(&self, length: usize, precision: Precision) -> Result<Matrix<P>> {
@@ -166,10 +171,22 @@ impl<P: Platform> SparseBuilder<P> {
             arrays = Some([pointers, columns, values]);
         }
         if rows > 0 {
-            self.append(rows, arrays);
+            self.append(rows, arrays, [longest_row(&self.pending.pointers), self.longest_column()]);
             self.pending.truncate(0);
         }
         Ok(())
+    }
+
+    /// A bound on the pending entries in a column. Columns share counts, as they may be many.
+    fn longest_column(&self) -> usize {
+        const COUNTS: usize = 1 << 16;
+        let Csr { columns, .. } = &self.pending;
+        if self.precision == Precision::Double || columns.len() < COUNTS / 8 {
+            return self.pending.rows().min(columns.len());
+        }
+        let mut counts = vec![0u32; COUNTS];
+        columns.iter().for_each(|&column| counts[column as usize % COUNTS] += 1);
+        self.pending.rows().min(counts.into_iter().fold(0, u32::max) as usize)
     }
 
     /// The matrix of the rows so far.
@@ -232,4 +249,9 @@ fn widened<T: Element>(values: &dyn HostArray<T>, part: Range<usize>) -> Result<
         wide.iter_mut().zip(copy_of(values, part)?).for_each(|(to, value)| *to = value.to_f64());
     }
     Ok(wide)
+}
+
+/// The most entries between two of these pointers.
+pub(super) fn longest_row(pointers: &[i32]) -> usize {
+    pointers.windows(2).map(|ends| (ends[1] - ends[0]) as usize).fold(0, usize::max)
 }

@@ -98,9 +98,10 @@ impl<P: Platform> SparseMatrix<P> {
             }
             if block.arrays.is_none() {
                 // No memory limits the rows of such a block, so nothing may be spent on each.
-                builder.push_block(inside.len(), None)?;
+                builder.push_block(inside.len(), None, [0; 2])?;
             } else if cols.len() == self.stored[1] {
-                builder.push_block(inside.len(), block.view(&self.context, inside)?)?;
+                let longest = [block.longest[0], block.longest[1].min(inside.len())];
+                builder.push_block(inside.len(), block.view(&self.context, inside)?, longest)?;
             } else {
                 block.read_windows(&self.context, inside, |_, mut part| {
                     part.columns.iter_mut().for_each(|col| *col -= cols.start as i32);
@@ -200,7 +201,7 @@ impl<P: Platform> SparseMatrix<P> {
         let out =
             Matrix::blank(&self.context, self.shape(), self.precision, self.home())?.zeroed()?;
         let stored = if self.is_transposed { out.transposed() } else { out.clone() };
-        for Block { rows, arrays } in self.blocks.iter() {
+        for Block { rows, arrays, .. } in self.blocks.iter() {
             let Some(arrays) = arrays else { continue };
             let (band, mut call) = (stored.rows(rows.clone()), Call::new());
             let (band, block) = (call.update(&band), read_block(&mut call, arrays));
@@ -231,7 +232,7 @@ impl<P: Platform> SparseMatrix<P> {
             dense.home(),
         );
         if cols == 0 {
-            return builder.push_block(rows, None).and_then(|()| builder.finish());
+            return builder.push_block(rows, None, [0; 2]).and_then(|()| builder.finish());
         }
         let most = block_size(&context.settings);
         // A count and a pointer for each row of a band.
@@ -253,7 +254,12 @@ impl<P: Platform> SparseMatrix<P> {
                 }
                 let part = band.rows(first..first + pointers.len() - 1);
                 first += part.shape()[0];
-                builder.push_block(part.shape()[0], compress(&builder, &part, pointers)?)?;
+                let longest = [super::builder::longest_row(&pointers), part.shape()[0]];
+                builder.push_block(
+                    part.shape()[0],
+                    compress(&builder, &part, pointers)?,
+                    longest,
+                )?;
             }
         }
         builder.finish()

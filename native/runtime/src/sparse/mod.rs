@@ -21,6 +21,8 @@ use crate::{Context, Input, Lease, Matrix, Site};
 
 /// cuSPARSE runs out of grid on a dense factor that is a few times wider than this.
 const WIDEST_PRODUCT: usize = 1 << 18;
+/// A sum of this many floats, one after another, may be off by a part in 10,000.
+const LONGEST_FLOAT_SUM: usize = 1 << 14;
 
 /// A sparse matrix. Clones share the blocks.
 pub struct SparseMatrix<P: Platform = Cuda> {
@@ -36,6 +38,8 @@ struct Block<P: Platform> {
     rows: Range<usize>,
     /// The pointers, the columns and the values, unless there are no entries.
     arrays: Option<[Matrix<P>; 3]>,
+    /// Bounds on the entries in a row and in a column.
+    longest: [usize; 2],
 }
 
 fn read_block<'a, P: Platform>(call: &mut Call<'a, P>, arrays: &'a [Matrix<P>; 3]) -> SparseBlock {
@@ -196,9 +200,10 @@ impl<P: Platform> SparseMatrix<P> {
             return c.apply_beta(beta);
         }
         let _claim = self.claim_long_sums(c)?;
+        let longest_column: usize = self.blocks.iter().map(|block| block.longest[1]).sum();
         for cols in ranges(0..c.shape()[1], WIDEST_PRODUCT) {
             let (b, c) = (b.cols(cols.clone()), c.cols(cols));
-            for (index, Block { rows, arrays }) in self.blocks.iter().enumerate() {
+            for (index, Block { rows, arrays, longest }) in self.blocks.iter().enumerate() {
                 // Transposed, every block adds to all of C.
                 let (b, c, beta) = if self.is_transposed {
                     (b.rows(rows.clone()), c.clone(), if index == 0 { beta } else { 1.0 })
@@ -212,7 +217,17 @@ impl<P: Platform> SparseMatrix<P> {
                 let (mut call, is_transposed) = (Call::new(), self.is_transposed);
                 let (c, a, b) =
                     (call.blend(&c, beta), read_block(&mut call, arrays), call.read(&b));
-                call.run(&Operation::SparseMultiply { alpha, a, is_transposed, b, beta, c })?;
+                let terms = if is_transposed { longest_column } else { longest[0] };
+                let has_long_sums = terms > LONGEST_FLOAT_SUM;
+                call.run(&Operation::SparseMultiply {
+                    alpha,
+                    a,
+                    is_transposed,
+                    has_long_sums,
+                    b,
+                    beta,
+                    c,
+                })?;
             }
         }
         Ok(())
