@@ -17,19 +17,20 @@ public final class ApiListing {
 
   public static void main(String[] args) throws IOException {
     Path listing = Path.of(args[1]);
-    Set<String> promised = new TreeSet<>(Files.readAllLines(listing));
+    Set<String> listed = new TreeSet<>(Files.readAllLines(listing));
     Set<String> present = Signatures.of(List.of(args).subList(3, args.length), args[2]);
 
-    Set<String> lost = without(promised, present);
-    if (!lost.isEmpty()) {
-      fail("Public API is kept for good, but these were removed or changed:", lost);
-    }
-    Set<String> added = without(present, promised);
+    Set<String> lost = without(listed, present);
+    Set<String> added = without(present, listed);
     if (args[0].equals("record")) {
       Files.write(listing, present);
-    } else if (!added.isEmpty()) {
+    } else if (!lost.isEmpty()) {
       fail(
-          "If these are meant to be public for good, run `make api` and commit the result:", added);
+          "These were removed or changed. Give the upgrade step in CHANGELOG.md, and run `make"
+              + " api`:",
+          lost);
+    } else if (!added.isEmpty()) {
+      fail("If these are meant to be public, run `make api` and commit the result:", added);
     }
     System.out.println("Public API: " + present.size() + " signatures, " + added.size() + " new");
   }
