@@ -307,3 +307,28 @@ fn a_total_made_on_the_device_has_the_bits_of_one_made_on_the_host() {
     let total = (0..apart[0].len()).map(|at| apart[0][at] + apart[1][at] + apart[2][at]);
     assert_eq!(ask(Together), Ok(vec![total.collect()]));
 }
+
+#[test]
+fn a_series_of_draws_measures_only_new_centres_and_then_frees_its_distances() {
+    let data = Data::new(14, 3000, 1);
+    let Question::List(List::Draws(all, alone)) = data.questions()[4] else { panic!("not a draw") };
+    for backend in [Backend::Cpu, Backend::Gpu] {
+        let context = context(&Machine::new(1, 1 << 22), settings(backend));
+        let partition = data.keep(&context, OPTIONS).unwrap().unwrap();
+        let held = context.stats().resident_host_bytes;
+        let ask = |values: &[f64], draw| {
+            let centres =
+                Centres { norms: &all.norms[..values.len() / WIDTH], values, anchors: &[], ..all };
+            context.answer(&[&partition], &Question::List(List::Draws(centres, draw)), 2, Together)
+        };
+        let (series, first) = (Draw { series: 2, ..alone }, &all.values[..2 * WIDTH]);
+        assert_eq!(ask(first, Draw { is_followed: true, ..series }), ask(first, alone));
+        // Measuring the first centres again would show that they have been spoilt.
+        let spoilt = [&[1e3; 2 * WIDTH], &all.values[2 * WIDTH..]].concat();
+        let [kept, fresh] =
+            [ask(&spoilt, series), ask(all.values, alone)].map(|it| it.unwrap().concat());
+        assert_eq!(kept.len(), fresh.len());
+        assert!(kept.iter().zip(fresh).all(|(kept, fresh)| (kept - fresh).abs() < 1e-8));
+        assert_eq!(context.stats().resident_host_bytes, held);
+    }
+}
