@@ -61,8 +61,9 @@ public final class LogisticTrainer {
   }
 
   /**
-   * Sets the tolerance. A fit ends when the gradient's norm is under this share of the objective,
-   * or when 20 iterations gain less than this share of the first objective. The default is 1e-6.
+   * Sets the tolerance. A fit has converged once the gradient's norm is under this share of the
+   * objective, and the standardized coefficients are estimated to be this near to the optimum. It
+   * aims for a hundredth of that. The default is 1e-6.
    *
    * @param tol not negative
    * @return a trainer with this setting
