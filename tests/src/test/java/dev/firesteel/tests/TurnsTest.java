@@ -201,4 +201,10 @@ class TurnsTest {
     other.join();
     assertEquals(1, fitted.get());
   }
+
+  @Test
+  void predictionsThatCrowdEachOtherOutTakeTurns() {
+    ChildJvm jvm = new ChildJvm().backend("cpu").options("-Dfiresteel.hostMemoryLimit=64m");
+    assertContains(jvm.run(CrowdedPredictions.class), "assigned " + (32 << 18));
+  }
 }

@@ -5,11 +5,15 @@ import static dev.firesteel.internal.Arguments.positive;
 import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.ComputeContext;
+import dev.firesteel.MemoryExhaustedException;
 import dev.firesteel.internal.NativeSolvers;
 import java.io.InvalidObjectException;
 import java.io.ObjectInputStream;
 import java.io.Serializable;
 import java.util.Arrays;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReadWriteLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.function.UnaryOperator;
 
 /**
@@ -21,6 +25,7 @@ import java.util.function.UnaryOperator;
  */
 public final class KMeansModel implements Serializable {
   private static final long serialVersionUID = 1;
+  private static final ReadWriteLock TURNS = new ReentrantReadWriteLock();
 
   private final transient double[] centres;
   private final transient int features;
@@ -184,7 +189,17 @@ public final class KMeansModel implements Serializable {
     return assign(builder -> builder.addSparse(rowPointers, columnIndices, values));
   }
 
+  /** Nobody waits for a set's memory, so a batch that others crowd out tries again alone. */
   private int[] assign(UnaryOperator<TrainingSet.Builder> add) {
+    try {
+      return assign(add, TURNS.readLock());
+    } catch (MemoryExhaustedException crowded) {
+      return assign(add, TURNS.writeLock());
+    }
+  }
+
+  private int[] assign(UnaryOperator<TrainingSet.Builder> add, Lock turn) {
+    turn.lock();
     try (TrainingSet.Builder builder = TrainingSet.builder(ComputeContext.shared(), features);
         TrainingSet set = add.apply(builder).build()) {
       if (set.numRows() == 0) {
@@ -197,6 +212,8 @@ public final class KMeansModel implements Serializable {
                   (context, passes) ->
                       NativeSolvers.assign(rows.summary(), centres, isCosine, passes)[0]);
       return Arrays.stream(nearest).mapToInt(centre -> (int) centre).toArray();
+    } finally {
+      turn.unlock();
     }
   }
 
