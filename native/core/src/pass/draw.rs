@@ -10,6 +10,9 @@ pub struct Draw<'a> {
     /// Names a series of draws, each with the centres of the one before and more. A partition may
     /// keep its rows' distances from one to the next, and so measure only the new centres.
     pub series: usize,
+    /// How many of the series' first centres the question leaves out. A partition that has not kept
+    /// its distances to those answers with a total of NaN.
+    pub omitted: usize,
     /// Whether a later draw of the series could use those distances.
     pub is_followed: bool,
     /// About how many rows to draw.

@@ -27,8 +27,11 @@ impl<'a> Question<'a> {
             }
             Self::Sums(Sums::Clusters(centres)) => (CLUSTERS, fields_of(centres)),
             Self::List(List::Nearest(centres)) => (NEAREST, fields_of(centres)),
-            Self::List(List::Draws(centres, Draw { series, is_followed, expected, states })) => {
-                let head = [series as f64, is_followed.into(), expected];
+            Self::List(List::Draws(
+                centres,
+                Draw { series, omitted, is_followed, expected, states },
+            )) => {
+                let head = [series as f64, omitted as f64, is_followed.into(), expected];
                 (DRAWS, [&fields_of(centres), &head[..], states.as_flattened()].concat())
             }
             Self::List(List::Rows(_, ids)) => (ROWS, ids.as_flattened().to_vec()),
@@ -100,6 +103,7 @@ impl<'a> Reader<'a> {
                 self.centres(width)?,
                 Draw {
                     series: self.whole()?,
+                    omitted: self.whole()?,
                     is_followed: self.whole()? == 1,
                     expected: self.number()?,
                     states: self.pairs()?,

@@ -67,12 +67,24 @@ pub(super) fn parallel(
     let mut candidates = Candidates::default();
     candidates.fetch(rows, &[first])?;
     let series = NEXT_SERIES.fetch_add(1, Relaxed) as usize;
+    // How many candidates the partitions have kept distances to, unless one has ever lacked them.
+    let (width, mut measured) = (rows.width(), Some(0));
     for (step, generators) in steps.iter().enumerate() {
         let states: Vec<_> = generators.iter().map(|generator| generator.halves()).collect();
         // The first step has one centre, which costs less to measure again than to remember.
         let is_followed = step > 0 && step + 1 < steps.len();
-        let terms = Draw { series, is_followed, expected: 2.0 * k as f64, states: &states };
-        let drawn = draw(rows, &candidates.values, terms)?;
+        let terms =
+            Draw { series, omitted: 0, is_followed, expected: 2.0 * k as f64, states: &states };
+        let count = candidates.values.len() / width;
+        let omitted = measured.unwrap_or(0).min(count - 1);
+        let mut drawn =
+            draw(rows, &candidates.values[omitted * width..], Draw { omitted, ..terms })?;
+        measured =
+            measured.filter(|_| drawn.is_some()).map(|_| if is_followed { count } else { 0 });
+        if drawn.is_none() {
+            drawn = draw(rows, &candidates.values, terms)?;
+        }
+        let drawn = drawn.unwrap_or_default();
         if !drawn.is_empty() {
             candidates.fetch(rows, &drawn)?;
         }
@@ -84,14 +96,16 @@ pub(super) fn parallel(
     reduce(&candidates.values, &sizes, k, rows.passes)
 }
 
-fn draw(rows: &mut Rows<'_>, centres: &[f64], draw: Draw<'_>) -> Result<Vec<RowId>> {
+/// `None` if a partition needs the omitted centres.
+fn draw(rows: &mut Rows<'_>, centres: &[f64], draw: Draw<'_>) -> Result<Option<Vec<RowId>>> {
     let answer = rows
         .with(centres, |passes, centres| passes.ask(&Question::List(List::Draws(centres, draw))))?;
     let (parts, keyed): (Vec<[f64; 3]>, Vec<_>) =
         answer.as_chunks().0.iter().partition(|[_, number, _]| *number < 0.0);
-    let threshold = draw.expected / parts.iter().map(|part| part[2]).sum::<f64>();
+    let total: f64 = parts.iter().map(|part| part[2]).sum();
+    let threshold = draw.expected / total;
     let under = keyed.into_iter().filter(|[.., key]| *key < threshold);
     let mut drawn: Vec<_> = under.map(|[partition, number, _]| [partition, number]).collect();
     drawn.sort_by_key(|id| id.map(|part| part as u64));
-    Ok(drawn)
+    Ok((!total.is_nan()).then_some(drawn))
 }

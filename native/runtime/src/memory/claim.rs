@@ -161,6 +161,7 @@ impl<P: Platform> Context<P> {
 
     /// What holds the host's limit, for a message.
     pub(crate) fn host_usage(&self) -> String {
+        self.reclaim_staging();
         let limit = self.settings.host_memory_limit;
         format!(
             "hostMemoryLimit is {limit} bytes, of which {} are set aside for staging, running work \

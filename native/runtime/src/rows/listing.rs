@@ -48,6 +48,13 @@ impl Listing {
         Ok(listing)
     }
 
+    /// Answers a draw by saying that it needs the centres that were left out.
+    pub(super) fn lack_distances(&mut self) {
+        if let Some((_, drawings)) = &mut self.draws {
+            drawings[0].distances = f64::NAN;
+        }
+    }
+
     pub(super) fn take_nearest(&mut self, kind: Kind, numbers: &Numbers, found: &[Nearest]) {
         let records = &mut self.records[kind as usize];
         let Some((expected, drawings)) = &mut self.draws else {

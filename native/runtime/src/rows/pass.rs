@@ -139,7 +139,9 @@ impl<P: Platform> Context<P> {
         match list {
             List::Nearest(centres) => self.find_nearest(partition, centres, threads, &mut take)?,
             List::Draws(centres, draw) => {
-                self.draw(partition, centres, draw, threads, &mut take)?;
+                if !self.draw(partition, centres, draw, threads, &mut take)? {
+                    listing.lack_distances();
+                }
             }
             List::Rows(width, _) => {
                 for chunk in partition.chunks.iter().flatten() {
@@ -176,23 +178,27 @@ impl<P: Platform> Context<P> {
     }
 
     /// Finds the distances for a draw, from those of the draw before it if they were kept.
+    /// Returns false if it needs the centres that the draw omits.
     fn draw(
         &self,
         partition: &Partition<P>,
         centres: &Centres<'_>,
-        &Draw { series, is_followed, .. }: &Draw<'_>,
+        &Draw { series, omitted, is_followed, .. }: &Draw<'_>,
         threads: usize,
         take: TakeNearest<'_, MemoryOf<P>>,
-    ) -> Result<()> {
-        let count = centres.norms.len();
+    ) -> Result<bool> {
+        let count = omitted + centres.norms.len();
         let rows: usize = partition.chunks.iter().flatten().map(|chunk| chunk.layout.rows).sum();
         let (known, block) = match partition.distances.take(series) {
-            Some(kept) if kept.centres <= count => (kept.centres, Some(kept.block)),
+            Some(kept) if (omitted..=count).contains(&kept.centres) => {
+                (kept.centres, Some(kept.block))
+            }
+            _ if omitted > 0 => return Ok(rows == 0),
             _ if is_followed && rows > 0 => (0, self.cpu.allocate(8 * rows, false)?),
             _ => (0, None),
         };
         let Some(mut block) = block else {
-            return self.find_nearest(partition, centres, threads, take);
+            return self.find_nearest(partition, centres, threads, take).map(|()| true);
         };
         let mut kept = bytemuck::cast_slice_mut::<_, f64>(&mut block[..8 * rows]).iter_mut();
         let mut take_least = |chunk: &StoredChunk<_>, found: &[Nearest]| {
@@ -204,14 +210,14 @@ impl<P: Platform> Context<P> {
         };
         self.find_nearest(
             partition,
-            &centres.from(known.min(count - 1)),
+            &centres.from(known.min(count - 1) - omitted),
             threads,
             &mut take_least,
         )?;
         if is_followed {
             partition.distances.keep(Distances { series, centres: count, block });
         }
-        Ok(())
+        Ok(true)
     }
 }
 

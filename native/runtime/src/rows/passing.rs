@@ -40,10 +40,15 @@ impl Passing {
     pub(super) fn new(message: Vec<f64>, options: RowOptions, chunk_bytes: usize) -> Result<Self> {
         let (question, width) = (Question::decode(&message)?, options.width);
         require!(question.width() == width, "rows have {width} features, not {}", question.width());
-        let listing = match question {
+        let mut listing = match question {
             Question::List(list) => Some(Listing::new(&list, options.number)?),
             Question::Sums(_) => None,
         };
+        if let (Question::List(List::Draws(_, draw)), Some(listing)) = (question, &mut listing)
+            && draw.omitted > 0
+        {
+            listing.lack_distances();
+        }
         let (tables, runs, encoded) = Default::default();
         Ok(Self { message, chunk_bytes, tables, runs, listing, encoded })
     }

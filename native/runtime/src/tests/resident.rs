@@ -95,7 +95,13 @@ impl Data {
             Question::List(List::Nearest(centres)),
             Question::List(List::Draws(
                 centres,
-                Draw { series: 1, is_followed: false, expected: 20.0, states: &[[1.0, 2.0]] },
+                Draw {
+                    series: 1,
+                    omitted: 0,
+                    is_followed: false,
+                    expected: 20.0,
+                    states: &[[1.0, 2.0]],
+                },
             )),
             Question::List(List::Rows(WIDTH, &self.wanted)),
         ]
@@ -316,17 +322,17 @@ fn a_series_of_draws_measures_only_new_centres_and_then_frees_its_distances() {
         let context = context(&Machine::new(1, 1 << 22), settings(backend));
         let partition = data.keep(&context, OPTIONS).unwrap().unwrap();
         let held = context.stats().resident_host_bytes;
-        let ask = |values: &[f64], draw| {
-            let centres =
-                Centres { norms: &all.norms[..values.len() / WIDTH], values, anchors: &[], ..all };
-            context.answer(&[&partition], &Question::List(List::Draws(centres, draw)), 2, Together)
+        let ask = |centres: Centres, draw| {
+            let question = Question::List(List::Draws(centres, draw));
+            context.answer(&[&partition], &question, 2, Together).unwrap().concat()
         };
-        let (series, first) = (Draw { series: 2, ..alone }, &all.values[..2 * WIDTH]);
+        let first =
+            Centres { norms: &all.norms[..2], values: &all.values[..2 * WIDTH], ..all.from(0) };
+        let (series, later) =
+            (Draw { series: 2, ..alone }, Draw { series: 2, omitted: 2, ..alone });
+        assert!(ask(all.from(2), later)[2].is_nan());
         assert_eq!(ask(first, Draw { is_followed: true, ..series }), ask(first, alone));
-        // Measuring the first centres again would show that they have been spoilt.
-        let spoilt = [&[1e3; 2 * WIDTH], &all.values[2 * WIDTH..]].concat();
-        let [kept, fresh] =
-            [ask(&spoilt, series), ask(all.values, alone)].map(|it| it.unwrap().concat());
+        let [kept, fresh] = [ask(all.from(2), later), ask(all, alone)];
         assert_eq!(kept.len(), fresh.len());
         assert!(kept.iter().zip(fresh).all(|(kept, fresh)| (kept - fresh).abs() < 1e-8));
         assert_eq!(context.stats().resident_host_bytes, held);
