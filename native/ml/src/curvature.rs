@@ -4,12 +4,9 @@ use std::collections::VecDeque;
 
 use firesteel_core::pass::{add_scaled, dot};
 
-use crate::quasi_newton::Iterate;
-use crate::vector::difference;
-
 /// How many steps to remember. MLlib keeps 10; more save passes, and cost little on a small model.
 pub(crate) fn memory_for(variables: usize) -> usize {
-    ((1 << 21) / variables).clamp(12, 100)
+    if variables > 1 << 19 { 10 } else { ((1 << 21) / variables).clamp(20, 100) }
 }
 
 /// The latest steps, which stand for the inverse of the Hessian.
@@ -30,9 +27,8 @@ impl Curvature {
         self.pairs.is_empty()
     }
 
-    pub(crate) fn learn(&mut self, from: &Iterate, to: &Iterate, l1: &[f64]) {
-        let step = difference(&to.position, &from.position);
-        let mut change = difference(&to.gradient, &from.gradient);
+    /// Takes in a step, and the change in the gradient along it.
+    pub(crate) fn learn(&mut self, step: Vec<f64>, mut change: Vec<f64>, l1: &[f64]) {
         // Variables that rest at 0 are no part of the problem being solved.
         for (index, change) in change.iter_mut().enumerate() {
             if l1[index] > 0.0 && step[index] == 0.0 {

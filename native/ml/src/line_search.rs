@@ -4,7 +4,7 @@ use firesteel_core::Result;
 use firesteel_core::pass::{add_scaled, dot};
 
 use crate::quasi_newton::{Iterate, Problem};
-use crate::vector::difference;
+use crate::vector::{difference, length};
 
 /// The share of the promised decrease that a step must deliver.
 const DECREASE: f64 = 1e-4;
@@ -25,7 +25,9 @@ struct Trial {
 /// Whether a step lowered a convex function enough. The slopes are along the whole step.
 fn has_fallen(from: &Iterate, to: &Iterate, start_slope: f64, end_slope: f64) -> bool {
     let change = to.value - from.value;
-    if change.abs() <= ROUNDING * from.value.abs() {
+    // Large coefficients that cancel round each margin, and so the value, by as much more.
+    let magnified = (length(&from.position) / 100.0).max(1.0);
+    if change.abs() <= ROUNDING * magnified * from.value.abs() {
         return (start_slope + end_slope) / 2.0 <= DECREASE * start_slope;
     }
     change <= DECREASE * start_slope
@@ -98,7 +100,8 @@ fn between(short: Trial, long: Trial) -> f64 {
     short.step + span * if share.is_finite() { share.clamp(0.05, 0.9) } else { 0.1 }
 }
 
-/// Backtracks along a path on which a variable with an L1 penalty stops at 0.
+/// Searches along a path on which a variable with an L1 penalty stops at 0. It lengthens a first
+/// step that ends as steeply as it began, and shortens one that does not fall.
 pub(crate) fn within_orthant(
     problem: &mut Problem<'_>,
     from: &Iterate,
@@ -106,7 +109,7 @@ pub(crate) fn within_orthant(
     direction: &[f64],
     mut step: f64,
 ) -> Result<Option<Iterate>> {
-    let mut trials = 0;
+    let (mut trials, mut is_shortened, mut best) = (0, false, None::<Iterate>);
     while trials < MOST_TRIALS && step > 0.0 {
         let mut position = from.position.clone();
         add_scaled(step, direction, &mut position);
@@ -121,15 +124,26 @@ pub(crate) fn within_orthant(
         if slope < 0.0 {
             let to = problem.visit(position)?;
             let end_slope = slope + dot(&difference(&to.gradient, &from.gradient), &moved);
-            if has_fallen(from, &to, slope, end_slope) {
-                return Ok(Some(to));
+            let is_lowest = best.as_ref().is_none_or(|best| to.value < best.value);
+            if is_lowest && has_fallen(from, &to, slope, end_slope) {
+                if is_shortened || end_slope >= CURVATURE * slope {
+                    return Ok(Some(to));
+                }
+                (best, step, trials) = (Some(to), 4.0 * step, trials + 1);
+                continue;
+            }
+            if best.is_some() {
+                break;
             }
             let start = Trial { step: 0.0, value: from.value, slope };
             step *= between(start, Trial { step: 1.0, value: to.value, slope: end_slope }).min(0.5);
             trials += 1;
+        } else if best.is_some() {
+            break;
         } else {
             step /= 2.0;
         }
+        is_shortened = true;
     }
-    Ok(None)
+    Ok(best)
 }

@@ -94,6 +94,7 @@ pub fn fit(
         sets: shape.sets,
         max_iterations,
         tolerance,
+        is_penalised: settings.regression.reg_param > 0.0,
     };
     let Outcome { position, history, converged } = problem.minimise(usual, initial)?;
     let mut model = objective.model_at(&position);
@@ -104,7 +105,7 @@ pub fn fit(
         }
     }
     require!(model.iter().all(|x| x.is_finite()), "a coefficient overflows: rescale the rows");
-    Ok(Fit { model, history, converged: converged && !objective.has_near_repeat })
+    Ok(Fit { model, history, converged })
 }
 
 fn is_one_class(summary: &Summary) -> bool {
@@ -137,11 +138,7 @@ struct Objective<'a> {
     frame: Frame,
     /// The loss's second derivative at the usual start. It is small if one class has most weight.
     curvature: f64,
-    /// `None` if the covariance is out of reach, or has been looked at.
     whitening_due: Option<RangeInclusive<usize>>,
-    /// A guess at the Hessian that was made before it was due.
-    whitening: Option<Whitening>,
-    has_near_repeat: bool,
     passes: &'a mut dyn Passes,
 }
 
@@ -164,8 +161,6 @@ impl<'a> Objective<'a> {
             frame: Frame::new(summary, fit_intercept)?,
             curvature: if is_skewed && rest > 0.0 { rest * (1.0 - rest) } else { LOSS_CURVATURE },
             whitening_due: None,
-            whitening: None,
-            has_near_repeat: false,
             summary,
             settings,
             shape,
@@ -242,15 +237,6 @@ impl<'a> Objective<'a> {
         let by_set = (0..shape.sets).flat_map(|set| coefficients[set..].iter().step_by(shape.sets));
         by_set.chain(&intercepts).copied().collect()
     }
-
-    fn look_at_covariance(&mut self) -> Result<()> {
-        if self.whitening_due.take().is_some() {
-            self.whitening =
-                Whitening::of(self.summary, &self.features, LOSS_CURVATURE, self.passes)?;
-            self.has_near_repeat = self.whitening.is_none();
-        }
-        Ok(())
-    }
 }
 
 impl Function for Objective<'_> {
@@ -292,13 +278,9 @@ impl Function for Objective<'_> {
     }
 
     fn whitening(&mut self, iterations: usize) -> Result<Option<Whitening>> {
-        if self.whitening_due.as_ref().is_some_and(|due| due.contains(&iterations)) {
-            self.look_at_covariance()?;
+        match self.whitening_due.take_if(|due| due.contains(&iterations)) {
+            Some(_) => Whitening::of(self.summary, &self.features, LOSS_CURVATURE, self.passes),
+            None => Ok(None),
         }
-        Ok(self.whitening.take())
-    }
-
-    fn has_near_repeat(&mut self) -> Result<bool> {
-        self.look_at_covariance().map(|()| self.has_near_repeat)
     }
 }

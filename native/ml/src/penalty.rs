@@ -1,6 +1,6 @@
 //! The settings, the scaling and the penalties that logistic and linear regression share.
 
-use crate::Summary;
+use crate::{Summary, is_short};
 
 /// The most deviations that a scaled mean may count as: beyond it, undoing the stiffness would
 /// lose every digit.
@@ -63,7 +63,7 @@ impl Regression {
         let feature = |(&mean, &deviation): (&f64, &f64)| {
             let off_centre = if self.fit_intercept { 0.0 } else { mean };
             let size = if self.standardization { deviation } else { 1.0 };
-            let is_sized_by_mean = deviation == 0.0 && self.fits_constants;
+            let is_sized_by_mean = deviation == 0.0 && self.fits_constants && !is_short(mean);
             let deviation = if is_sized_by_mean { off_centre.abs() } else { deviation };
             if deviation == 0.0 {
                 return Feature::default();

@@ -12,7 +12,7 @@ use crate::whitening::Whitening;
 const SMALLEST_GRADIENT: f64 = 1e-8;
 /// MLlib's last step may happen to land well within the tolerance, so a fit aims this far within.
 const AIM: f64 = 0.01;
-/// A fit has stalled once this many iterations together gain less than it aims for.
+/// A fit has stalled once this many iterations together gain only rounding.
 const PATIENCE: usize = 20;
 /// A fit that rounding has stalled has converged if it meets MLlib's default tolerance.
 pub(crate) const USUAL_TOLERANCE: f64 = 1e-6;
@@ -21,8 +21,10 @@ pub(crate) const USUAL_TOLERANCE: f64 = 1e-6;
 const CLOSING_STEPS: usize = 4;
 /// A fit whose gains shrink to this share in each iteration needs no help.
 const FAST_DECAY: f64 = 0.1;
-/// Along a step with less curvature than this, the features may nearly repeat each other.
+/// A step with less than this share of the usual curvature lies in a flat valley.
 const FLAT: f64 = 1e-4;
+/// Steps under this share of the position only finish what earlier ones began.
+const SHORT_STEP: f64 = 1e-3;
 
 /// The smooth part of an objective, and whoever watches it fall.
 pub(crate) trait Function {
@@ -43,12 +45,6 @@ pub(crate) trait Function {
     fn whitening(&mut self, _iterations: usize) -> Result<Option<Whitening>> {
         Ok(None)
     }
-
-    /// Whether the optimum would fit the rounding in a near copy of a feature, with huge
-    /// coefficients that MLlib stops short of. Finding out may take a pass.
-    fn has_near_repeat(&mut self) -> Result<bool> {
-        Ok(false)
-    }
 }
 
 pub(crate) struct Problem<'a> {
@@ -65,6 +61,8 @@ pub(crate) struct Problem<'a> {
     pub(crate) sets: usize,
     pub(crate) max_iterations: usize,
     pub(crate) tolerance: f64,
+    /// Whether there is a penalty. Without one, a flat valley may lead to huge coefficients.
+    pub(crate) is_penalised: bool,
 }
 
 pub(crate) struct Iterate {
@@ -177,7 +175,7 @@ impl Problem<'_> {
         let (tolerance, stalled_tolerance) = (self.tolerance, self.tolerance.max(USUAL_TOLERANCE));
         // What was known before a failed step, which a fresh start would flatter.
         let mut before_failure = None;
-        let (mut would_mllib_stop, mut closing_steps) = (false, 0);
+        let (mut would_mllib_stop, mut closing_steps, mut flattest) = (false, 0, 1.0f64);
         loop {
             let is_slow = matches!(history[..], [.., a, b, c] if b - c > FAST_DECAY * (a - b));
             if is_slow && whitening.is_none() {
@@ -185,8 +183,8 @@ impl Problem<'_> {
             }
             let steepest = self.steepest(current);
             let direction = self.direction(current, &steepest, &curvature, whitening.as_ref());
-            let remaining =
-                before_failure.unwrap_or_else(|| self.remaining(current, &steepest, &direction));
+            let remaining = before_failure
+                .unwrap_or_else(|| self.remaining(current, &steepest, &direction, flattest));
             let is_falling = remaining.gain > USUAL_TOLERANCE * remaining.size;
             let is_over = closing_steps > if is_falling { CLOSING_STEPS } else { 0 };
             if remaining.is_within(AIM * tolerance) || is_over || self.max_iterations == 0 {
@@ -194,7 +192,7 @@ impl Problem<'_> {
             }
             let earlier = history.len().checked_sub(PATIENCE + 1).map(|index| history[index]);
             let last = history[history.len() - 1];
-            if earlier.is_some_and(|it| it - last <= AIM * tolerance * remaining.size) {
+            if earlier.is_some_and(|it| it - last <= self.function.least_gain(last)) {
                 return Ok(remaining.is_within(stalled_tolerance));
             }
 
@@ -208,10 +206,19 @@ impl Problem<'_> {
                 continue;
             };
             would_mllib_stop |= remaining.has_small_gradient(tolerance);
-            if would_mllib_stop && is_flat(current, &next) && self.function.has_near_repeat()? {
+            let moved = difference(&next.position, &current.position);
+            let (change, far) = (difference(&next.gradient, &current.gradient), length(&moved));
+            let bend = dot(&moved, &change) / (far * far) / self.curvature;
+            // Such a valley fits the rounding in a near copy of a feature, or separates the classes
+            // further. Only a tighter tolerance than usual asks for that.
+            let is_wandering = would_mllib_stop
+                && bend < FLAT
+                && far > SHORT_STEP * length(&current.position).max(1.0);
+            if is_wandering && !self.is_penalised && tolerance >= USUAL_TOLERANCE {
                 return Ok(false);
             }
-            curvature.learn(current, &next, self.l1);
+            flattest = if bend > 0.0 { flattest.min(bend) } else { flattest };
+            curvature.learn(moved, change, self.l1);
             if history.len() < self.max_iterations {
                 self.record(history, next.value)?;
             } else {
@@ -233,17 +240,30 @@ impl Problem<'_> {
         at.position.iter().zip(&at.gradient).zip(self.l1).map(part).collect()
     }
 
-    fn remaining(&self, at: &Iterate, steepest: &[f64], direction: &[f64]) -> Remaining {
+    /// `flattest` is the least share of the usual curvature that a step has met.
+    fn remaining(
+        &self,
+        at: &Iterate,
+        steepest: &[f64],
+        direction: &[f64],
+        flattest: f64,
+    ) -> Remaining {
         let squares: f64 =
             steepest.iter().zip(self.units).map(|(x, unit)| (x * unit).powi(2)).sum();
-        let gain = -dot(steepest, direction) / 2.0;
+        let (mut gain, mut distance) = (-dot(steepest, direction) / 2.0, length(direction));
+        // One flat valley suggests others, and all of the gradient may lie along one of those.
+        if flattest < FLAT {
+            distance = distance.max(length(steepest) / flattest / self.curvature);
+            gain = gain.max(distance * length(steepest) / 2.0);
+            distance /= length(&at.position).max(1.0);
+        }
         let is_worthless = gain <= self.function.least_gain(at.value);
         Remaining {
             gradient: squares.sqrt(),
             size: at.value.min(1.0),
             least_gradient: SMALLEST_GRADIENT * (4.0 * self.curvature).min(1.0),
             gain,
-            distance: if is_worthless { 0.0 } else { length(direction) },
+            distance: if is_worthless { 0.0 } else { distance },
         }
     }
 
@@ -306,11 +326,6 @@ impl Problem<'_> {
             line_search::smooth(self, from, direction, step)
         }
     }
-}
-
-fn is_flat(from: &Iterate, to: &Iterate) -> bool {
-    let step = difference(&to.position, &from.position);
-    dot(&step, &difference(&to.gradient, &from.gradient)) < FLAT * dot(&step, &step)
 }
 
 /// Multiplies each set by the inverse of I + v vᵀ.

@@ -43,6 +43,8 @@ pub struct Summary {
     /// The features that were rounded to floats in a chunk where they are
     /// [beyond those](Self::is_beyond_floats).
     pub blurred: BTreeSet<usize>,
+    /// The least weight of a kept row.
+    lightest: f64,
     /// The kept rows' weight. The moments have it too, once the sparse rows' are among them.
     weight: f64,
     /// What a sum of squares is divided by for an unbiased variance: the weight, less the sum of
@@ -57,7 +59,7 @@ pub struct Summary {
 impl Summary {
     /// That of no rows.
     pub fn new(width: usize) -> Self {
-        Self { width, lightest_sparse: f64::INFINITY, ..Self::default() }
+        Self { width, lightest: f64::INFINITY, lightest_sparse: f64::INFINITY, ..Self::default() }
     }
 
     /// That of rows with these positive weights. What they hold is put in the public fields
@@ -69,7 +71,8 @@ impl Summary {
             pairs += own * (earlier * inverse);
             earlier += own;
         }
-        Self { weight, unbiased_weight: 2.0 * pairs, ..Self::new(width) }
+        let lightest = weights.iter().copied().fold(f64::INFINITY, f64::min);
+        Self { weight, lightest, unbiased_weight: 2.0 * pairs, ..Self::new(width) }
     }
 
     /// Counts rows.
@@ -112,6 +115,7 @@ impl Summary {
     /// Does as [`merge`](Self::merge) does, for rows that are known to be as wide.
     pub fn add(&mut self, mut later: Self) {
         self.rows += later.rows;
+        self.lightest = self.lightest.min(later.lightest);
         self.short_rows += later.short_rows;
         self.longest_sparse = self.longest_sparse.max(later.longest_sparse);
         self.blurred.append(&mut later.blurred);
@@ -200,6 +204,10 @@ impl Summary {
     /// Each feature's weighted standard deviation.
     pub(crate) fn deviations(&self, divisor: f64) -> Result<Vec<f64>> {
         let deviation = |(feature, &moment): (usize, &Moment)| {
+            // Such a feature varies only in rows whose weights have decayed to nothing.
+            if self.is_faint(moment) && is_short(self.lightest / self.moments.weight) {
+                return Ok(0.0);
+            }
             self.check_spread(feature, moment)?;
             Ok(if divisor > 0.0 { moment.squares.sqrt() / divisor.sqrt() } else { 0.0 })
         };
@@ -243,7 +251,13 @@ impl Summary {
         let counts =
             [width, rows, kept_rows, zero_rows, short_rows, longest_sparse, self.blurred.len()];
         let odd_label = self.odd_label.unwrap_or(f64::NAN);
-        let weights = [self.moments.weight, self.unbiased_weight, self.lightest_sparse, odd_label];
+        let weights = [
+            self.moments.weight,
+            self.unbiased_weight,
+            self.lightest,
+            self.lightest_sparse,
+            odd_label,
+        ];
         let mut message = Vec::with_capacity(3 * self.moments.features.len() + 32);
         message.extend(counts.map(|count| count as f64).into_iter().chain(weights));
         for moment in self.moments.features.iter().chain(&self.labels.features) {
@@ -260,7 +274,7 @@ impl Summary {
             let (counts, rest) = message.split_first_chunk()?;
             let [width, rows, kept_rows, zero_rows, short_rows, longest_sparse, blurred] =
                 counts.map(|count| count as usize);
-            let (&[weight, unbiased_weight, lightest_sparse, label], mut rest) =
+            let (&[weight, unbiased_weight, lightest, lightest_sparse, label], mut rest) =
                 rest.split_first_chunk()?;
             let mut moments = |width: usize| {
                 let numbers = rest.split_off(..if weight > 0.0 { 3 * width } else { 0 })?;
@@ -282,6 +296,7 @@ impl Summary {
                 kept_rows,
                 zero_rows,
                 short_rows,
+                lightest,
                 lightest_sparse,
                 longest_sparse,
                 weight,

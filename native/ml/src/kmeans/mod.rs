@@ -4,8 +4,6 @@ mod reduction;
 mod seeding;
 mod update;
 
-use std::collections::HashMap;
-
 use firesteel_core::pass::{Centres, Clustering, Generator, List, Question, RowId, Sums, dot};
 use firesteel_core::{Error, Result, require};
 
@@ -109,6 +107,9 @@ pub fn assign(
     is_cosine: bool,
     passes: &mut dyn Passes,
 ) -> Result<Vec<f64>> {
+    if !is_cosine {
+        check_apart(centres, summary.width)?;
+    }
     Rows::new(summary, is_cosine, passes)?
         .with(centres, |passes, centres| passes.ask(&Question::List(List::Nearest(centres))))
 }
@@ -138,22 +139,16 @@ fn origin_among(parts: impl Iterator<Item = f64>) -> f64 {
     }
 }
 
-/// Refuses two centres that differ, but only by values whose squares underflow.
+/// Refuses centres that differ, but only by values whose squares underflow.
 fn check_apart(centres: &[f64], width: usize) -> Result<()> {
-    if !centres.iter().fold(false, |any, &part| any | (part != 0.0 && is_short(part))) {
-        return Ok(());
+    let mut gaps =
+        centres.iter().enumerate().map(|(at, part)| (at % width, part - centres[at % width]));
+    match gaps.clone().all(|(_, gap)| is_short(gap)).then(|| gaps.find(|(_, gap)| *gap != 0.0)) {
+        Some(Some((feature, _))) => Err(Error::InvalidArgument(format!(
+            "feature {feature} is too small: the distances between the centres underflow"
+        ))),
+        _ => Ok(()),
     }
-    let mut by_visible_parts = HashMap::new();
-    for centre in centres.chunks_exact(width) {
-        let visible = centre.iter().map(|&part| if is_short(part) { 0 } else { part.to_bits() });
-        let twin = by_visible_parts.entry(visible.collect::<Vec<_>>()).or_insert(centre);
-        if let Some(feature) = twin.iter().zip(centre).position(|(theirs, own)| theirs != own) {
-            return Err(Error::InvalidArgument(format!(
-                "feature {feature} is too small: the distance between two centres underflows"
-            )));
-        }
-    }
-    Ok(())
 }
 
 /// The rows, and how passes see them.
@@ -227,9 +222,6 @@ impl<'a> Rows<'a> {
             );
             norms.push(if is_cosine { 0.0 } else { dot(centre, centre) });
             require!(norms[index].is_finite(), "centre {index} is too large: its square overflows");
-        }
-        if !is_cosine {
-            check_apart(&values, width)?;
         }
         ask(
             self.passes,

@@ -117,7 +117,7 @@ impl Clusters {
                 continue;
             }
             is_inexact |= radius < TIGHT * squares;
-            if radius < TIGHT * dot(mean, mean) {
+            if radius < TIGHT * if had_anchors { dot(mean, mean) } else { squares } {
                 anchors.resize(self.means.len(), 0.0);
                 for (anchor, &part) in anchors[own(cluster)].iter_mut().zip(mean) {
                     *anchor = if part * part > LARGE * radius { part } else { 0.0 };

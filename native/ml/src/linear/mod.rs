@@ -214,6 +214,7 @@ impl Space<'_> {
             sets: 1,
             max_iterations: self.settings.max_iter,
             tolerance: self.settings.tol,
+            is_penalised: self.settings.reg_param > 0.0,
         };
         problem.minimise(vec![0.0; self.features.len()], None)
     }

@@ -25,8 +25,15 @@ const REACH: f64 = 1e24;
 const LEAST_MOVE: f64 = 1e-11;
 /// Features depend on each other exactly along a direction with less curvature than this.
 const NO_CURVATURE: f64 = 1e-28;
+/// Fitting noise gains about one row's share of the loss for each direction, and seldom this many
+/// more rows' shares.
+const CHANCE: f64 = 16.0;
+const MOST_BY_CHANCE: f64 = 0.05;
 
 /// Moves the outcome to the optimum. Returns whether that is known to within the tolerance.
+///
+/// An optimum may fit only the rounding in a near copy of a feature, with huge coefficients that
+/// MLlib stops short of. Only a penalty or an unusually tight tolerance asks for that.
 pub(super) fn refine(
     space: &Space<'_>,
     inverse: &Inverse,
@@ -35,7 +42,16 @@ pub(super) fn refine(
 ) -> Result<bool> {
     let rows = Residuals::new(space)?;
     let mut refinement = Refinement { space, inverse, rows, passes, directions: Vec::new() };
-    let (converged, objective) = refinement.run(&mut outcome.position)?;
+    let mut position = outcome.position.clone();
+    let (converged, [first, objective]) = refinement.run(&mut position)?;
+    let is_far = length(&difference(&position, &outcome.position)) > length(&outcome.position);
+    let by_chance =
+        (CHANCE + 3.0 * refinement.directions.len() as f64) / space.summary.kept_rows as f64;
+    let is_asked_for = space.settings.tol < USUAL_TOLERANCE || space.settings.reg_param > 0.0;
+    if is_far && !is_asked_for && first - objective < by_chance.min(MOST_BY_CHANCE) * first {
+        return Ok(false);
+    }
+    outcome.position = position;
     let history = &mut outcome.history;
     let has_fallen = objective < history[history.len() - 1] * (1.0 - USUAL_TOLERANCE);
     if has_fallen && history.len() <= space.settings.max_iter {
@@ -81,12 +97,13 @@ struct Rounding {
 }
 
 impl Refinement<'_> {
-    /// Returns whether it converged, and the objective.
-    fn run(&mut self, position: &mut [f64]) -> Result<(bool, f64)> {
-        let (mut was_idle, mut objective) = (false, f64::INFINITY);
-        for _ in 0..MOST_ROUNDS {
+    /// Returns whether it converged, and the first and last objectives.
+    fn run(&mut self, position: &mut [f64]) -> Result<(bool, [f64; 2])> {
+        let (mut was_idle, mut objectives) = (false, [0.0; 2]);
+        for round in 0..MOST_ROUNDS {
             let (loss, mut gradient) = self.rows.precise_loss(self.passes, position)?;
-            (objective, gradient) = self.space.penalise(position, (loss, gradient));
+            (objectives[1], gradient) = self.space.penalise(position, (loss, gradient));
+            objectives[0] = if round == 0 { objectives[1] } else { objectives[0] };
             let (before, rounding) = (position.to_vec(), self.rounding(position, loss));
             self.directions.iter().for_each(|it| it.descend(position, &mut gradient));
 
@@ -105,11 +122,11 @@ impl Refinement<'_> {
             let (moved, size) = (length(&difference(position, &before)), length(position).max(1.0));
             if is_idle && (was_idle || moved <= LEAST_MOVE * size) {
                 let allowed = self.space.settings.tol.max(USUAL_TOLERANCE) * size;
-                return Ok((moved <= allowed && !self.hides_error(rounding, allowed)?, objective));
+                return Ok((moved <= allowed && !self.hides_error(rounding, allowed)?, objectives));
             }
             was_idle = is_idle;
         }
-        Ok((false, objective))
+        Ok((false, objectives))
     }
 
     fn rounding(&self, position: &[f64], loss: f64) -> Rounding {

@@ -123,6 +123,26 @@ class AwkwardRowsTest {
   }
 
   @Test
+  void valuesAndWeightsThatUnderflowBesideOthersCountForNothing() {
+    Table table = new Table(new double[6000][], new double[6000], new double[6000]);
+    for (int day = 0; day < 6000; day++) {
+      table.rows[day] = new double[] {day % 3, day > 5000 ? 1 : 0};
+      table.labels[day] = 2 * (day % 3);
+      table.weights[day] = Math.exp(-day / 7.0);
+    }
+    check(
+        Backend.CPU,
+        table,
+        set ->
+            assertArrayEquals(
+                new double[] {2, 0}, new LinearTrainer().fit(set).coefficients(), 1e-12));
+    check(
+        Backend.CPU,
+        unlabelled(2, 1, 1e-180, 1, 1e-200, 1, 1e-190, 1e-170, 1, 1e-210, 1, 1e-250, 1),
+        set -> assertEquals(0, new KMeansTrainer().fit(set).trainingCost()));
+  }
+
+  @Test
   void floatsThatBlurOnlyLaterRowsAreRefusedByName() {
     // The first chunk is constant, so nothing warns the builder.
     double[] values =

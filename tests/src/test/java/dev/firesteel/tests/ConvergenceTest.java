@@ -61,9 +61,7 @@ class ConvergenceTest {
 
   @OnBothBackEnds
   void filipHasNistsCertifiedCoefficients(Backend backend) {
-    Table filip = Table.load("filip.csv", false);
-    Table table =
-        new Table(polynomial(filip.rowMajor(), 10, x -> 0).rows, filip.labels, filip.weights);
+    Table table = filip();
     try (ComputeContext context = Checks.on(backend).build()) {
       for (String solver : SOLVERS) {
         table.forEachKind(
@@ -161,6 +159,48 @@ class ConvergenceTest {
       assertTrue(new LinearTrainer().withMaxIter(0).fit(set).converged());
     }
     assertFalse(LinearModel.of(new double[1], 0).converged());
+  }
+
+  @Test
+  void aCopyOfAFeatureInFloatsGetsNoHugeCoefficient() {
+    for (int seed = 0; seed < 8; seed++) {
+      Table table =
+          Table.random(seed, 1000, 6, 2 + seed % 2, 1)
+              .map(
+                  row -> {
+                    row[1] = (float) row[0];
+                    return row;
+                  });
+      try (TrainingSet set = table.toSet(ComputeContext.shared(), false)) {
+        double[] found = new LogisticTrainer().fit(set).coefficients();
+        assertEquals(found[0], found[1], 0.01, "seed " + seed);
+        found = new LinearTrainer().withSolver("l-bfgs").fit(set).coefficients();
+        assertEquals(found[0], found[1], 0.01, "least squares, seed " + seed);
+      }
+    }
+  }
+
+  /** Beyond 512 features only the rows are iterated on. */
+  @Test
+  void aWideFitSaysWhetherItConverged() {
+    LinearTrainer trainer = new LinearTrainer().withSolver("l-bfgs").withMaxIter(10_000);
+    Table text = Table.random(7, 1000, 700, 2, 0.02).forRegression();
+    try (TrainingSet set = text.toSet(ComputeContext.shared(), true)) {
+      assertTrue(trainer.withRegParam(0.01).fit(set).converged());
+      assertTrue(trainer.withRegParam(0.001).withElasticNetParam(1).fit(set).converged());
+    }
+    Table filip = filip().map(row -> Arrays.copyOf(row, 513));
+    try (TrainingSet set = filip.toSet(ComputeContext.shared(), true)) {
+      for (double tol : new double[] {0, 1e-6}) {
+        LinearModel model = trainer.withTol(tol).fit(set);
+        assertTrue(!model.converged() || Math.abs(model.intercept() + 1467.49) < 0.01);
+      }
+    }
+  }
+
+  private static Table filip() {
+    Table filip = Table.load("filip.csv", false);
+    return new Table(polynomial(filip.rowMajor(), 10, x -> 0).rows, filip.labels, filip.weights);
   }
 
   /** The intercept carries the error of this feature's coefficient 300 times over. */

@@ -113,7 +113,7 @@ final class HardClusters implements HardDataTest.Property {
         int best =
             IntStream.range(0, all.length).filter(at -> all[at] == least).min().orElseThrow();
         // Scaling to length 1 rounds each part, whatever the distance.
-        double blur = isCosine ? 1e-14 * Math.sqrt(least.doubleValue()) + 1e-29 : 0;
+        double blur = isCosine ? 1e-14 * Math.sqrt(least.doubleValue()) + 1e-29 : 1e-300;
         BigDecimal close = least.multiply(Precise.of(1 + 1e-10)).add(Precise.of(blur), DIGITS);
         for (int at = 0; at < all.length; at++) {
           boolean isSame = !isCosine && Arrays.equals(centres[at], centres[best]);

@@ -175,7 +175,7 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
   private String whyUnconverged(int iterations) {
     return params instanceof HasMaxIter && iterations >= ((HasMaxIter) params).getMaxIter()
         ? "it stopped at maxIter, after " + iterations + " iterations"
-        : "rounding keeps it from the optimum, as when features are nearly dependent";
+        : "it stopped in a flat valley: features are nearly dependent, or classes can be separated";
   }
 
   private Dataset<?> selection() {
