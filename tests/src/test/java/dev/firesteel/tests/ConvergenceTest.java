@@ -94,7 +94,7 @@ class ConvergenceTest {
               context,
               set -> {
                 LinearModel model =
-                    new LinearTrainer().withSolver(solver).withMaxIter(1000).fit(set);
+                    new LinearTrainer().withSolver(solver).withTol(0).withMaxIter(1000).fit(set);
                 assertTrue(model.converged() || !isWithinReach, what);
                 for (int at = 0; at < optimum.length && model.converged(); at++) {
                   assertEquals(1, model.coefficients()[at] / optimum[at], 1e-5, what);

@@ -159,7 +159,7 @@ class LimitsTest {
 
     KMeansTrainer most = new KMeansTrainer().withK(MOST_INT);
     assertEquals(2, most.fit(rows(1, 0)).numClusters());
-    TrainingSet wide = rows(600_000, 0);
+    TrainingSet wide = rows(500_000, 0);
     assertBeyondMemory(() -> most.fit(wide));
     most.withInitSteps(10_000);
     assertBeyond(10_000, () -> most.withInitSteps(10_001));

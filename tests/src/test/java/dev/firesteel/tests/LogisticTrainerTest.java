@@ -176,7 +176,7 @@ class LogisticTrainerTest {
 
   @Test
   void aModelBeyondTheHostLimitIsRefused() {
-    try (ComputeContext small = ComputeContext.builder().hostMemoryLimit(8 << 20).build();
+    try (ComputeContext small = ComputeContext.builder().hostMemoryLimit(32 << 20).build();
         TrainingSet set =
             TrainingSet.builder(small, 2)
                 .add(new double[] {1, 2, 3, 4}, new double[] {0, 1e6})
