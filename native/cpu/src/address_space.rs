@@ -40,7 +40,12 @@ pub struct Promise {
 impl Promise {
     /// Fails unless this thread can allocate these bytes, and multiply matrices.
     pub fn new(bytes: usize) -> Result<Self> {
-        if !is_bounded(bytes) {
+        Self::for_work_on(bytes, bytes)
+    }
+
+    /// The same for work that may touch only `touched` of the bytes, and so be over very soon.
+    pub fn for_work_on(bytes: usize, touched: usize) -> Result<Self> {
+        if !is_bounded(touched) {
             return Ok(Self::unchecked(0));
         }
         prepare_thread()?;

@@ -177,7 +177,8 @@ impl<P: Platform> RowWriter<P> {
         let windows = batch.windows(options.width, pending, most_rows, self.chunker.chunk_bytes)?;
         self.expect(if batch.index.is_some() { Kind::Sparse } else { Kind::Dense }, &windows);
         self.claim_buffers(context)?;
-        let (_promise, windows) = (self.claim.promise()?, windows.all);
+        let touched = windows.bytes + DIGEST_BYTES * options.width;
+        let (_promise, windows) = (Promise::for_work_on(self.claim.bytes(), touched)?, windows.all);
         let is_vetted = windows.len() > 1;
         for window in windows.iter().filter(|_| is_vetted) {
             self.reader.vet(crew, batch, window.clone(), first_number)?;
@@ -259,7 +260,8 @@ impl<P: Platform> RowWriter<P> {
             return Ok(());
         };
         self.buffers.classes = largest + 1;
-        self.claim_buffers(context)
+        self.claim_buffers(context)?;
+        self.claim.promise().map(drop)
     }
 
     fn take_window(&mut self, context: &Context<P>) -> Result<()> {
