@@ -122,7 +122,10 @@ impl Refinement<'_> {
             let (moved, size) = (length(&difference(position, &before)), length(position).max(1.0));
             if is_idle && (was_idle || moved <= LEAST_MOVE * size) {
                 let allowed = self.space.settings.tol.max(USUAL_TOLERANCE) * size;
-                return Ok((moved <= allowed && !self.hides_error(rounding, allowed)?, objectives));
+                // Centring rounds each value alike in every pass, which no move can show.
+                let flattest = self.directions.iter().map(|it| it.curvature).fold(1.0, f64::min);
+                let error = moved + size * f64::EPSILON / 4.0 / flattest.sqrt();
+                return Ok((error <= allowed && !self.hides_error(rounding, allowed)?, objectives));
             }
             was_idle = is_idle;
         }
