@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use firesteel_core::pass::{Loss, Shape, add_scaled};
+use firesteel_core::pass::{Loss, Scatter, Shape, add_scaled};
 use firesteel_core::{Result, require};
 
 use crate::gradient::Frame;
@@ -57,8 +57,16 @@ pub fn fit(
     );
     let shape = Shape { width: summary.width, sets: if is_multinomial { classes } else { 1 } };
     let what = format!("{} features and {} sets of coefficients", shape.width, shape.sets);
-    let _room =
-        reserve(algebra, passes, numbers_for(shape.sums()), shape.sums() + 2 * shape.width, &what)?;
+    // An L1 penalty keeps changing which variables are free, and the factor would have to follow.
+    let Regression { reg_param, elastic_net_param, max_iter, .. } = settings.regression;
+    let whitening_due =
+        Whitening::due(summary, max_iter, algebra).filter(|_| reg_param * elastic_net_param == 0.0);
+    // The covariance and its factor are each a square of this side.
+    let side =
+        if whitening_due.as_ref().is_some_and(|due| !due.is_empty()) { shape.width } else { 0 };
+    let numbers = numbers_for(shape.sums()) + 2 * side * side;
+    let message = (shape.sums() + 2 * shape.width).max(Scatter::sums(side));
+    let _room = reserve(algebra, passes, numbers, message, &what)?;
     if let Some(model) = without_training(summary, settings, shape) {
         passes.report(0, 0.0)?;
         return Ok(Fit { model, history: vec![0.0], converged: true });
@@ -73,10 +81,7 @@ pub fn fit(
     let initial = initial.map(|model| objective.position_of(model, has_intercepts)).transpose()?;
     let (usual, curvature) = (objective.usual_start(), objective.curvature);
     let l1 = objective.per_variable(0.0, |feature| feature.l1);
-    // An L1 penalty keeps changing which variables are free, and the factor would have to follow.
-    if l1.iter().all(|&l1| l1 == 0.0) {
-        objective.whitening_due = Whitening::due(summary, settings.regression.max_iter, algebra);
-    }
+    objective.whitening_due = whitening_due;
     let units = objective.per_variable(1.0, |feature| feature.unit);
     // With no intercept the features cannot be centred, and their means make one stiff direction.
     let stiff = if settings.regression.fit_intercept {
