@@ -12,7 +12,7 @@ use crate::{Error, Meter, Precision, Result, Strided};
 
 /// The staging slots in a lane.
 pub const SLOTS: usize = 6;
-/// The markers in a lane, and in a sequence.
+/// The markers in a lane, and in a compute stream.
 pub const MARKERS: usize = 9;
 /// What CUDA copies out of ordinary memory without waiting for the device.
 pub const LONGEST_INLINE_WRITE: usize = 64 << 10;
@@ -50,10 +50,10 @@ pub trait Device: Send + Sync {
     type Memory: Send + Sync;
     /// See [`Lane`].
     type Lane: Lane<Memory = Self::Memory> + Multiplies + DotsRows + SumsRows;
-    /// See [`Feeder`].
-    type Feeder: Feeder<Memory = Self::Memory>;
-    /// See [`Sequence`].
-    type Sequence: Sequence<Memory = Self::Memory, Lane = Self::Lane>;
+    /// See [`UploadBuffer`].
+    type UploadBuffer: UploadBuffer<Memory = Self::Memory>;
+    /// See [`ComputeStream`].
+    type ComputeStream: ComputeStream<Memory = Self::Memory, Lane = Self::Lane>;
 
     /// The bytes that nobody has allocated.
     fn free_memory(&self) -> Result<usize>;
@@ -64,18 +64,18 @@ pub trait Device: Send + Sync {
     /// Makes a lane with [`SLOTS`] staging slots of this size.
     fn open_lane(&self, slot_bytes: usize) -> Result<Self::Lane>;
 
-    /// Makes a feeder with a buffer of this size.
-    fn open_feeder(&self, bytes: usize) -> Result<Self::Feeder>;
+    /// Makes an upload buffer with a buffer of this size.
+    fn open_upload_buffer(&self, bytes: usize) -> Result<Self::UploadBuffer>;
 
-    /// Makes a sequence.
-    fn open_sequence(&self) -> Result<Self::Sequence>;
+    /// Makes a compute stream.
+    fn open_compute_stream(&self) -> Result<Self::ComputeStream>;
 
     /// Fails if Firesteel's own kernels cannot run here, or can no longer.
     fn check_kernels(&self) -> Result<()>;
 }
 
 /// One page-locked buffer, through which one of many loading threads writes to a device.
-pub trait Feeder: Send {
+pub trait UploadBuffer: Send {
     /// The device's allocations.
     type Memory;
 
@@ -103,7 +103,7 @@ impl<M> Clone for Span<'_, M> {
 }
 
 /// Runs operations on resident matrices in the order in which they are queued.
-pub trait Sequence: Send {
+pub trait ComputeStream: Send {
     /// The device's allocations.
     type Memory;
     /// The device's lanes.

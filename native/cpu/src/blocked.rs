@@ -9,7 +9,7 @@ use crate::in_place::PIN_NANOS;
 use crate::microkernel::{Microkernel, Operands};
 use crate::pack::pack;
 use crate::raw::{Base, single_thread_nanos};
-use crate::{Crew, Packing, scatter};
+use crate::{Packing, WorkerPool, scatter};
 
 /// Holds a whole 2048-cubed `f64` product. Larger blocks would save under 5% of the time.
 const MOST_SCRATCH: usize = 128 << 20;
@@ -74,7 +74,7 @@ impl Blocking {
     /// Computes the product that this blocking was chosen for.
     pub fn multiply<T: Element>(
         &self,
-        crew: &Crew,
+        workers: &WorkerPool,
         product: &Product<'_, T>,
         scratch: &mut [T],
     ) -> Result<()> {
@@ -94,17 +94,17 @@ impl Blocking {
                 (block.b().transposed(), self.kernel.cols, &mut b_held, b_panels),
             ] {
                 if held.replace(factor.view()) != Some(factor.view()) {
-                    pack(crew, factor, width, panels)?;
+                    pack(workers, factor, width, panels)?;
                 }
             }
             let buffers = [&mut *a_panels, b_panels, sums];
-            self.multiply_packed(crew, block.extent(), block.alpha, buffers, terms_held > 0);
+            self.multiply_packed(workers, block.extent(), block.alpha, buffers, terms_held > 0);
             terms_held += tile.depth.len();
             if tile.depth.end == product.extent().k || is_in_parts && terms_held >= LONGEST_PART {
                 let is_first = std::mem::take(&mut terms_held) == tile.depth.end;
                 let finish = if is_first { block.finish } else { Finish::Blend { beta: T::ONE } };
                 let packing = Packing::Padded(self.pitch() - tile.cols.len());
-                scatter(crew, sums, &packing, finish, block.c())?;
+                scatter(workers, sums, &packing, finish, block.c())?;
             }
         }
         Ok(())
@@ -113,7 +113,7 @@ impl Blocking {
     /// `extent` is at most a block, and the buffers have [`Self::buffer_lengths`].
     fn multiply_packed<T: Element>(
         &self,
-        crew: &Crew,
+        workers: &WorkerPool,
         extent: Extent,
         alpha: T,
         buffers: [&mut [T]; 3],
@@ -123,11 +123,11 @@ impl Blocking {
             buffers.map(|buffer| Base::new(Cell::from_mut(buffer).as_slice_of_cells()));
         let (kernel, pitch) = (self.kernel, self.pitch());
         let pass = extent.k.div_ceil(extent.k.div_ceil(PASS_DEPTH));
-        let tasks = self.tasks(extent, crew.threads());
+        let tasks = self.tasks(extent, workers.threads());
         let a_panel =
             |row: usize, term: usize| a.at(row * extent.k + term * kernel.rows).cast::<u8>();
 
-        crew.team(tasks.len()).run(tasks.len(), &|task| {
+        workers.team(tasks.len()).run(tasks.len(), &|task| {
             let (rows, cols) = &tasks[task];
             for depth in ranges(0..extent.k, pass) {
                 for row in rows.clone().step_by(kernel.rows) {
@@ -181,7 +181,7 @@ mod tests {
 
     use super::*;
 
-    fn verify<T: Element>(random: &mut fastrand::Rng, crew: &Crew, kernel: Microkernel) {
+    fn verify<T: Element>(random: &mut fastrand::Rng, workers: &WorkerPool, kernel: Microkernel) {
         let [m, n, k] = [90, 250, 900].map(|most| random.usize(1..most));
         let views = [(m, k), (k, n), (m, n)].map(|(rows, cols)| {
             let (by_rows, by_cols) = (
@@ -208,19 +208,19 @@ mod tests {
             Product::new(T::from_f64(2.0), a, b, Finish::Blend { beta: T::ONE }, c).unwrap();
         let blocking = Blocking::with(kernel, &product, 1 << random.u8(15..23));
         let mut scratch = vec![T::from_f64(f64::NAN); blocking.scratch_bytes() / size_of::<T>()];
-        blocking.multiply(crew, &product, &mut scratch).unwrap();
+        blocking.multiply(workers, &product, &mut scratch).unwrap();
         assert!(arrays[2] == expected, "wrong for {views:?}");
     }
 
     #[test]
     #[cfg_attr(not(target_arch = "x86_64"), ignore = "there are no microkernels")]
     fn every_microkernel_of_this_processor_equals_a_loop() {
-        let (random, crew) = (&mut fastrand::Rng::with_seed(1), &Crew::new(3));
+        let (random, workers) = (&mut fastrand::Rng::with_seed(1), &WorkerPool::new(3));
         for _ in 0..40 {
             Microkernel::available(Precision::Single)
-                .for_each(|kernel| verify::<f32>(random, crew, kernel));
+                .for_each(|kernel| verify::<f32>(random, workers, kernel));
             Microkernel::available(Precision::Double)
-                .for_each(|kernel| verify::<f64>(random, crew, kernel));
+                .for_each(|kernel| verify::<f64>(random, workers, kernel));
         }
     }
 }

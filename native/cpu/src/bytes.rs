@@ -6,11 +6,11 @@ use crate::matrix::Buffer;
 use crate::raw::Base;
 use crate::stream::Stores;
 use crate::transfer::{BYTES_PER_THREAD, MOST_THREADS, PIN_BYTES, STREAMING_BYTES, TASK_BYTES};
-use crate::{Crew, stream};
+use crate::{WorkerPool, stream};
 
 /// Copies all of `native` from the array, or with [`Access::Write`] to it, from byte `start` on.
 pub fn copy_array(
-    crew: &Crew,
+    workers: &WorkerPool,
     (array, start): (&dyn HostArray<u8>, usize),
     access: Access,
     native: Buffer<'_>,
@@ -20,7 +20,7 @@ pub fn copy_array(
     let is_long = native.len() >= STREAMING_BYTES;
     ranges(0..native.len(), PIN_BYTES).try_for_each(|window| {
         let (native, bytes) = (&native[window.clone()], window.len());
-        let team = crew.team((bytes / BYTES_PER_THREAD).min(MOST_THREADS));
+        let team = workers.team((bytes / BYTES_PER_THREAD).min(MOST_THREADS));
         array.pin(access, &mut |all| {
             let ends = [&all[start + window.start..][..bytes], native].map(Base::new);
             let [from, to] = if access == Access::Read { ends } else { [ends[1], ends[0]] };

@@ -7,9 +7,9 @@ use std::cell::Cell;
 use firesteel_core::{Access, Element, Extent, Finish, Precision, Product, Result, Strided};
 use firesteel_stack::with_room;
 
-use crate::Crew;
-use crate::crew::Team;
+use crate::WorkerPool;
 use crate::raw::{Raw, RawProduct, single_thread_nanos};
+use crate::workers::Team;
 
 /// The work under one pin, for a thread that gets no help.
 pub(crate) const PIN_NANOS: f64 = 3e6;
@@ -19,12 +19,12 @@ const TASK_NANOS: f64 = 15e3;
 const PARTIAL_ELEMENTS: usize = 4096;
 
 /// Computes a product that has at least one term.
-pub fn multiply_in_place<T: Element>(crew: &Crew, product: &Product<'_, T>) -> Result<()> {
+pub fn multiply_in_place<T: Element>(workers: &WorkerPool, product: &Product<'_, T>) -> Result<()> {
     let extent = product.extent();
     let nanos = |extent: &Extent| single_thread_nanos(extent, T::PRECISION);
     let piece_size = extent.halved_until(|piece| nanos(piece) <= PIN_NANOS);
-    let tasks = ((nanos(&piece_size) / TASK_NANOS) as usize).min(crew.threads());
-    let team = crew.team(tasks);
+    let tasks = ((nanos(&piece_size) / TASK_NANOS) as usize).min(workers.threads());
+    let team = workers.team(tasks);
 
     for tile in extent.tiles(piece_size) {
         let piece = product.part(&tile);

@@ -3,7 +3,6 @@
 pub mod address_space;
 mod blocked;
 mod bytes;
-mod crew;
 mod dot;
 mod in_place;
 mod mapped;
@@ -15,12 +14,13 @@ pub mod rows;
 mod store_trials;
 mod stream;
 mod transfer;
+mod workers;
 
 pub use blocked::Blocking;
 pub use bytes::copy_array;
-pub use crew::Crew;
 pub use dot::dot;
 pub use in_place::multiply_in_place;
 pub use mapped::{HostBlock, Scratch, trim_heap};
 pub use raw::single_thread_nanos;
 pub use transfer::{Packing, Stager, copy_bytes, finish_zero_sums, gather, scatter};
+pub use workers::WorkerPool;

@@ -5,7 +5,7 @@ use std::ptr;
 
 use firesteel_core::{Access, Element, Extent, Operand, Result, Strided, Tile, ranges};
 
-use crate::Crew;
+use crate::WorkerPool;
 use crate::raw::Base;
 
 /// The elements packed under one pin: about 2 ms for a thread that gets no help.
@@ -17,7 +17,7 @@ const TASK_ACROSS: usize = 16;
 /// Cuts the rows of a matrix into panels of `width`, the last one padded with zeros, and stores
 /// each panel column by column.
 pub(crate) fn pack<T: Element>(
-    crew: &Crew,
+    workers: &WorkerPool,
     from: Operand<'_, T>,
     width: usize,
     panels: &mut [T],
@@ -32,7 +32,7 @@ pub(crate) fn pack<T: Element>(
 
     for tasks in ranges(0..whole.tile_count(&task_size), PIN_ELEMENTS / (task_size.m * task_size.n))
     {
-        let team = crew.team(tasks.len());
+        let team = workers.team(tasks.len());
         from.pinned(Access::Read, |cells| {
             let array = Base::new(cells);
             team.run(tasks.len(), &|task| {

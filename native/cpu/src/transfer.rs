@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::raw::Base;
 use crate::stream::Stores;
-use crate::{Crew, stream};
+use crate::{WorkerPool, stream};
 
 /// The bytes moved under one pin: about 2 ms for a thread that gets no help.
 pub(crate) const PIN_BYTES: usize = 8 << 20;
@@ -38,9 +38,9 @@ pub enum Packing {
 }
 
 /// Copies native memory to the start of a staging buffer.
-pub fn copy_bytes(crew: &Crew, from: &[u8], to: &mut [u8]) {
+pub fn copy_bytes(workers: &WorkerPool, from: &[u8], to: &mut [u8]) {
     let parts: Vec<_> = to[..from.len()].chunks_mut(TASK_BYTES).map(Mutex::new).collect();
-    let team = crew.team((from.len() / BYTES_PER_THREAD).min(MOST_THREADS));
+    let team = workers.team((from.len() / BYTES_PER_THREAD).min(MOST_THREADS));
     team.run(parts.len(), &|index| {
         let mut to = parts[index].lock();
         let from = &from[index * TASK_BYTES..][..to.len()];
@@ -53,12 +53,12 @@ pub fn copy_bytes(crew: &Crew, from: &[u8], to: &mut [u8]) {
 
 /// Copies elements of `from` into a buffer.
 pub fn gather<T: Element>(
-    crew: &Crew,
+    workers: &WorkerPool,
     from: Operand<'_, T>,
     packing: &Packing,
     buffer: &mut [T],
 ) -> Result<()> {
-    gather_along(&Walk::new::<T>(from.view(), packing, 0), crew, from, buffer)
+    gather_along(&Walk::new::<T>(from.view(), packing, 0), workers, from, buffer)
 }
 
 /// Fills one call's staging buffers, which a device reads and which are soon filled again.
@@ -72,7 +72,7 @@ impl Stager {
     /// Like [`gather`].
     pub fn gather<T: Element>(
         &mut self,
-        crew: &Crew,
+        workers: &WorkerPool,
         from: Operand<'_, T>,
         window: Range<usize>,
         buffer: &mut [T],
@@ -82,12 +82,12 @@ impl Stager {
         let is_long = bytes >= LONG_WINDOW_BYTES && walk.view.col_stride == 1;
         self.has_long_windows |= is_long;
         if self.has_long_windows {
-            walk.stores = walk.stores.map(|_| crew.store_trials.lock().stores());
+            walk.stores = walk.stores.map(|_| workers.store_trials.lock().stores());
         }
         let start = Instant::now();
-        gather_along(&walk, crew, from, buffer)?;
+        gather_along(&walk, workers, from, buffer)?;
         if let (true, Some(stores), took) = (is_long, walk.stores, start.elapsed()) {
-            crew.store_trials.lock().record(stores, bytes, took);
+            workers.store_trials.lock().record(stores, bytes, took);
         }
         Ok(())
     }
@@ -95,13 +95,13 @@ impl Stager {
 
 fn gather_along<T: Element>(
     walk: &Walk,
-    crew: &Crew,
+    workers: &WorkerPool,
     from: Operand<'_, T>,
     buffer: &mut [T],
 ) -> Result<()> {
     assert!(walk.buffer_len() <= buffer.len(), "{:?} overrun their buffer", walk.elements);
     let buffer = Base::new(Cell::from_mut(buffer).as_slice_of_cells());
-    walk.run(crew, from, Access::Read, &|array, run| {
+    walk.run(workers, from, Access::Read, &|array, run| {
         // SAFETY: the run lies in the pinned array and in the buffer, and no other run shares
         // its part of the buffer.
         unsafe {
@@ -119,7 +119,7 @@ fn gather_along<T: Element>(
 
 /// Finishes the sums in a buffer into elements of `to`.
 pub fn scatter<T: Element>(
-    crew: &Crew,
+    workers: &WorkerPool,
     sums: &[T],
     packing: &Packing,
     finish: Finish<T>,
@@ -127,7 +127,7 @@ pub fn scatter<T: Element>(
 ) -> Result<()> {
     let walk = Walk::new::<T>(to.view(), packing, finish_bytes(finish));
     assert!(walk.buffer_len() <= sums.len(), "{packing:?} overruns its buffer");
-    walk.run(crew, *to, Access::Write, &|array, run| {
+    walk.run(workers, *to, Access::Write, &|array, run| {
         let (sums, step) = (&sums[run.buffer..][..run.len], walk.view.col_stride);
         // SAFETY: the run lies in the pinned array, and an output's runs are disjoint.
         unsafe {
@@ -143,7 +143,7 @@ pub fn scatter<T: Element>(
 
 /// Finishes every element of `to` with a sum of zero: the whole of a product that has no terms.
 pub fn finish_zero_sums<T: Element>(
-    crew: &Crew,
+    workers: &WorkerPool,
     finish: Finish<T>,
     to: Output<'_, T>,
 ) -> Result<()> {
@@ -154,7 +154,7 @@ pub fn finish_zero_sums<T: Element>(
     let zero = if finish == Finish::Replace { T::ZERO } else { T::from_f64(-0.0) };
     let to = to.by_lines();
     let walk = Walk::new::<T>(to.view(), &Packing::Padded(0), finish_bytes(finish));
-    walk.run(crew, *to, Access::Write, &|array, run| {
+    walk.run(workers, *to, Access::Write, &|array, run| {
         let zeros = std::iter::repeat_n(zero, run.len);
         // SAFETY: the run lies in the pinned array, and an output's runs are disjoint.
         unsafe { finish_run(zeros, finish, array.at(run.array), walk.view.col_stride) }
@@ -229,14 +229,15 @@ impl Walk {
 
     fn run<T: Element>(
         &self,
-        crew: &Crew,
+        workers: &WorkerPool,
         operand: Operand<'_, T>,
         access: Access,
         visit: &(impl Fn(Base<T>, Run) + Sync),
     ) -> Result<()> {
         let per_task = TASK_BYTES / self.cost;
         for pinned in ranges(self.elements.clone(), PIN_BYTES / self.cost) {
-            let team = crew.team((pinned.len() * self.cost / BYTES_PER_THREAD).min(MOST_THREADS));
+            let team =
+                workers.team((pinned.len() * self.cost / BYTES_PER_THREAD).min(MOST_THREADS));
             operand.pinned(access, |cells| {
                 let array = Base::new(cells);
                 team.run(pinned.len().div_ceil(per_task), &|task| {

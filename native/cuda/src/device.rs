@@ -11,7 +11,7 @@ use crate::kernels::{File, Kernel, Modules, Program};
 use crate::library::Search;
 use crate::nvrtc::Nvrtc;
 use crate::resources::{Context, DeviceMemory, Stream};
-use crate::{CudaFeeder, CudaLane, CudaSequence};
+use crate::{CudaComputeStream, CudaLane, CudaUploadBuffer};
 
 /// A started GPU.
 pub struct CudaDevice(pub(crate) Arc<Shared>);
@@ -109,8 +109,8 @@ impl Shared {
 impl Device for CudaDevice {
     type Memory = DeviceMemory;
     type Lane = CudaLane;
-    type Feeder = CudaFeeder;
-    type Sequence = CudaSequence;
+    type UploadBuffer = CudaUploadBuffer;
+    type ComputeStream = CudaComputeStream;
 
     fn free_memory(&self) -> Result<usize> {
         let _entered = self.0.context.enter()?;
@@ -127,12 +127,12 @@ impl Device for CudaDevice {
         CudaLane::new(Arc::clone(&self.0), slot_bytes)
     }
 
-    fn open_feeder(&self, bytes: usize) -> Result<CudaFeeder> {
-        CudaFeeder::new(&self.0.context, bytes)
+    fn open_upload_buffer(&self, bytes: usize) -> Result<CudaUploadBuffer> {
+        CudaUploadBuffer::new(&self.0.context, bytes)
     }
 
-    fn open_sequence(&self) -> Result<CudaSequence> {
-        CudaSequence::new(Arc::clone(&self.0))
+    fn open_compute_stream(&self) -> Result<CudaComputeStream> {
+        CudaComputeStream::new(Arc::clone(&self.0))
     }
 
     fn check_kernels(&self) -> Result<()> {

@@ -177,14 +177,14 @@ fn nap(times: usize) {
     (0..times).for_each(|_| thread::sleep(NAP));
 }
 
-/// Has `dev.firesteel.internal.Cleaners` collect garbage, while no thread pins: before JDK 22, a
+/// Has `dev.firesteel.internal.jni.Cleaners` collect garbage, while no thread pins: before JDK 22, a
 /// request that finds an array pinned may be dropped. Call it with nothing pinned.
 pub(crate) fn collect() {
     let _turn = take_turn();
     HAS_STALLED.store(true, Relaxed);
     nap(LONG_MOMENT);
     Jvm::on_the_side(|jvm| {
-        let class = jvm.class(c"dev/firesteel/internal/Cleaners")?;
+        let class = jvm.class(c"dev/firesteel/internal/jni/Cleaners")?;
         // SAFETY: the method takes and returns nothing.
         unsafe {
             let method =

@@ -1,4 +1,4 @@
-//! `dev.firesteel.internal.Handle`
+//! `dev.firesteel.internal.jni.Handle`
 
 use std::ptr;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ static ID_FIELD: AtomicPtr<_jfieldID> = AtomicPtr::new(ptr::null_mut());
 
 /// Call this before any native that takes a handle is bound.
 pub(crate) fn learn_class(jvm: Jvm<'_>) -> Result<()> {
-    let class = jvm.class(c"dev/firesteel/internal/Handle")?;
+    let class = jvm.class(c"dev/firesteel/internal/jni/Handle")?;
     // SAFETY: the class is live, and the strings are terminated.
     let field = unsafe { call!(jvm, GetFieldID(class, c"id".as_ptr(), c"J".as_ptr())) }?;
     ID_FIELD.store(field, Release);

@@ -180,9 +180,9 @@ impl<'call> Jvm<'call> {
         self.class(c"java/lang/System")
     }
 
-    /// `dev.firesteel.internal.HostJvm`, unless the program loaded this library by itself.
+    /// `dev.firesteel.internal.jni.HostJvm`, unless the program loaded this library by itself.
     fn host_class(self) -> Result<Option<jclass>> {
-        self.optional_class(c"dev/firesteel/internal/HostJvm")
+        self.optional_class(c"dev/firesteel/internal/jni/HostJvm")
     }
 
     /// # Safety

@@ -1,4 +1,4 @@
-//! `dev.firesteel.internal.NativeBlas`
+//! `dev.firesteel.internal.jni.NativeBlas`
 
 use firesteel_core::blas::{self, Matrix, Sizes, Vector};
 use firesteel_core::{HostArray, NativeArray};

@@ -1,4 +1,4 @@
-//! `dev.firesteel.internal.NativeContext`
+//! `dev.firesteel.internal.jni.NativeContext`
 
 use std::ptr;
 use std::sync::Arc;
@@ -80,11 +80,11 @@ fn build(settings: Settings) -> Result<u64> {
     )?)))
 }
 
-/// Asks `dev.firesteel.internal.Turns`. A program that lacks our classes has no fits to wait for.
+/// Asks `dev.firesteel.internal.ml.Turns`. A program that lacks our classes has no fits to wait for.
 fn may_wait() -> bool {
     let mut answer = false;
     Jvm::on_the_side(|jvm| {
-        let class = jvm.class(c"dev/firesteel/internal/Turns")?;
+        let class = jvm.class(c"dev/firesteel/internal/ml/Turns")?;
         // SAFETY: the method takes nothing, and returns a boolean.
         unsafe {
             let method =

@@ -1,4 +1,4 @@
-//! `dev.firesteel.internal.NativeCuda`
+//! `dev.firesteel.internal.jni.NativeCuda`
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! `dev.firesteel.internal.NativeLayers`
+//! `dev.firesteel.internal.jni.NativeLayers`
 
 use firesteel_core::images::{Convolution, Pooling, Side, Windows};
 use firesteel_core::{Error, Result};

@@ -1,4 +1,4 @@
-//! `dev.firesteel.internal.NativeLibrary`
+//! `dev.firesteel.internal.loading.NativeLibrary`
 
 use std::ffi::c_void;
 
@@ -21,7 +21,7 @@ pub(crate) type Method = (&'static str, String, *const ());
 /// Binds all internal natives to this copy of the library. A program may have loaded a second
 /// copy as `LogisticRegressionNative`, and a handle from one means nothing to the other.
 #[unsafe(no_mangle)]
-extern "system" fn Java_dev_firesteel_internal_NativeLibrary_register<'local>(
+extern "system" fn Java_dev_firesteel_internal_loading_NativeLibrary_register<'local>(
     env: EnvUnowned<'local>,
     library: JClass<'local>,
 ) {
@@ -33,15 +33,15 @@ extern "system" fn Java_dev_firesteel_internal_NativeLibrary_register<'local>(
         register(jvm, library.as_raw(), &own)?;
         handle::learn_class(jvm)?;
         let classes: [(_, &[Method]); 9] = [
-            (c"dev/firesteel/internal/NativeContext", &native_context::methods()),
-            (c"dev/firesteel/internal/NativeRows", &native_rows::methods()),
-            (c"dev/firesteel/internal/NativeSolvers", &native_solvers::methods()),
-            (c"dev/firesteel/internal/NativeBlas", &native_blas::methods()),
-            (c"dev/firesteel/internal/NativeMatrix", &native_matrix::methods()),
-            (c"dev/firesteel/internal/NativeOperations", &native_operations::methods()),
-            (c"dev/firesteel/internal/NativeSparse", &native_sparse::methods()),
-            (c"dev/firesteel/internal/NativeLayers", &native_layers::methods()),
-            (c"dev/firesteel/internal/NativeCuda", &native_cuda::methods()),
+            (c"dev/firesteel/internal/jni/NativeContext", &native_context::methods()),
+            (c"dev/firesteel/internal/jni/NativeRows", &native_rows::methods()),
+            (c"dev/firesteel/internal/jni/NativeSolvers", &native_solvers::methods()),
+            (c"dev/firesteel/internal/jni/NativeBlas", &native_blas::methods()),
+            (c"dev/firesteel/internal/jni/NativeMatrix", &native_matrix::methods()),
+            (c"dev/firesteel/internal/jni/NativeOperations", &native_operations::methods()),
+            (c"dev/firesteel/internal/jni/NativeSparse", &native_sparse::methods()),
+            (c"dev/firesteel/internal/jni/NativeLayers", &native_layers::methods()),
+            (c"dev/firesteel/internal/jni/NativeCuda", &native_cuda::methods()),
         ];
         classes.into_iter().try_for_each(|(name, methods)| {
             jvm.with_frame(|| register(jvm, jvm.class(name)?, methods))
@@ -107,7 +107,7 @@ macro_rules! natives {
         pub(crate) fn methods() -> Vec<$crate::native_library::Method> {
             let mut all = Vec::new();
             $(
-                let signature = $signature.replace('H', "Ldev/firesteel/internal/Handle;");
+                let signature = $signature.replace('H', "Ldev/firesteel/internal/jni/Handle;");
                 $crate::native_library::natives!(@bind all $java signature $name $($element)?);
             )*
             all

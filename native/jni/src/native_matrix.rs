@@ -1,11 +1,11 @@
-//! `dev.firesteel.internal.NativeMatrix`
+//! `dev.firesteel.internal.jni.NativeMatrix`
 
 use std::cell::Cell;
 use std::slice;
 use std::sync::Arc;
 
 use firesteel_core::{Access, Error, HostArray, NativeArray, Output, Precision, Result};
-use firesteel_runtime::{Context, HandleTable, Lease, Matrix, Site};
+use firesteel_runtime::{Context, HandleTable, Lease, Location, Matrix};
 use jni::sys::{jboolean, jdouble, jint, jlong, jobject};
 
 use crate::arrays::{Arrays, JavaElement};
@@ -35,9 +35,10 @@ pub(crate) fn precision(is_f32: jboolean) -> Precision {
 }
 
 /// Each device's place in the list, and -1 for the host.
-pub(crate) fn site_numbers(jvm: Jvm<'_>, sites: Vec<Site>) -> Result<jobject> {
-    let number = |site| if let Site::Device(index) = site { index as u64 } else { u64::MAX };
-    jvm.new_long_array(&sites.into_iter().map(number).collect::<Vec<_>>())
+pub(crate) fn location_numbers(jvm: Jvm<'_>, locations: Vec<Location>) -> Result<jobject> {
+    let number =
+        |location| if let Location::Device(index) = location { index as u64 } else { u64::MAX };
+    jvm.new_long_array(&locations.into_iter().map(number).collect::<Vec<_>>())
 }
 
 /// The elements of a direct buffer, unless they are out of reach or not aligned.
@@ -160,9 +161,9 @@ natives! {
         Ok(matrix.get(jvm, &MATRICES)?.precision() == Precision::Single)
     }
 
-    "sites" "(H)[J"
-    fn sites(jvm, matrix: Handle) -> jobject {
-        site_numbers(jvm, matrix.get(jvm, &MATRICES)?.sites())
+    "locations" "(H)[J"
+    fn locations(jvm, matrix: Handle) -> jobject {
+        location_numbers(jvm, matrix.get(jvm, &MATRICES)?.locations())
     }
 
     "transpose" "(H)J"

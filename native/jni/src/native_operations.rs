@@ -1,4 +1,4 @@
-//! `dev.firesteel.internal.NativeOperations`
+//! `dev.firesteel.internal.jni.NativeOperations`
 
 use std::sync::Arc;
 

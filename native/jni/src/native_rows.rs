@@ -1,4 +1,4 @@
-//! `dev.firesteel.internal.NativeRows`
+//! `dev.firesteel.internal.jni.NativeRows`
 
 use std::mem;
 use std::sync::Arc;

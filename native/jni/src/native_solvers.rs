@@ -1,9 +1,10 @@
-//! `dev.firesteel.internal.NativeSolvers`
+//! `dev.firesteel.internal.jni.NativeSolvers`
 
 use firesteel_core::pass::Generator;
 use firesteel_core::{Error, Result, require};
 use firesteel_ml::kmeans::{self, Start};
-use firesteel_ml::{Regression, Summary, linear, logistic, pca};
+use firesteel_ml::linear::{least_squares as linear, logistic};
+use firesteel_ml::{Regression, Summary, pca};
 use firesteel_runtime::Factorizer;
 use jni::objects::{JDoubleArray, JLongArray, JObject};
 use jni::sys::{jarray, jboolean, jdouble, jint, jlong};
@@ -66,7 +67,7 @@ natives! {
         Ok(read_summary(jvm, &summary)?.classes()? as jint)
     }
 
-    "fitLogistic" "(J[D[DIZ[DLdev/firesteel/internal/Passes;)[[D"
+    "fitLogistic" "(J[D[DIZ[DLdev/firesteel/internal/ml/Passes;)[[D"
     fn fit_logistic(
         jvm, context: jlong, summary: JDoubleArray<'local>, settings: JDoubleArray<'local>,
         classes: jint, is_multinomial: jboolean, initial: JDoubleArray<'local>,
@@ -83,7 +84,7 @@ natives! {
         })
     }
 
-    "fitLinear" "(J[D[DZLdev/firesteel/internal/Passes;)[[D"
+    "fitLinear" "(J[D[DZLdev/firesteel/internal/ml/Passes;)[[D"
     fn fit_linear(
         jvm, context: jlong, summary: JDoubleArray<'local>, settings: JDoubleArray<'local>,
         is_normal: jboolean, passes: JObject<'local>,
@@ -95,7 +96,7 @@ natives! {
         })
     }
 
-    "linearErrors" "([D[DZLdev/firesteel/internal/Passes;)[[D"
+    "linearErrors" "([D[DZLdev/firesteel/internal/ml/Passes;)[[D"
     fn linear_errors(
         jvm, summary: JDoubleArray<'local>, model: JDoubleArray<'local>, has_intercept: jboolean,
         passes: JObject<'local>,
@@ -108,7 +109,7 @@ natives! {
         })
     }
 
-    "fitPca" "(J[DILdev/firesteel/internal/Passes;)[[D"
+    "fitPca" "(J[DILdev/firesteel/internal/ml/Passes;)[[D"
     fn fit_pca(
         jvm, context: jlong, summary: JDoubleArray<'local>, k: jint, passes: JObject<'local>,
     ) -> jarray {
@@ -118,7 +119,7 @@ natives! {
         })
     }
 
-    "fitKMeans" "(J[DIIDZ[D[D[JILdev/firesteel/internal/Passes;)[[D"
+    "fitKMeans" "(J[DIIDZ[D[D[JILdev/firesteel/internal/ml/Passes;)[[D"
     fn fit_kmeans(
         jvm, context: jlong, summary: JDoubleArray<'local>, k: jint, max_iter: jint, tol: jdouble,
         is_cosine: jboolean, centres: JDoubleArray<'local>, rows: JDoubleArray<'local>,
@@ -146,7 +147,7 @@ natives! {
         })
     }
 
-    "clusterSizes" "([D[DZLdev/firesteel/internal/Passes;)[[D"
+    "clusterSizes" "([D[DZLdev/firesteel/internal/ml/Passes;)[[D"
     fn cluster_sizes(
         jvm, summary: JDoubleArray<'local>, centres: JDoubleArray<'local>, is_cosine: jboolean,
         passes: JObject<'local>,
@@ -157,7 +158,7 @@ natives! {
         })
     }
 
-    "assign" "([D[DZLdev/firesteel/internal/Passes;)[[D"
+    "assign" "([D[DZLdev/firesteel/internal/ml/Passes;)[[D"
     fn assign(
         jvm, summary: JDoubleArray<'local>, centres: JDoubleArray<'local>, is_cosine: jboolean,
         passes: JObject<'local>,

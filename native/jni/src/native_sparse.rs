@@ -1,4 +1,4 @@
-//! `dev.firesteel.internal.NativeSparse`
+//! `dev.firesteel.internal.jni.NativeSparse`
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use crate::arrays::Arrays;
 use crate::handle::Handle;
 use crate::native_library::natives;
-use crate::native_matrix::{self, MATRICES, keep_lease, precision, site_numbers};
+use crate::native_matrix::{self, MATRICES, keep_lease, location_numbers, precision};
 use crate::{native_context, owned};
 
 static SPARSE: HandleTable<SparseMatrix> = HandleTable::new("ResidentSparseMatrix");
@@ -133,9 +133,9 @@ natives! {
         Ok(matrix.get(jvm, &SPARSE)?.precision() == Precision::Single)
     }
 
-    "sites" "(H)[J"
-    fn sites(jvm, matrix: Handle) -> jobject {
-        site_numbers(jvm, matrix.get(jvm, &SPARSE)?.sites())
+    "locations" "(H)[J"
+    fn locations(jvm, matrix: Handle) -> jobject {
+        location_numbers(jvm, matrix.get(jvm, &SPARSE)?.locations())
     }
 
     "transpose" "(H)J"

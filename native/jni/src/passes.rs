@@ -9,7 +9,7 @@ use jni::sys::{jint, jmethodID, jobject, jvalue};
 use crate::arrays::Arrays;
 use crate::jvm::{Jvm, call};
 
-/// A `dev.firesteel.internal.Passes`. What it throws stays pending, and ends the fit.
+/// A `dev.firesteel.internal.ml.Passes`. What it throws stays pending, and ends the fit.
 pub(crate) struct JavaPasses<'call> {
     jvm: Jvm<'call>,
     object: jobject,

@@ -3,8 +3,8 @@
 use firesteel_core::pass::{Scatter, Sums, add_scaled, triangle};
 use firesteel_core::{Moment, Result, require, zeroed};
 
-use crate::penalty::Feature;
-use crate::surroundings::reserve;
+use crate::linear::penalty::Feature;
+use crate::traits::reserve;
 use crate::{Algebra, Passes, Room, Summary};
 
 /// The sums, the matrix, a factorization's copies of it and its scratch memory.

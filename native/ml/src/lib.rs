@@ -4,20 +4,14 @@
 
 mod cholesky;
 mod covariance;
-mod curvature;
-mod gradient;
 pub mod kmeans;
-mod line_search;
 pub mod linear;
-pub mod logistic;
+mod optim;
 pub mod pca;
-mod penalty;
-mod quasi_newton;
 mod summary;
-mod surroundings;
+mod traits;
 mod vector;
-mod whitening;
 
-pub use penalty::Regression;
+pub use linear::penalty::Regression;
 pub use summary::{Summary, is_short};
-pub use surroundings::{Algebra, Passes, Room};
+pub use traits::{Algebra, Passes, Room};

@@ -8,7 +8,7 @@ use firesteel_ml::{Algebra, Passes, Room};
 
 use crate::matrix::threads_home;
 use crate::memory::{Claim, Tenure};
-use crate::{Backend, Context, Matrix, Settings, Site};
+use crate::{Backend, Context, Location, Matrix, Settings};
 
 /// Under `auto`, the CPU factors a matrix up to this order in less time than cuSOLVER takes to load.
 const LARGEST_ON_CPU: usize = 512;
@@ -28,7 +28,7 @@ impl Factorizer {
     ) -> Result<R> {
         let (Self(context), backend) = (self, self.0.settings.backend);
         let is_worth_a_gpu = backend == Backend::Gpu || order > LARGEST_ON_CPU;
-        if is_worth_a_gpu && context.site_of(threads_home())? != Site::Host {
+        if is_worth_a_gpu && context.location_of(threads_home())? != Location::Host {
             match work(context) {
                 Err(Error::OutOfMemory(_)) if backend == Backend::Auto => {}
                 outcome => return outcome,

@@ -89,7 +89,7 @@ impl<P: Platform> Context<P> {
                 let map = Map { function, terms, alpha, out, triangle: None };
                 self.run_on_host(&Operation::Map(map), buffers, &mut []).map(drop)
             };
-            with_pinned(&self.cpu.crew, [x.unwrap_or(*y), *y], Access::Write, work)??;
+            with_pinned(&self.cpu.workers, [x.unwrap_or(*y), *y], Access::Write, work)??;
         }
         Ok(())
     }
@@ -104,7 +104,7 @@ impl<P: Platform> Context<P> {
             return self.temporary(x, threads_home())?.total(reduction, scale);
         }
         let mut result = [0.0];
-        with_pinned(&self.cpu.crew, [x, x], Access::Read, |inputs, buffers| {
+        with_pinned(&self.cpu.workers, [x, x], Access::Read, |inputs, buffers| {
             let out = View {
                 buffer: 2,
                 precision: Precision::Double,
@@ -223,7 +223,7 @@ impl<P: Platform> Context<P> {
         is_touched: &mut bool,
     ) -> Result<()> {
         let [height, width] = sums.shape();
-        let (step, crew) = ((4 * PINNED / width).clamp(1, height), &self.cpu.crew);
+        let (step, workers) = ((4 * PINNED / width).clamp(1, height), &self.cpu.workers);
         let mut band = zeroed::<T>(step * width)?;
         let beta = if let Finish::Blend { beta } = finish { beta.to_f64() } else { 0.0 };
         for rows in ranges(0..height, step) {
@@ -240,9 +240,10 @@ impl<P: Platform> Context<P> {
             };
             for (cols, triangle) in pieces.into_iter().filter(|piece| !piece.0.is_empty()) {
                 let operands = [band.slice(&(0..1), &own, &cols), *c.slice(&(0..1), &rows, &cols)];
-                with_pinned(crew, operands, Access::Write, |[sums, out], buffers| {
+                with_pinned(workers, operands, Access::Write, |[sums, out], buffers| {
                     let blend = Operation::Map(Map::blend(sums, beta, out, triangle));
-                    firesteel_cpu::matrix::run(crew, &self.cpu, &blend, buffers, &mut []).map(drop)
+                    firesteel_cpu::matrix::run(workers, &self.cpu, &blend, buffers, &mut [])
+                        .map(drop)
                 })??;
             }
         }

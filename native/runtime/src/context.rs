@@ -147,7 +147,7 @@ impl<P: Platform> Context<P> {
         }
         // As in reference BLAS, A and B are then not read, so their NaNs do not spread.
         if extent.k == 0 || product.alpha == T::ZERO {
-            return finish_zero_sums(&self.cpu.crew, product.finish, product.c());
+            return finish_zero_sums(&self.cpu.workers, product.finish, product.c());
         }
         if self.settings.backend == Backend::Gpu {
             return self.run_on_gpus(product).map_err(|failure| failure.error);
@@ -181,7 +181,7 @@ impl<P: Platform> Context<P> {
         product: &Product<'_, T>,
     ) -> std::result::Result<(), Failure> {
         self.with_workspaces(
-            || self.gpus.multiply(&self.cpu.crew, product),
+            || self.gpus.multiply(&self.cpu.workers, product),
             |failure| {
                 matches!(failure, Failure { error: Error::OutOfMemory(_), output_touched: false })
             },

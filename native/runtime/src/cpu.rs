@@ -10,7 +10,9 @@ use std::time::Instant;
 use firesteel_core::logistic::sigmoid;
 use firesteel_core::{Element, Meter, Product, Result};
 use firesteel_cpu::matrix::Multiplier;
-use firesteel_cpu::{Blocking, Crew, HostBlock, Scratch, address_space, dot, multiply_in_place};
+use firesteel_cpu::{
+    Blocking, HostBlock, Scratch, WorkerPool, address_space, dot, multiply_in_place,
+};
 
 use crate::memory::Turns;
 use crate::pool::{Pool, Reservation};
@@ -21,7 +23,7 @@ const MOST_IDLE_SCRATCH: usize = 256 << 20;
 
 /// The threads and the host memory that a context's calls share.
 pub(crate) struct Cpu {
-    pub(crate) crew: Crew,
+    pub(crate) workers: WorkerPool,
     /// Under the limit, from which resident data and claims are reserved.
     pub(crate) scratch: Pool<Scratch>,
     pub(crate) turns: Arc<Turns>,
@@ -74,7 +76,7 @@ impl Drop for LockedBytes {
 impl Cpu {
     pub(crate) fn new(threads: usize, scratch_limit: usize, meters: Meters) -> Self {
         Self {
-            crew: Crew::new(threads),
+            workers: WorkerPool::new(threads),
             scratch: Pool::new(scratch_limit, MOST_IDLE_SCRATCH),
             turns: Arc::default(),
             locked_bytes: Arc::default(),
@@ -158,11 +160,11 @@ impl Multiplier for Cpu {
         loop {
             let lendable = self.scratch.lendable();
             let Some(blocking) = Blocking::choose(product, lendable & !7) else {
-                return multiply_in_place(&self.crew, product);
+                return multiply_in_place(&self.workers, product);
             };
             match self.scratch.take(blocking.scratch_bytes(), Scratch::new) {
                 Ok(mut scratch) => {
-                    return blocking.multiply(&self.crew, product, scratch.elements());
+                    return blocking.multiply(&self.workers, product, scratch.elements());
                 }
                 // Resident data took the room meanwhile.
                 Err(_) if self.scratch.lendable() < lendable => {}

@@ -25,7 +25,7 @@ pub use context::{Context, Hooks, Severity};
 pub use cpu::score_point;
 pub use handles::HandleTable;
 pub use matrix::{Axis, Input, Matrix, Norm};
-pub use memory::{Lease, Site};
+pub use memory::{Lease, Location};
 pub use rows::{
     Batch, DeviceChoice, Grouping, Labels, Partition, Residence, RowOptions, RowWriter, SparseIndex,
 };

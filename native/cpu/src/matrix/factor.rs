@@ -16,7 +16,7 @@ use firesteel_core::{Access, Element};
 use firesteel_stack::with_room;
 
 use super::buffer::{Buffer, raw};
-use crate::Crew;
+use crate::WorkerPool;
 use crate::raw::Raw;
 
 /// The right sides that one thread solves for at once.
@@ -48,7 +48,7 @@ fn report(status: View, value: usize, buffers: &[Buffer<'_>]) {
 }
 
 pub(super) fn solve_triangular<T: Element + RealField>(
-    crew: &Crew,
+    workers: &WorkerPool,
     a: View,
     triangle: Triangle,
     b: View,
@@ -56,7 +56,7 @@ pub(super) fn solve_triangular<T: Element + RealField>(
 ) {
     let (a, b) = (raw::<T>(a, Access::Read, buffers), raw::<T>(b, Access::Write, buffers));
     let tasks = b.view.cols.div_ceil(SIDES_PER_TASK);
-    crew.team(tasks).run(tasks, &|task| {
+    workers.team(tasks).run(tasks, &|task| {
         let cols = task * SIDES_PER_TASK..b.view.cols.min((task + 1) * SIDES_PER_TASK);
         let sides = Raw { view: b.view.slice(&(0..1), &(0..b.view.rows), &cols), base: b.base };
         // SAFETY: A is not written, and these columns are this task's alone.

@@ -9,12 +9,12 @@ use firesteel_core::{Access, ranges};
 use super::buffer::Buffer;
 use super::reduce::greatest;
 use super::tiles::{Elements, Grid, Patch, TASK, TILE, threads_for};
-use crate::Crew;
+use crate::WorkerPool;
 
 /// A wider row of a softmax is read three times, rather than copied whole.
 const WIDEST_ROW: usize = 256 << 10;
 
-pub(super) fn map(crew: &Crew, map: Map, buffers: &[Buffer<'_>]) {
+pub(super) fn map(workers: &WorkerPool, map: Map, buffers: &[Buffer<'_>]) {
     let map = map.by_lines();
     let precision = map.precision();
     let terms = map.terms.map(|term| match term {
@@ -36,7 +36,7 @@ pub(super) fn map(crew: &Crew, map: Map, buffers: &[Buffer<'_>]) {
         unsafe { out.store(patch, x) }
     };
     let is_square = map.inputs().any(|view| is_crosswise(view.at));
-    Grid::new(map.out.at, TILE, is_square).share(crew, |patch, [x, y]| {
+    Grid::new(map.out.at, TILE, is_square).share(workers, |patch, [x, y]| {
         let Some(triangle) = map.triangle else { return compute(patch, [x, y]) };
         for row in patch.rows.clone() {
             let mut inside = patch.cols.clone().filter(|&col| triangle.holds(row, col));
@@ -69,12 +69,12 @@ fn apply(function: Function, alpha: f64, x: &mut [f64], y: &[f64]) {
     }
 }
 
-pub(super) fn softmax(crew: &Crew, x: View, out: View, buffers: &[Buffer<'_>]) {
+pub(super) fn softmax(workers: &WorkerPool, x: View, out: View, buffers: &[Buffer<'_>]) {
     let (width, threads) = (x.at.cols, threads_for(x.at.len()));
     let bands = Grid::new(x.at, TASK.max(width), false);
     let (x, out) =
         (Elements::new(x, Access::Read, buffers), Elements::new(out, Access::Write, buffers));
-    crew.team(threads).run(bands.len(), &|band| {
+    workers.team(threads).run(bands.len(), &|band| {
         let patch = bands.patch(band);
         let mut values = vec![0.0; patch.len().min(WIDEST_ROW)];
         // SAFETY: the only input that is written is the output, and each band by one thread.

@@ -20,7 +20,7 @@ use firesteel_core::{Precision, Result};
 pub use self::arrays::{copy_in, copy_out, with_pinned};
 pub use self::buffer::Buffer;
 pub use self::product::Multiplier;
-use crate::Crew;
+use crate::WorkerPool;
 
 /// The columns of a convolution that one thread writes and multiplies while they are in its cache.
 const COLUMN_BYTES: usize = 2 << 20;
@@ -40,28 +40,28 @@ use typed;
 
 /// Runs an operation to its end.
 pub fn run(
-    crew: &Crew,
+    workers: &WorkerPool,
     multiplier: &impl Multiplier,
     operation: &Operation,
     buffers: &[Buffer<'_>],
     scratch: &mut [u8],
 ) -> Result<Outcome> {
     match *operation {
-        Operation::Map(map) => map::map(crew, map, buffers),
-        Operation::Reduce(reduce) => reduce::reduce(crew, reduce, buffers),
-        Operation::Softmax { x, out } => map::softmax(crew, x, out, buffers),
+        Operation::Map(map) => map::map(workers, map, buffers),
+        Operation::Reduce(reduce) => reduce::reduce(workers, reduce, buffers),
+        Operation::Softmax { x, out } => map::softmax(workers, x, out, buffers),
         Operation::Random { seed, distribution, out } => {
-            random::fill(crew, seed, distribution, out, buffers);
+            random::fill(workers, seed, distribution, out, buffers);
         }
         Operation::Multiply(product) => product::multiply(multiplier, product, buffers)?,
         Operation::MultiplyEach(ref products) => {
             products.iter().try_for_each(|&one| product::multiply(multiplier, one, buffers))?;
         }
         Operation::Syrk(product, triangle) => {
-            product::syrk(crew, multiplier, product, triangle, buffers)?;
+            product::syrk(workers, multiplier, product, triangle, buffers)?;
         }
         Operation::SolveTriangular { a, triangle, b } => {
-            typed!(a.precision, factor::solve_triangular(crew, a, triangle, b, buffers));
+            typed!(a.precision, factor::solve_triangular(workers, a, triangle, b, buffers));
         }
         Operation::Cholesky { a, status } => {
             return Ok(typed!(a.precision, factor::cholesky(a, status, buffers, scratch)));
@@ -72,28 +72,28 @@ pub fn run(
         Operation::SparseMultiply { alpha, a, is_transposed, b, beta, c, .. } => {
             typed!(
                 c.precision,
-                sparse::multiply(crew, alpha, a, is_transposed, b, beta, c, buffers)
+                sparse::multiply(workers, alpha, a, is_transposed, b, beta, c, buffers)
             )?;
         }
         Operation::Expand(block, out) => {
-            typed!(out.precision, sparse::expand(crew, block, out, buffers));
+            typed!(out.precision, sparse::expand(workers, block, out, buffers));
         }
         Operation::Compress(x, block) => {
-            typed!(x.precision, sparse::compress(crew, x, block, buffers));
+            typed!(x.precision, sparse::compress(workers, x, block, buffers));
         }
         Operation::Unfold(ref it) => {
-            typed!(it.images.precision, windows::unfold(crew, it, buffers));
+            typed!(it.images.precision, windows::unfold(workers, it, buffers));
         }
-        Operation::Fold(ref it) => typed!(it.images.precision, windows::fold(crew, it, buffers)),
-        Operation::Pool(ref it) => typed!(it.images.precision, windows::pool(crew, it, buffers)),
+        Operation::Fold(ref it) => typed!(it.images.precision, windows::fold(workers, it, buffers)),
+        Operation::Pool(ref it) => typed!(it.images.precision, windows::pool(workers, it, buffers)),
         Operation::Convolve(convolve) => {
-            let budget = convolve.budget.min(COLUMN_BYTES * crew.threads().max(FEWEST_SHARES));
+            let budget = convolve.budget.min(COLUMN_BYTES * workers.threads().max(FEWEST_SHARES));
             let lowering = Lowering::new(&Convolve { budget, ..convolve });
             if lowering.scratch_bytes() > scratch.len() {
                 return Ok(Outcome::NeedsScratch(lowering.scratch_bytes()));
             }
             let all = [buffers, &[Buffer::writing(scratch)]].concat();
-            let step = |step| run(crew, multiplier, &step, &all, &mut []).map(drop);
+            let step = |step| run(workers, multiplier, &step, &all, &mut []).map(drop);
             lowering.run(buffers.len(), step)?;
         }
     }

@@ -7,7 +7,7 @@ use firesteel_core::{Element, Finish, Operand, Precision, Product, Result, Strid
 
 use super::buffer::Buffer;
 use super::{map, typed};
-use crate::Crew;
+use crate::WorkerPool;
 
 /// A square on the diagonal is computed whole from this side down, and half of it thrown away.
 const DIAGONAL_SIDE: usize = 256;
@@ -39,7 +39,7 @@ pub(super) fn multiply(
 
 /// Halves the triangle into two smaller ones and a rectangle, which is a plain product.
 pub(super) fn syrk(
-    crew: &Crew,
+    workers: &WorkerPool,
     multiplier: &impl Multiplier,
     product: Multiply,
     triangle: Triangle,
@@ -59,8 +59,8 @@ pub(super) fn syrk(
             ..product
         };
         let (first, second) = (&(0..side / 2), &(side / 2..side));
-        syrk(crew, multiplier, part(first, first), triangle, buffers)?;
-        syrk(crew, multiplier, part(second, second), triangle, buffers)?;
+        syrk(workers, multiplier, part(first, first), triangle, buffers)?;
+        syrk(workers, multiplier, part(second, second), triangle, buffers)?;
         let (rows, cols) =
             if triangle == Triangle::Lower { (second, first) } else { (first, second) };
         return multiply(multiplier, part(rows, cols), buffers);
@@ -70,6 +70,6 @@ pub(super) fn syrk(
     let square = View { buffer: buffers.len(), at: Strided::row_major(0, side, side, side), ..c };
     let buffers = [buffers, &[Buffer::writing(&mut sums)]].concat();
     multiply(multiplier, Multiply { beta: 0.0, c: square, ..product }, &buffers)?;
-    map::map(crew, Map::blend(square, beta, c, Some(triangle)), &buffers);
+    map::map(workers, Map::blend(square, beta, c, Some(triangle)), &buffers);
     Ok(())
 }

@@ -11,10 +11,10 @@ use firesteel_core::operation::{Distribution, View};
 
 use super::buffer::Buffer;
 use super::tiles::{Elements, Grid, TILE};
-use crate::Crew;
+use crate::WorkerPool;
 
 pub(super) fn fill(
-    crew: &Crew,
+    workers: &WorkerPool,
     seed: u64,
     distribution: Distribution,
     out: View,
@@ -22,7 +22,7 @@ pub(super) fn fill(
 ) {
     let elements = Elements::new(out, Access::Write, buffers);
     // These patches are whole rows or part of one, so their elements are consecutive.
-    Grid::new(out.at, TILE, false).share(crew, |patch, [values, _]| {
+    Grid::new(out.at, TILE, false).share(workers, |patch, [values, _]| {
         let first = patch.rows.start * out.at.cols + patch.cols.start;
         let pairs = (first as u64 / 2..).flat_map(|number| pair(seed, number, distribution));
         values.iter_mut().zip(pairs.skip(first % 2)).for_each(|(to, value)| *to = value);

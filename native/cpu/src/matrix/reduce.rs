@@ -7,7 +7,7 @@ use firesteel_core::{Access, Strided};
 
 use super::buffer::Buffer;
 use super::tiles::{Elements, Grid, Patch, TASK, TILE, threads_for};
-use crate::Crew;
+use crate::WorkerPool;
 
 /// The tiles in one task. Each task keeps a partial result for each of its rows.
 const TASK_TILES: usize = 4 * TASK / TILE;
@@ -21,7 +21,7 @@ struct Partials {
     indices: Vec<usize>,
 }
 
-pub(super) fn reduce(crew: &Crew, reduce: Reduce, buffers: &[Buffer<'_>]) {
+pub(super) fn reduce(workers: &WorkerPool, reduce: Reduce, buffers: &[Buffer<'_>]) {
     let (outputs, x) = (reduce.out.at.len(), reduce.inputs[0].at);
     let is_by_columns = outputs >= SHORTEST_LOOP && (is_crosswise(x) || x.cols < SHORTEST_LOOP);
     let (inputs, steps) = match (reduce.is_whole, is_by_columns) {
@@ -47,8 +47,8 @@ pub(super) fn reduce(crew: &Crew, reduce: Reduce, buffers: &[Buffer<'_>]) {
     let threads = threads_for(x.len());
     let (outer, inner) =
         if bands > 1 && bands * TASK_TILES >= tiles { (threads, 1) } else { (1, threads) };
-    crew.team(outer).run(bands, &|band| {
-        let parts = crew.map(inner, tiles.div_ceil(TASK_TILES), |task| {
+    workers.team(outer).run(bands, &|band| {
+        let parts = workers.map(inner, tiles.div_ceil(TASK_TILES), |task| {
             folder.fold((task * TASK_TILES..tiles).take(TASK_TILES).map(|tile| patch(band, tile)))
         });
         let all = parts.into_iter().reduce(|all, later| folder.merged(all, &later));

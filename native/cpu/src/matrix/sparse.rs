@@ -11,7 +11,7 @@ use firesteel_core::{Access, Element, Result};
 use super::buffer::{Buffer, raw};
 use super::long_sums::LongSums;
 use super::tiles::threads_for;
-use crate::Crew;
+use crate::WorkerPool;
 use crate::raw::{Base, Raw};
 
 /// More tasks than threads, since rows differ in length.
@@ -67,11 +67,17 @@ fn element<T>(matrix: Raw<T>, row: usize, col: usize) -> *mut T {
 }
 
 /// Gives disjoint ranges of rows to threads.
-fn share(crew: &Crew, rows: usize, work: usize, each: usize, visit: impl Fn(Range<usize>) + Sync) {
-    let threads = threads_for(work).min(crew.threads());
+fn share(
+    workers: &WorkerPool,
+    rows: usize,
+    work: usize,
+    each: usize,
+    visit: impl Fn(Range<usize>) + Sync,
+) {
+    let threads = threads_for(work).min(workers.threads());
     let step = rows.div_ceil(threads * each);
     let visit = |task: usize| visit(task * step..rows.min((task + 1) * step));
-    crew.team(threads).run(rows.div_ceil(step), &visit);
+    workers.team(threads).run(rows.div_ceil(step), &visit);
 }
 
 /// Adds `factor` times a row of B to a row of C.
@@ -98,7 +104,7 @@ unsafe fn add_row<T: Element>(factor: T, b: Raw<T>, from: usize, c: Raw<T>, to: 
 
 #[expect(clippy::too_many_arguments)]
 pub(super) fn multiply<T: Element>(
-    crew: &Crew,
+    workers: &WorkerPool,
     alpha: f64,
     a: SparseBlock,
     is_transposed: bool,
@@ -114,7 +120,7 @@ pub(super) fn multiply<T: Element>(
     // A transposed product has each task search every row for its columns, so it has few tasks.
     let tasks = if is_transposed { 1 } else { TASKS_PER_THREAD };
     let failure = OnceLock::new();
-    share(crew, c.view.rows, work, tasks, |rows| {
+    share(workers, c.view.rows, work, tasks, |rows| {
         let mine = c.view.slice(&(0..1), &rows, &(0..c.view.cols)).by_lines();
         // SAFETY: these rows of C are this task's alone, and no part of B.
         let outcome = unsafe {
@@ -204,9 +210,14 @@ unsafe fn add_transposed<T: Element>(
     Ok(())
 }
 
-pub(super) fn expand<T: Element>(crew: &Crew, a: SparseBlock, out: View, buffers: &[Buffer<'_>]) {
+pub(super) fn expand<T: Element>(
+    workers: &WorkerPool,
+    a: SparseBlock,
+    out: View,
+    buffers: &[Buffer<'_>],
+) {
     let (a, out) = (Entries::<T>::new(a, buffers), raw::<T>(out, Access::Write, buffers));
-    share(crew, out.view.rows, a.values.len(), TASKS_PER_THREAD, |rows| {
+    share(workers, out.view.rows, a.values.len(), TASKS_PER_THREAD, |rows| {
         for row in rows {
             // SAFETY: the element lies in the view, and its row is this task's alone.
             a.row(row).for_each(|(col, value)| unsafe { *element(out, row, col) = value });
@@ -214,13 +225,18 @@ pub(super) fn expand<T: Element>(crew: &Crew, a: SparseBlock, out: View, buffers
     });
 }
 
-pub(super) fn compress<T: Element>(crew: &Crew, x: View, to: SparseBlock, buffers: &[Buffer<'_>]) {
+pub(super) fn compress<T: Element>(
+    workers: &WorkerPool,
+    x: View,
+    to: SparseBlock,
+    buffers: &[Buffer<'_>],
+) {
     let (x, pointers) = (raw::<T>(x, Access::Read, buffers), input::<i32>(to.pointers, buffers));
     assert!(pointers[0] == 0 && pointers.is_sorted());
     let entries = pointers[x.view.rows] as usize;
     let columns = Base::new(&buffers[to.columns.buffer].cells::<i32>(Access::Write)[..entries]);
     let values = Base::new(&buffers[to.values.buffer].cells::<T>(Access::Write)[..entries]);
-    share(crew, x.view.rows, x.view.len(), TASKS_PER_THREAD, |rows| {
+    share(workers, x.view.rows, x.view.len(), TASKS_PER_THREAD, |rows| {
         for row in rows {
             // SAFETY: X is not written, and the rows' spans are disjoint parts of the entries.
             unsafe {

@@ -7,7 +7,7 @@ use firesteel_core::operation::View;
 use firesteel_core::{Access, Element, Precision, Strided};
 
 use super::buffer::{Buffer, raw};
-use crate::Crew;
+use crate::WorkerPool;
 use crate::raw::Raw;
 
 /// The most elements in a tile. A few tiles stay in the first-level cache.
@@ -66,9 +66,13 @@ impl Grid {
     }
 
     /// Gives each patch of a grid of tiles to one thread, with room for two tiles' values.
-    pub(super) fn share(&self, crew: &Crew, visit: impl Fn(&Patch, [&mut [f64]; 2]) + Sync) {
+    pub(super) fn share(
+        &self,
+        workers: &WorkerPool,
+        visit: impl Fn(&Patch, [&mut [f64]; 2]) + Sync,
+    ) {
         let (count, per_task) = (self.len(), TASK / TILE);
-        let team = crew.team(threads_for(self.shape[0] * self.shape[1]));
+        let team = workers.team(threads_for(self.shape[0] * self.shape[1]));
         team.run(count.div_ceil(per_task), &|task| {
             let mut values = [[0.0; TILE]; 2];
             for patch in (task * per_task..count).take(per_task).map(|index| self.patch(index)) {

@@ -9,11 +9,11 @@ use firesteel_core::{Access, Element};
 
 use super::buffer::{Buffer, raw};
 use super::tiles::{TASK, threads_for};
-use crate::Crew;
+use crate::WorkerPool;
 
 /// Visits the same plane of each input and of the output, which are packed and do not overlap.
 fn each_plane<T: Element, const N: usize>(
-    crew: &Crew,
+    workers: &WorkerPool,
     planes: usize,
     (inputs, out): ([View; N], View),
     buffers: &[Buffer<'_>],
@@ -22,7 +22,7 @@ fn each_plane<T: Element, const N: usize>(
     let elements = inputs.iter().map(|view| view.at.len()).fold(out.at.len(), usize::max);
     let inputs = inputs.map(|view| raw::<T>(view, Access::Read, buffers));
     let (out, step) = (raw::<T>(out, Access::Write, buffers), TASK.div_ceil(elements / planes));
-    crew.team(threads_for(elements)).run(planes.div_ceil(step), &|task| {
+    workers.team(threads_for(elements)).run(planes.div_ceil(step), &|task| {
         for plane in task * step..planes.min((task + 1) * step) {
             let part = |whole: crate::raw::Raw<T>| {
                 let length = whole.view.len() / planes;
@@ -60,42 +60,62 @@ fn each_line(unfolding: &Unfolding, mut visit: impl FnMut(usize, Range<usize>, u
     }
 }
 
-pub(super) fn unfold<T: Element>(crew: &Crew, unfolding: &Unfolding, buffers: &[Buffer<'_>]) {
+pub(super) fn unfold<T: Element>(
+    workers: &WorkerPool,
+    unfolding: &Unfolding,
+    buffers: &[Buffer<'_>],
+) {
     let (across, views) = (unfolding.windows.across, ([unfolding.images], unfolding.columns));
     let width = across.positions();
-    each_plane(crew, unfolding.checked_planes(), views, buffers, |[image]: [&[T]; 1], columns| {
-        each_line(unfolding, |start, inside, pixel| {
-            let line = &mut columns[start..][..width];
-            line[..inside.start].fill(T::ZERO);
-            line[inside.end..].fill(T::ZERO);
-            if across.stride == 1 {
-                line[inside.clone()].copy_from_slice(&image[pixel..][..inside.len()]);
-            } else {
-                let pixels = image[pixel..].iter().step_by(across.stride);
-                line[inside].iter_mut().zip(pixels).for_each(|(to, from)| *to = *from);
-            }
-        });
-    });
+    each_plane(
+        workers,
+        unfolding.checked_planes(),
+        views,
+        buffers,
+        |[image]: [&[T]; 1], columns| {
+            each_line(unfolding, |start, inside, pixel| {
+                let line = &mut columns[start..][..width];
+                line[..inside.start].fill(T::ZERO);
+                line[inside.end..].fill(T::ZERO);
+                if across.stride == 1 {
+                    line[inside.clone()].copy_from_slice(&image[pixel..][..inside.len()]);
+                } else {
+                    let pixels = image[pixel..].iter().step_by(across.stride);
+                    line[inside].iter_mut().zip(pixels).for_each(|(to, from)| *to = *from);
+                }
+            });
+        },
+    );
 }
 
-pub(super) fn fold<T: Element>(crew: &Crew, unfolding: &Unfolding, buffers: &[Buffer<'_>]) {
+pub(super) fn fold<T: Element>(
+    workers: &WorkerPool,
+    unfolding: &Unfolding,
+    buffers: &[Buffer<'_>],
+) {
     let (stride, views) =
         (unfolding.windows.across.stride, ([unfolding.columns], unfolding.images));
-    each_plane(crew, unfolding.checked_planes(), views, buffers, |[columns]: [&[T]; 1], image| {
-        if unfolding.band.start == 0 {
-            image.fill(T::ZERO);
-        }
-        each_line(unfolding, |start, inside, pixel| {
-            let (line, pixels) = (&columns[start..][inside], image[pixel..].iter_mut());
-            let add = |(to, from): (&mut T, &T)| *to = *to + *from;
-            // Only a loop with no step is vectorised.
-            if stride == 1 {
-                pixels.zip(line).for_each(add);
-            } else {
-                pixels.step_by(stride).zip(line).for_each(add);
+    each_plane(
+        workers,
+        unfolding.checked_planes(),
+        views,
+        buffers,
+        |[columns]: [&[T]; 1], image| {
+            if unfolding.band.start == 0 {
+                image.fill(T::ZERO);
             }
-        });
-    });
+            each_line(unfolding, |start, inside, pixel| {
+                let (line, pixels) = (&columns[start..][inside], image[pixel..].iter_mut());
+                let add = |(to, from): (&mut T, &T)| *to = *to + *from;
+                // Only a loop with no step is vectorised.
+                if stride == 1 {
+                    pixels.zip(line).for_each(add);
+                } else {
+                    pixels.step_by(stride).zip(line).for_each(add);
+                }
+            });
+        },
+    );
 }
 
 /// The pixels under the window at each position in turn, as indices into a plane.
@@ -118,12 +138,12 @@ fn greatest<T: Element>(image: &[T], pixels: impl Iterator<Item = usize>) -> usi
     pixels.reduce(choose).expect("the padding is less than the window")
 }
 
-pub(super) fn pool<T: Element>(crew: &Crew, pool: &Pool, buffers: &[Buffer<'_>]) {
+pub(super) fn pool<T: Element>(workers: &WorkerPool, pool: &Pool, buffers: &[Buffer<'_>]) {
     let &Pool { pooling, windows, images, outputs, image_gradient } = pool;
     let (planes, taps) = (pool.checked_planes(), windows.taps() as f64);
     let Some(image_gradient) = image_gradient else {
         return each_plane(
-            crew,
+            workers,
             planes,
             ([images], outputs),
             buffers,
@@ -140,7 +160,7 @@ pub(super) fn pool<T: Element>(crew: &Crew, pool: &Pool, buffers: &[Buffer<'_>])
         );
     };
     let views = ([images, outputs], image_gradient);
-    each_plane(crew, planes, views, buffers, |[image, gradient]: [&[T]; 2], out| {
+    each_plane(workers, planes, views, buffers, |[image, gradient]: [&[T]; 2], out| {
         out.fill(T::ZERO);
         for (&gradient, pixels) in gradient.iter().zip(each_window(windows)) {
             let mut add = |pixel: usize, value: T| out[pixel] = out[pixel] + value;

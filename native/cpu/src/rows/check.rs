@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use firesteel_core::{Access, Element, HostArray, Result, ranges};
 
 use super::vectorized;
-use crate::Crew;
+use crate::WorkerPool;
 use crate::raw::Base;
 
 /// The values read under one pin: about a millisecond for a thread that gets no help.
@@ -25,12 +25,12 @@ pub fn first_beyond<T: Element>(values: &[T], largest: f64) -> Option<usize> {
 
 /// Whether [`first_beyond`] finds nothing in part of a caller's array. Nothing is copied.
 pub fn all_within<T: Element>(
-    crew: &Crew,
+    workers: &WorkerPool,
     array: &dyn HostArray<T>,
     range: Range<usize>,
     largest: f64,
 ) -> Result<bool> {
-    let (team, all_are) = (crew.team(range.len() / TASK_VALUES), AtomicBool::new(true));
+    let (team, all_are) = (workers.team(range.len() / TASK_VALUES), AtomicBool::new(true));
     for window in ranges(range, PINNED_VALUES) {
         array.pin(Access::Read, &mut |cells| {
             let (base, count) = (Base::new(&cells[window.clone()]), window.len());

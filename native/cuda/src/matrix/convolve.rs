@@ -4,13 +4,13 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use firesteel_core::device::{Sequence, Span};
+use firesteel_core::device::{ComputeStream, Span};
 use firesteel_core::images::{Convolution, Convolve, Direction, Method};
 use firesteel_core::lowering::Lowering;
 use firesteel_core::operation::Outcome;
 use firesteel_core::{Error, Precision, Result};
 
-use super::CudaSequence;
+use super::CudaComputeStream;
 use crate::DeviceMemory;
 use crate::cudnn::{self, Algorithm};
 
@@ -33,7 +33,7 @@ struct Route {
 /// All that a route depends on. The numbers are the batch and the budget.
 type Key = (Convolution, Direction, Precision, Method, [usize; 2]);
 
-/// What a sequence keeps for its convolutions.
+/// What a compute stream keeps for its convolutions.
 #[derive(Default)]
 pub(super) struct Convolver {
     cudnn: Option<cudnn::Handle>,
@@ -60,7 +60,7 @@ impl Convolver {
     }
 }
 
-impl CudaSequence {
+impl CudaComputeStream {
     pub(super) fn convolve(
         &mut self,
         convolve: &Convolve,

@@ -16,7 +16,7 @@ use crate::resources::{Entered, Stream};
 pub(super) const BLOCK: usize = 256;
 pub(super) const WARP: usize = 32;
 
-/// The kernels that a sequence has used, kept so that a launch takes no lock.
+/// The kernels that a compute stream has used, kept so that a launch takes no lock.
 pub(super) type Kernels = HashMap<(Program, &'static CStr), Kernel>;
 
 /// What it takes to launch our own kernels on one operation's buffers.
@@ -25,7 +25,7 @@ pub(super) struct Launcher<'a> {
     pub(super) kernels: &'a mut Kernels,
     pub(super) stream: &'a Stream,
     pub(super) buffers: &'a [Span<'a, DeviceMemory>],
-    /// The sequence's own, of [`OWN_SCRATCH`](super::sequence::OWN_SCRATCH) bytes.
+    /// The compute stream's own, of [`OWN_SCRATCH`](super::compute stream::OWN_SCRATCH) bytes.
     pub(super) scratch: &'a DeviceMemory,
     pub(super) entered: &'a Entered,
 }

@@ -1,19 +1,19 @@
 //! Operations on resident matrices: our own kernels and NVIDIA's libraries, on one stream.
 
+mod compute_stream;
 mod convolve;
 mod launcher;
 mod map;
 mod products;
 mod reduce;
 mod rows;
-mod sequence;
 mod softmax;
 mod sparse_product;
 pub(crate) mod views;
 mod windows;
 
+pub use compute_stream::CudaComputeStream;
 use firesteel_core::Error;
-pub use sequence::CudaSequence;
 
 /// The error of an operation that may have written some of its output. A shortage of memory would
 /// promise that it had not, and the CPU would then start again from those values.

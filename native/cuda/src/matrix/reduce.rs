@@ -3,8 +3,8 @@
 use firesteel_core::operation::{Reduce, Reduction, is_crosswise};
 use firesteel_core::{Precision, Result};
 
+use super::compute_stream::OWN_SCRATCH;
 use super::launcher::{BLOCK, Launcher, WARP};
-use super::sequence::OWN_SCRATCH;
 use super::views::{Located, Width, vector};
 use crate::kernels::{File, Program, arguments, narrow};
 

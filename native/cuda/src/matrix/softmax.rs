@@ -3,8 +3,8 @@
 use firesteel_core::operation::View;
 use firesteel_core::{Precision, Result};
 
+use super::compute_stream::OWN_SCRATCH;
 use super::launcher::Launcher;
-use super::sequence::OWN_SCRATCH;
 use super::views::vector;
 use crate::kernels::{File, Program, arguments, narrow};
 

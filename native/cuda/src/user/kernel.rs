@@ -9,12 +9,12 @@ use firesteel_core::device::Span;
 use firesteel_core::{Error, Result, require};
 
 use super::compile::Request;
-use super::ledger::Kept;
+use super::in_flight::Kept;
 use super::signature::{Number, Parameter};
 use super::{Part, UserStream};
 use crate::driver::cu;
 use crate::resources::Module;
-use crate::{CudaDevice, CudaSequence, DeviceMemory};
+use crate::{CudaComputeStream, CudaDevice, DeviceMemory};
 
 /// The same on every GPU that CUDA 12 supports.
 const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 65535, 65535];
@@ -185,17 +185,17 @@ impl UserKernel {
 
 impl UserStream {
     /// Queues a kernel of this stream's device. One that takes matrices needs that device's
-    /// sequence, and runs as one of its steps.
+    /// compute stream, and runs as one of its steps.
     pub fn launch(
         &self,
         kernel: &UserKernel,
         grid: Grid,
         arguments: &[Argument<'_>],
-        sequence: Option<&mut CudaSequence>,
+        compute_stream: Option<&mut CudaComputeStream>,
     ) -> Result<()> {
         kernel.check(grid, arguments)?;
         let has_matrix = arguments.iter().any(|it| matches!(it, Argument::Matrix(_, Some(_))));
-        assert!(sequence.is_some() || !has_matrix, "nothing would keep the matrices' memory");
+        assert!(compute_stream.is_some() || !has_matrix, "nothing would keep the matrices' memory");
         let Grid { blocks: [x, y, z], threads: [across, down, deep], shared_bytes } = grid;
         if grid.blocks.contains(&0) {
             return Ok(());
@@ -216,7 +216,7 @@ impl UserStream {
             let (function, stream) = (kernel.function, self.stream.raw());
             let (pointers, extra) = (pointers.as_mut_ptr(), ptr::null_mut());
             // SAFETY: each argument has its parameter's size, on a little-endian machine. The code
-            // and the buffers are kept, and the sequence keeps the matrices.
+            // and the buffers are kept, and the compute stream keeps the matrices.
             let launch = || unsafe {
                 cu!(cuLaunchKernel(
                     function,
@@ -232,8 +232,8 @@ impl UserStream {
                     extra
                 ))
             };
-            match sequence {
-                Some(sequence) => sequence.lend_turn(&self.stream, launch, entered),
+            match compute_stream {
+                Some(compute_stream) => compute_stream.lend_turn(&self.stream, launch, entered),
                 None => launch(),
             }
         })

@@ -5,8 +5,8 @@
 
 mod compile;
 mod event;
+mod in_flight;
 mod kernel;
-mod ledger;
 mod memory;
 mod signature;
 mod stream;

@@ -7,7 +7,7 @@ use firesteel_core::device::LONGEST_INLINE_WRITE;
 use firesteel_core::{Error, Result, require};
 use parking_lot::Mutex;
 
-use super::ledger::{Kept, Ledger};
+use super::in_flight::{InFlight, Kept};
 use super::{Backing, Part, UserEvent};
 use crate::CudaDevice;
 use crate::device::Shared;
@@ -23,7 +23,7 @@ const FILL_BYTES: usize = 4 * 16 * FILL_BLOCK;
 
 /// A queue of work on a device. Dropping it waits for that work.
 pub struct UserStream {
-    ledger: Mutex<Ledger<Arc<Event>>>,
+    in_flight: Mutex<InFlight<Arc<Event>>>,
     pub(super) stream: Stream,
     pub(super) device: Arc<Shared>,
 }
@@ -56,7 +56,7 @@ impl UserStream {
             let create = |raw| cu!(cuStreamCreateWithPriority(raw, flags, lowest - priority));
             Stream::create(&device.0.context, create, functions().cuStreamDestroy_v2)
         }?;
-        Ok(Self { ledger: Mutex::new(Ledger::new()), stream, device: Arc::clone(&device.0) })
+        Ok(Self { in_flight: Mutex::new(InFlight::new()), stream, device: Arc::clone(&device.0) })
     }
 
     fn enter(&self) -> Result<Entered> {
@@ -76,19 +76,19 @@ impl UserStream {
         queue: impl FnOnce(&Entered) -> Result<()>,
     ) -> Result<()> {
         let entered = &self.enter()?;
-        let (mut ledger, mut reaches_host) = (self.ledger.lock(), false);
-        code.into_iter().for_each(|code| ledger.keep(code));
+        let (mut in_flight, mut reaches_host) = (self.in_flight.lock(), false);
+        code.into_iter().for_each(|code| in_flight.keep(code));
         for part in parts {
             reaches_host |= part.is_on_host();
-            ledger.keep(Kept::Memory(Arc::clone(&part.backing)));
+            in_flight.keep(Kept::Memory(Arc::clone(&part.backing)));
         }
         queue(entered)?;
         // The host is about to wait for its memory, and should not wait for later work too.
-        if reaches_host || ledger.unsealed() >= MOST_UNSEALED {
+        if reaches_host || in_flight.unsealed() >= MOST_UNSEALED {
             // The work is queued, so this call has succeeded. A batch that stays open is safe.
-            let _ = ledger.seal(|| self.mark(entered));
-            let _freed = ledger.release(|marker| is_over(marker.is_reached(entered)));
-            drop(ledger);
+            let _ = in_flight.seal(|| self.mark(entered));
+            let _freed = in_flight.release(|marker| is_over(marker.is_reached(entered)));
+            drop(in_flight);
         }
         Ok(())
     }
@@ -96,24 +96,24 @@ impl UserStream {
     /// Lets go of what finished work used. Returns whether the stream is idle.
     pub(super) fn reap(&self) -> bool {
         // Whoever has the lock may be waiting for room in the driver's queue.
-        let (Some(mut ledger), Ok(entered)) = (self.ledger.try_lock(), &self.enter()) else {
+        let (Some(mut in_flight), Ok(entered)) = (self.in_flight.try_lock(), &self.enter()) else {
             return false;
         };
         let is_idle = is_over(self.stream.is_idle(entered));
         let _freed = if is_idle {
-            ledger.release_all()
+            in_flight.release_all()
         } else {
-            let _ = ledger.seal(|| self.mark(entered));
-            ledger.release(|marker| is_over(marker.is_reached(entered)))
+            let _ = in_flight.seal(|| self.mark(entered));
+            in_flight.release(|marker| is_over(marker.is_reached(entered)))
         };
-        drop(ledger);
+        drop(in_flight);
         is_idle
     }
 
     /// Waits for the work on this memory, or with `None` on any that is abandoned.
     pub(super) fn wait_for(&self, memory: Option<&Arc<dyn Backing>>) -> Result<()> {
         let entered = &self.enter()?;
-        let marker = self.ledger.lock().marker_after(memory, || self.mark(entered));
+        let marker = self.in_flight.lock().marker_after(memory, || self.mark(entered));
         match marker {
             Ok(marker) => marker.map_or(Ok(()), |marker| marker.wait(entered)),
             // The work still runs, and the caller may be about to free the memory.
@@ -145,7 +145,7 @@ impl UserStream {
     pub fn record(&self) -> Result<UserEvent> {
         let (entered, event) = (&self.enter()?, Event::timed(&self.device.context)?);
         // First, so that what a reached event followed can be freed.
-        self.ledger.lock().seal(|| self.mark(entered))?;
+        self.in_flight.lock().seal(|| self.mark(entered))?;
         event.record(&self.stream, entered)?;
         Ok(UserEvent { event: Arc::new(event), device: Arc::clone(&self.device) })
     }

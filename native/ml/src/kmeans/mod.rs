@@ -7,7 +7,7 @@ mod update;
 use firesteel_core::pass::{Centres, Clustering, Generator, List, Question, RowId, Sums, dot};
 use firesteel_core::{Error, Result, require};
 
-use crate::surroundings::reserve;
+use crate::traits::reserve;
 use crate::{Algebra, Passes, Summary, is_short};
 
 /// The centres, their sums, and the copies of both that cross to the rows and back.

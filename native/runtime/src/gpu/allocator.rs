@@ -65,7 +65,7 @@ struct Slab<M> {
 pub(crate) struct Region<M> {
     pub(super) memory: Arc<M>,
     pub(super) offset: usize,
-    /// The number of the last step in the device's sequence that may touch these bytes. Later steps
+    /// The number of the last step in the device's compute stream that may touch these bytes. Later steps
     /// can reuse them at once; a copy on a lane has to follow it.
     pub(super) busy_until: AtomicU64,
     bytes: usize,

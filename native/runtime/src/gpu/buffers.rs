@@ -5,14 +5,14 @@ use std::ops::Range;
 use firesteel_core::device::{Device, Lines, Queue};
 use firesteel_core::{Access, HostArray, Result, ranges};
 use firesteel_cpu::matrix::Buffer;
-use firesteel_cpu::{Crew, copy_array};
+use firesteel_cpu::{WorkerPool, copy_array};
 use firesteel_cuda::{CudaDevice, DeviceMemory};
 
 use super::allocator::{Allocator, Policy, Region};
 use super::managed::Started;
 use crate::stats::{Activity, Meters};
 
-/// Kept apart from matrices, whose memory is reused before the sequence is done with it.
+/// Kept apart from matrices, whose memory is reused before the compute stream is done with it.
 pub(super) struct Buffers<M> {
     plain: Allocator<M>,
     /// A slab for each, because the driver moves managed memory by pages.
@@ -58,7 +58,7 @@ impl<D: Device> Started<D> {
     /// `access` is the array's.
     pub(crate) fn copy_array(
         &self,
-        crew: &Crew,
+        workers: &WorkerPool,
         (array, start): (&dyn HostArray<u8>, usize),
         access: Access,
         (region, bytes): (&Region<D::Memory>, Range<usize>),
@@ -67,14 +67,14 @@ impl<D: Device> Started<D> {
         let pieces = ranges(first..first + bytes.len(), self.slot_bytes)
             .map(|piece| (Lines::of(piece.clone()), (array, start + piece.start - first)));
         match access {
-            Access::Read => self.copy(crew, region, Queue::Upload, |copier| {
+            Access::Read => self.copy(workers, region, Queue::Upload, |copier| {
                 copier.upload_pieces(pieces, |at, slot| {
-                    copy_array(crew, at, access, Buffer::writing(slot))
+                    copy_array(workers, at, access, Buffer::writing(slot))
                 })
             }),
-            Access::Write => self.copy(crew, region, Queue::Download, |copier| {
+            Access::Write => self.copy(workers, region, Queue::Download, |copier| {
                 copier.download_pieces(pieces, |at, slot| {
-                    copy_array(crew, at, access, Buffer::reading(slot))
+                    copy_array(workers, at, access, Buffer::reading(slot))
                 })
             }),
         }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use firesteel_core::device::{Device, Lane, Lines, Queue, SLOTS};
 use firesteel_core::{Result, ranges};
-use firesteel_cpu::{Crew, copy_bytes};
+use firesteel_cpu::{WorkerPool, copy_bytes};
 
 use super::managed::BorrowedLane;
 
@@ -28,13 +28,13 @@ pub(super) fn pause(waiting_since: &mut Option<Instant>) {
 /// A lane whose slots are used in turn.
 pub(super) struct Copier<'a, D: Device> {
     pub(super) borrowed: BorrowedLane<'a, D>,
-    crew: &'a Crew,
+    workers: &'a WorkerPool,
     turn: usize,
 }
 
 impl<'a, D: Device> Copier<'a, D> {
-    pub(super) fn new(borrowed: BorrowedLane<'a, D>, crew: &'a Crew) -> Self {
-        Self { borrowed, crew, turn: 0 }
+    pub(super) fn new(borrowed: BorrowedLane<'a, D>, workers: &'a WorkerPool) -> Self {
+        Self { borrowed, workers, turn: 0 }
     }
 
     /// Holds the later work of one queue back until what is now in another has run.
@@ -100,10 +100,10 @@ impl<'a, D: Device> Copier<'a, D> {
 
     /// Queues a copy of native memory to the workspace.
     pub(super) fn upload(&mut self, bytes: &[u8], offset: usize) -> Result<()> {
-        let (crew, step) = (self.crew, self.borrowed.started.slot_bytes);
+        let (workers, step) = (self.workers, self.borrowed.started.slot_bytes);
         let lines = ranges(offset..offset + bytes.len(), step).map(Lines::of);
         self.upload_pieces(lines.zip(bytes.chunks(step)), |piece, buffer| {
-            copy_bytes(crew, piece, buffer);
+            copy_bytes(workers, piece, buffer);
             Ok(())
         })
     }
@@ -113,12 +113,12 @@ impl<'a, D: Device> Copier<'a, D> {
         &mut self,
         parts: impl Iterator<Item = (usize, &'b mut [u8])>,
     ) -> Result<()> {
-        let (crew, step) = (self.crew, self.borrowed.started.slot_bytes.min(DOWNLOAD_BYTES));
+        let (workers, step) = (self.workers, self.borrowed.started.slot_bytes.min(DOWNLOAD_BYTES));
         let pieces = parts.flat_map(|(offset, bytes)| {
             ranges(offset..offset + bytes.len(), step).map(Lines::of).zip(bytes.chunks_mut(step))
         });
         self.download_pieces(pieces, |piece, buffer| {
-            copy_bytes(crew, buffer, piece);
+            copy_bytes(workers, buffer, piece);
             Ok(())
         })
     }

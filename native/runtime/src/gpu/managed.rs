@@ -1,4 +1,4 @@
-//! One device's lanes, feeders, sequence and memory.
+//! One device's lanes, upload buffers, compute stream and memory.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -11,9 +11,9 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::allocator::{Allocator, Policy};
+use super::bounce_buffer::BounceBuffers;
 use super::buffers::Buffers;
-use super::inbox::Inboxes;
-use super::sequence::Numbered;
+use super::compute_stream::Numbered;
 use super::tiling::Tiling;
 use crate::pool::{Loan, Pool};
 use crate::stats::{Activity, Meters};
@@ -24,9 +24,9 @@ const LANES: usize = 4;
 const LARGEST_SLOT: usize = 8 << 20;
 const PAGE: usize = 4096;
 /// Threads that load rows onto a device at once. Each takes a quarter of a slot.
-const FEEDERS: usize = 16;
+const UPLOAD_BUFFERS: usize = 16;
 /// A device's page-locked memory, in slots.
-const STAGING_SLOTS: usize = LANES * SLOTS + FEEDERS / 4;
+const STAGING_SLOTS: usize = LANES * SLOTS + UPLOAD_BUFFERS / 4;
 /// The page-locked memory of one GPU.
 pub(crate) const MOST_STAGING: usize = STAGING_SLOTS * LARGEST_SLOT;
 /// Enough to hide every copy behind the arithmetic; more would sit idle between calls.
@@ -48,9 +48,9 @@ pub(super) struct ManagedDevice<D: Device> {
 pub(crate) struct Started<D: Device> {
     lanes: Pool<D::Lane>,
     pub(super) slot_bytes: usize,
-    pub(super) sequence: OnceCell<Mutex<Numbered<D::Sequence>>>,
-    pub(super) feeders: Pool<D::Feeder>,
-    pub(super) feeder_bytes: usize,
+    pub(super) compute_stream: OnceCell<Mutex<Numbered<D::ComputeStream>>>,
+    pub(super) upload_buffers: Pool<D::UploadBuffer>,
+    pub(super) upload_buffer_bytes: usize,
     /// Under the device's limit, from which the allocators' slabs are reserved.
     pub(super) workspaces: Pool<Arc<D::Memory>>,
     /// Whether no setting fixed that limit.
@@ -60,7 +60,7 @@ pub(crate) struct Started<D: Device> {
     pub(super) rows: Allocator<D::Memory>,
     pub(super) matrices: Allocator<D::Memory>,
     pub(super) buffers: Buffers<D::Memory>,
-    pub(super) inboxes: Inboxes<D::Memory>,
+    pub(super) bounce_buffers: BounceBuffers<D::Memory>,
     pub(super) calls: AtomicU64,
     pub(super) meters: Meters,
     pub(crate) device: D,
@@ -117,7 +117,7 @@ impl<D: Device> ManagedDevice<D> {
     pub(super) fn page_locked_bytes(&self) -> usize {
         self.started.get().map_or(0, |started| {
             started.lanes.held() * SLOTS * self.slot_bytes
-                + started.feeders.held() * started.feeder_bytes
+                + started.upload_buffers.held() * started.upload_buffer_bytes
         })
     }
 
@@ -153,16 +153,16 @@ impl<D: Device> ManagedDevice<D> {
             Ok(Started {
                 lanes: Pool::new(LANES, LANES),
                 slot_bytes,
-                sequence: OnceCell::new(),
-                feeders: Pool::new(FEEDERS, FEEDERS),
-                feeder_bytes: slot_bytes / 4,
+                compute_stream: OnceCell::new(),
+                upload_buffers: Pool::new(UPLOAD_BUFFERS, UPLOAD_BUFFERS),
+                upload_buffer_bytes: slot_bytes / 4,
                 workspaces: Pool::new(limit, usize::MAX),
                 has_default_limit: self.memory_limit.is_none(),
                 on_order: AtomicUsize::new(0),
                 rows: allocator(ROW_SLABS.0..=ROW_SLABS.1, false),
                 matrices: allocator(slab..=slab, true),
                 buffers: Buffers::new(slab, meters),
-                inboxes: Inboxes::new(),
+                bounce_buffers: BounceBuffers::new(),
                 calls: AtomicU64::new(0),
                 meters: meters.clone(),
                 device,

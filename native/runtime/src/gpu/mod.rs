@@ -1,9 +1,10 @@
 //! A context's GPU side: which devices take a call, and how it is fed to them.
 
 mod allocator;
+mod bounce_buffer;
 mod buffers;
+mod compute_stream;
 mod copies;
-mod inbox;
 mod managed;
 mod pass;
 mod pipeline;
@@ -11,7 +12,6 @@ mod plan;
 mod resident;
 mod roster;
 mod row_dots;
-mod sequence;
 mod tiling;
 mod transfer;
 
@@ -21,7 +21,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use firesteel_core::device::{Device, Platform};
 use firesteel_core::preload::{Preloading, Upcoming};
 use firesteel_core::{Element, Error, Extent, Product, Result, Tile, require};
-use firesteel_cpu::Crew;
+use firesteel_cpu::WorkerPool;
 use once_cell::sync::OnceCell;
 
 pub(crate) use self::allocator::{ALIGNMENT, Region};
@@ -32,7 +32,7 @@ use self::pipeline::Pipeline;
 use self::roster::Absences;
 pub(crate) use self::transfer::Stored;
 use crate::stats::{Activity, Meters};
-use crate::{DeviceChoice, Settings, Site, Stats};
+use crate::{DeviceChoice, Location, Settings, Stats};
 
 /// From this much work on (1024 cubed), one product is spread over all the devices.
 const SPREAD_FLOPS: f64 = (1u64 << 31) as f64;
@@ -149,10 +149,10 @@ impl<P: Platform> Gpus<P> {
         self.devices()?[index].start(&self.platform)
     }
 
-    pub(crate) fn at(&self, site: Site) -> Result<&Started<P::Device>> {
-        match site {
-            Site::Device(index) => self.started(index),
-            Site::Host => Err(Error::Internal("the host is no device".into())),
+    pub(crate) fn at(&self, location: Location) -> Result<&Started<P::Device>> {
+        match location {
+            Location::Device(index) => self.started(index),
+            Location::Host => Err(Error::Internal("the host is no device".into())),
         }
     }
 
@@ -184,17 +184,17 @@ impl<P: Platform> Gpus<P> {
     /// Computes a product that has at least one term.
     pub(crate) fn multiply<T: Element>(
         &self,
-        crew: &Crew,
+        workers: &WorkerPool,
         product: &Product<'_, T>,
     ) -> std::result::Result<(), Failure> {
         let mut output_touched = false;
-        self.try_multiply(crew, *product, &mut output_touched)
+        self.try_multiply(workers, *product, &mut output_touched)
             .map_err(|error| Failure { error, output_touched })
     }
 
     fn try_multiply<T: Element>(
         &self,
-        crew: &Crew,
+        workers: &WorkerPool,
         product: Product<'_, T>,
         output_touched: &mut bool,
     ) -> Result<()> {
@@ -219,7 +219,7 @@ impl<P: Platform> Gpus<P> {
             && let device = &devices[only]
             && is_for_dots(device)
         {
-            match row_dots::multiply(&mut device.borrow_lane(&self.platform)?, crew, &product) {
+            match row_dots::multiply(&mut device.borrow_lane(&self.platform)?, workers, &product) {
                 Err(Error::Unavailable(_)) => self.lacks_kernels.store(true, Relaxed),
                 outcome => return outcome,
             }
@@ -235,7 +235,7 @@ impl<P: Platform> Gpus<P> {
             let tiling = lane.reserve_workspace(part.extent(), T::PRECISION)?;
             pipelines.push(Pipeline::new(lane, part, tiling));
         }
-        pipeline::drive(&mut pipelines, crew, output_touched)
+        pipeline::drive(&mut pipelines, workers, output_touched)
     }
 
     /// The counters that belong to the GPU side.

@@ -12,12 +12,12 @@ use firesteel_core::device::{
 use firesteel_core::pass::{Centres, Nearest, Question, Sums, centred_features};
 use firesteel_core::rows::Kind;
 use firesteel_core::{Result, ranges, zeroed};
-use firesteel_cpu::Crew;
+use firesteel_cpu::WorkerPool;
 
 use super::allocator::ALIGNMENT;
 use super::copies::Copier;
 use super::managed::BorrowedLane;
-use crate::memory::Place;
+use crate::memory::Allocation;
 use crate::rows::{Run, StoredChunk, TakeNearest};
 
 /// A thread helps to fault in the pages of this many sums.
@@ -28,11 +28,11 @@ type Segment<'a, M> = &'a [StoredChunk<M>];
 /// The sums of each run.
 pub(crate) fn sum_rows<D: Device>(
     borrowed: BorrowedLane<'_, D>,
-    crew: &Crew,
+    workers: &WorkerPool,
     question: &Sums<'_>,
     runs: &[&Run<'_, D::Memory>],
 ) -> Result<Vec<Vec<f64>>> {
-    let mut pass = Pass::begin(borrowed, crew, question.work(), question, runs, 1)?;
+    let mut pass = Pass::begin(borrowed, workers, question.work(), question, runs, 1)?;
     let mut all = Vec::with_capacity(runs.len());
     for round in ranges(0..runs.len(), pass.runs_at_once) {
         for run in round.clone() {
@@ -41,7 +41,7 @@ pub(crate) fn sum_rows<D: Device>(
         pass.copier.order(Queue::Compute, Queue::Download)?;
         // Only now, so that the pages are faulted in while the device works.
         let count = question.work().sums();
-        let made = crew.map(round.len() * count / FAULTED_SUMS, round.len(), |_| zeroed(count));
+        let made = workers.map(round.len() * count / FAULTED_SUMS, round.len(), |_| zeroed(count));
         let mut sums = made.into_iter().collect::<Result<Vec<Vec<f64>>>>()?;
         let places = pass.runs[round].iter().map(|run| run.0.sums);
         pass.copier.download_all(places.zip(sums.iter_mut().map(|sums| cast_slice_mut(sums))))?;
@@ -53,12 +53,12 @@ pub(crate) fn sum_rows<D: Device>(
 /// The runs' sums, added in order on the device, so that only their total crosses to the host.
 pub(crate) fn total_rows<D: Device>(
     borrowed: BorrowedLane<'_, D>,
-    crew: &Crew,
+    workers: &WorkerPool,
     question: &Sums<'_>,
     runs: &[Run<'_, D::Memory>],
 ) -> Result<Vec<f64>> {
     let count = question.work().sums();
-    let mut pass = Pass::begin(borrowed, crew, question.work(), question, runs, 2)?;
+    let mut pass = Pass::begin(borrowed, workers, question.work(), question, runs, 2)?;
     let total_at = pass.runs[0].0.sums;
     pass.sum(0)?;
     for run in 1..runs.len() {
@@ -74,13 +74,13 @@ pub(crate) fn total_rows<D: Device>(
 /// Tells what was found for each chunk, in order.
 pub(crate) fn find_nearest<D: Device>(
     borrowed: BorrowedLane<'_, D>,
-    crew: &Crew,
+    workers: &WorkerPool,
     centres: &Centres<'_>,
     runs: &[Run<'_, D::Memory>],
     take: TakeNearest<'_, D::Memory>,
 ) -> Result<()> {
     let work = Work::Nearest(centres.clustering());
-    let mut pass = Pass::begin(borrowed, crew, work, &Sums::Clusters(*centres), runs, 1)?;
+    let mut pass = Pass::begin(borrowed, workers, work, &Sums::Clusters(*centres), runs, 1)?;
     for (run, (RowPass { task, scratch, .. }, segments)) in
         pass.runs.clone().into_iter().enumerate()
     {
@@ -114,7 +114,7 @@ struct Pass<'a, D: Device> {
 impl<'a, D: Device> Pass<'a, D> {
     fn begin(
         borrowed: BorrowedLane<'a, D>,
-        crew: &'a Crew,
+        workers: &'a WorkerPool,
         work: Work,
         question: &Sums<'_>,
         runs: &[impl Borrow<Run<'a, D::Memory>>],
@@ -152,7 +152,7 @@ impl<'a, D: Device> Pass<'a, D> {
                 segments.iter().map(|it| host_bytes(it)).fold(visitors_bytes, usize::max);
         }
 
-        let mut copier = Copier::new(borrowed, crew);
+        let mut copier = Copier::new(borrowed, workers);
         copier.borrowed.reserve_bytes((visitors_at + visitors_bytes).max(ALIGNMENT))?;
         copier.upload(cast_slice(&inputs.values), 0)?;
         copier.order(Queue::Upload, Queue::Compute)?;
@@ -207,7 +207,7 @@ fn aligned(bytes: usize) -> usize {
 }
 
 fn host_bytes<M>(chunks: &[StoredChunk<M>]) -> usize {
-    let on_host = chunks.iter().filter(|chunk| matches!(chunk.place, Place::Host(_)));
+    let on_host = chunks.iter().filter(|chunk| matches!(chunk.place, Allocation::Host(_)));
     on_host.map(|chunk| aligned(chunk.bytes)).sum()
 }
 
@@ -245,8 +245,8 @@ fn bring<'a, D: Device>(
     let mut placed = Vec::with_capacity(segment.len());
     for chunk in segment {
         let (memory, offset) = match &chunk.place {
-            Place::Device(region) => (Some(&region.memory), region.offset),
-            Place::Host(block) => {
+            Allocation::Device(region) => (Some(&region.memory), region.offset),
+            Allocation::Host(block) => {
                 copier.upload(&block[..chunk.bytes], free)?;
                 free += aligned(chunk.bytes);
                 (None, free - aligned(chunk.bytes))

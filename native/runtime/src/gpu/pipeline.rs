@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use firesteel_core::device::{Device, Lane, Lines, MARKERS, Multiplies, Queue, SLOTS};
 use firesteel_core::{Element, Finish, Output, Product, Result};
-use firesteel_cpu::{Crew, Packing, Stager, scatter};
+use firesteel_cpu::{Packing, Stager, WorkerPool, scatter};
 
 use super::copies::pause;
 use super::managed::BorrowedLane;
@@ -27,16 +27,16 @@ const _: () = assert!(UPLOADED < MARKERS);
 /// Runs the pipelines to their ends. `output_touched` is set before any result is written.
 pub(super) fn drive<T: Element, D: Device>(
     pipelines: &mut [Pipeline<'_, T, D>],
-    crew: &Crew,
+    workers: &WorkerPool,
     output_touched: &mut bool,
 ) -> Result<()> {
     let mut waiting_since = None;
     while !pipelines.iter().all(Pipeline::is_done) {
         let mut progressed = false;
         for pipeline in pipelines.iter_mut() {
-            progressed |= pipeline.send(crew)?;
+            progressed |= pipeline.send(workers)?;
             pipeline.request_results()?;
-            progressed |= pipeline.receive(crew, output_touched)?;
+            progressed |= pipeline.receive(workers, output_touched)?;
             pipeline.request_results()?;
             progressed |= pipeline.retire()?;
         }
@@ -116,7 +116,7 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
     }
 
     /// Stages and uploads one window, and queues its stage's product if it was the last.
-    fn send(&mut self, crew: &Crew) -> Result<bool> {
+    fn send(&mut self, workers: &WorkerPool) -> Result<bool> {
         let Some(stage) = &mut self.sending else { return Ok(false) };
         let room = if stage.starts_afresh { 1 } else { self.most_in_flight };
         if self.launched.len() >= room {
@@ -129,7 +129,7 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
         let (elements, lines) = next_window(upload, self.slot_len);
         upload.sent = elements.end;
         let start = Instant::now();
-        self.stager.gather(crew, upload.from, elements, bytemuck::cast_slice_mut(buffer))?;
+        self.stager.gather(workers, upload.from, elements, bytemuck::cast_slice_mut(buffer))?;
         lane.upload(slot, lines)?;
         self.borrowed.uploaded.add(lines.bytes(), start);
         self.upload_slots.rotate_left(1);
@@ -176,7 +176,7 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
     }
 
     /// Finishes the oldest window into the output, if it has arrived.
-    fn receive(&mut self, crew: &Crew, output_touched: &mut bool) -> Result<bool> {
+    fn receive(&mut self, workers: &WorkerPool, output_touched: &mut bool) -> Result<bool> {
         let Some(Window { slot, to, elements, .. }) = self.arriving.front() else {
             return Ok(false);
         };
@@ -186,7 +186,7 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
         *output_touched = true;
         let start = Instant::now();
         scatter(
-            crew,
+            workers,
             bytemuck::cast_slice(sums),
             &Packing::Window(elements.clone()),
             self.finish,

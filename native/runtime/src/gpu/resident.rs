@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::SeqCst;
 
-use firesteel_core::device::{Device, Feeder};
+use firesteel_core::device::{Device, UploadBuffer};
 use firesteel_core::{Result, zeroed};
 
 use super::allocator::Region;
@@ -40,7 +40,7 @@ impl<D: Device> Started<D> {
     }
 
     pub(crate) fn release_pool(&self) {
-        self.inboxes.release();
+        self.bounce_buffers.release();
         self.buffers.release();
         self.matrices.release();
     }
@@ -66,7 +66,7 @@ impl<D: Device> Started<D> {
         let grow =
             |sizes| self.grow(sizes, self.kept_free(), reserve, |bytes| self.allocate(bytes));
         match self.matrices.allocate(bytes, is_exact, &grow)? {
-            None if self.inboxes.release() | self.buffers.release() => {
+            None if self.bounce_buffers.release() | self.buffers.release() => {
                 self.matrices.allocate(bytes, is_exact, &grow)
             }
             region => Ok(region),
@@ -91,26 +91,26 @@ impl<D: Device> Started<D> {
     ) -> Result<Option<Region<D::Memory>>> {
         let grow = |sizes| self.grow_gently(sizes);
         let Some(region) = self.rows.allocate(bytes, false, &grow)? else { return Ok(None) };
-        let open = || self.device.open_feeder(self.feeder_bytes);
-        let mut feeder = self
-            .feeders
-            .take(1, |_| self.meters[Activity::Startup].time(self.feeder_bytes, open))?;
+        let open = || self.device.open_upload_buffer(self.upload_buffer_bytes);
+        let mut upload_buffer = self
+            .upload_buffers
+            .take(1, |_| self.meters[Activity::Startup].time(self.upload_buffer_bytes, open))?;
         let mut feed = || {
-            if let Some(buffer) = feeder.buffer().get_mut(..bytes) {
+            if let Some(buffer) = upload_buffer.buffer().get_mut(..bytes) {
                 write(buffer);
-                return feeder.send(&region.memory, region.offset..region.offset + bytes);
+                return upload_buffer.send(&region.memory, region.offset..region.offset + bytes);
             }
             let mut words = zeroed::<u64>(bytes / 8)?;
             write(bytemuck::cast_slice_mut(&mut words));
-            let pieces = bytemuck::cast_slice(&words).chunks(self.feeder_bytes);
-            for (piece, start) in pieces.zip((region.offset..).step_by(self.feeder_bytes)) {
-                feeder.buffer()[..piece.len()].copy_from_slice(piece);
-                feeder.send(&region.memory, start..start + piece.len())?;
+            let pieces = bytemuck::cast_slice(&words).chunks(self.upload_buffer_bytes);
+            for (piece, start) in pieces.zip((region.offset..).step_by(self.upload_buffer_bytes)) {
+                upload_buffer.buffer()[..piece.len()].copy_from_slice(piece);
+                upload_buffer.send(&region.memory, start..start + piece.len())?;
             }
             Ok(())
         };
         let fed = self.meters[Activity::Upload].time(bytes, &mut feed);
-        fed.inspect_err(|_| feeder.discard()).map(|()| Some(region))
+        fed.inspect_err(|_| upload_buffer.discard()).map(|()| Some(region))
     }
 
     /// Grows only as far as that leaves the headroom.

@@ -2,7 +2,7 @@
 
 use firesteel_core::device::{Device, DotsRows, Lane};
 use firesteel_core::{Element, Error, Extent, Finish, Precision, Product, Result};
-use firesteel_cpu::{Crew, Packing, gather, scatter};
+use firesteel_cpu::{Packing, WorkerPool, gather, scatter};
 
 use super::managed::BorrowedLane;
 
@@ -20,19 +20,19 @@ pub(super) fn suits<T: Element>(product: &Product<'_, T>, slot_bytes: usize) -> 
 
 pub(super) fn multiply<T: Element, D: Device>(
     borrowed: &mut BorrowedLane<'_, D>,
-    crew: &Crew,
+    workers: &WorkerPool,
     product: &Product<'_, T>,
 ) -> Result<()> {
     let Extent { m: rows, k: features, .. } = product.extent();
     let whole = Packing::Padded(0);
 
     let (weights, data) = first_slot(&mut *borrowed.lane)?.split_at_mut(features);
-    gather(crew, product.b(), &whole, weights)?;
-    gather(crew, product.a(), &whole, data)?;
+    gather(workers, product.b(), &whole, weights)?;
+    gather(workers, product.a(), &whole, data)?;
     borrowed.lane.row_dots(0, rows, features)?;
     borrowed.needs_finish = false;
     let sums = &first_slot(&mut *borrowed.lane)?[features * (rows + 1)..];
-    scatter(crew, sums, &whole, product.finish, product.c())
+    scatter(workers, sums, &whole, product.finish, product.c())
 }
 
 fn first_slot<T: Element>(lane: &mut impl Lane) -> Result<&mut [T]> {

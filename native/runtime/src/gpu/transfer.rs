@@ -6,7 +6,7 @@ use std::sync::Arc;
 use firesteel_core::device::{Device, LONGEST_INLINE_WRITE, Lane, Lines, Queue};
 use firesteel_core::operation::{Map, Operation, Term, View};
 use firesteel_core::{Element, Operand, Output, Precision, Result, Strided, ranges};
-use firesteel_cpu::Crew;
+use firesteel_cpu::WorkerPool;
 use firesteel_cpu::matrix::{copy_in, copy_out};
 
 use super::allocator::Region;
@@ -57,7 +57,7 @@ impl<D: Device> Started<D> {
     /// Runs copies in one direction, after the work that is queued on the region, to their end.
     pub(super) fn copy(
         &self,
-        crew: &Crew,
+        workers: &WorkerPool,
         region: &Region<D::Memory>,
         queue: Queue,
         copies: impl FnOnce(&mut Copier<'_, D>) -> Result<()>,
@@ -65,7 +65,7 @@ impl<D: Device> Started<D> {
         let mut borrowed = self.borrow_lane()?;
         borrowed.lane.begin_on_resident(Arc::clone(&region.memory));
         self.lead(&mut borrowed.lane, queue, region)?;
-        let mut copier = Copier::new(borrowed, crew);
+        let mut copier = Copier::new(borrowed, workers);
         copies(&mut copier)?;
         copier.borrowed.lane.finish()?;
         copier.borrowed.needs_finish = false;
@@ -74,7 +74,7 @@ impl<D: Device> Started<D> {
 
     pub(crate) fn write_bytes(
         &self,
-        crew: &Crew,
+        workers: &WorkerPool,
         bytes: &[u8],
         to: &Region<D::Memory>,
         offset: usize,
@@ -82,24 +82,24 @@ impl<D: Device> Started<D> {
         if bytes.len() <= LONGEST_INLINE_WRITE {
             return self.write_inline(bytes, to, offset);
         }
-        self.copy(crew, to, Queue::Upload, |copier| copier.upload(bytes, to.offset + offset))
+        self.copy(workers, to, Queue::Upload, |copier| copier.upload(bytes, to.offset + offset))
     }
 
     pub(crate) fn read_bytes(
         &self,
-        crew: &Crew,
+        workers: &WorkerPool,
         from: &Region<D::Memory>,
         offset: usize,
         bytes: &mut [u8],
     ) -> Result<()> {
-        self.copy(crew, from, Queue::Download, |copier| {
+        self.copy(workers, from, Queue::Download, |copier| {
             copier.download_all([(from.offset + offset, bytes)].into_iter())
         })
     }
 
     pub(crate) fn write<T: Element>(
         &self,
-        crew: &Crew,
+        workers: &WorkerPool,
         from: Operand<'_, T>,
         to: &Stored<'_, D::Memory>,
     ) -> Result<()> {
@@ -108,32 +108,32 @@ impl<D: Device> Started<D> {
         if bytes <= LONGEST_INLINE_WRITE && at.span().end as usize == at.offset + at.len() {
             let mut words = vec![0u64; bytes.div_ceil(8)];
             let packed = &mut bytemuck::cast_slice_mut(&mut words)[..bytes];
-            copy_in(crew, from, packed, Strided { offset: 0, ..at }, precision)?;
+            copy_in(workers, from, packed, Strided { offset: 0, ..at }, precision)?;
             return self.write_inline(packed, region, at.offset * precision.bytes());
         }
-        let Some(inbox) = self.inbox_for(region, bytes)? else {
-            return self.upload(crew, from, to);
+        let Some(bounce_buffer) = self.bounce_buffer_for(region, bytes)? else {
+            return self.upload(workers, from, to);
         };
         let packed = Strided::row_major(0, at.rows, at.cols, at.cols);
-        self.upload(crew, from, &Stored { region: &inbox, at: packed, precision })?;
+        self.upload(workers, from, &Stored { region: &bounce_buffer, at: packed, precision })?;
         let [x, out] = [(0, packed), (1, at)].map(|(buffer, at)| View { buffer, precision, at });
         let delivery = Operation::Map(Map::copy(Term::View(x), out));
-        let outcome = self.queue_uncounted(&delivery, &[&inbox, region], None);
-        self.inboxes.put_back(inbox);
+        let outcome = self.queue_uncounted(&delivery, &[&bounce_buffer, region], None);
+        self.bounce_buffers.put_back(bounce_buffer);
         outcome.map(drop)
     }
 
     fn upload<T: Element>(
         &self,
-        crew: &Crew,
+        workers: &WorkerPool,
         from: Operand<'_, T>,
         to: &Stored<'_, D::Memory>,
     ) -> Result<()> {
         let precision = to.precision;
-        self.copy(crew, to.region, Queue::Upload, |copier| {
+        self.copy(workers, to.region, Queue::Upload, |copier| {
             copier.upload_pieces(to.pieces(self.slot_bytes, from.view()), |piece, slot| {
                 copy_in(
-                    crew,
+                    workers,
                     from.slice(&(0..1), &piece.rows, &piece.cols),
                     slot,
                     piece.packed(),
@@ -145,14 +145,14 @@ impl<D: Device> Started<D> {
 
     pub(crate) fn read<T: Element>(
         &self,
-        crew: &Crew,
+        workers: &WorkerPool,
         from: &Stored<'_, D::Memory>,
         to: Output<'_, T>,
     ) -> Result<()> {
-        self.copy(crew, from.region, Queue::Download, |copier| {
+        self.copy(workers, from.region, Queue::Download, |copier| {
             copier.download_pieces(from.pieces(self.slot_bytes, to.view()), |piece, slot| {
                 copy_out(
-                    crew,
+                    workers,
                     slot,
                     piece.packed(),
                     from.precision,

@@ -8,8 +8,8 @@ use firesteel_core::preload::Upcoming;
 use firesteel_core::{Error, Result};
 
 use super::Matrix;
-use crate::memory::{Hold, Mode, Storage, Urgency, Use};
-use crate::{Backend, Context, DeviceChoice, Site};
+use crate::memory::{Mode, OperandGuard, Storage, Urgency, Use};
+use crate::{Backend, Context, DeviceChoice, Location};
 
 /// Under `auto`, the CPU gets through this many elements before a GPU's answer could arrive. A
 /// program that has no larger call never starts CUDA.
@@ -57,56 +57,59 @@ impl<'a, P: Platform> Call<'a, P> {
         self.uses.iter().find(|it| it.1 != Mode::Read).expect("a call writes something").0
     }
 
-    fn site(&self) -> Result<Site> {
+    fn location(&self) -> Result<Location> {
         let (output, context) = (self.output(), &self.output().context);
         let is_auto = context.settings.backend == Backend::Auto;
-        match output.leased_site() {
-            Some(site) if is_auto || site != Site::Host => return Ok(site),
+        match output.leased_location() {
+            Some(location) if is_auto || location != Location::Host => return Ok(location),
             _ => {}
         }
         let is_on_host = |(storage, _): &Use<'_, P>| {
-            let sites = storage.sites();
-            sites.is_empty() || sites.contains(&Site::Host)
+            let locations = storage.locations();
+            locations.is_empty() || locations.contains(&Location::Host)
         };
         if is_auto && self.elements <= MOST_ON_CPU && self.uses.iter().all(is_on_host) {
-            return Ok(Site::Host);
+            return Ok(Location::Host);
         }
-        context.site_of(output.home.load(Relaxed))
+        context.location_of(output.home.load(Relaxed))
     }
 
     /// The scratch memory that an operation may take if it can do with less.
     pub(super) fn scratch_budget(&self) -> Result<usize> {
         let operands = self.uses.iter().map(|it| it.0.bytes).fold(0, usize::saturating_add);
-        Ok(self.output().context.scratch_budget(self.site()?, operands))
+        Ok(self.output().context.scratch_budget(self.location()?, operands))
     }
 
     pub(crate) fn run(&self, operation: &Operation) -> Result<()> {
-        self.perform(self.site()?, |hold| hold.run(operation))
+        self.perform(self.location()?, |hold| hold.run(operation))
     }
 
     /// Writes host data into the one operand. A matrix that is only on the host is not fetched for
     /// a change to part of it.
-    pub(super) fn receive(self, copy: impl Fn(Site, &mut Hold<'_, P>) -> Result<()>) -> Result<()> {
+    pub(super) fn receive(
+        self,
+        copy: impl Fn(Location, &mut OperandGuard<'_, P>) -> Result<()>,
+    ) -> Result<()> {
         let (storage, mode) = self.uses[0];
-        let stays = storage.leased_site() == Some(Site::Host)
-            || (mode == Mode::Update && storage.sites() == [Site::Host]);
-        let site = if stays { Site::Host } else { self.site()? };
-        self.perform(site, |hold| copy(hold.site(), hold).map(|()| Outcome::Taken))
+        let stays = storage.leased_location() == Some(Location::Host)
+            || (mode == Mode::Update && storage.locations() == [Location::Host]);
+        let location = if stays { Location::Host } else { self.location()? };
+        self.perform(location, |hold| copy(hold.location(), hold).map(|()| Outcome::Taken))
     }
 
     fn perform(
         &self,
-        site: Site,
-        work: impl Fn(&mut Hold<'_, P>) -> Result<Outcome>,
+        location: Location,
+        work: impl Fn(&mut OperandGuard<'_, P>) -> Result<Outcome>,
     ) -> Result<()> {
         let context = &*self.output().context;
         let may_fall_back = context.settings.backend == Backend::Auto
-            && site != Site::Host
-            && self.output().leased_site().is_none();
-        let perform_at = |site, urgency| {
+            && location != Location::Host
+            && self.output().leased_location().is_none();
+        let perform_at = |location, urgency| {
             let mut scratch = 0;
             loop {
-                let mut hold = context.hold(site, &self.uses, scratch, urgency)?;
+                let mut hold = context.hold(location, &self.uses, scratch, urgency)?;
                 match work(&mut hold).inspect_err(|_| hold.abandon())? {
                     Outcome::NeedsScratch(bytes) => scratch = bytes,
                     Outcome::Taken => {
@@ -116,13 +119,16 @@ impl<'a, P: Platform> Call<'a, P> {
                 }
             }
         };
-        match perform_at(site, if may_fall_back { Urgency::Preferred } else { Urgency::OnlyHere }) {
+        match perform_at(
+            location,
+            if may_fall_back { Urgency::Preferred } else { Urgency::OnlyHere },
+        ) {
             Err(cause @ (Error::OutOfMemory(_) | Error::Unavailable(_) | Error::Poisoned(_)))
                 if may_fall_back =>
             {
                 let bytes = self.uses.iter().map(|it| it.0.bytes).fold(0, usize::saturating_add);
                 context
-                    .fall_back_to(&cause, bytes, || perform_at(Site::Host, Urgency::OnlyHere))
+                    .fall_back_to(&cause, bytes, || perform_at(Location::Host, Urgency::OnlyHere))
                     .map_err(|error| match error {
                         Error::OutOfMemory(why) => Error::OutOfMemory(format!(
                             "{cause}. The CPU could not take over: {why}"
@@ -137,25 +143,25 @@ impl<'a, P: Platform> Call<'a, P> {
 
 impl<P: Platform> Context<P> {
     /// Where the matrices with this home are computed. Under `auto`, this starts CUDA to find out.
-    pub(crate) fn site_of(&self, home: usize) -> Result<Site> {
+    pub(crate) fn location_of(&self, home: usize) -> Result<Location> {
         let takes = self.takes_matrices.get().copied();
         if home == Storage::<P>::NO_DEVICE || self.cpu_only.load(Relaxed) || takes == Some(false) {
-            return Ok(Site::Host);
+            return Ok(Location::Host);
         }
         if takes == Some(true) || self.settings.backend == Backend::Gpu {
-            return self.gpus.in_turn(home).map(Site::Device);
+            return self.gpus.in_turn(home).map(Location::Device);
         }
         match self.gpus.prepare(DeviceChoice::Turn(home), Upcoming::Kernels) {
             Ok((index, _)) => {
                 _ = self.takes_matrices.set(true);
-                Ok(Site::Device(index))
+                Ok(Location::Device(index))
             }
             Err(error @ Error::InvalidArgument(_)) => Err(error),
             Err(cause) => {
                 if !cause.may_pass() {
                     _ = self.takes_matrices.set(false);
                 }
-                self.fall_back_to(&cause, 0, || Ok(Site::Host))
+                self.fall_back_to(&cause, 0, || Ok(Location::Host))
             }
         }
     }

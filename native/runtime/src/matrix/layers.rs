@@ -8,7 +8,7 @@ use firesteel_core::operation::{Function, Operation, Reduction};
 use firesteel_core::{Error, Precision, Result, require};
 
 use super::{Axis, Call, Input, Matrix};
-use crate::{Severity, Site};
+use crate::{Location, Severity};
 
 /// cuDNN's kernels may load this many bytes at once.
 const OPERAND_ALIGNMENT: usize = 16;
@@ -104,9 +104,9 @@ impl<P: Platform> Matrix<P> {
     /// Says why the device that wrote this did without cuDNN. No lock is held, as a logger may call
     /// Firesteel.
     fn log_setback(&self) {
-        let (context, sites) = (self.context(), self.sites());
-        let [site @ Site::Device(_)] = sites[..] else { return };
-        match context.gpus.at(site).map(|started| started.take_setback()) {
+        let (context, locations) = (self.context(), self.locations());
+        let [location @ Location::Device(_)] = locations[..] else { return };
+        match context.gpus.at(location).map(|started| started.take_setback()) {
             // It is optional.
             Ok(Some(Error::Unavailable(why))) => (context.hooks.log)(Severity::Debug, &why),
             Ok(Some(why)) => {

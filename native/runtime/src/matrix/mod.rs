@@ -22,7 +22,7 @@ pub use self::elementwise::Input;
 pub(crate) use self::reductions::euclidean_norm;
 pub use self::reductions::{Axis, Norm};
 use crate::memory::Storage;
-use crate::{Context, Lease, Site};
+use crate::{Context, Lease, Location};
 
 /// No machine has this many bytes, and no sum of a few such sizes overflows.
 pub(crate) const MOST_BYTES: usize = 1 << 56;
@@ -138,8 +138,8 @@ impl<P: Platform> Matrix<P> {
     }
 
     /// Where there are current copies.
-    pub fn sites(&self) -> Vec<Site> {
-        self.storage.sites()
+    pub fn locations(&self) -> Vec<Location> {
+        self.storage.locations()
     }
 
     /// The stored rows.
@@ -232,15 +232,18 @@ impl<P: Platform> Matrix<P> {
     }
 
     pub(crate) fn add_to(&self, lease: &mut Lease<P>, on_host: bool, access: Access) -> Result<()> {
-        let site = if on_host { Site::Host } else { self.context().site_of(self.home())? };
-        lease.add(&self.storage, site, access)
+        let location =
+            if on_host { Location::Host } else { self.context().location_of(self.home())? };
+        lease.add(&self.storage, location, access)
     }
 
     /// Makes an entry of the device list the home, or another if that one does not start. Without
     /// a GPU this does nothing.
     pub fn move_to(&self, device: i32) -> Result<()> {
         require!(device >= 0, "device is {device}, but must not be negative");
-        let Site::Device(started) = self.context().site_of(device as usize)? else { return Ok(()) };
+        let Location::Device(started) = self.context().location_of(device as usize)? else {
+            return Ok(());
+        };
         let count = self.context().gpus.count()?;
         require!(
             (device as usize) < count,

@@ -11,7 +11,7 @@ use firesteel_cpu::matrix::{copy_in, copy_out};
 use super::{Call, Matrix, checked_size, threads_home};
 use crate::Context;
 use crate::gpu::Stored;
-use crate::memory::Place;
+use crate::memory::Allocation;
 
 impl<P: Platform> Matrix<P> {
     /// A new matrix with the row-major values in part of an array.
@@ -67,10 +67,10 @@ impl<P: Platform> Matrix<P> {
         let (context, at, precision) = (self.context(), self.lines(), self.precision);
         let mut call = Call::new();
         call.write(self);
-        call.receive(|site, hold| match hold.target() {
-            Place::Host(block) => copy_in(&context.cpu.crew, from, block, at, precision),
-            Place::Device(region) => context.gpus.at(site)?.write(
-                &context.cpu.crew,
+        call.receive(|location, hold| match hold.target() {
+            Allocation::Host(block) => copy_in(&context.cpu.workers, from, block, at, precision),
+            Allocation::Device(region) => context.gpus.at(location)?.write(
+                &context.cpu.workers,
                 from,
                 &Stored { region, at, precision },
             ),
@@ -85,10 +85,10 @@ impl<P: Platform> Matrix<P> {
         }
         let to = if self.is_transposed { to.transposed() } else { to };
         let (context, at, precision) = (self.context(), self.lines(), self.precision);
-        self.storage.visit(|site, place| match place {
-            Place::Host(block) => copy_out(&context.cpu.crew, block, at, precision, to),
-            Place::Device(region) => context.gpus.at(site)?.read(
-                &context.cpu.crew,
+        self.storage.visit(|location, place| match place {
+            Allocation::Host(block) => copy_out(&context.cpu.workers, block, at, precision, to),
+            Allocation::Device(region) => context.gpus.at(location)?.read(
+                &context.cpu.workers,
                 &Stored { region, at, precision },
                 to,
             ),

@@ -9,7 +9,7 @@ use firesteel_core::{Error, Result};
 use firesteel_cpu::address_space::Promise;
 use firesteel_cpu::trim_heap;
 
-use super::{Site, Tenure, Turns};
+use super::{Location, Tenure, Turns};
 use crate::Context;
 use crate::pool::Reservation;
 
@@ -46,7 +46,7 @@ impl Claim {
         self.grow(context, bytes..=bytes, need, &mut || Ok(()))
     }
 
-    /// Proves the address space, for allocations that cannot fail. Hold it while they are made.
+    /// Proves the address space, for allocations that cannot fail. OperandGuard it while they are made.
     pub(crate) fn promise(&self) -> Result<Promise> {
         Promise::new(self.bytes() + self.tenure.for_steps())
     }
@@ -117,7 +117,7 @@ impl<P: Platform> Context<P> {
                 self.collect();
             }
             if (has_collected || !must_queue)
-                && let Some(found) = self.displace(Site::Host, &mut *attempt)?
+                && let Some(found) = self.displace(Location::Host, &mut *attempt)?
             {
                 return Ok(Some(found));
             }

@@ -1,4 +1,4 @@
-//! Locks a call's operands, and brings them to one site.
+//! Locks a call's operands, and brings them to one location.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use parking_lot::{RwLockReadGuard, RwLockWriteGuard};
 
 use super::room::{Effort, Urgency};
 use super::storage::Replica;
-use super::{MemoryOf, Place, Site, Storage, Tenure};
+use super::{Allocation, Location, MemoryOf, Storage, Tenure};
 use crate::Context;
 use crate::gpu::Region;
 
@@ -30,10 +30,10 @@ pub(crate) enum Mode {
 /// One of a call's operands. Several may have the same storage.
 pub(crate) type Use<'a, P> = (&'a Arc<Storage<P>>, Mode);
 
-/// Operands that are at a site, and stay there until this is dropped.
-pub(crate) struct Hold<'a, P: Platform> {
+/// Operands that are at a location, and stay there until this is dropped.
+pub(crate) struct OperandGuard<'a, P: Platform> {
     context: &'a Context<P>,
-    site: Site,
+    location: Location,
     locked: Locked<'a, P>,
     _gate: RwLockReadGuard<'a, ()>,
 }
@@ -42,7 +42,7 @@ struct Locked<'a, P: Platform> {
     entries: Vec<Entry<'a, P>>,
     /// For each use, its entry.
     entry_of: Vec<usize>,
-    scratch: Option<Place<MemoryOf<P>>>,
+    scratch: Option<Allocation<MemoryOf<P>>>,
 }
 
 struct Entry<'a, P: Platform> {
@@ -50,7 +50,7 @@ struct Entry<'a, P: Platform> {
     mode: Mode,
     guard: Guard<'a, Vec<Replica<MemoryOf<P>>>>,
     /// Memory that becomes a copy only once it has been written, so that a failure loses nothing.
-    blank: Option<Place<MemoryOf<P>>>,
+    blank: Option<Allocation<MemoryOf<P>>>,
 }
 
 enum Guard<'a, T> {
@@ -70,40 +70,41 @@ impl<T> Deref for Guard<'_, T> {
 }
 
 impl<'a, P: Platform> Entry<'a, P> {
-    fn lock((storage, mode): Use<'a, P>, site: Site) -> Result<Self> {
+    fn lock((storage, mode): Use<'a, P>, location: Location) -> Result<Self> {
         let shared = (mode == Mode::Read).then(|| storage.copies.read());
-        let guard = match shared.filter(|copies| copies.iter().any(|copy| copy.site == site)) {
-            Some(copies) => Guard::Shared(copies),
-            None => Guard::Sole(storage.copies.write()),
-        };
+        let guard =
+            match shared.filter(|copies| copies.iter().any(|copy| copy.location == location)) {
+                Some(copies) => Guard::Shared(copies),
+                None => Guard::Sole(storage.copies.write()),
+            };
         if mode != Mode::Read {
-            storage.check_writable_at(site)?;
+            storage.check_writable_at(location)?;
             storage.version.fetch_add(1, Relaxed);
         }
         storage.touch();
         Ok(Self { storage, mode, guard, blank: None })
     }
 
-    fn place(&self, site: Site) -> Option<&Place<MemoryOf<P>>> {
-        let copy = self.guard.iter().find(|copy| copy.site == site);
+    fn place(&self, location: Location) -> Option<&Allocation<MemoryOf<P>>> {
+        let copy = self.guard.iter().find(|copy| copy.location == location);
         copy.map(|copy| &copy.place).or(self.blank.as_ref())
     }
 
     /// `None` unless it is locked for writing.
-    fn place_mut(&mut self, site: Site) -> Option<&mut Place<MemoryOf<P>>> {
+    fn place_mut(&mut self, location: Location) -> Option<&mut Allocation<MemoryOf<P>>> {
         let Guard::Sole(copies) = &mut self.guard else { return None };
-        let copy = copies.iter_mut().find(|copy| copy.site == site);
+        let copy = copies.iter_mut().find(|copy| copy.location == location);
         copy.map(|copy| &mut copy.place).or(self.blank.as_mut())
     }
 
     fn buffer(&mut self) -> Buffer<'_> {
         if self.mode == Mode::Read {
-            let Some(Place::Host(block)) = self.place(Site::Host) else {
+            let Some(Allocation::Host(block)) = self.place(Location::Host) else {
                 unreachable!("it is held")
             };
             return Buffer::reading(block);
         }
-        let Some(Place::Host(block)) = self.place_mut(Site::Host) else {
+        let Some(Allocation::Host(block)) = self.place_mut(Location::Host) else {
             unreachable!("it is held")
         };
         Buffer::writing(block)
@@ -111,14 +112,14 @@ impl<'a, P: Platform> Entry<'a, P> {
 }
 
 impl<P: Platform> Context<P> {
-    /// Brings operands to a site, beside some scratch memory, making room if it has to.
+    /// Brings operands to a location, beside some scratch memory, making room if it has to.
     pub(crate) fn hold<'a>(
         &'a self,
-        site: Site,
+        location: Location,
         uses: &[Use<'a, P>],
         scratch: usize,
         urgency: Urgency,
-    ) -> Result<Hold<'a, P>> {
+    ) -> Result<OperandGuard<'a, P>> {
         // Locking in the order of addresses, no calls can wait for each other in a circle.
         let mut order: Vec<_> = (0..uses.len()).collect();
         order.sort_unstable_by_key(|&index| Arc::as_ptr(uses[index].0));
@@ -132,18 +133,18 @@ impl<P: Platform> Context<P> {
             }
             entry_of[index] = distinct.len() - 1;
         }
-        let attempt = |effort| self.lock_and_load(site, &distinct, scratch, effort);
+        let attempt = |effort| self.lock_and_load(location, &distinct, scratch, effort);
 
         let gate = self.memory.gate.read();
         let (locked, gate) = match attempt(Effort::Pool) {
             Err(Error::OutOfMemory(_)) => {
                 drop(gate);
                 self.streams.settle();
-                let need = self.check_need(site, &distinct, scratch, urgency)?;
-                let in_turn = || self.load_in_turn(site, &distinct, scratch);
+                let need = self.check_need(location, &distinct, scratch, urgency)?;
+                let in_turn = || self.load_in_turn(location, &distinct, scratch);
                 let insist = || {
                     let gate = self.memory.gate.write();
-                    Ok((self.insist(site, need, attempt)?, RwLockWriteGuard::downgrade(gate)))
+                    Ok((self.insist(location, need, attempt)?, RwLockWriteGuard::downgrade(gate)))
                 };
                 // Waiting may spare a collection, and a collection may make it worth waiting.
                 match in_turn()?.map_or_else(insist, Ok) {
@@ -153,24 +154,29 @@ impl<P: Platform> Context<P> {
             }
             outcome => (outcome?, gate),
         };
-        Ok(Hold { context: self, site, locked: Locked { entry_of, ..locked }, _gate: gate })
+        Ok(OperandGuard {
+            context: self,
+            location,
+            locked: Locked { entry_of, ..locked },
+            _gate: gate,
+        })
     }
 
     /// Waits while fits and passes hold the host memory that the operands lack.
     fn load_in_turn<'a>(
         &'a self,
-        site: Site,
+        location: Location,
         distinct: &[Use<'a, P>],
         scratch: usize,
     ) -> Result<Option<(Locked<'a, P>, RwLockReadGuard<'a, ()>)>> {
-        if site != Site::Host {
+        if location != Location::Host {
             return Ok(None);
         }
-        let absent = distinct.iter().filter(|it| !it.0.sites().contains(&site));
+        let absent = distinct.iter().filter(|it| !it.0.locations().contains(&location));
         let lacking = absent.map(|it| it.0.bytes).chain([scratch]).map(HostBlock::size_for).sum();
         self.in_turn((Tenure::Open, lacking), &mut || Ok(()), &mut || {
             let gate = self.memory.gate.read();
-            match self.lock_and_load(site, distinct, scratch, Effort::Pool) {
+            match self.lock_and_load(location, distinct, scratch, Effort::Pool) {
                 Err(Error::OutOfMemory(_)) => Ok(None),
                 locked => Ok(Some((locked?, gate))),
             }
@@ -179,79 +185,81 @@ impl<P: Platform> Context<P> {
 
     fn lock_and_load<'a>(
         &self,
-        site: Site,
+        location: Location,
         distinct: &[Use<'a, P>],
         scratch: usize,
         effort: Effort,
     ) -> Result<Locked<'a, P>> {
         // All are locked first, so that making room for one cannot evict another.
         let mut entries =
-            distinct.iter().map(|&it| Entry::lock(it, site)).collect::<Result<Vec<_>>>()?;
-        for entry in entries.iter_mut().filter(|entry| entry.place(site).is_none()) {
+            distinct.iter().map(|&it| Entry::lock(it, location)).collect::<Result<Vec<_>>>()?;
+        for entry in entries.iter_mut().filter(|entry| entry.place(location).is_none()) {
             let Guard::Sole(copies) = &mut entry.guard else { unreachable!("it has no copy") };
-            let mut place = self.allocate(site, entry.storage.bytes, effort)?;
+            let mut place = self.allocate(location, entry.storage.bytes, effort)?;
             if entry.mode == Mode::Overwrite || copies.is_empty() {
                 entry.blank = Some(place);
             } else {
-                entry.storage.fill(copies, site, &mut place)?;
-                entry.storage.add_copy(copies, site, place);
+                entry.storage.fill(copies, location, &mut place)?;
+                entry.storage.add_copy(copies, location, place);
             }
         }
-        let scratch = (scratch > 0).then(|| self.allocate(site, scratch, effort)).transpose()?;
+        let scratch =
+            (scratch > 0).then(|| self.allocate(location, scratch, effort)).transpose()?;
         Ok(Locked { entries, entry_of: Vec::new(), scratch })
     }
 }
 
-impl<P: Platform> Hold<'_, P> {
-    pub(crate) fn site(&self) -> Site {
-        self.site
+impl<P: Platform> OperandGuard<'_, P> {
+    pub(crate) fn location(&self) -> Location {
+        self.location
     }
 
     /// The memory of the first use, which writes.
-    pub(crate) fn target(&mut self) -> &mut Place<MemoryOf<P>> {
+    pub(crate) fn target(&mut self) -> &mut Allocation<MemoryOf<P>> {
         let Locked { entries, entry_of, .. } = &mut self.locked;
-        entries[entry_of[0]].place_mut(self.site).expect("it is held for writing")
+        entries[entry_of[0]].place_mut(self.location).expect("it is held for writing")
     }
 
     /// Runs or queues an operation, whose buffers are the uses.
     pub(crate) fn run(&mut self, operation: &Operation) -> Result<Outcome> {
         let (Locked { entries, entry_of, scratch }, context) = (&mut self.locked, self.context);
-        if self.site == Site::Host {
+        if self.location == Location::Host {
             let distinct: Vec<_> = entries.iter_mut().map(Entry::buffer).collect();
             let buffers: Vec<_> = entry_of.iter().map(|&entry| distinct[entry]).collect();
             let scratch =
-                if let Some(Place::Host(block)) = scratch { &mut block[..] } else { &mut [] };
+                if let Some(Allocation::Host(block)) = scratch { &mut block[..] } else { &mut [] };
             return context.run_on_host(operation, &buffers, scratch);
         }
-        let scratch = self.locked.scratch.as_ref().and_then(Place::region);
-        context.gpus.at(self.site)?.queue(operation, &self.regions(), scratch)
+        let scratch = self.locked.scratch.as_ref().and_then(Allocation::region);
+        context.gpus.at(self.location)?.queue(operation, &self.regions(), scratch)
     }
 
     /// The memory of each use, on a device.
     pub(crate) fn regions(&self) -> Vec<&Region<MemoryOf<P>>> {
         let Locked { entries, entry_of, .. } = &self.locked;
-        let region = |&entry: &usize| entries[entry].place(self.site).and_then(Place::region);
+        let region =
+            |&entry: &usize| entries[entry].place(self.location).and_then(Allocation::region);
         entry_of.iter().map(|entry| region(entry).expect("it is held")).collect()
     }
 
-    /// Declares the writing failed. It may have begun, so this site's copy goes if there is another.
+    /// Declares the writing failed. It may have begun, so this location's copy goes if there is another.
     pub(crate) fn abandon(&mut self) {
         for entry in self.locked.entries.iter_mut().filter(|entry| entry.mode != Mode::Read) {
             let Guard::Sole(copies) = &mut entry.guard else { unreachable!("it writes") };
-            let has_other = copies.iter().any(|copy| copy.site != self.site);
+            let has_other = copies.iter().any(|copy| copy.location != self.location);
             // A lease keeps its copy, and then the others must go for all to agree.
-            let keeps_own = !has_other || entry.storage.is_leased_at(self.site);
-            entry.storage.free_copies(copies, |site| (site == self.site) != keeps_own);
+            let keeps_own = !has_other || entry.storage.is_leased_at(self.location);
+            entry.storage.free_copies(copies, |location| (location == self.location) != keeps_own);
         }
     }
 
-    /// Declares the writing done: this site's copy is now the only one.
+    /// Declares the writing done: this location's copy is now the only one.
     pub(crate) fn commit(&mut self) {
         for entry in self.locked.entries.iter_mut().filter(|entry| entry.mode != Mode::Read) {
             let Guard::Sole(copies) = &mut entry.guard else { unreachable!("it writes") };
-            entry.storage.free_copies(copies, |site| site != self.site);
+            entry.storage.free_copies(copies, |location| location != self.location);
             if let Some(place) = entry.blank.take() {
-                entry.storage.add_copy(copies, self.site, place);
+                entry.storage.add_copy(copies, self.location, place);
             }
         }
     }
@@ -265,7 +273,7 @@ impl<P: Platform> Context<P> {
         scratch: &mut [u8],
     ) -> Result<Outcome> {
         address_space::prepare_thread()?;
-        let outcome = matrix::run(&self.cpu.crew, &self.cpu, operation, buffers, scratch)?;
+        let outcome = matrix::run(&self.cpu.workers, &self.cpu, operation, buffers, scratch)?;
         if outcome == Outcome::Taken {
             self.count_cpu_call();
         }

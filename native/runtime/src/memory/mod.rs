@@ -24,10 +24,10 @@ use firesteel_core::device::Platform;
 use parking_lot::{Mutex, RwLock};
 
 pub(crate) use self::claim::Claim;
-pub(crate) use self::hold::{Hold, Mode, Use};
+pub(crate) use self::hold::{Mode, OperandGuard, Use};
 pub use self::lease::Lease;
-pub use self::place::Site;
-pub(crate) use self::place::{MemoryOf, Place};
+pub use self::place::Location;
+pub(crate) use self::place::{Allocation, MemoryOf};
 pub(crate) use self::room::Urgency;
 pub(crate) use self::storage::Storage;
 pub(crate) use self::turns::{Tenure, Turns};
@@ -42,7 +42,7 @@ pub(crate) struct Manager<P: Platform> {
     clock: AtomicU64,
     /// The copies on devices. A use does not move its entry; eviction does, when it gets there.
     recency: Mutex<BTreeMap<Listing, Weak<Storage<P>>>>,
-    leased_bytes: Mutex<HashMap<Site, usize>>,
+    leased_bytes: Mutex<HashMap<Location, usize>>,
 }
 
 impl<P: Platform> Manager<P> {

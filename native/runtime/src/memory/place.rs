@@ -9,14 +9,14 @@ pub(crate) type MemoryOf<P> = <<P as Platform>::Device as Device>::Memory;
 
 /// Where data can be, and work can run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Site {
+pub enum Location {
     /// Native host memory, and the CPU.
     Host,
     /// An entry of the context's device list.
     Device(usize),
 }
 
-impl fmt::Display for Site {
+impl fmt::Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Host => write!(formatter, "the host"),
@@ -26,12 +26,12 @@ impl fmt::Display for Site {
 }
 
 /// The memory that holds some resident data.
-pub(crate) enum Place<M> {
+pub(crate) enum Allocation<M> {
     Host(ReservedBlock),
     Device(Region<M>),
 }
 
-impl<M> Place<M> {
+impl<M> Allocation<M> {
     pub(super) fn region(&self) -> Option<&Region<M>> {
         match self {
             Self::Host(_) => None,

@@ -8,7 +8,7 @@ use firesteel_core::device::Platform;
 use firesteel_core::{Error, Result};
 use firesteel_cpu::HostBlock;
 
-use super::{Listing, MemoryOf, Place, Site, Storage, Tenure, Use};
+use super::{Allocation, Listing, Location, MemoryOf, Storage, Tenure, Use};
 use crate::Context;
 use crate::gpu::ALIGNMENT;
 use crate::stats::Activity;
@@ -35,44 +35,44 @@ pub(crate) enum Urgency {
 impl<P: Platform> Context<P> {
     pub(super) fn allocate(
         &self,
-        site: Site,
+        location: Location,
         bytes: usize,
         effort: Effort,
-    ) -> Result<Place<MemoryOf<P>>> {
+    ) -> Result<Allocation<MemoryOf<P>>> {
         let is_alone = effort != Effort::Pool;
-        let place = match site {
-            Site::Host if is_alone => {
-                self.shed_until(|| self.cpu.allocate(bytes, true))?.map(Place::Host)
+        let place = match location {
+            Location::Host if is_alone => {
+                self.shed_until(|| self.cpu.allocate(bytes, true))?.map(Allocation::Host)
             }
-            Site::Host => self.cpu.allocate(bytes, false)?.map(Place::Host),
-            Site::Device(device) => {
-                let started = self.gpus.at(site)?;
+            Location::Host => self.cpu.allocate(bytes, false)?.map(Allocation::Host),
+            Location::Device(device) => {
+                let started = self.gpus.at(location)?;
                 let attempt = || started.allocate_matrix(bytes, is_alone, effort == Effort::Exact);
                 if is_alone { self.evict_until(device, attempt)? } else { attempt()? }
-                    .map(Place::Device)
+                    .map(Allocation::Device)
             }
         };
         place.ok_or_else(|| {
-            Error::OutOfMemory(format!("there is no room for {bytes} bytes on {site}"))
+            Error::OutOfMemory(format!("there is no room for {bytes} bytes on {location}"))
         })
     }
 
     /// Refuses a call that no eviction could help, before it stops any other.
     pub(super) fn check_need(
         &self,
-        site: Site,
+        location: Location,
         operands: &[Use<'_, P>],
         scratch: usize,
         urgency: Urgency,
     ) -> Result<usize> {
-        let (limit, size_for): (_, fn(usize) -> usize) = match site {
-            Site::Host => {
+        let (limit, size_for): (_, fn(usize) -> usize) = match location {
+            Location::Host => {
                 self.reclaim_staging();
                 (self.cpu.limit(), HostBlock::size_for)
             }
-            Site::Device(_) => {
-                self.gpus.at(site)?.follow_free_memory();
-                (self.gpus.at(site)?.limit(), |bytes| bytes.next_multiple_of(ALIGNMENT))
+            Location::Device(_) => {
+                self.gpus.at(location)?.follow_free_memory();
+                (self.gpus.at(location)?.limit(), |bytes| bytes.next_multiple_of(ALIGNMENT))
             }
         };
         let total = |counts: &dyn Fn(&Storage<P>) -> bool| {
@@ -81,8 +81,8 @@ impl<P: Platform> Context<P> {
         };
         let needed = total(&|_| true);
         let fits = || {
-            let unleased = total(&|storage| !storage.is_leased_at(site));
-            site == Site::Host || unleased <= self.movable_bytes(site)
+            let unleased = total(&|storage| !storage.is_leased_at(location));
+            location == Location::Host || unleased <= self.movable_bytes(location)
         };
         let collect_and_fits = || {
             self.collect();
@@ -91,23 +91,29 @@ impl<P: Platform> Context<P> {
         if needed <= limit && (fits() || (urgency == Urgency::OnlyHere && collect_and_fits())) {
             return Ok(needed);
         }
-        Err(self.shortage(site, needed, &format!("there is no room for {needed} bytes on {site}")))
+        Err(self.shortage(
+            location,
+            needed,
+            &format!("there is no room for {needed} bytes on {location}"),
+        ))
     }
 
     /// What leases, buffers and training rows leave of a device's limit.
-    fn movable_bytes(&self, site: Site) -> usize {
-        self.gpus.at(site).map_or(0, |started| {
+    fn movable_bytes(&self, location: Location) -> usize {
+        self.gpus.at(location).map_or(0, |started| {
             started.limit().saturating_sub(
-                self.leased_bytes(site) + started.buffer_bytes() + started.row_bytes(),
+                self.leased_bytes(location) + started.buffer_bytes() + started.row_bytes(),
             )
         })
     }
 
     /// At most half of what operands of these bytes leave. As a power of two, it does not follow
     /// each change in what others hold.
-    pub(crate) fn scratch_budget(&self, site: Site, operands: usize) -> usize {
-        let (room, most) = match self.gpus.at(site) {
-            Ok(started) => (self.movable_bytes(site).saturating_sub(operands), started.headroom()),
+    pub(crate) fn scratch_budget(&self, location: Location, operands: usize) -> usize {
+        let (room, most) = match self.gpus.at(location) {
+            Ok(started) => {
+                (self.movable_bytes(location).saturating_sub(operands), started.headroom())
+            }
             Err(_) => {
                 let others = self.cpu.scratch.reserved().saturating_add(operands);
                 (self.cpu.limit().saturating_sub(others), usize::MAX)
@@ -118,13 +124,13 @@ impl<P: Platform> Context<P> {
 
     /// Whether matrices, or their pool, have taken room that workspaces could have.
     fn is_crowded(&self, device: usize) -> bool {
-        let site = Site::Device(device);
-        self.gpus.at(site).is_ok_and(|started| {
-            let can_all_go = self.leased_bytes(site) + started.buffer_bytes() == 0;
+        let location = Location::Device(device);
+        self.gpus.at(location).is_ok_and(|started| {
+            let can_all_go = self.leased_bytes(location) + started.buffer_bytes() == 0;
             started.lacks_headroom(if can_all_go {
                 usize::MAX
             } else {
-                self.movable_bytes(site) / 2
+                self.movable_bytes(location) / 2
             })
         })
     }
@@ -132,7 +138,7 @@ impl<P: Platform> Context<P> {
     /// With the gate alone, does all that can be done for a call that needs these bytes at once.
     pub(super) fn insist<R>(
         &self,
-        site: Site,
+        location: Location,
         needed: usize,
         attempt: impl Fn(Effort) -> Result<R>,
     ) -> Result<R> {
@@ -143,15 +149,15 @@ impl<P: Platform> Context<P> {
             outcome = attempt(Effort::Evict);
         }
         // The operands themselves may lie so that they waste the room that is missing.
-        if let Site::Device(device) = site
+        if let Location::Device(device) = location
             && is_short(&outcome)
         {
             self.evict_until(device, || Ok(None::<()>))?;
-            self.gpus.at(site)?.release_pool();
+            self.gpus.at(location)?.release_pool();
             outcome = attempt(Effort::Exact);
         }
         match outcome {
-            Err(Error::OutOfMemory(cause)) => Err(self.shortage(site, needed, &cause)),
+            Err(Error::OutOfMemory(cause)) => Err(self.shortage(location, needed, &cause)),
             outcome => outcome,
         }
     }
@@ -166,14 +172,14 @@ impl<P: Platform> Context<P> {
             .add(before.saturating_sub(held(self.stats())), start.elapsed());
     }
 
-    fn leased_bytes(&self, site: Site) -> usize {
-        self.memory.leased_bytes.lock().get(&site).copied().unwrap_or(0)
+    fn leased_bytes(&self, location: Location) -> usize {
+        self.memory.leased_bytes.lock().get(&location).copied().unwrap_or(0)
     }
 
-    fn shortage(&self, site: Site, needed: usize, cause: &str) -> Error {
-        let (leased, host) = (self.leased_bytes(site), self.host_usage());
+    fn shortage(&self, location: Location, needed: usize, cause: &str) -> Error {
+        let (leased, host) = (self.leased_bytes(location), self.host_usage());
         let locked = format!("Locked: {needed} bytes for this call's operands, {leased} by leases");
-        Error::OutOfMemory(match self.gpus.at(site) {
+        Error::OutOfMemory(match self.gpus.at(location) {
             Err(_) => format!("{cause}. {locked}. {host}"),
             Ok(started) => format!(
                 "{cause}. deviceMemoryLimit is {} bytes, and the driver has {} free. {locked}, {} by \
@@ -224,9 +230,11 @@ impl<P: Platform> Context<P> {
 
     /// Frees a copy on a device, unless it has to stay or was used since it was listed.
     fn evict(&self, storage: &Arc<Storage<P>>, device: usize, may_shed: bool) -> Result<bool> {
-        let (start, site) = (Instant::now(), Site::Device(device));
+        let (start, location) = (Instant::now(), Location::Device(device));
         let Some(mut copies) = storage.copies.try_write() else { return Ok(false) };
-        let Some(copy) = copies.iter_mut().find(|copy| copy.site == site) else { return Ok(false) };
+        let Some(copy) = copies.iter_mut().find(|copy| copy.location == location) else {
+            return Ok(false);
+        };
         let last_used = storage.last_used.load(Relaxed);
         if last_used > copy.listed_at {
             let mut recency = self.memory.recency.lock();
@@ -234,17 +242,17 @@ impl<P: Platform> Context<P> {
             recency.insert((device, last_used), Arc::downgrade(storage));
             return Ok(false);
         }
-        if storage.is_leased_at(site) {
+        if storage.is_leased_at(location) {
             return Ok(false);
         }
         if copies.len() == 1 {
             let attempt = || self.cpu.allocate(storage.bytes, true);
             let block = if may_shed { self.shed_until(attempt)? } else { attempt()? };
-            let Some(mut place) = block.map(Place::Host) else { return Ok(false) };
-            storage.fill(&copies, Site::Host, &mut place)?;
-            storage.add_copy(&mut copies, Site::Host, place);
+            let Some(mut place) = block.map(Allocation::Host) else { return Ok(false) };
+            storage.fill(&copies, Location::Host, &mut place)?;
+            storage.add_copy(&mut copies, Location::Host, place);
         }
-        storage.free_copies(&mut copies, |other| other == site);
+        storage.free_copies(&mut copies, |other| other == location);
         self.meters[Activity::Eviction].add(storage.bytes, start.elapsed());
         Ok(true)
     }
@@ -255,26 +263,26 @@ impl<P: Platform> Context<P> {
         while let (None, Some((key, storage))) = (&outcome, self.listed_after(last)) {
             last = key;
             let has_spare = |copies: &&mut Vec<super::storage::Replica<_>>| {
-                copies.len() > 1 && copies.iter().any(|copy| copy.site == Site::Host)
+                copies.len() > 1 && copies.iter().any(|copy| copy.location == Location::Host)
             };
             let mut guard =
-                storage.copies.try_write().filter(|_| !storage.is_leased_at(Site::Host));
+                storage.copies.try_write().filter(|_| !storage.is_leased_at(Location::Host));
             if let Some(copies) = guard.as_deref_mut().filter(has_spare) {
-                storage.free_copies(copies, |site| site == Site::Host);
+                storage.free_copies(copies, |location| location == Location::Host);
                 outcome = attempt()?;
             }
         }
         Ok(outcome)
     }
 
-    /// Makes matrices give way to something else that wants memory at a site.
+    /// Makes matrices give way to something else that wants memory at a location.
     pub(crate) fn displace<R>(
         &self,
-        site: Site,
+        location: Location,
         mut attempt: impl FnMut() -> Result<Option<R>>,
     ) -> Result<Option<R>> {
         let mut outcome = attempt()?;
-        if outcome.is_none() && site == Site::Host {
+        if outcome.is_none() && location == Location::Host {
             self.reclaim_staging();
             outcome = attempt()?;
         }
@@ -283,9 +291,9 @@ impl<P: Platform> Context<P> {
         }
         self.streams.settle();
         let _gate = self.memory.gate.write();
-        let Site::Device(device) = site else { return self.shed_until(attempt) };
+        let Location::Device(device) = location else { return self.shed_until(attempt) };
         self.evict_until(device, || {
-            self.gpus.at(site)?.release_pool();
+            self.gpus.at(location)?.release_pool();
             attempt()
         })
     }
@@ -293,7 +301,7 @@ impl<P: Platform> Context<P> {
     /// Does all that can be done for a buffer of these bytes, which `attempt` allocates.
     pub(crate) fn room_for_buffer<R>(
         &self,
-        site: Site,
+        location: Location,
         bytes: usize,
         attempt: impl Fn() -> Result<Option<R>>,
     ) -> Result<R> {
@@ -301,18 +309,18 @@ impl<P: Platform> Context<P> {
         let mut found = attempt()?;
         if found.is_none() {
             self.streams.settle();
-            self.check_need(site, &[], bytes, Urgency::OnlyHere)?;
-            found = self.displace(site, &attempt)?;
+            self.check_need(location, &[], bytes, Urgency::OnlyHere)?;
+            found = self.displace(location, &attempt)?;
         }
         if found.is_none() {
             self.collect();
-            found = self.displace(site, &attempt)?;
+            found = self.displace(location, &attempt)?;
         }
-        if found.is_none() && site == Site::Host {
+        if found.is_none() && location == Location::Host {
             found = self.in_turn((Tenure::Open, bytes), &mut || Ok(()), &mut || attempt())?;
         }
-        let cause = || format!("there is no room for {bytes} bytes on {site}");
-        found.ok_or_else(|| self.shortage(site, bytes, &cause()))
+        let cause = || format!("there is no room for {bytes} bytes on {location}");
+        found.ok_or_else(|| self.shortage(location, bytes, &cause()))
     }
 
     /// Runs a call that borrows workspaces, after evicting matrices if they leave it too little.

@@ -8,7 +8,7 @@ use firesteel_core::device::Platform;
 use firesteel_core::{Access, Result, ranges, zeroed};
 use parking_lot::{Mutex, RwLock};
 
-use super::{MemoryOf, Place, Site};
+use super::{Allocation, Location, MemoryOf};
 use crate::Context;
 
 /// What crosses the host at once on its way between devices.
@@ -24,14 +24,14 @@ pub(crate) struct Storage<P: Platform> {
     /// Empty only until the first write.
     pub(super) copies: RwLock<Vec<Replica<MemoryOf<P>>>>,
     /// They are added only with `copies` locked, but may end at any time.
-    pub(super) leases: Mutex<Vec<(Site, Access)>>,
+    pub(super) leases: Mutex<Vec<(Location, Access)>>,
     pub(crate) context: Arc<Context<P>>,
 }
 
 /// One current copy.
 pub(super) struct Replica<M> {
-    pub(super) site: Site,
-    pub(super) place: Place<M>,
+    pub(super) location: Location,
+    pub(super) place: Allocation<M>,
     /// On a device, its time in the manager's `recency`.
     pub(super) listed_at: u64,
 }
@@ -48,17 +48,20 @@ impl<P: Platform> Storage<P> {
     }
 
     /// Where there are copies.
-    pub(crate) fn sites(&self) -> Vec<Site> {
+    pub(crate) fn locations(&self) -> Vec<Location> {
         let _gate = self.context.memory.gate.read();
-        self.copies.read().iter().map(|copy| copy.site).collect()
+        self.copies.read().iter().map(|copy| copy.location).collect()
     }
 
     /// Visits a copy, the host's if there is one, which meanwhile neither changes nor goes.
-    pub(crate) fn visit<R>(&self, visit: impl FnOnce(Site, &Place<MemoryOf<P>>) -> R) -> R {
+    pub(crate) fn visit<R>(
+        &self,
+        visit: impl FnOnce(Location, &Allocation<MemoryOf<P>>) -> R,
+    ) -> R {
         let (_gate, copies) = (self.context.memory.gate.read(), self.copies.read());
         self.touch();
         let source = best_source(&copies).expect("a matrix is written before it is read");
-        visit(source.site, &source.place)
+        visit(source.location, &source.place)
     }
 
     pub(super) fn touch(&self) {
@@ -68,60 +71,62 @@ impl<P: Platform> Storage<P> {
     pub(super) fn add_copy(
         self: &Arc<Self>,
         copies: &mut Vec<Replica<MemoryOf<P>>>,
-        site: Site,
-        place: Place<MemoryOf<P>>,
+        location: Location,
+        place: Allocation<MemoryOf<P>>,
     ) {
         let listed_at = self.last_used.load(Relaxed);
-        if let Site::Device(device) = site {
+        if let Location::Device(device) = location {
             self.context.memory.recency.lock().insert((device, listed_at), Arc::downgrade(self));
         }
-        copies.push(Replica { site, place, listed_at });
+        copies.push(Replica { location, place, listed_at });
     }
 
     pub(super) fn free_copies(
         &self,
         copies: &mut Vec<Replica<MemoryOf<P>>>,
-        at: impl Fn(Site) -> bool,
+        at: impl Fn(Location) -> bool,
     ) {
-        for copy in copies.extract_if(.., |copy| at(copy.site)) {
-            if let Site::Device(device) = copy.site {
+        for copy in copies.extract_if(.., |copy| at(copy.location)) {
+            if let Location::Device(device) = copy.location {
                 self.context.memory.recency.lock().remove(&(device, copy.listed_at));
             }
         }
     }
 
-    /// Fills new memory at `site` from the other copies, if there are any.
+    /// Fills new memory at `location` from the other copies, if there are any.
     pub(super) fn fill(
         &self,
         copies: &[Replica<MemoryOf<P>>],
-        site: Site,
-        place: &mut Place<MemoryOf<P>>,
+        location: Location,
+        place: &mut Allocation<MemoryOf<P>>,
     ) -> Result<()> {
         let Some(source) = best_source(copies) else { return Ok(()) };
         let (context, bytes) = (&self.context, self.bytes);
-        let (crew, device) = (&context.cpu.crew, |site| context.gpus.at(site));
+        let (workers, device) = (&context.cpu.workers, |location| context.gpus.at(location));
         match (&source.place, place) {
-            (Place::Host(from), Place::Device(to)) => {
-                device(site)?.write_bytes(crew, &from[..bytes], to, 0)
+            (Allocation::Host(from), Allocation::Device(to)) => {
+                device(location)?.write_bytes(workers, &from[..bytes], to, 0)
             }
-            (Place::Device(from), Place::Host(to)) => {
-                device(source.site)?.read_bytes(crew, from, 0, &mut to[..bytes])
+            (Allocation::Device(from), Allocation::Host(to)) => {
+                device(source.location)?.read_bytes(workers, from, 0, &mut to[..bytes])
             }
-            (Place::Device(from), Place::Device(to)) => {
+            (Allocation::Device(from), Allocation::Device(to)) => {
                 let mut bounce = zeroed(bytes.min(BOUNCE_BYTES))?;
                 ranges(0..bytes, BOUNCE_BYTES).try_for_each(|part| {
                     let bounce = &mut bounce[..part.len()];
-                    device(source.site)?.read_bytes(crew, from, part.start, bounce)?;
-                    device(site)?.write_bytes(crew, bounce, to, part.start)
+                    device(source.location)?.read_bytes(workers, from, part.start, bounce)?;
+                    device(location)?.write_bytes(workers, bounce, to, part.start)
                 })
             }
-            (Place::Host(_), Place::Host(_)) => unreachable!("the host has a copy already"),
+            (Allocation::Host(_), Allocation::Host(_)) => {
+                unreachable!("the host has a copy already")
+            }
         }
     }
 }
 
 fn best_source<M>(copies: &[Replica<M>]) -> Option<&Replica<M>> {
-    copies.iter().find(|copy| copy.site == Site::Host).or(copies.first())
+    copies.iter().find(|copy| copy.location == Location::Host).or(copies.first())
 }
 
 impl<P: Platform> Drop for Storage<P> {

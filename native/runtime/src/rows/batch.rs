@@ -7,7 +7,7 @@ use firesteel_core::{
     Element, Error, HostArray, Operand, Precision, Result, Strided, ranges, require,
 };
 use firesteel_cpu::rows::{all_within, first_beyond};
-use firesteel_cpu::{Crew, Packing, gather};
+use firesteel_cpu::{Packing, WorkerPool, gather};
 use parking_lot::Mutex;
 
 /// From this many values on, a window is worth a pin and the helpers.
@@ -127,16 +127,16 @@ impl Reader {
     /// Checks some rows, so that a long batch can be refused before any of it is taken.
     pub(super) fn vet<T: Element>(
         &mut self,
-        crew: &Crew,
+        workers: &WorkerPool,
         batch: &Batch<'_, T>,
         rows: Range<usize>,
         first_number: usize,
     ) -> Result<()> {
         let values = rows.start * self.window.width..rows.end * self.window.width;
-        if batch.index.is_none() && all_within(crew, batch.values, values, self.largest)? {
-            return self.read_targets(crew, batch, rows, first_number);
+        if batch.index.is_none() && all_within(workers, batch.values, values, self.largest)? {
+            return self.read_targets(workers, batch, rows, first_number);
         }
-        self.read(crew, batch, rows, first_number, false)
+        self.read(workers, batch, rows, first_number, false)
     }
 
     /// Copies some rows into the window, and checks the copy. Messages number the batch's rows
@@ -146,13 +146,13 @@ impl Reader {
     /// but only a bad column could do harm: a NaN is refused later, as an overflow.
     pub(super) fn read<T: Element>(
         &mut self,
-        crew: &Crew,
+        workers: &WorkerPool,
         batch: &Batch<'_, T>,
         rows: Range<usize>,
         first_number: usize,
         is_vetted: bool,
     ) -> Result<()> {
-        self.read_targets(crew, batch, rows.clone(), first_number)?;
+        self.read_targets(workers, batch, rows.clone(), first_number)?;
         let window = &mut self.window;
         let values = match batch.index {
             None => {
@@ -162,21 +162,21 @@ impl Reader {
             }
             Some(index) => read_index(index, &rows, batch.values.length(), window)?,
         };
-        read_widened(crew, batch.values, values, &mut window.values)?;
+        read_widened(workers, batch.values, values, &mut window.values)?;
         self.check_features(first_number + rows.start, is_vetted)
     }
 
     fn read_targets<T: Element>(
         &mut self,
-        crew: &Crew,
+        workers: &WorkerPool,
         batch: &Batch<'_, T>,
         rows: Range<usize>,
         first_number: usize,
     ) -> Result<()> {
         let RowBuffer { labels, weights, .. } = &mut self.window;
-        read_widened(crew, batch.labels, rows.clone(), labels)?;
+        read_widened(workers, batch.labels, rows.clone(), labels)?;
         if let Some(given) = batch.weights {
-            read_widened(crew, given, rows.clone(), weights)?;
+            read_widened(workers, given, rows.clone(), weights)?;
         } else {
             weights.clear();
             weights.resize(rows.len(), 1.0);
@@ -240,7 +240,7 @@ fn read_index(
 }
 
 fn read_widened<T: Element>(
-    crew: &Crew,
+    workers: &WorkerPool,
     from: &dyn HostArray<T>,
     range: Range<usize>,
     to: &mut Vec<f64>,
@@ -250,7 +250,7 @@ fn read_widened<T: Element>(
             return from.read(range.start, to);
         }
         let line = Strided::row_major(range.start, 1, range.len(), range.len());
-        gather(crew, Operand::new("rows", from, line)?, &Packing::Padded(0), to)
+        gather(workers, Operand::new("rows", from, line)?, &Packing::Padded(0), to)
     };
     to.resize(range.len(), 0.0);
     if T::PRECISION == Precision::Double {
@@ -259,7 +259,7 @@ fn read_widened<T: Element>(
     let mut narrow = vec![T::ZERO; range.len()];
     read(&mut narrow)?;
     let parts: Vec<_> = to.chunks_mut(CACHED_VALUES).map(Mutex::new).collect();
-    crew.map(range.len() / SHARED_VALUES * 4, parts.len(), |index| {
+    workers.map(range.len() / SHARED_VALUES * 4, parts.len(), |index| {
         let from = &narrow[index * CACHED_VALUES..];
         parts[index].lock().iter_mut().zip(from).for_each(|(to, value)| *to = value.to_f64());
     });

@@ -7,7 +7,7 @@ use firesteel_core::device::{Platform, Work};
 use firesteel_core::pass::{Centres, Sums, add};
 use firesteel_core::rows::{Chunk, Kind};
 use firesteel_core::{Result, zeroed};
-use firesteel_cpu::Crew;
+use firesteel_cpu::WorkerPool;
 use firesteel_cpu::rows::Tables;
 
 use super::writer::chunk_bytes;
@@ -25,7 +25,7 @@ pub(super) fn strand_length(work: Work, kind: Kind, chunk_bytes: usize) -> usize
 }
 
 pub(super) struct CpuPass<'a> {
-    crew: &'a Crew,
+    workers: &'a WorkerPool,
     threads: usize,
     chunk_bytes: usize,
     tables: Tables,
@@ -39,7 +39,7 @@ impl<'a> CpuPass<'a> {
     pub(super) fn new<P: Platform>(context: &'a Context<P>, threads: usize) -> Self {
         context.count_cpu_call();
         Self {
-            crew: &context.cpu.crew,
+            workers: &context.cpu.workers,
             threads,
             chunk_bytes: chunk_bytes(&context.settings),
             tables: Tables::default(),
@@ -61,7 +61,7 @@ impl<'a> CpuPass<'a> {
         let strands: Vec<_> = (0..runs.len()).flat_map(strands_of).collect();
         let mut totals = vec![Vec::new(); runs.len()];
         for wave in strands.chunks(at_once) {
-            let sums = self.crew.map(self.threads, wave.len(), |index| {
+            let sums = self.workers.map(self.threads, wave.len(), |index| {
                 let ((_, chunks), mut sums) = (wave[index], zeroed(count)?);
                 for chunk in chunks {
                     self.tables.add(on_host(chunk), question, &mut sums);
@@ -90,7 +90,7 @@ impl<'a> CpuPass<'a> {
         for run in runs {
             for wave in run.chunks.chunks(4 * self.threads) {
                 let find = |index| self.tables.nearest(on_host(&wave[index]), centres);
-                let found = self.crew.map(self.threads, wave.len(), find);
+                let found = self.workers.map(self.threads, wave.len(), find);
                 wave.iter().zip(found).for_each(|(chunk, nearest)| take(chunk, &nearest));
             }
         }

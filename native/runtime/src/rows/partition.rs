@@ -5,7 +5,7 @@ use firesteel_core::rows::{Chunk, ChunkLayout, Numbers};
 use firesteel_cuda::Cuda;
 
 use super::distances::KeptDistances;
-use crate::memory::{MemoryOf, Place};
+use crate::memory::{Allocation, MemoryOf};
 use crate::pool::Reservation;
 
 /// Rows that stay resident until dropped, and are summed by the CPU or by one device.
@@ -37,12 +37,12 @@ pub(crate) struct StoredChunk<M> {
     pub(super) numbers: Numbers,
     /// For numbers that are listed.
     pub(super) _reservation: Option<Reservation>,
-    pub(crate) place: Place<M>,
+    pub(crate) place: Allocation<M>,
 }
 
 impl<M> StoredChunk<M> {
     pub(super) fn on_host(&self) -> Option<Chunk<'_>> {
-        let Place::Host(bytes) = &self.place else { return None };
+        let Allocation::Host(bytes) = &self.place else { return None };
         Some(Chunk { layout: self.layout, bytes })
     }
 }

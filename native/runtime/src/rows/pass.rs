@@ -4,7 +4,7 @@ use firesteel_core::device::Platform;
 use firesteel_core::pass::{Centres, Draw, List, Nearest, Question, Sums, add};
 use firesteel_core::rows::Kind;
 use firesteel_core::{Error, Result, require, zeroed};
-use firesteel_cpu::Crew;
+use firesteel_cpu::WorkerPool;
 use parking_lot::Mutex;
 
 use super::cpu_pass::CpuPass;
@@ -12,7 +12,7 @@ use super::distances::Distances;
 use super::footprint::PassRoom;
 use super::listing::Listing;
 use super::{Partition, StoredChunk};
-use crate::memory::{MemoryOf, Place};
+use crate::memory::{Allocation, MemoryOf};
 use crate::{Context, gpu};
 
 /// A thread helps to total this many sums.
@@ -54,7 +54,7 @@ impl<P: Platform> Context<P> {
         threads: usize,
         grouping: Grouping,
     ) -> Result<Vec<Vec<f64>>> {
-        let (threads, expected) = (threads.clamp(1, self.cpu.crew.threads()), question.width());
+        let (threads, expected) = (threads.clamp(1, self.cpu.workers.threads()), question.width());
         for Partition { width, .. } in partitions {
             require!(*width == expected, "rows have {width} features, not {expected}");
         }
@@ -64,8 +64,9 @@ impl<P: Platform> Context<P> {
             Question::Sums(sums) => sums,
             Question::List(list) => {
                 let list_one = |index: usize| self.list(partitions[index], list, threads);
-                let list_all =
-                    || self.cpu.crew.map(threads, partitions.len(), list_one).into_iter().collect();
+                let list_all = || {
+                    self.cpu.workers.map(threads, partitions.len(), list_one).into_iter().collect()
+                };
                 let lists: Vec<_> = self.with_room_for(partitions, list_all)?;
                 let is_done = grouping == Grouping::Apart || lists.len() == 1;
                 return Ok(if is_done { lists } else { vec![lists.concat()] });
@@ -73,8 +74,8 @@ impl<P: Platform> Context<P> {
         };
 
         if let (Grouping::Together, Some(device)) = (grouping, totalling_device(partitions)) {
-            let (crew, runs) = (&self.cpu.crew, runs(partitions));
-            let total = || gpu::total_rows(self.gpus.borrow_lane(device)?, crew, sums, &runs);
+            let (workers, runs) = (&self.cpu.workers, runs(partitions));
+            let total = || gpu::total_rows(self.gpus.borrow_lane(device)?, workers, sums, &runs);
             return Ok(vec![self.with_room_for(partitions, total)?]);
         }
         let (count, mut totals) = (sums.work().sums(), Vec::new());
@@ -91,7 +92,7 @@ impl<P: Platform> Context<P> {
                     totals.push(zeroed(count)?);
                 }
                 let total = totals.last_mut().expect("there is one");
-                add_partitions(&self.cpu.crew, threads, group, total);
+                add_partitions(&self.cpu.workers, threads, group, total);
             }
         }
         Ok(totals)
@@ -113,19 +114,22 @@ impl<P: Platform> Context<P> {
         threads: usize,
         strands: usize,
     ) -> Result<Vec<Vec<f64>>> {
-        let (crew, side_of) = (&self.cpu.crew, |run: &Run<'_, _>| partitions[run.partition].device);
+        let (workers, side_of) =
+            (&self.cpu.workers, |run: &Run<'_, _>| partitions[run.partition].device);
         let mut sides: Vec<_> = runs.iter().map(side_of).collect();
         sides.sort_unstable();
         sides.dedup();
         let sum_side = |side: usize| {
             let there: Vec<_> = runs.iter().filter(|run| side_of(run) == sides[side]).collect();
             let sums = match sides[side] {
-                Some(device) => gpu::sum_rows(self.gpus.borrow_lane(device)?, crew, sums, &there),
+                Some(device) => {
+                    gpu::sum_rows(self.gpus.borrow_lane(device)?, workers, sums, &there)
+                }
                 None => CpuPass::new(self, threads).sum(sums, &there, strands),
             };
             sums.map(Vec::into_iter)
         };
-        let sum_sides = || crew.map(sides.len(), sides.len(), sum_side).into_iter().collect();
+        let sum_sides = || workers.map(sides.len(), sides.len(), sum_side).into_iter().collect();
         let mut by_side: Vec<_> = self.with_room_for(partitions, sum_sides)?;
         let next = |run| by_side[sides.partition_point(|&side| side < side_of(run))].next();
         Ok(runs.iter().filter_map(next).collect())
@@ -146,13 +150,13 @@ impl<P: Platform> Context<P> {
             List::Rows(width, _) => {
                 for chunk in partition.chunks.iter().flatten() {
                     let read = |at: usize, to: &mut [u8]| match &chunk.place {
-                        Place::Host(block) => {
+                        Allocation::Host(block) => {
                             to.copy_from_slice(&block[at..][..to.len()]);
                             Ok(())
                         }
-                        Place::Device(region) => {
+                        Allocation::Device(region) => {
                             let device = partition.device.expect("the partition has a device");
-                            self.gpus.started(device)?.read_bytes(&self.cpu.crew, region, at, to)
+                            self.gpus.started(device)?.read_bytes(&self.cpu.workers, region, at, to)
                         }
                     };
                     listing.take_rows(chunk.layout, &chunk.numbers, *width, &read)?;
@@ -174,7 +178,7 @@ impl<P: Platform> Context<P> {
             CpuPass::new(self, threads).find_nearest(centres, &runs, take);
             return Ok(());
         };
-        gpu::find_nearest(self.gpus.borrow_lane(device)?, &self.cpu.crew, centres, &runs, take)
+        gpu::find_nearest(self.gpus.borrow_lane(device)?, &self.cpu.workers, centres, &runs, take)
     }
 
     /// Finds the distances for a draw, from those of the draw before it if they were kept.
@@ -233,14 +237,14 @@ fn totalling_device<P: Platform>(partitions: &[&Partition<P>]) -> Option<usize> 
 
 /// Adds the sums of each partition's runs to a total. Threads share out the sums.
 pub(super) fn add_partitions(
-    crew: &Crew,
+    workers: &WorkerPool,
     threads: usize,
     partitions: &[Vec<&[f64]>],
     total: &mut [f64],
 ) {
     let work = partitions.len() * total.len();
     let stretches: Vec<_> = total.chunks_mut(STRETCH).map(Mutex::new).collect();
-    crew.map(threads.min(work / SUMS_PER_THREAD), stretches.len(), |index| {
+    workers.map(threads.min(work / SUMS_PER_THREAD), stretches.len(), |index| {
         let mut total = stretches[index].lock();
         let mut own = vec![0.0; total.len()];
         for runs in partitions {

@@ -4,7 +4,7 @@
 use firesteel_core::pass::{List, Question, add};
 use firesteel_core::rows::{Chunk, ChunkLayout, Numbers, Rows};
 use firesteel_core::{Result, require, zeroed};
-use firesteel_cpu::Crew;
+use firesteel_cpu::WorkerPool;
 use firesteel_cpu::rows::{Tables, encode};
 
 use super::RowOptions;
@@ -104,14 +104,14 @@ impl Passing {
         Ok(())
     }
 
-    pub(super) fn finish(mut self, crew: &Crew) -> Result<Vec<f64>> {
+    pub(super) fn finish(mut self, workers: &WorkerPool) -> Result<Vec<f64>> {
         let Question::Sums(sums) = Question::decode(&self.message)? else {
             return Ok(self.listing.map(Listing::finish).unwrap_or_default());
         };
         self.runs.iter_mut().flatten().for_each(Strands::end_strand);
         let runs = self.runs.iter().flatten().map(|run| &run.total[..]);
         let mut total = zeroed(sums.work().sums())?;
-        add_partitions(crew, 1, &[runs.collect()], &mut total);
+        add_partitions(workers, 1, &[runs.collect()], &mut total);
         Ok(total)
     }
 }

@@ -8,7 +8,7 @@ use firesteel_core::{Error, Result};
 
 use super::partition::{Partition, StoredChunk};
 use super::{Labels, RowOptions};
-use crate::memory::{MemoryOf, Place, Site};
+use crate::memory::{Allocation, Location, MemoryOf};
 use crate::{Backend, Context};
 
 /// Under `auto`, a partition this small stays on the CPU, which sums it about as soon as a GPU's
@@ -75,20 +75,20 @@ impl<P: Platform> Store<P> {
         context: &Context<P>,
         layout: ChunkLayout,
         write: &dyn Fn(&mut [u8]),
-    ) -> Result<Place<MemoryOf<P>>> {
+    ) -> Result<Allocation<MemoryOf<P>>> {
         let bytes = layout.bytes();
         if let Some(index) = self.partition.device
-            && let Some(region) = context.displace(Site::Device(index), || {
+            && let Some(region) = context.displace(Location::Device(index), || {
                 context.gpus.started(index)?.store(bytes, write)
             })?
         {
-            return Ok(Place::Device(region));
+            return Ok(Allocation::Device(region));
         }
         let allocate = || context.cpu.allocate_leaving(bytes, false, self.left_for_work);
-        let block = context.displace(Site::Host, allocate)?;
+        let block = context.displace(Location::Host, allocate)?;
         let mut block = block.ok_or_else(|| self.shortage(context, bytes))?;
         write(&mut block[..bytes]);
-        Ok(Place::Host(block))
+        Ok(Allocation::Host(block))
     }
 
     fn shortage(&self, context: &Context<P>, bytes: usize) -> Error {
@@ -108,7 +108,7 @@ impl<P: Platform> Store<P> {
         context: &Context<P>,
         layout: ChunkLayout,
         numbers: Numbers,
-        place: Place<MemoryOf<P>>,
+        place: Allocation<MemoryOf<P>>,
     ) -> Result<()> {
         let mut _reservation = None;
         if let Numbers::Listed(all) = &numbers {

@@ -170,7 +170,7 @@ impl<P: Platform> RowWriter<P> {
         first_number: usize,
     ) -> Result<()> {
         self.check_usable()?;
-        let (options, crew) = (self.chunker.options, &context.cpu.crew);
+        let (options, workers) = (self.chunker.options, &context.cpu.workers);
         let most_rows = options.threads * self.chunker.dense_rows();
         // A long batch's windows end where chunks do, so that its rows need not wait in between.
         let pending = if batch.rows > most_rows { self.pending[0].labels.len() } else { 0 };
@@ -181,10 +181,10 @@ impl<P: Platform> RowWriter<P> {
         let (_promise, windows) = (Promise::for_work_on(self.claim.bytes(), touched)?, windows.all);
         let is_vetted = windows.len() > 1;
         for window in windows.iter().filter(|_| is_vetted) {
-            self.reader.vet(crew, batch, window.clone(), first_number)?;
+            self.reader.vet(workers, batch, window.clone(), first_number)?;
         }
         for window in windows {
-            self.reader.read(crew, batch, window, first_number, is_vetted)?;
+            self.reader.read(workers, batch, window, first_number, is_vetted)?;
             self.is_broken = true;
             self.expect_classes(context)?;
             self.take_window(context)?;
@@ -309,7 +309,7 @@ impl<P: Platform> RowWriter<P> {
     pub fn finish_answer(self, context: &Context<P>) -> Result<Vec<f64>> {
         let (chunker, _memory) = self.flush(context)?;
         match chunker.sink {
-            Sink::Answer(passing) => passing.finish(&context.cpu.crew),
+            Sink::Answer(passing) => passing.finish(&context.cpu.workers),
             _ => Err(Error::Internal("the writer had no question".into())),
         }
     }
@@ -432,7 +432,7 @@ impl<P: Platform> Chunker<P> {
             Err(error) => (None, Err(error)),
         };
 
-        let results = context.cpu.crew.map(threads, chunks.len(), |index| {
+        let results = context.cpu.workers.map(threads, chunks.len(), |index| {
             let (rows, layout) = (chunks[index], layouts[index]);
             let moments = Cell::new(None);
             let write = |to: &mut [u8]| moments.set(encode(rows, layout, to));

@@ -17,7 +17,7 @@ use firesteel_cuda::Cuda;
 pub use self::builder::SparseBuilder;
 use crate::matrix::{Call, checked_range};
 use crate::memory::{Claim, Tenure};
-use crate::{Context, Input, Lease, Matrix, Site};
+use crate::{Context, Input, Lease, Location, Matrix};
 
 /// cuSPARSE runs out of grid on a dense factor that is a few times wider than this.
 const WIDEST_PRODUCT: usize = 1 << 18;
@@ -76,13 +76,13 @@ impl<P: Platform> SparseMatrix<P> {
         self.arrays().next().map_or_else(crate::matrix::threads_home, Matrix::home)
     }
 
-    /// The sites that have all of it.
-    pub fn sites(&self) -> Vec<Site> {
-        let common = |mut all: Vec<Site>, next: Vec<Site>| {
-            all.retain(|site| next.contains(site));
+    /// The locations that have all of it.
+    pub fn locations(&self) -> Vec<Location> {
+        let common = |mut all: Vec<Location>, next: Vec<Location>| {
+            all.retain(|location| next.contains(location));
             all
         };
-        self.arrays().map(Matrix::sites).reduce(common).unwrap_or_default()
+        self.arrays().map(Matrix::locations).reduce(common).unwrap_or_default()
     }
 
     /// See [`Matrix::lease`].
@@ -187,8 +187,8 @@ impl<P: Platform> SparseMatrix<P> {
         }
         let ([rows, cols], context) = (c.shape(), &*self.context);
         let bytes = rows + 8 * rows.min(self.entries() / 256) * cols.min(WIDEST_PRODUCT);
-        // A small product must not start CUDA to learn its site.
-        if bytes < 1 << 20 || context.site_of(c.home())? != Site::Host {
+        // A small product must not start CUDA to learn its location.
+        if bytes < 1 << 20 || context.location_of(c.home())? != Location::Host {
             return Ok(None);
         }
         let mut claim = Claim::new(context, Tenure::Open);

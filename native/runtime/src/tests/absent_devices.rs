@@ -10,7 +10,7 @@ use firesteel_core::{Error, Extent, Precision};
 
 use super::simulated::Machine;
 use super::{Case, context, settings};
-use crate::{Backend, Context, DeviceChoice, Matrix, Site};
+use crate::{Backend, Context, DeviceChoice, Location, Matrix};
 
 const BUSY: i32 = 46;
 const BROKEN: i32 = 999;
@@ -51,11 +51,11 @@ fn the_others_share_the_work_of_an_absent_device_until_it_is_back() {
         context.gpus.set_pauses(FOR_GOOD);
         let keepers = || [0, 1, 2, 3].map(|it| keeper(&context, DeviceChoice::Turn(it)).unwrap());
         assert_eq!(keepers(), [1, 1, 2, 2]);
-        assert_eq!(context.site_of(0), Ok(Site::Device(1)));
+        assert_eq!(context.location_of(0), Ok(Location::Device(1)));
 
         context.gpus.set_pauses(Duration::ZERO);
         assert_eq!(keepers(), [0, 1, 2, 0]);
-        assert_eq!(context.site_of(0), Ok(Site::Device(0)));
+        assert_eq!(context.location_of(0), Ok(Location::Device(0)));
         assert!(!context.describe().contains("did not start"));
     }
 }
@@ -72,23 +72,27 @@ fn a_large_product_is_spread_over_those_that_start() {
 fn auto_comes_back_to_a_device_that_was_busy() {
     let (machine, context) = open(2, &[(0, BROKEN), (1, BUSY)], Backend::Auto);
     let (context, product) = (Arc::new(context), product());
-    let sites = || {
+    let locations = || {
         product.verify(&context);
         let matrix = Matrix::zeros(&context, 200, 200, Precision::Double).unwrap();
-        (matrix.sites(), keeper(&context, DeviceChoice::Next), context.stats().device_calls[1] > 0)
+        (
+            matrix.locations(),
+            keeper(&context, DeviceChoice::Next),
+            context.stats().device_calls[1] > 0,
+        )
     };
-    assert_eq!(sites(), (vec![Site::Host], None, false));
+    assert_eq!(locations(), (vec![Location::Host], None, false));
 
     context.gpus.set_pauses(FOR_GOOD);
     let attempts = machine.operations.load(SeqCst);
     // So many that the chooser would give up on the GPU, if it were told their times.
-    (0..8).for_each(|_| _ = sites());
+    (0..8).for_each(|_| _ = locations());
     assert_eq!(machine.operations.load(SeqCst), attempts, "a pause must cost no attempts");
 
     machine.refusals.lock().pop();
     context.gpus.set_pauses(Duration::ZERO);
     let on_cpu = context.stats().cpu_calls;
-    assert_eq!(sites(), (vec![Site::Device(1)], Some(1), true));
+    assert_eq!(locations(), (vec![Location::Device(1)], Some(1), true));
     assert_eq!(context.stats().cpu_calls, on_cpu);
 }
 

@@ -94,7 +94,7 @@ fn writes_to_a_matrix_that_has_two_copies() {
             drop(out.lease(true, Access::Read)?);
             out.cols(cols.clone()).write_slice(&mut trial.numbers(TALL[0] * cols.len()))?;
         }
-        // Work is queued on it now, so the values go through an inbox.
+        // Work is queued on it now, so the values go through a bounce buffer.
         out.assign(Function::Add, [&out, &out].map(Input::Matrix), 1.0)?;
         out.rows(1..TALL[0]).write_slice(&mut trial.numbers((TALL[0] - 1) * 16))?;
         trial.report(&out)

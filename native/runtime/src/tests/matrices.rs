@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::simulated::Machine;
 use super::{Case, GARBAGE, settings};
-use crate::Site::{Device, Host};
+use crate::Location::{Device, Host};
 use crate::{Activity, Backend, Context, Hooks, Input, Matrix, Settings, Severity, SparseMatrix};
 
 /// Too large to be written inline.
@@ -60,7 +60,7 @@ fn a_default_device_limit_follows_what_others_free_and_a_set_one_does_not() {
         drop(filled(&context, 0).unwrap());
         machine.allocated.fetch_sub(16 * BYTES, SeqCst);
         let all: Vec<_> = (0..12).map(|value| filled(&context, value).unwrap()).collect();
-        assert_eq!(all.iter().filter(|it| it.sites() == [Device(0)]).count(), kept);
+        assert_eq!(all.iter().filter(|it| it.locations() == [Device(0)]).count(), kept);
         drop((0..12).map(|value| filled(&context, value).unwrap()).collect::<Vec<_>>());
         assert!(context.stats().device_bytes <= 18 * BYTES);
     }
@@ -72,12 +72,12 @@ fn the_least_recently_used_goes_and_only_changed_ones_are_copied_back() {
     let [a, b, c] = [1, 2, 3].map(|value| filled(&context, value).unwrap());
     add(&a, &a).unwrap();
     let d = filled(&context, 4).unwrap();
-    assert_eq!([&a, &b, &c].map(Matrix::sites), [[Device(0)], [Host], [Device(0)]]);
+    assert_eq!([&a, &b, &c].map(Matrix::locations), [[Device(0)], [Host], [Device(0)]]);
     add(&d, &b).unwrap();
-    assert_eq!((b.sites(), c.sites()), (vec![Host, Device(0)], vec![Host]));
+    assert_eq!((b.locations(), c.locations()), (vec![Host, Device(0)], vec![Host]));
     add(&a, &a).unwrap();
     add(&d, &c).unwrap();
-    assert_eq!(b.sites(), [Host]);
+    assert_eq!(b.locations(), [Host]);
 
     let stats = context.stats();
     assert_eq!((stats[Activity::Eviction].count, stats[Activity::Download].count), (3, 2));
@@ -112,7 +112,7 @@ fn with_room_to_spare_a_write_does_not_wait_for_the_last_operation_on_its_target
     assert_filled(&sum, 465);
     assert_eq!(context.stats()[Activity::DriverAllocation].count, 2 + 2);
 
-    // The two inboxes give way before any matrix does.
+    // The two bounce buffers give way before any matrix does.
     let _rest: Vec<_> = (0..10).map(|value| filled(&context, value).unwrap()).collect();
     assert_eq!(context.stats()[Activity::Eviction].count, 0);
 }
@@ -148,7 +148,7 @@ fn a_call_that_leases_shut_out_evicts_nothing_and_collects_only_before_an_error(
         assert_eq!(tall(5).is_ok(), backend == Backend::Auto);
         let extent = Extent { batch: 1, m: 20, n: 20, k: 20 };
         Case::<f64>::new(&mut fastrand::Rng::with_seed(1), extent).verify(&context);
-        assert_eq!(bystander.sites(), [Device(0)]);
+        assert_eq!(bystander.locations(), [Device(0)]);
         assert_eq!(context.stats()[Activity::Collection].count, (backend == Backend::Gpu).into());
     }
 }
@@ -158,9 +158,9 @@ fn a_spare_host_copy_gives_way_to_one_that_is_needed() {
     let context = limited(&Machine::new(1, 1 << 30), Backend::Gpu, 2, 2);
     let all = [0, 1, 2].map(|value| filled(&context, value).unwrap());
     let _lease = all[0].lease(false, Access::Read).unwrap();
-    assert_eq!(all[0].sites(), [Host, Device(0)]);
+    assert_eq!(all[0].locations(), [Host, Device(0)]);
     assert_filled(&filled(&context, 3).unwrap(), 3);
-    assert_eq!(all.each_ref().map(Matrix::sites), [[Device(0)], [Host], [Host]]);
+    assert_eq!(all.each_ref().map(Matrix::locations), [[Device(0)], [Host], [Host]]);
 }
 
 #[test]
@@ -227,9 +227,9 @@ fn auto_keeps_small_work_on_the_cpu_and_falls_back_for_what_cannot_fit() {
     assert_eq!(machine.operations.load(SeqCst), 0);
     let [fits, too_large] =
         [2, 4].map(|size| matrix(&context, &mut vec![1.0; size * SIDE * SIDE]).unwrap());
-    for (matrix, site) in [(fits, Device(0)), (too_large, Host)] {
+    for (matrix, location) in [(fits, Device(0)), (too_large, Host)] {
         add(&matrix, &row).unwrap();
-        assert_eq!(matrix.sites(), [site]);
+        assert_eq!(matrix.locations(), [location]);
         assert_filled(&matrix, 3);
     }
     assert_eq!(context.stats()[Activity::Fallback].count, 2);

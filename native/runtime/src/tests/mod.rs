@@ -7,8 +7,8 @@ mod matrices;
 mod resident;
 mod scheduling;
 mod simulated;
+mod simulated_compute_stream;
 mod simulated_lane;
-mod simulated_sequence;
 
 use std::cell::RefCell;
 

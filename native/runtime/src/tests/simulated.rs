@@ -8,12 +8,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use firesteel_core::device::{Device, Feeder, Platform};
+use firesteel_core::device::{Device, Platform, UploadBuffer};
 use firesteel_core::{Error, Meter, Result};
 use parking_lot::Mutex;
 
+use super::simulated_compute_stream::SimulatedComputeStream;
 use super::simulated_lane::SimulatedLane;
-use super::simulated_sequence::SimulatedSequence;
 
 /// Some GPUs, and what has happened on them.
 #[derive(Clone)]
@@ -35,7 +35,7 @@ pub(super) struct State {
     pub(super) failure_at: AtomicUsize,
     /// Whether it fails for want of memory.
     pub(super) is_shortage: AtomicBool,
-    /// What the next sequence to be asked has to report.
+    /// What the next compute stream to be asked has to report.
     pub(super) setback: Mutex<Option<Error>>,
     /// The ordinals that do not start, each with the driver's status.
     pub(super) refusals: Mutex<Vec<(usize, i32)>>,
@@ -79,7 +79,7 @@ impl Machine {
         }
     }
 
-    /// The devices, allocations, lanes, feeders, sequences and queued steps that are alive, and the
+    /// The devices, allocations, lanes, upload buffers, sequences and queued steps that are alive, and the
     /// other clones of this.
     pub(super) fn live_objects(&self) -> usize {
         Arc::strong_count(&self.0) - 1
@@ -128,15 +128,16 @@ pub(super) fn poisoned(bytes: usize) -> Vec<u64> {
 impl Device for Machine {
     type Memory = Memory;
     type Lane = SimulatedLane;
-    type Feeder = SimulatedFeeder;
-    type Sequence = SimulatedSequence;
+    type UploadBuffer = SimulatedUploadBuffer;
+    type ComputeStream = SimulatedComputeStream;
 
-    fn open_sequence(&self) -> Result<SimulatedSequence> {
-        self.operate("open_sequence").map(|()| SimulatedSequence::new(self.clone()))
+    fn open_compute_stream(&self) -> Result<SimulatedComputeStream> {
+        self.operate("open_compute_stream").map(|()| SimulatedComputeStream::new(self.clone()))
     }
 
-    fn open_feeder(&self, bytes: usize) -> Result<SimulatedFeeder> {
-        self.operate("open_feeder").map(|()| SimulatedFeeder(poisoned(bytes), self.clone()))
+    fn open_upload_buffer(&self, bytes: usize) -> Result<SimulatedUploadBuffer> {
+        self.operate("open_upload_buffer")
+            .map(|()| SimulatedUploadBuffer(poisoned(bytes), self.clone()))
     }
 
     fn check_kernels(&self) -> Result<()> {
@@ -163,9 +164,9 @@ impl Device for Machine {
     }
 }
 
-pub(super) struct SimulatedFeeder(Vec<u64>, Machine);
+pub(super) struct SimulatedUploadBuffer(Vec<u64>, Machine);
 
-impl Feeder for SimulatedFeeder {
+impl UploadBuffer for SimulatedUploadBuffer {
     type Memory = Memory;
 
     fn buffer(&mut self) -> &mut [u8] {

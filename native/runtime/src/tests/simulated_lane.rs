@@ -14,7 +14,7 @@ use firesteel_core::{Element, Precision, Result};
 use firesteel_cpu::rows::Tables;
 
 use super::simulated::{Machine, Memory, poisoned};
-use super::simulated_sequence::Milestone;
+use super::simulated_compute_stream::Milestone;
 
 /// The point in a queue after some number of its steps.
 #[derive(Clone, Copy)]
@@ -28,7 +28,7 @@ enum Step {
     Download(Lines, usize),
     Multiply(DeviceProduct),
     Follow(Position),
-    FollowSequence(Milestone),
+    FollowComputeStream(Milestone),
     /// A pass, a chunk and where it is, its first slot, and whether it is the first.
     AddRows(RowPass, ChunkLayout, Arc<Memory>, usize, usize, bool),
     TotalRows(RowPass),
@@ -76,8 +76,12 @@ impl SimulatedLane {
         Ok(())
     }
 
-    pub(super) fn follow_sequence(&mut self, queue: Queue, milestone: Milestone) -> Result<()> {
-        self.push("lead", queue, Step::FollowSequence(milestone))
+    pub(super) fn follow_compute_stream(
+        &mut self,
+        queue: Queue,
+        milestone: Milestone,
+    ) -> Result<()> {
+        self.push("lead", queue, Step::FollowComputeStream(milestone))
     }
 
     fn advance(&mut self) {
@@ -95,7 +99,7 @@ impl SimulatedLane {
     }
 
     fn execute(&mut self, step: Step) {
-        if let Step::FollowSequence(milestone) = &step {
+        if let Step::FollowComputeStream(milestone) = &step {
             return milestone.reach();
         }
         let workspace = self.workspace.as_ref().unwrap();
@@ -136,7 +140,7 @@ impl SimulatedLane {
                 let (earlier, total) = bytemuck::cast_slice_mut(&mut words).split_at_mut(sums / 8);
                 add(total, &mut earlier[sums / 8 - task.work.sums()..]);
             }
-            Step::Follow(_) | Step::FollowSequence(_) | Step::AddRows(..) => {}
+            Step::Follow(_) | Step::FollowComputeStream(_) | Step::AddRows(..) => {}
         }
     }
 }

@@ -11,7 +11,7 @@ use firesteel_cuda::DeviceMemory;
 use firesteel_cuda::user::{Backing, Errand, ForeignMemory, HostMemory, Memory, Part, poll_until};
 
 use super::Gpu;
-use crate::Site;
+use crate::Location;
 use crate::cpu::LockedBytes;
 use crate::gpu::Region;
 use crate::matrix::MOST_BYTES;
@@ -78,12 +78,13 @@ impl Gpu {
         );
         let (context, started, size) = (&self.context, self.started()?, bytes.max(1));
         let store = if kind == BufferKind::PageLocked {
-            let share = context.room_for_buffer(Site::Host, size, || Ok(context.cpu.lock(size)))?;
+            let share =
+                context.room_for_buffer(Location::Host, size, || Ok(context.cpu.lock(size)))?;
             Store::Host(started.device.allocate_host(size)?, Some(share))
         } else {
             let is_managed = kind == BufferKind::Managed;
             let attempt = || started.allocate_buffer(size, is_managed);
-            let region = context.room_for_buffer(Site::Device(self.index), size, attempt)?;
+            let region = context.room_for_buffer(Location::Device(self.index), size, attempt)?;
             if is_managed { Store::Managed(region) } else { Store::Device(region) }
         };
         Ok(self.buffer(store, bytes, None))
@@ -183,15 +184,15 @@ impl Slice {
     /// The same, with no wait.
     pub fn copy_array_now(&self, array: (&dyn HostArray<u8>, usize), access: Access) -> Result<()> {
         let (gpu, bytes) = (&self.buffer.gpu, self.bytes.clone());
-        let (crew, started) = (&gpu.context.cpu.crew, gpu.started()?);
+        let (workers, started) = (&gpu.context.cpu.workers, gpu.started()?);
         match &self.buffer.allocation.store {
             Store::Device(region) | Store::Managed(region) => {
-                started.copy_array(crew, array, access, (region, bytes))
+                started.copy_array(workers, array, access, (region, bytes))
             }
             Store::Host(memory, _) => {
                 // A fault may have dropped the work that was to fill it.
                 started.device.check_unpoisoned()?;
-                copy_array(crew, array, access, matrix::Buffer::of_cells(&memory.cells()[bytes]))
+                copy_array(workers, array, access, matrix::Buffer::of_cells(&memory.cells()[bytes]))
             }
         }
     }

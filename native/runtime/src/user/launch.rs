@@ -7,7 +7,7 @@ use firesteel_cuda::user::{self, Grid, Number, UserKernel};
 
 use super::{Gpu, Slice, Stream};
 use crate::memory::{Mode, Urgency};
-use crate::{Matrix, Site};
+use crate::{Location, Matrix};
 
 /// A kernel that is loaded on one device.
 pub struct Kernel {
@@ -75,16 +75,17 @@ impl Stream {
 
         // Before any matrix is moved for it.
         kernel.code.check(grid, &passed)?;
-        let site = Site::Device(self.gpu.index);
-        let mut hold = self.gpu.context.hold(site, &uses, 0, Urgency::OnlyHere)?;
+        let location = Location::Device(self.gpu.index);
+        let mut hold = self.gpu.context.hold(location, &uses, 0, Urgency::OnlyHere)?;
         let regions = hold.regions();
         for (&(index, start), region) in starts.iter().zip(&regions) {
             if let user::Argument::Matrix(_, place) = &mut passed[index] {
                 *place = Some((region.span(), start));
             }
         }
-        let launch =
-            |sequence: &mut _| self.queue.launch(&kernel.code, grid, &passed, Some(sequence));
+        let launch = |compute_stream: &mut _| {
+            self.queue.launch(&kernel.code, grid, &passed, Some(compute_stream))
+        };
         self.gpu.started()?.step(&regions, launch)?;
         drop(passed);
         hold.commit();

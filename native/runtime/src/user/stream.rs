@@ -125,7 +125,7 @@ impl Stream {
         if bytes <= LONGEST_INLINE_WRITE && to.is_fixed_on(&self.gpu) {
             let mut values = vec![0u8; bytes];
             let native = matrix::Buffer::writing(&mut values);
-            copy_array(&self.gpu.context.cpu.crew, array, Access::Read, native)?;
+            copy_array(&self.gpu.context.cpu.workers, array, Access::Read, native)?;
             return self.queue.write(&values, &to.part());
         }
         let passage = if self.is_idle()? { None } else { self.gpu.passage(bytes, None)? };

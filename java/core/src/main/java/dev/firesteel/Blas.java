@@ -2,7 +2,7 @@ package dev.firesteel;
 
 import static dev.firesteel.internal.Arguments.notNull;
 
-import dev.firesteel.internal.NativeBlas;
+import dev.firesteel.internal.jni.NativeBlas;
 import java.lang.ref.Reference;
 
 /**

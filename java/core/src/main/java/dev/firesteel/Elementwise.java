@@ -1,7 +1,7 @@
 package dev.firesteel;
 
-import dev.firesteel.internal.Handle;
-import dev.firesteel.internal.NativeOperations;
+import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeOperations;
 
 /**
  * Functions of each element, shared by {@link ResidentMatrix} and {@link InPlace}. They are not

@@ -1,7 +1,7 @@
 package dev.firesteel;
 
 import dev.firesteel.internal.Bridge;
-import dev.firesteel.internal.Handle;
+import dev.firesteel.internal.jni.Handle;
 import java.util.function.LongPredicate;
 
 /** This package's end of the {@link Bridge}. */

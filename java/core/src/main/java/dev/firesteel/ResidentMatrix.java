@@ -3,10 +3,10 @@ package dev.firesteel;
 import static dev.firesteel.internal.Arguments.arrayLength;
 import static dev.firesteel.internal.Arguments.notNull;
 
-import dev.firesteel.internal.Handle;
-import dev.firesteel.internal.NativeMatrix;
-import dev.firesteel.internal.NativeOperations;
-import dev.firesteel.internal.NativeSparse;
+import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeMatrix;
+import dev.firesteel.internal.jni.NativeOperations;
+import dev.firesteel.internal.jni.NativeSparse;
 import java.nio.DoubleBuffer;
 import java.nio.FloatBuffer;
 import java.util.Arrays;
@@ -787,6 +787,6 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
   }
 
   private Places places() {
-    return new Places(NativeMatrix.sites(handle));
+    return new Places(NativeMatrix.locations(handle));
   }
 }

@@ -2,8 +2,8 @@ package dev.firesteel;
 
 import static dev.firesteel.internal.Arguments.notNull;
 
-import dev.firesteel.internal.Handle;
-import dev.firesteel.internal.NativeSparse;
+import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeSparse;
 import java.nio.Buffer;
 import java.nio.DoubleBuffer;
 import java.nio.FloatBuffer;

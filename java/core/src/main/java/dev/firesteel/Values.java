@@ -2,8 +2,8 @@ package dev.firesteel;
 
 import static dev.firesteel.internal.Arguments.notNull;
 
-import dev.firesteel.internal.Handle;
-import dev.firesteel.internal.NativeMatrix;
+import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeMatrix;
 import java.nio.Buffer;
 import java.nio.ByteOrder;
 import java.nio.DoubleBuffer;

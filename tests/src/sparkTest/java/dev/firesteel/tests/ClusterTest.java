@@ -10,7 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.ComputeContext;
-import dev.firesteel.internal.NativeContext;
+import dev.firesteel.internal.jni.NativeContext;
 import dev.firesteel.spark.LogisticRegression;
 import java.io.File;
 import java.io.IOException;

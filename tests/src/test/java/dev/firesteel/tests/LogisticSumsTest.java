@@ -6,7 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.Bridge;
-import dev.firesteel.internal.NativeRows;
+import dev.firesteel.internal.jni.NativeRows;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;

@@ -9,7 +9,7 @@ import dev.firesteel.Blas;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.InternalException;
 import dev.firesteel.Precision;
-import dev.firesteel.internal.NativeLibrary;
+import dev.firesteel.internal.loading.NativeLibrary;
 import org.junit.jupiter.api.Test;
 
 /** Failures that would end the JVM if nothing caught them. */

@@ -2,7 +2,7 @@ package dev.firesteel.bench;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.Bridge;
-import dev.firesteel.internal.NativeRows;
+import dev.firesteel.internal.jni.NativeRows;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;

@@ -1,6 +1,6 @@
 package dev.firesteel.bench;
 
-import dev.firesteel.internal.NativeLibrary;
+import dev.firesteel.internal.loading.NativeLibrary;
 import java.util.Arrays;
 
 /** How long Firesteel has kept Java arrays pinned in this process. */

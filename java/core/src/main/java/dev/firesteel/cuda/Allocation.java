@@ -1,7 +1,7 @@
 package dev.firesteel.cuda;
 
-import dev.firesteel.internal.Handle;
-import dev.firesteel.internal.NativeCuda;
+import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeCuda;
 import java.nio.ByteBuffer;
 
 /** The native buffer that a {@link CudaBuffer} shares with its slices. */

@@ -2,8 +2,8 @@ package dev.firesteel.cuda;
 
 import static dev.firesteel.internal.Arguments.notNull;
 
-import dev.firesteel.internal.Handle;
-import dev.firesteel.internal.NativeCuda;
+import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeCuda;
 import java.lang.ref.Reference;
 import java.util.concurrent.CompletableFuture;
 

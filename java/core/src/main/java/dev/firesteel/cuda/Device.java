@@ -1,7 +1,7 @@
 package dev.firesteel.cuda;
 
-import dev.firesteel.internal.NativeCuda;
-import dev.firesteel.internal.NativeLibrary;
+import dev.firesteel.internal.jni.NativeCuda;
+import dev.firesteel.internal.loading.NativeLibrary;
 import java.util.ArrayList;
 import java.util.List;
 

@@ -4,8 +4,8 @@ import static dev.firesteel.internal.Arguments.notNull;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.Bridge;
-import dev.firesteel.internal.Handle;
-import dev.firesteel.internal.NativeCuda;
+import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeCuda;
 import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
 import java.util.function.LongPredicate;

@@ -1,7 +1,7 @@
 package dev.firesteel.cuda;
 
-import dev.firesteel.internal.Handle;
-import dev.firesteel.internal.NativeCuda;
+import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeCuda;
 
 /** A function from {@link Gpu#compile}, which {@link CudaStream#launch} runs on that GPU. */
 public final class Kernel implements AutoCloseable {

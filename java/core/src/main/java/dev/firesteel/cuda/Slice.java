@@ -3,8 +3,8 @@ package dev.firesteel.cuda;
 import static dev.firesteel.internal.Arguments.arrayLength;
 import static dev.firesteel.internal.Arguments.notNull;
 
-import dev.firesteel.internal.Handle;
-import dev.firesteel.internal.NativeCuda;
+import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeCuda;
 
 /**
  * A range of elements in a {@link CudaBuffer}, or all of them. It owns nothing, so it needs no

@@ -1,7 +1,7 @@
 package dev.firesteel.cuda;
 
-import dev.firesteel.internal.Handle;
-import dev.firesteel.internal.NativeCuda;
+import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeCuda;
 import java.util.Comparator;
 import java.util.PriorityQueue;
 import java.util.concurrent.CompletableFuture;

@@ -2,6 +2,7 @@ package dev.firesteel.internal;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.ResidentMatrix;
+import dev.firesteel.internal.jni.Handle;
 import java.util.function.LongPredicate;
 
 /** What Firesteel's other packages need of {@code dev.firesteel}, and its users must not have. */

@@ -1,6 +1,7 @@
 package dev.firesteel.internal;
 
 import dev.firesteel.Stats.Activity;
+import dev.firesteel.internal.jni.NativeContext;
 import java.util.Arrays;
 
 /** A context's counters at one moment. */

@@ -13,7 +13,7 @@ import javax.management.JMException;
 import javax.management.ObjectName;
 
 /** A context's live counters in the platform's MBean server. It keeps no context alive. */
-final class StatsBean implements StatsMXBean {
+public final class StatsBean implements StatsMXBean {
   private static final Map<Long, ObjectName> NAMES = new ConcurrentHashMap<>();
   private static final AtomicLong LAST_NUMBER = new AtomicLong();
 
@@ -24,7 +24,7 @@ final class StatsBean implements StatsMXBean {
   }
 
   /** Does nothing for a context that is there already. */
-  static void publish(long context) {
+  public static void publish(long context) {
     NAMES.computeIfAbsent(context, StatsBean::register);
   }
 
@@ -45,7 +45,7 @@ final class StatsBean implements StatsMXBean {
     }
   }
 
-  static void withdraw(long context) {
+  public static void withdraw(long context) {
     ObjectName name = NAMES.remove(context);
     try {
       if (name != null) {

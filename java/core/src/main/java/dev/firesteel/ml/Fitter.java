@@ -2,10 +2,10 @@ package dev.firesteel.ml;
 
 import static dev.firesteel.internal.Arguments.notNull;
 
-import dev.firesteel.internal.NativeRows;
-import dev.firesteel.internal.Passes;
-import dev.firesteel.internal.Problem;
-import dev.firesteel.internal.Turns;
+import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.ml.Passes;
+import dev.firesteel.internal.ml.Problem;
+import dev.firesteel.internal.ml.Turns;
 import java.io.Serializable;
 import java.lang.ref.Reference;
 import java.util.concurrent.CancellationException;

@@ -6,7 +6,7 @@ import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.MemoryExhaustedException;
-import dev.firesteel.internal.NativeSolvers;
+import dev.firesteel.internal.jni.NativeSolvers;
 import java.io.InvalidObjectException;
 import java.io.ObjectInputStream;
 import java.io.Serializable;

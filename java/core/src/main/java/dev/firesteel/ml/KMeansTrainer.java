@@ -3,8 +3,8 @@ package dev.firesteel.ml;
 import static dev.firesteel.internal.Arguments.notNull;
 import static dev.firesteel.internal.Arguments.positive;
 
-import dev.firesteel.internal.KMeansProblem;
-import dev.firesteel.internal.NativeRows;
+import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.ml.KMeansProblem;
 import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.Set;

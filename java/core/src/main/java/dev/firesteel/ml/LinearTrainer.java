@@ -1,6 +1,6 @@
 package dev.firesteel.ml;
 
-import dev.firesteel.internal.LinearProblem;
+import dev.firesteel.internal.ml.LinearProblem;
 import java.util.concurrent.CancellationException;
 import java.util.function.BooleanSupplier;
 

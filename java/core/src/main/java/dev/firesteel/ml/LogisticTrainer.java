@@ -3,7 +3,7 @@ package dev.firesteel.ml;
 import static dev.firesteel.internal.Arguments.notNull;
 import static dev.firesteel.ml.Checks.require;
 
-import dev.firesteel.internal.LogisticProblem;
+import dev.firesteel.internal.ml.LogisticProblem;
 import java.util.Locale;
 import java.util.concurrent.CancellationException;
 import java.util.function.BooleanSupplier;

@@ -2,7 +2,7 @@ package dev.firesteel.ml;
 
 import static dev.firesteel.internal.Arguments.positive;
 
-import dev.firesteel.internal.PcaProblem;
+import dev.firesteel.internal.ml.PcaProblem;
 import java.util.concurrent.CancellationException;
 
 /**

@@ -3,7 +3,7 @@ package dev.firesteel.ml;
 import static dev.firesteel.internal.Arguments.notNegative;
 import static dev.firesteel.ml.Checks.require;
 
-import dev.firesteel.internal.Regression;
+import dev.firesteel.internal.ml.Regression;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 

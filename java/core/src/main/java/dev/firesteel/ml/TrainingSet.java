@@ -6,8 +6,8 @@ import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.Bridge;
-import dev.firesteel.internal.Handle;
-import dev.firesteel.internal.NativeRows;
+import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeRows;
 
 /**
  * Rows, perhaps with labels and weights, copied once into native memory, where they stay until

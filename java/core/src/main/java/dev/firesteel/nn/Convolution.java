@@ -4,8 +4,8 @@ import static dev.firesteel.internal.Bridge.handle;
 import static dev.firesteel.internal.Bridge.result;
 
 import dev.firesteel.ResidentMatrix;
-import dev.firesteel.internal.Handle;
-import dev.firesteel.internal.NativeLayers;
+import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeLayers;
 
 /**
  * A 2-D convolution. As in other libraries for neural networks, the filter is not flipped.

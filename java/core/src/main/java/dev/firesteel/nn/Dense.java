@@ -6,7 +6,7 @@ import static dev.firesteel.internal.Arguments.positive;
 import dev.firesteel.Axis;
 import dev.firesteel.ResidentMatrix;
 import dev.firesteel.internal.Bridge;
-import dev.firesteel.internal.NativeLayers;
+import dev.firesteel.internal.jni.NativeLayers;
 
 /**
  * A fully connected layer: data * weights + bias.

@@ -4,8 +4,8 @@ import static dev.firesteel.internal.Bridge.handle;
 import static dev.firesteel.internal.Bridge.result;
 
 import dev.firesteel.ResidentMatrix;
-import dev.firesteel.internal.Handle;
-import dev.firesteel.internal.NativeLayers;
+import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeLayers;
 
 /**
  * Max or average pooling, of each channel by itself. The usual window has strides of its own size:

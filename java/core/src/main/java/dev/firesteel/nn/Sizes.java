@@ -3,8 +3,8 @@ package dev.firesteel.nn;
 import static dev.firesteel.internal.Arguments.notNull;
 import static dev.firesteel.internal.Arguments.positive;
 
-import dev.firesteel.internal.NativeLayers;
-import dev.firesteel.internal.NativeLibrary;
+import dev.firesteel.internal.jni.NativeLayers;
+import dev.firesteel.internal.loading.NativeLibrary;
 
 /** Lists the numbers that make up a layer, and has them checked by {@link NativeLayers}. */
 final class Sizes {

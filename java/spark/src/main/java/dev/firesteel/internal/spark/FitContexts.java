@@ -1,7 +1,7 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.NativeContext;
-import dev.firesteel.internal.NativeLibrary;
+import dev.firesteel.internal.jni.NativeContext;
+import dev.firesteel.internal.loading.NativeLibrary;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;

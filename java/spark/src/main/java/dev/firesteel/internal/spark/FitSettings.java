@@ -1,8 +1,8 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.NativeContext;
-import dev.firesteel.internal.NativeLibrary;
 import dev.firesteel.internal.SettingNames;
+import dev.firesteel.internal.jni.NativeContext;
+import dev.firesteel.internal.loading.NativeLibrary;
 import java.io.Serializable;
 import java.util.Locale;
 import java.util.Map;

@@ -1,6 +1,6 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.NativeRows;
+import dev.firesteel.internal.jni.NativeRows;
 import java.util.List;
 import org.apache.spark.TaskContext;
 import org.apache.spark.resource.ResourceInformation;

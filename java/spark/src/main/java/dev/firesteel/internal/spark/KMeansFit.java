@@ -1,8 +1,8 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.KMeansProblem;
-import dev.firesteel.internal.KMeansProblem.Solution;
-import dev.firesteel.internal.NativeRows;
+import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.ml.KMeansProblem;
+import dev.firesteel.internal.ml.KMeansProblem.Solution;
 import java.util.Arrays;
 import org.apache.spark.ml.clustering.KMeans;
 import org.apache.spark.ml.clustering.KMeansModel;

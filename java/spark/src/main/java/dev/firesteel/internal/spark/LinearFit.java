@@ -1,8 +1,8 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.LinearProblem;
-import dev.firesteel.internal.LinearProblem.Solution;
-import dev.firesteel.internal.NativeRows;
+import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.ml.LinearProblem;
+import dev.firesteel.internal.ml.LinearProblem.Solution;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.param.ParamMap;

@@ -1,6 +1,6 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.LinearProblem.Solution;
+import dev.firesteel.internal.ml.LinearProblem.Solution;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;

@@ -1,8 +1,8 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.LogisticProblem;
-import dev.firesteel.internal.LogisticProblem.Solution;
-import dev.firesteel.internal.NativeRows;
+import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.ml.LogisticProblem;
+import dev.firesteel.internal.ml.LogisticProblem.Solution;
 import java.lang.reflect.Method;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.classification.LogisticRegressionModel;

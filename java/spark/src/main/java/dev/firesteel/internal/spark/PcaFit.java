@@ -1,7 +1,7 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.PcaProblem;
-import dev.firesteel.internal.PcaProblem.Solution;
+import dev.firesteel.internal.ml.PcaProblem;
+import dev.firesteel.internal.ml.PcaProblem.Solution;
 import org.apache.spark.ml.feature.PCA;
 import org.apache.spark.ml.feature.PCAModel;
 import org.apache.spark.ml.linalg.DenseMatrix;

@@ -28,7 +28,7 @@ final class Place implements Serializable {
     this(state, null, new long[3]);
   }
 
-  /** {@code residence} is as {@link dev.firesteel.internal.NativeRows#residence} returns it. */
+  /** {@code residence} is as {@link dev.firesteel.internal.jni.NativeRows#residence} returns it. */
   Place(State state, String location, long[] residence) {
     this.state = state;
     this.location = location;

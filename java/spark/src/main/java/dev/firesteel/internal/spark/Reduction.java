@@ -1,7 +1,7 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.NativeLibrary;
-import dev.firesteel.internal.NativeRows;
+import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.loading.NativeLibrary;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Arrays;

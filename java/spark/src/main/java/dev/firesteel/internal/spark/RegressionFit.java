@@ -1,6 +1,6 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.Regression;
+import dev.firesteel.internal.ml.Regression;
 import java.io.Serializable;
 import org.apache.spark.ml.param.shared.HasElasticNetParam;
 import org.apache.spark.ml.param.shared.HasFeaturesCol;

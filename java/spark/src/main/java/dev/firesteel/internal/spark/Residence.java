@@ -1,6 +1,6 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.NativeRows;
+import dev.firesteel.internal.jni.NativeRows;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;

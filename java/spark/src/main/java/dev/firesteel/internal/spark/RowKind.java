@@ -1,6 +1,6 @@
 package dev.firesteel.internal.spark;
 
-import dev.firesteel.internal.NativeRows;
+import dev.firesteel.internal.jni.NativeRows;
 
 /** What a fit takes its rows for. */
 enum RowKind {

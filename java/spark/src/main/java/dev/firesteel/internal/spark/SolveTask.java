@@ -1,8 +1,8 @@
 package dev.firesteel.internal.spark;
 
 import dev.firesteel.MemoryExhaustedException;
-import dev.firesteel.internal.NativeRows;
-import dev.firesteel.internal.Turns;
+import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.ml.Turns;
 import java.io.Serializable;
 import java.util.Arrays;
 import org.apache.spark.TaskContext;

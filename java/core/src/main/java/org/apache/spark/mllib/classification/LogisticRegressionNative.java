@@ -1,6 +1,6 @@
 package org.apache.spark.mllib.classification;
 
-import dev.firesteel.internal.NativeLibrary;
+import dev.firesteel.internal.loading.NativeLibrary;
 
 /**
  * Scores points with a binomial logistic model, in {@link dev.firesteel.ComputeContext#shared()}.

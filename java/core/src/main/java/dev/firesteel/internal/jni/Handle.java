@@ -1,0 +1,34 @@
+package dev.firesteel.internal.jni;
+
+import java.util.function.LongPredicate;
+
+/**
+ * The id of a native object, which is freed when this is closed or forgotten. Natives take the
+ * handle rather than the id, so that it stays reachable during their call.
+ */
+public final class Handle {
+  private final long id;
+  private final Runnable close;
+
+  /**
+   * @param close frees the object, and says whether it was still there
+   * @param tracedAs what to call it if it is forgotten, or null to say nothing
+   */
+  public Handle(long id, LongPredicate close, String tracedAs) {
+    this.id = id;
+    Throwable origin =
+        tracedAs == null
+            ? null
+            : new Throwable("A " + tracedAs + " was never closed. It was made here:");
+    this.close = Cleaners.register(this, () -> close.test(id), origin);
+  }
+
+  /** Keep this handle reachable while using the id. */
+  public long id() {
+    return id;
+  }
+
+  public void close() {
+    close.run();
+  }
+}

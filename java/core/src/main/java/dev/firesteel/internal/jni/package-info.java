@@ -1,0 +1,2 @@
+/** The native methods, and what native code calls back. Not API. */
+package dev.firesteel.internal.jni;

@@ -1,0 +1,142 @@
+//! Keeps what one stream's queued work uses alive until that work has run.
+//!
+//! A marker after each launch would add a quarter to its cost. So uses gather in an open batch,
+//! which gets its marker only once somebody asks.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use firesteel_core::Result;
+
+use super::Backing;
+use crate::resources::Module;
+
+#[derive(Clone)]
+pub(super) enum Kept {
+    Memory(Arc<dyn Backing>),
+    Code(Arc<Module>),
+}
+
+impl Kept {
+    fn key(&self) -> usize {
+        match self {
+            Self::Memory(backing) => Arc::as_ptr(backing).addr(),
+            Self::Code(module) => Arc::as_ptr(module).addr(),
+        }
+    }
+}
+
+/// `M` is a marker in the stream.
+pub(super) struct InFlight<M> {
+    /// Each thing, by address, with the number of the last batch that used it.
+    kept: HashMap<usize, (Kept, usize)>,
+    open: Vec<usize>,
+    sealed: VecDeque<(M, Vec<usize>)>,
+    /// The number of the first that is sealed.
+    first: usize,
+}
+
+impl<M: Clone> InFlight<M> {
+    pub(super) fn new() -> Self {
+        Self { kept: HashMap::new(), open: Vec::new(), sealed: VecDeque::new(), first: 0 }
+    }
+
+    pub(super) fn keep(&mut self, thing: Kept) {
+        let (key, batch) = (thing.key(), self.first + self.sealed.len());
+        if self.kept.insert(key, (thing, batch)).is_none_or(|(_, last)| last != batch) {
+            self.open.push(key);
+        }
+    }
+
+    /// How many things have no marker yet.
+    pub(super) fn unsealed(&self) -> usize {
+        self.open.len()
+    }
+
+    /// Ends the open batch, if there is one, with a new marker.
+    pub(super) fn seal(&mut self, mark: impl FnOnce() -> Result<M>) -> Result<()> {
+        if !self.open.is_empty() {
+            self.sealed.push_back((mark()?, std::mem::take(&mut self.open)));
+        }
+        Ok(())
+    }
+
+    /// The marker after the last use of this memory, or with `None` of any that is abandoned.
+    pub(super) fn marker_after(
+        &mut self,
+        memory: Option<&Arc<dyn Backing>>,
+        mark: impl FnOnce() -> Result<M>,
+    ) -> Result<Option<M>> {
+        let is_abandoned = |it: &&(Kept, _)| matches!(&it.0, Kept::Memory(it) if it.is_abandoned());
+        let last = match memory {
+            Some(backing) => self.kept.get(&Arc::as_ptr(backing).addr()).map(|it| it.1),
+            None => self.kept.values().filter(is_abandoned).map(|it| it.1).max(),
+        };
+        let Some(index) = last.map(|batch| batch - self.first) else { return Ok(None) };
+        if index == self.sealed.len() {
+            self.seal(mark)?;
+        }
+        Ok(Some(self.sealed[index].0.clone()))
+    }
+
+    /// Gives up what only finished batches used. Drop that outside any lock: freeing can wait.
+    #[must_use]
+    pub(super) fn release(&mut self, is_reached: impl Fn(&M) -> bool) -> Vec<Kept> {
+        let mut freed = Vec::new();
+        let reached = self.sealed.iter().take_while(|(marker, _)| is_reached(marker)).count();
+        for (_, keys) in self.sealed.drain(..reached) {
+            for key in keys {
+                if self.kept[&key].1 == self.first {
+                    freed.extend(self.kept.remove(&key).map(|it| it.0));
+                }
+            }
+            self.first += 1;
+        }
+        freed
+    }
+
+    /// Gives up everything, for a stream that is idle.
+    #[must_use]
+    pub(super) fn release_all(&mut self) -> Vec<Kept> {
+        std::mem::replace(self, Self::new()).kept.into_values().map(|it| it.0).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::user::Memory;
+
+    struct Thing(bool);
+
+    impl Backing for Thing {
+        fn memory(&self) -> Memory<'_> {
+            unreachable!("the list never looks")
+        }
+
+        fn is_abandoned(&self) -> bool {
+            self.0
+        }
+    }
+
+    #[test]
+    fn a_thing_is_kept_until_the_marker_after_its_last_use() {
+        let [once, twice] = [true, false].map(|it| Arc::new(Thing(it)) as Arc<dyn Backing>);
+        let (mut in_flight, counts) = (InFlight::new(), || [&once, &twice].map(Arc::strong_count));
+        for thing in [&once, &twice, &twice] {
+            in_flight.keep(Kept::Memory(Arc::clone(thing)));
+        }
+        assert_eq!(in_flight.unsealed(), 2);
+        assert!(in_flight.release(|_| true).is_empty());
+        in_flight.seal(|| Ok(1)).unwrap();
+        in_flight.keep(Kept::Memory(Arc::clone(&twice)));
+
+        assert_eq!(in_flight.marker_after(None, || Ok(9)), Ok(Some(1)));
+        assert_eq!(in_flight.marker_after(Some(&twice), || Ok(2)), Ok(Some(2)));
+        for (reached, expected) in [(0, [2, 2]), (1, [1, 2]), (2, [1, 1])] {
+            drop(in_flight.release(|&marker| marker <= reached));
+            assert_eq!(counts(), expected);
+        }
+        assert_eq!(in_flight.marker_after(Some(&twice), || Ok(3)), Ok(None));
+    }
+}

@@ -1,0 +1,86 @@
+//! The features' covariance, as a guess at the shape of a Hessian.
+//!
+//! L-BFGS learns about one direction of curvature from each pass over the rows. One pass for the
+//! covariance tells it of all those that come from correlated features.
+
+use std::ops::{Range, RangeInclusive};
+
+use firesteel_core::Result;
+
+use crate::cholesky::Cholesky;
+use crate::covariance::Covariance;
+use crate::linear::penalty::Feature;
+use crate::{Algebra, Passes, Summary};
+
+/// Beyond this, the factor takes longer than the passes that it could save.
+const WIDEST: usize = 1024;
+/// A sparse row costs the square of its length, and only the width bounds that.
+const WIDEST_SPARSE: usize = 128;
+/// Added to each variance of 1, so that rounding cannot move dependent features' coefficients apart.
+const DAMPING: f64 = 1e-4;
+/// The unexplained variance of, say, a rounded copy of a feature. The optimum fits the rounding
+/// with huge coefficients of opposite signs. MLlib stops short of that, as does an unguided fit.
+const NEAR_REPEAT: Range<f64> = 1e-12..1e-6;
+/// The matrix may take one part in this many of a memory limit, so its pass fits beside the rows.
+const LIMIT_SHARE: usize = 128;
+
+/// The Cholesky factor of the scaled features' second moments, with their penalties.
+pub(crate) struct Whitening(Cholesky);
+
+impl Whitening {
+    /// After which iterations one is worth making: once a fit has spent about what it costs, and
+    /// while it may spend as much again. The device plays no part in the choice.
+    pub(crate) fn due(
+        summary: &Summary,
+        max_iter: usize,
+        algebra: &dyn Algebra,
+    ) -> Option<RangeInclusive<usize>> {
+        let Summary { width, kept_rows, ref moments, .. } = *summary;
+        let widest = if summary.has_sparse_rows() { WIDEST_SPARSE } else { WIDEST };
+        let has_squares = |feature| moments.norm_about(feature, 0.0) < f64::MAX.sqrt() / 2.0;
+        let is_possible = (2..=widest).contains(&width)
+            && 8 * width * width * LIMIT_SHARE <= algebra.smallest_limit()
+            && (0..width).all(has_squares);
+        let cost_in_passes = || 4 + width / 32 + 8 * width * width / kept_rows;
+        is_possible.then(cost_in_passes).map(|cost| cost..=max_iter.saturating_sub(cost))
+    }
+
+    /// `curvature` is the one that scaled the features. `None` if rounding spoilt the matrix, or if
+    /// a feature nearly repeats others.
+    pub(crate) fn of(
+        summary: &Summary,
+        features: &[Feature],
+        curvature: f64,
+        passes: &mut dyn Passes,
+    ) -> Result<Option<Self>> {
+        let (width, mut matrix) =
+            (summary.width, Covariance::of(summary, passes)?.scaled(features));
+        for (diagonal, feature) in matrix.iter_mut().step_by(width + 1).zip(features) {
+            *diagonal += feature.l2 / curvature;
+        }
+        let mut least = f64::INFINITY;
+        let damped = Cholesky::of(matrix.clone(), width, |own| {
+            least = least.min(own);
+            Some(own + DAMPING)
+        });
+        // Damping hides how small a small variance is, so those need a second look without it.
+        let undamped = |own| match own {
+            _ if NEAR_REPEAT.contains(&own) => None,
+            // An exact repeat explains nothing of later features, whatever it is divided by.
+            _ if own < NEAR_REPEAT.start => Some(1.0),
+            _ => Some(own),
+        };
+        let is_safe = least > 100.0 * DAMPING || Cholesky::of(matrix, width, undamped).is_some();
+        Ok(damped.filter(|_| is_safe).map(Self))
+    }
+
+    /// Multiplies the coefficients in each of `sets` interleaved sets by the matrix's inverse.
+    pub(crate) fn apply(&self, vector: &mut [f64], sets: usize) {
+        for set in 0..sets {
+            let mut x: Vec<_> =
+                vector[set..].iter().step_by(sets).take(self.0.order).copied().collect();
+            self.0.solve(&mut x);
+            vector[set..].iter_mut().step_by(sets).zip(x).for_each(|(to, from)| *to = from);
+        }
+    }
+}

@@ -1,0 +1,340 @@
+//! Minimises a smooth convex function by L-BFGS, or its sum with an L1 penalty by OWL-QN.
+
+use firesteel_core::pass::dot;
+use firesteel_core::{Result, require};
+
+use crate::linear::whitening::Whitening;
+use crate::optim::curvature::{Curvature, memory_for};
+use crate::optim::line_search;
+use crate::vector::{difference, length};
+
+/// MLlib takes a gradient this small for 0, whatever the tolerance.
+const SMALLEST_GRADIENT: f64 = 1e-8;
+/// MLlib's last step may happen to land well within the tolerance, so a fit aims this far within.
+const AIM: f64 = 0.01;
+/// A fit has stalled once this many iterations together gain only rounding.
+const PATIENCE: usize = 20;
+/// A fit that rounding has stalled has converged if it meets MLlib's default tolerance.
+pub(crate) const USUAL_TOLERANCE: f64 = 1e-6;
+/// Two solvers' paths cross, so either may be ahead after some iterations. To end ahead of MLlib,
+/// the last iteration takes up to this many more steps, while the objective still falls markedly.
+const CLOSING_STEPS: usize = 4;
+/// A fit whose gains shrink to this share in each iteration needs no help.
+const FAST_DECAY: f64 = 0.1;
+/// A step with less than this share of the usual curvature lies in a flat valley.
+const FLAT: f64 = 1e-4;
+/// Steps under this share of the position only finish what earlier ones began.
+const SHORT_STEP: f64 = 1e-3;
+
+/// The smooth part of an objective, and whoever watches it fall.
+pub(crate) trait Function {
+    /// The value and the gradient.
+    fn evaluate(&mut self, position: &[f64]) -> Result<(f64, Vec<f64>)>;
+
+    /// Hears the objective at the start, as iteration 0, and after each iteration.
+    fn report(&mut self, iteration: usize, objective: f64) -> Result<()>;
+
+    /// The least fall from this value that is worth an iteration.
+    fn least_gain(&self, value: f64) -> f64;
+
+    /// If so, one trial finds the lowest point of a line.
+    fn is_quadratic(&self) -> bool;
+
+    /// A better first guess at the Hessian than [`Problem::stiff`], if one is due after this many
+    /// iterations.
+    fn whitening(&mut self, _iterations: usize) -> Result<Option<Whitening>> {
+        Ok(None)
+    }
+}
+
+pub(crate) struct Problem<'a> {
+    pub(crate) function: &'a mut dyn Function,
+    /// Each variable's L1 penalty.
+    pub(crate) l1: &'a [f64],
+    /// What each part of the gradient is multiplied by before its norm meets the tolerance.
+    pub(crate) units: &'a [f64],
+    /// Empty, or a vector v for each of `sets` interleaved sets of variables, within which the
+    /// Hessian is roughly a multiple of I + v vᵀ. Knowing that saves learning it from the steps.
+    pub(crate) stiff: &'a [f64],
+    /// About that multiple.
+    pub(crate) curvature: f64,
+    pub(crate) sets: usize,
+    pub(crate) max_iterations: usize,
+    pub(crate) tolerance: f64,
+    /// Whether there is a penalty. Without one, a flat valley may lead to huge coefficients.
+    pub(crate) is_penalised: bool,
+}
+
+pub(crate) struct Iterate {
+    pub(crate) position: Vec<f64>,
+    /// With the L1 penalty.
+    pub(crate) value: f64,
+    /// Without it.
+    pub(crate) gradient: Vec<f64>,
+}
+
+/// Where a solver stopped.
+pub(crate) struct Outcome {
+    pub(crate) position: Vec<f64>,
+    /// The objective at the start and after each iteration.
+    pub(crate) history: Vec<f64>,
+    pub(crate) converged: bool,
+}
+
+/// How far the optimum seems to be. A small gradient alone says little in a flat valley.
+#[derive(Clone, Copy)]
+struct Remaining {
+    /// The norm of the gradient in standardized coefficients, which MLlib tests.
+    gradient: f64,
+    /// The objective, or 1 if that is less: a large one must not excuse a large gradient.
+    size: f64,
+    /// The norm that counts as 0.
+    least_gradient: f64,
+    /// What the quasi-Newton step would gain.
+    gain: f64,
+    /// The length of that step, or 0 if it would gain nothing.
+    distance: f64,
+}
+
+impl Remaining {
+    fn has_small_gradient(self, tolerance: f64) -> bool {
+        self.gradient <= (tolerance * self.size).max(self.least_gradient)
+    }
+
+    fn is_within(self, tolerance: f64) -> bool {
+        self.has_small_gradient(tolerance) && self.distance <= tolerance
+    }
+}
+
+/// About how many numbers a solver holds: two for each step that it remembers, and the rest in its
+/// iterates, its scales and its summary.
+pub(crate) fn numbers_for(variables: usize) -> usize {
+    (2 * memory_for(variables) + 32) * variables
+}
+
+impl Problem<'_> {
+    pub(crate) fn visit(&mut self, position: Vec<f64>) -> Result<Iterate> {
+        let (smooth, gradient) = self.function.evaluate(&position)?;
+        let penalty: f64 = position.iter().zip(self.l1).map(|(x, l1)| x.abs() * l1).sum();
+        Ok(Iterate { position, value: smooth + penalty, gradient })
+    }
+
+    /// Starts from `initial` if there is one, and else from `usual`.
+    pub(crate) fn minimise(
+        &mut self,
+        usual: Vec<f64>,
+        initial: Option<Vec<f64>>,
+    ) -> Result<Outcome> {
+        let (start, other) = match initial {
+            Some(initial) => (initial, Some(usual).filter(|_| self.max_iterations > 0)),
+            None => (usual, None),
+        };
+        let mut current = self.visit(start)?;
+        require!(
+            current.value.is_finite(),
+            "the objective starts at {}: regParam or the initial model is too large",
+            current.value
+        );
+        let mut history = Vec::new();
+        self.record(&mut history, current.value)?;
+        if let Some(usual) = other {
+            current = self.better_start(current, usual)?;
+        }
+        let converged = self.iterate(&mut current, &mut history)?;
+        if current.value < history[history.len() - 1] {
+            self.record(&mut history, current.value)?;
+        }
+        Ok(Outcome { position: current.position, history, converged })
+    }
+
+    fn record(&mut self, history: &mut Vec<f64>, value: f64) -> Result<()> {
+        // A step that only its slopes could judge may seem to rise by a last bit.
+        let objective = history.last().map_or(value, |last| last.min(value));
+        self.function.report(history.len(), objective)?;
+        history.push(objective);
+        Ok(())
+    }
+
+    /// Far from the optimum a loss is nearly linear, and steps learn nothing of its curvature. So
+    /// a start that is worse than the usual one only suggests a direction from that.
+    fn better_start(&mut self, initial: Iterate, usual: Vec<f64>) -> Result<Iterate> {
+        let usual = self.visit(usual)?;
+        if initial.value <= usual.value {
+            return Ok(initial);
+        }
+        let mut direction = difference(&initial.position, &usual.position);
+        let (steepest, size) = (self.steepest(&usual), length(&direction));
+        direction.iter_mut().for_each(|part| *part /= size);
+        self.hold_at_zero(&usual, &steepest, &mut direction);
+        Ok(self.search(&usual, &steepest, &direction, 1.0)?.unwrap_or(usual))
+    }
+
+    /// Returns whether the fit converged. It leaves the last permitted iteration unrecorded.
+    fn iterate(&mut self, current: &mut Iterate, history: &mut Vec<f64>) -> Result<bool> {
+        let (mut curvature, mut whitening) = (Curvature::default(), None);
+        let (tolerance, stalled_tolerance) = (self.tolerance, self.tolerance.max(USUAL_TOLERANCE));
+        // What was known before a failed step, which a fresh start would flatter.
+        let mut before_failure = None;
+        let (mut would_mllib_stop, mut closing_steps, mut flattest) = (false, 0, 1.0f64);
+        loop {
+            let is_slow = matches!(history[..], [.., a, b, c] if b - c > FAST_DECAY * (a - b));
+            if is_slow && whitening.is_none() {
+                whitening = self.function.whitening(history.len() - 1)?;
+            }
+            let steepest = self.steepest(current);
+            let direction = self.direction(current, &steepest, &curvature, whitening.as_ref());
+            let remaining = before_failure
+                .unwrap_or_else(|| self.remaining(current, &steepest, &direction, flattest));
+            let is_falling = remaining.gain > USUAL_TOLERANCE * remaining.size;
+            let is_over = closing_steps > if is_falling { CLOSING_STEPS } else { 0 };
+            if remaining.is_within(AIM * tolerance) || is_over || self.max_iterations == 0 {
+                return Ok(remaining.is_within(tolerance));
+            }
+            let earlier = history.len().checked_sub(PATIENCE + 1).map(|index| history[index]);
+            let last = history[history.len() - 1];
+            if earlier.is_some_and(|it| it - last <= self.function.least_gain(last)) {
+                return Ok(remaining.is_within(stalled_tolerance));
+            }
+
+            let is_guess = curvature.is_empty() && !self.function.is_quadratic();
+            let step = if is_guess { self.first_step(&steepest, &direction) } else { 1.0 };
+            let Some(next) = self.search(current, &steepest, &direction, step)? else {
+                if curvature.is_empty() {
+                    return Ok(remaining.is_within(stalled_tolerance));
+                }
+                (curvature, before_failure) = (Curvature::default(), Some(remaining));
+                continue;
+            };
+            would_mllib_stop |= remaining.has_small_gradient(tolerance);
+            let moved = difference(&next.position, &current.position);
+            let (change, far) = (difference(&next.gradient, &current.gradient), length(&moved));
+            let bend = dot(&moved, &change) / (far * far) / self.curvature;
+            // Such a valley fits the rounding in a near copy of a feature, or separates the classes
+            // further. Only a tighter tolerance than usual asks for that.
+            let is_wandering = would_mllib_stop
+                && bend < FLAT
+                && far > SHORT_STEP * length(&current.position).max(1.0);
+            if is_wandering && !self.is_penalised && tolerance >= USUAL_TOLERANCE {
+                return Ok(false);
+            }
+            flattest = if bend > 0.0 { flattest.min(bend) } else { flattest };
+            curvature.learn(moved, change, self.l1);
+            if history.len() < self.max_iterations {
+                self.record(history, next.value)?;
+            } else {
+                closing_steps += 1;
+            }
+            (*current, before_failure) = (next, None);
+        }
+    }
+
+    /// The shortest subgradient of the whole objective.
+    fn steepest(&self, at: &Iterate) -> Vec<f64> {
+        let part = |((&x, &slope), &l1): ((&f64, &f64), &f64)| {
+            if x == 0.0 {
+                (slope.abs() - l1).max(0.0).copysign(slope)
+            } else {
+                slope + l1.copysign(x)
+            }
+        };
+        at.position.iter().zip(&at.gradient).zip(self.l1).map(part).collect()
+    }
+
+    /// `flattest` is the least share of the usual curvature that a step has met.
+    fn remaining(
+        &self,
+        at: &Iterate,
+        steepest: &[f64],
+        direction: &[f64],
+        flattest: f64,
+    ) -> Remaining {
+        let squares: f64 =
+            steepest.iter().zip(self.units).map(|(x, unit)| (x * unit).powi(2)).sum();
+        let (mut gain, mut distance) = (-dot(steepest, direction) / 2.0, length(direction));
+        // One flat valley suggests others, and all of the gradient may lie along one of those.
+        if flattest < FLAT {
+            distance = distance.max(length(steepest) / flattest / self.curvature);
+            gain = gain.max(distance * length(steepest) / 2.0);
+            distance /= length(&at.position).max(1.0);
+        }
+        let is_worthless = gain <= self.function.least_gain(at.value);
+        Remaining {
+            gradient: squares.sqrt(),
+            size: at.value.min(1.0),
+            least_gradient: SMALLEST_GRADIENT * (4.0 * self.curvature).min(1.0),
+            gain,
+            distance: if is_worthless { 0.0 } else { distance },
+        }
+    }
+
+    /// The quasi-Newton step.
+    fn direction(
+        &self,
+        from: &Iterate,
+        steepest: &[f64],
+        curvature: &Curvature,
+        whitening: Option<&Whitening>,
+    ) -> Vec<f64> {
+        let mut stiff = self.stiff.to_vec();
+        for (index, part) in stiff.iter_mut().enumerate() {
+            if self.l1[index] > 0.0 && from.position[index] == 0.0 && steepest[index] == 0.0 {
+                *part = 0.0;
+            }
+        }
+        let mut direction = curvature.descent(steepest, &|vector| match whitening {
+            Some(whitening) => whitening.apply(vector, self.sets),
+            None => soften(vector, &stiff, self.sets),
+        });
+        if curvature.is_empty() {
+            direction.iter_mut().for_each(|part| *part /= self.curvature);
+        }
+        self.hold_at_zero(from, steepest, &mut direction);
+        direction
+    }
+
+    /// A variable leaves 0 only downhill. The others are left alone: holding them to their
+    /// gradient's sign too, as OWL-QN was published, spoils the quasi-Newton step.
+    fn hold_at_zero(&self, from: &Iterate, steepest: &[f64], direction: &mut [f64]) {
+        for (index, part) in direction.iter_mut().enumerate() {
+            if self.l1[index] > 0.0 && from.position[index] == 0.0 && *part * steepest[index] >= 0.0
+            {
+                *part = 0.0;
+            }
+        }
+    }
+
+    /// The share of a guessed step that moves the margins by no more than about 1.
+    fn first_step(&self, steepest: &[f64], direction: &[f64]) -> f64 {
+        (-dot(steepest, direction) / self.curvature).sqrt().recip().min(1.0)
+    }
+
+    fn search(
+        &mut self,
+        from: &Iterate,
+        steepest: &[f64],
+        direction: &[f64],
+        step: f64,
+    ) -> Result<Option<Iterate>> {
+        let slope = dot(direction, steepest);
+        if !(slope < 0.0 && slope.is_finite()) {
+            Ok(None)
+        } else if self.l1.iter().any(|&l1| l1 > 0.0) {
+            line_search::within_orthant(self, from, steepest, direction, step)
+        } else if self.function.is_quadratic() {
+            line_search::exact(self, from, direction, step)
+        } else {
+            line_search::smooth(self, from, direction, step)
+        }
+    }
+}
+
+/// Multiplies each set by the inverse of I + v vᵀ.
+fn soften(vector: &mut [f64], stiff: &[f64], sets: usize) {
+    for set in 0..sets.min(stiff.len()) {
+        let stiff = stiff[set..].iter().step_by(sets);
+        let along: f64 =
+            stiff.clone().zip(vector[set..].iter().step_by(sets)).map(|(v, x)| v * x).sum();
+        let share = along / (1.0 + stiff.clone().map(|v| v * v).sum::<f64>());
+        vector[set..].iter_mut().step_by(sets).zip(stiff).for_each(|(x, v)| *x -= share * v);
+    }
+}
