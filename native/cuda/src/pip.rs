@@ -1,7 +1,7 @@
 //! The names and folders of NVIDIA's packages for pip.
 //!
-//! CUDA 13's share `location-packages/nvidia/cu13/lib`. CUDA 12's have a folder each, such as
-//! `location-packages/nvidia/cublas/lib`, and so has cuDNN for either.
+//! CUDA 13's share `site-packages/nvidia/cu13/lib`. CUDA 12's have a folder each, such as
+//! `site-packages/nvidia/cublas/lib`, and so has cuDNN for either.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -11,7 +11,7 @@ pub(crate) fn package(stem: &str, major: u32) -> String {
     if major >= 13 { stem.into() } else { format!("{stem}-cu{major}") }
 }
 
-/// The `lib` folder of each package, where one of `folders` is `location-packages`, its `nvidia`
+/// The `lib` folder of each package, where one of `folders` is `site-packages`, its `nvidia`
 /// folder, or one package's folder in that.
 pub(crate) fn packages_near(folders: &[PathBuf]) -> Vec<PathBuf> {
     let mut found = Vec::new();
@@ -36,7 +36,7 @@ pub(crate) fn packages_in_environment() -> Vec<PathBuf> {
     for root in ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(variable) {
         let is_python = |it: &PathBuf| name(it).starts_with("python3");
         let pythons = children(&Path::new(&root).join("lib")).into_iter().filter(is_python);
-        folders.extend(pythons.map(|python| python.join("location-packages")));
+        folders.extend(pythons.map(|python| python.join("site-packages")));
     }
     packages_near(&folders)
 }

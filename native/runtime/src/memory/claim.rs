@@ -46,7 +46,7 @@ impl Claim {
         self.grow(context, bytes..=bytes, need, &mut || Ok(()))
     }
 
-    /// Proves the address space, for allocations that cannot fail. OperandGuard it while they are made.
+    /// Proves the address space, for allocations that cannot fail. Hold it while they are made.
     pub(crate) fn promise(&self) -> Result<Promise> {
         Promise::new(self.bytes() + self.tenure.for_steps())
     }

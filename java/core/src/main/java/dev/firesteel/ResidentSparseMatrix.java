@@ -268,7 +268,7 @@ public final class ResidentSparseMatrix implements AutoCloseable {
   }
 
   private Places places() {
-    return new Places(NativeSparse.sites(handle));
+    return new Places(NativeSparse.locations(handle));
   }
 
   /**
