@@ -32,4 +32,4 @@ def add_to_driver() -> None:
 def send_to_executors(dataset: DataFrame) -> None:
     jvm = SparkContext._jvm
     assert jvm is not None
-    jvm.dev.firesteel.internal.spark.ExecutorJar.send(dataset.sparkSession._jsparkSession)
+    jvm.dev.firesteel.internal.spark.agent.ExecutorJar.send(dataset.sparkSession._jsparkSession)

@@ -3,7 +3,7 @@ package dev.firesteel.tests;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import dev.firesteel.internal.spark.Fingerprint;
+import dev.firesteel.internal.spark.dataset.Fingerprint;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.HashSet;

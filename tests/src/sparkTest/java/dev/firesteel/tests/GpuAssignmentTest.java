@@ -3,7 +3,7 @@ package dev.firesteel.tests;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
-import dev.firesteel.internal.spark.GpuAssignment;
+import dev.firesteel.internal.spark.dataset.GpuAssignment;
 import org.junit.jupiter.api.Test;
 
 class GpuAssignmentTest {

@@ -7,7 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.jni.NativeContext;
-import dev.firesteel.internal.spark.FitContexts;
+import dev.firesteel.internal.spark.dataset.FitContexts;
 import dev.firesteel.spark.LogisticRegression;
 import java.lang.management.ManagementFactory;
 import java.time.Duration;

@@ -1,6 +1,6 @@
 package dev.firesteel.spark;
 
-import dev.firesteel.internal.spark.KMeansFit;
+import dev.firesteel.internal.spark.fits.KMeansFit;
 import org.apache.spark.ml.clustering.KMeansModel;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.MLReader;

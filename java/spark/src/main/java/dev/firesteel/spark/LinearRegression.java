@@ -1,6 +1,6 @@
 package dev.firesteel.spark;
 
-import dev.firesteel.internal.spark.LinearFit;
+import dev.firesteel.internal.spark.fits.LinearFit;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.ml.util.MLReader;

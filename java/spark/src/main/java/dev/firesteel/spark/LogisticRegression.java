@@ -1,6 +1,6 @@
 package dev.firesteel.spark;
 
-import dev.firesteel.internal.spark.LogisticFit;
+import dev.firesteel.internal.spark.fits.LogisticFit;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.linalg.Matrix;
 import org.apache.spark.ml.linalg.Vector;

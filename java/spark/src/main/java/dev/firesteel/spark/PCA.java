@@ -1,6 +1,6 @@
 package dev.firesteel.spark;
 
-import dev.firesteel.internal.spark.PcaFit;
+import dev.firesteel.internal.spark.fits.PcaFit;
 import org.apache.spark.ml.feature.PCAModel;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.MLReader;

@@ -8,11 +8,11 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** Reaches the parts of Spark's classes that cannot be linked against. */
-final class Internals {
+public final class Internals {
   private Internals() {}
 
   /** Returns null on a Spark that lacks the method. */
-  static Method method(Class<?> owner, String name, Class<?>... parameters) {
+  public static Method method(Class<?> owner, String name, Class<?>... parameters) {
     try {
       Method method = owner.getDeclaredMethod(name, parameters);
       method.setAccessible(true);
@@ -22,7 +22,7 @@ final class Internals {
     }
   }
 
-  static Object call(Method method, Object receiver, Object... arguments) {
+  public static Object call(Method method, Object receiver, Object... arguments) {
     try {
       return method.invoke(receiver, arguments);
     } catch (InvocationTargetException | IllegalAccessException e) {
@@ -34,8 +34,8 @@ final class Internals {
     }
   }
 
-  /** Those of each instance, inherited ones included. */
-  static List<Field> fields(Class<?> type) {
+  /** The instance fields of a class, inherited ones included. */
+  public static List<Field> fields(Class<?> type) {
     List<Field> fields = new ArrayList<>();
     for (Class<?> owner = type; owner != null; owner = owner.getSuperclass()) {
       fields.addAll(List.of(owner.getDeclaredFields()));
@@ -45,7 +45,7 @@ final class Internals {
   }
 
   /** Sets every field of this name. There may be none. */
-  static void set(Object instance, String name, Object value) {
+  public static void set(Object instance, String name, Object value) {
     for (Field field : fields(instance.getClass())) {
       if (field.getName().equals(name)) {
         try {
@@ -59,7 +59,7 @@ final class Internals {
   }
 
   /** Makes an instance, and runs none of its constructors. */
-  static <T> T blank(Class<T> type) {
+  public static <T> T blank(Class<T> type) {
     return new org.objenesis.ObjenesisStd(false).newInstance(type);
   }
 }

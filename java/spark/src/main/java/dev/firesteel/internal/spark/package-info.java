@@ -1,2 +1,2 @@
-/** Resident rows across a Spark cluster. Not public: anything here may change in any release. */
+/** What the Spark estimators are built on. Not public: anything here may change in any release. */
 package dev.firesteel.internal.spark;

@@ -1,2 +1,0 @@
-/** The Java agent. Not public: anything here may change in any release. */
-package dev.firesteel.internal.agent;

@@ -1,0 +1,35 @@
+package dev.firesteel.internal.spark.agent;
+
+import java.net.URISyntaxException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.Set;
+import java.util.WeakHashMap;
+import java.util.stream.Stream;
+import org.apache.spark.SparkContext;
+import org.apache.spark.sql.SparkSession;
+
+/** Sends this jar to the executors, for the ways in that give it only to the driver. */
+public final class ExecutorJar {
+  private static final Set<SparkSession> SERVED = Collections.newSetFromMap(new WeakHashMap<>());
+
+  private ExecutorJar() {}
+
+  public static synchronized void send(SparkSession session) throws URISyntaxException {
+    SparkContext spark = session.sparkContext();
+    if (spark.isLocal() || SERVED.contains(session)) {
+      return;
+    }
+    Path jar =
+        Path.of(ExecutorJar.class.getProtectionDomain().getCodeSource().getLocation().toURI());
+    boolean isSubmitted =
+        Stream.of("spark.jars", "spark.yarn.dist.jars")
+            .flatMap(key -> Stream.of(spark.conf().get(key, "").split(",")))
+            .anyMatch(other -> ("/" + other).endsWith("/" + jar.getFileName()));
+    if (!isSubmitted && Files.isRegularFile(jar)) {
+      spark.addJar(jar.toUri().toString());
+    }
+    SERVED.add(session);
+  }
+}

@@ -1,0 +1,70 @@
+package dev.firesteel.internal.spark.agent;
+
+import org.apache.xbean.asm9.ClassReader;
+import org.apache.xbean.asm9.ClassVisitor;
+import org.apache.xbean.asm9.ClassWriter;
+import org.apache.xbean.asm9.Label;
+import org.apache.xbean.asm9.MethodVisitor;
+import org.apache.xbean.asm9.Opcodes;
+
+/**
+ * Makes a method begin by offering its fit to {@code StockFits}, and go on if that returns null. It
+ * uses the copy of ASM that comes with Spark.
+ */
+final class Patch extends ClassVisitor {
+  private static final String OBJECT = "java/lang/Object";
+
+  private final String method;
+  private final String model;
+  private boolean isApplied;
+
+  private Patch(ClassWriter writer, String method, String model) {
+    super(Opcodes.ASM9, writer);
+    this.method = method;
+    this.model = model;
+  }
+
+  static byte[] apply(byte[] code, String method, String model) {
+    ClassReader reader = new ClassReader(code);
+    ClassWriter writer = new ClassWriter(reader, ClassWriter.COMPUTE_MAXS);
+    Patch patch = new Patch(writer, method, model);
+    reader.accept(patch, 0);
+    if (!patch.isApplied) {
+      throw new IllegalStateException("this Spark has no such method");
+    }
+    return writer.toByteArray();
+  }
+
+  @Override
+  public MethodVisitor visitMethod(
+      int access, String name, String descriptor, String signature, String[] exceptions) {
+    MethodVisitor original = super.visitMethod(access, name, descriptor, signature, exceptions);
+    if (!name.equals(method)
+        || !descriptor.equals("(Lorg/apache/spark/sql/Dataset;)L" + model + ";")) {
+      return original;
+    }
+    isApplied = true;
+    return new MethodVisitor(api, original) {
+      @Override
+      public void visitCode() {
+        super.visitCode();
+        Label declined = new Label();
+        visitVarInsn(Opcodes.ALOAD, 0);
+        visitVarInsn(Opcodes.ALOAD, 1);
+        visitMethodInsn(
+            Opcodes.INVOKESTATIC,
+            "dev/firesteel/internal/spark/agent/StockFits",
+            "fit",
+            "(Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;",
+            false);
+        visitInsn(Opcodes.DUP);
+        visitJumpInsn(Opcodes.IFNULL, declined);
+        visitTypeInsn(Opcodes.CHECKCAST, model);
+        visitInsn(Opcodes.ARETURN);
+        visitLabel(declined);
+        visitFrame(Opcodes.F_SAME1, 0, null, 1, new Object[] {OBJECT});
+        visitInsn(Opcodes.POP);
+      }
+    };
+  }
+}

@@ -1,0 +1,2 @@
+/** The Java agent. Not public: anything here may change in any release. */
+package dev.firesteel.internal.spark.agent;

@@ -1,0 +1,121 @@
+package dev.firesteel.internal.spark.dataset;
+
+import dev.firesteel.internal.SettingNames;
+import dev.firesteel.internal.jni.NativeContext;
+import dev.firesteel.internal.loading.NativeLibrary;
+import java.io.Serializable;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.sql.SparkSession;
+import scala.Tuple2;
+import scala.collection.Iterator;
+
+/** A session's {@code spark.firesteel.*} settings when a fit began. They go with every task. */
+public final class FitSettings implements Serializable {
+  private static final long serialVersionUID = 1;
+  private static final String PREFIX = "spark.firesteel.";
+  private static final Pattern LOCAL_CORES =
+      Pattern.compile("local(?:\\[|-cluster\\[[^,]*,)\\s*(\\d+)");
+
+  private final TreeMap<String, String> settings = new TreeMap<>();
+  private final boolean storesFloats;
+
+  /** Whether the session has left the application's settings as they were. */
+  private final boolean areApplicationWide;
+
+  public FitSettings(SparkSession session) {
+    for (Iterator<Tuple2<String, String>> all = session.conf().getAll().iterator();
+        all.hasNext(); ) {
+      Tuple2<String, String> pair = all.next();
+      if (pair._1().startsWith(PREFIX) && !pair._2().isBlank()) {
+        if (SettingNames.isUnknown(pair._1())) {
+          throw new IllegalArgumentException(SettingNames.complaint(pair._1()));
+        }
+        settings.put(pair._1().substring(PREFIX.length()), pair._2());
+      }
+    }
+    storesFloats = onDriver("storage", "f64", "f32").equals("f32");
+    SparkConf conf = session.sparkContext().conf();
+    areApplicationWide =
+        settings.entrySet().stream()
+            .allMatch(it -> it.getValue().equals(conf.get(PREFIX + it.getKey(), null)));
+  }
+
+  /** Refuses a bad value here on the driver, before any job. */
+  public void check() {
+    NativeLibrary.load();
+    NativeContext.wouldBeCpu(
+        settings.keySet().toArray(String[]::new), settings.values().toArray(String[]::new));
+  }
+
+  /** Whether falling back is forbidden. */
+  public boolean isGpuOnly() {
+    return onDriver("backend", "auto", "gpu", "cpu").equals("gpu");
+  }
+
+  boolean storesFloats() {
+    return storesFloats;
+  }
+
+  /** This JVM's context for rows. */
+  FitContexts.Hold holdContext() {
+    return hold(settings);
+  }
+
+  /** One that needs no GPU, since a driver may have none, but factors large matrices on any. */
+  public FitContexts.Hold holdSolverContext() {
+    Map<String, String> lenient = new TreeMap<>(settings);
+    if (isGpuOnly()) {
+      lenient.put("backend", "auto");
+    }
+    return hold(lenient);
+  }
+
+  /** The cores that Spark gave this executor. One task sums all its partitions, on all of them. */
+  static int executorCores() {
+    SparkConf conf = SparkEnv.get().conf();
+    String master = conf.get("spark.master", "");
+    Matcher local = LOCAL_CORES.matcher(master);
+    int usual =
+        local.lookingAt()
+            ? Integer.parseInt(local.group(1))
+            : master.matches("local|yarn.*|k8s:.*") ? 1 : Integer.MAX_VALUE;
+    return master.matches("local(\\[.*)?") ? usual : conf.getInt("spark.executor.cores", usual);
+  }
+
+  private FitContexts.Hold hold(Map<String, String> chosen) {
+    SparkEnv env = SparkEnv.get();
+    return FitContexts.ALL.hold(chosen, () -> areApplicationWide && !env.isStopped());
+  }
+
+  /** Reads a setting from the usual sources. The first choice is its default. */
+  private String onDriver(String name, String... choices) {
+    String text =
+        Stream.of(
+                settings.get(name),
+                System.getProperty(PREFIX + name),
+                System.getProperty("firesteel." + name),
+                System.getenv("FIRESTEEL_" + name.toUpperCase(Locale.ROOT)))
+            .filter(value -> value != null && !value.isBlank())
+            .findFirst()
+            .orElse(choices[0]);
+    return Stream.of(choices)
+        .filter(text.trim()::equalsIgnoreCase)
+        .findFirst()
+        .orElseThrow(
+            () ->
+                new IllegalArgumentException(
+                    PREFIX
+                        + name
+                        + " is \""
+                        + text
+                        + "\", but must be "
+                        + String.join(" or ", choices)));
+  }
+}

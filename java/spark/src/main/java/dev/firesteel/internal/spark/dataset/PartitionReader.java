@@ -1,0 +1,215 @@
+package dev.firesteel.internal.spark.dataset;
+
+import dev.firesteel.internal.jni.NativeRows;
+import java.util.Arrays;
+import java.util.function.IntToLongFunction;
+import org.apache.spark.TaskContext;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
+import org.apache.spark.sql.catalyst.util.ArrayData;
+import org.apache.spark.unsafe.Platform;
+import scala.collection.Iterator;
+
+/**
+ * Copies a partition's rows to native code through two small arrays, so that the heap never holds a
+ * second copy. A row is its features, its label, and perhaps its weight.
+ */
+final class PartitionReader implements AutoCloseable {
+  /** A batch stays in the core's cache between our copy and the native one. */
+  private static final int BATCH_VALUES = 32 << 10;
+
+  private static final int SPARSE_BATCH_ROWS = 2 << 10;
+
+  // The fields of Spark's VectorUDT.
+  private static final int IS_DENSE = 0;
+  private static final int SIZE = 1;
+  private static final int INDICES = 2;
+  private static final int VALUES = 3;
+
+  private final int partition;
+  private final RowKind kind;
+  private final IntToLongFunction open;
+  private final Fingerprint fingerprint = new Fingerprint();
+  private long handle;
+  private int width;
+  private long keptRows;
+  private Batch dense;
+  private Batch sparse;
+
+  /** {@code open} starts native rows of a width, once the first row has shown it. */
+  PartitionReader(int partition, RowKind kind, IntToLongFunction open) {
+    this.kind = kind;
+    this.partition = partition;
+    this.open = open;
+  }
+
+  /** Returns the unfinished native rows, which this still owns, or 0 if there are none. */
+  long read(Iterator<InternalRow> rows) {
+    try {
+      while (rows.hasNext()) {
+        take(rows.next());
+      }
+      for (Batch batch : new Batch[] {dense, sparse}) {
+        if (batch != null) {
+          batch.flush();
+        }
+      }
+      return handle;
+    } catch (Refusal e) {
+      String numbering =
+          dense != null && sparse != null ? " (dense and sparse rows are numbered apart)" : "";
+      throw new IllegalArgumentException(
+          "in partition " + partition + ", " + e.getMessage() + numbering);
+    }
+  }
+
+  Reading reading() {
+    return new Reading(fingerprint.value(), keptRows);
+  }
+
+  /** Gives the native rows up to the caller. */
+  long release() {
+    long released = handle;
+    handle = 0;
+    return released;
+  }
+
+  @Override
+  public void close() {
+    if (handle != 0) {
+      NativeRows.close(release());
+    }
+  }
+
+  private void take(InternalRow row) {
+    boolean isWeighted = row.numFields() > 2;
+    if (row.isNullAt(0) || row.isNullAt(1) || isWeighted && row.isNullAt(2)) {
+      throw new Refusal(
+          row.isNullAt(0)
+              ? "a row's features are null"
+              : row.isNullAt(1) ? "a label is null" : "a weight is null");
+    }
+    InternalRow vector = row.getStruct(0, 4);
+    ArrayData values = vector.getArray(VALUES);
+    boolean isDense = vector.getByte(IS_DENSE) == 1;
+    checkWidth(isDense ? values.numElements() : vector.getInt(SIZE));
+    if (isDense && dense == null) {
+      dense = new Batch(Math.max(1, BATCH_VALUES / (width + 2)), false);
+    } else if (!isDense && sparse == null) {
+      sparse = new Batch(SPARSE_BATCH_ROWS, true);
+    }
+    (isDense ? dense : sparse)
+        .add(
+            values,
+            isDense ? null : vector.getArray(INDICES),
+            row.getDouble(1),
+            isWeighted ? row.getDouble(2) : 1);
+  }
+
+  private void checkWidth(int features) {
+    if (handle == 0) {
+      width = features;
+      handle = open.applyAsLong(width);
+    } else if (features != width) {
+      throw new Refusal(
+          "rows differ in width: one has " + width + " features and another " + features);
+    }
+  }
+
+  /** Copies doubles or ints into an array from index {@code start}, and fingerprints them. */
+  private void copy(ArrayData from, Object to, long start, int elementBytes) {
+    boolean isDoubles = elementBytes == Double.BYTES;
+    long first = isDoubles ? Platform.DOUBLE_ARRAY_OFFSET : Platform.INT_ARRAY_OFFSET;
+    int count = from.numElements();
+    Object base;
+    long offset;
+    if (from instanceof UnsafeArrayData) {
+      UnsafeArrayData unsafe = (UnsafeArrayData) from;
+      base = unsafe.getBaseObject();
+      offset = unsafe.getBaseOffset() + UnsafeArrayData.calculateHeaderPortionInBytes(count);
+    } else {
+      base = isDoubles ? from.toDoubleArray() : from.toIntArray();
+      offset = first;
+    }
+    long bytes = (long) count * elementBytes;
+    Platform.copyMemory(base, offset, to, first + start * elementBytes, bytes);
+    fingerprint.update(base, offset, bytes);
+  }
+
+  /** Rows of one kind that have not gone to native code yet. */
+  private final class Batch {
+    private final double[] labels;
+    private final double[] weights;
+    private final int[] pointers;
+    private double[] values = new double[0];
+    private int[] columns;
+    private int rows;
+    private int stored;
+    private long flushedRows;
+
+    Batch(int capacity, boolean isSparse) {
+      labels = new double[capacity];
+      weights = new double[capacity];
+      pointers = isSparse ? new int[capacity + 1] : null;
+    }
+
+    void add(ArrayData rowValues, ArrayData rowColumns, double label, double weight) {
+      int count = rowValues.numElements();
+      if (rows == labels.length || count > values.length - stored) {
+        flush();
+      }
+      if (count > values.length || values.length == 0) {
+        values = new double[Math.max(count, BATCH_VALUES)];
+        columns = pointers == null ? null : new int[values.length];
+      }
+      copy(rowValues, values, stored, Double.BYTES);
+      if (pointers != null) {
+        if (rowColumns.numElements() != count) {
+          throw new Refusal(
+              "a sparse vector has "
+                  + count
+                  + " values, but "
+                  + rowColumns.numElements()
+                  + " indices");
+        }
+        copy(rowColumns, columns, stored, Integer.BYTES);
+        pointers[rows + 1] = stored + count;
+      }
+      // The solver never sees such a row, but the summary must assign it.
+      if (weight == 0
+          && kind == RowKind.DIRECTIONS
+          && Arrays.stream(values, stored, stored + count).allMatch(value -> value == 0)) {
+        throw new Refusal("a row of weight 0 is all zeros, so it has no cosine distance");
+      }
+      fingerprint.endRow(width, label, weight);
+      labels[rows] = kind.labels == NativeRows.NUMBERS ? keptRows : label;
+      keptRows += weight > 0 ? 1 : 0;
+      weights[rows++] = weight;
+      stored += count;
+    }
+
+    void flush() {
+      TaskContext.get().killTaskIfInterrupted();
+      if (rows == 0) {
+        return;
+      }
+      try {
+        NativeRows.add(handle, values, pointers, columns, labels, weights, rows, flushedRows);
+      } catch (IllegalArgumentException e) {
+        throw new Refusal(e.getMessage());
+      }
+      flushedRows += rows;
+      rows = 0;
+      stored = 0;
+    }
+  }
+
+  /** Bad input that we found, as opposed to an exception from the user's own query. */
+  private static final class Refusal extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    Refusal(String message) {
+      super(message);
+    }
+  }
+}

@@ -1,0 +1,161 @@
+package dev.firesteel.internal.spark.dataset;
+
+import dev.firesteel.internal.jni.NativeRows;
+import java.io.Serializable;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.TreeMap;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.spark.TaskContext;
+import org.apache.spark.broadcast.Broadcast;
+import org.apache.spark.sql.catalyst.InternalRow;
+import scala.collection.Iterator;
+
+/** What an executor does in one pass: it summarises partitions, or answers a question. */
+final class PassTask implements Serializable {
+  private static final long serialVersionUID = 1;
+
+  /** About how many sums, of as many partitions as that takes, are on the heap at once. */
+  private static final int MOST_SUMS = 8 << 20;
+
+  private final Broadcast<String> lease;
+  private final FitSettings settings;
+  private final RowKind kind;
+  private final Question question;
+  private final TreeMap<String, int[]> holdings;
+  private final BitSet recomputed;
+
+  /** Supplies a question on the executor. */
+  interface Question extends Supplier<double[]>, Serializable {}
+
+  /** A partition, with Spark's rows for it. They are computed only if they are read. */
+  static final class Source {
+    private final int partition;
+    private final Iterator<InternalRow> rows;
+
+    Source(int partition, Iterator<InternalRow> rows) {
+      this.partition = partition;
+      this.rows = rows;
+    }
+  }
+
+  /**
+   * Describes a pass.
+   *
+   * @param question null to summarise
+   * @param holdings the resident partitions of each executor
+   * @param recomputed the partitions not to try keeping
+   */
+  PassTask(
+      Broadcast<String> lease,
+      FitSettings settings,
+      RowKind kind,
+      Question question,
+      TreeMap<String, int[]> holdings,
+      BitSet recomputed) {
+    this.lease = lease;
+    this.settings = settings;
+    this.kind = kind;
+    this.question = question;
+    this.holdings = holdings;
+    this.recomputed = recomputed;
+  }
+
+  /** Does a {@link Source}, or the holding with this index. */
+  Stream<PartialResult> run(Object work) {
+    PartitionCache cache = PartitionCache.of(lease);
+    // What has been read again elsewhere is no longer needed here.
+    holdings.forEach(
+        (location, held) -> {
+          if (!location.equals(cache.location())) {
+            Arrays.stream(held).forEach(cache::drop);
+          }
+        });
+    if (work instanceof Source) {
+      return Stream.of(read((Source) work, cache));
+    }
+    int[] held = holdings.values().toArray(int[][]::new)[(Integer) work];
+    int[] lost = Arrays.stream(held).filter(partition -> cache.get(partition) == 0).toArray();
+    if (lost.length > 0) {
+      return Arrays.stream(lost)
+          .mapToObj(
+              partition ->
+                  new PartialResult(
+                      partition, null, new PartitionStatus(PartitionStatus.State.UNREAD)));
+    }
+    int step = Math.max(1, MOST_SUMS / (1 + NativeRows.sums(question.get())));
+    return Stream.iterate(0, from -> from < held.length, from -> from + step)
+        .flatMap(
+            from -> ask(Arrays.copyOfRange(held, from, Math.min(from + step, held.length)), cache));
+  }
+
+  private Stream<PartialResult> ask(int[] partitions, PartitionCache cache) {
+    TaskContext.get().killTaskIfInterrupted();
+    long[] rows = Arrays.stream(partitions).mapToLong(cache::get).toArray();
+    double[][] answers = NativeRows.ask(rows, question.get(), FitSettings.executorCores(), true);
+    return IntStream.range(0, rows.length)
+        .mapToObj(at -> new PartialResult(partitions[at], answers[at], null));
+  }
+
+  private PartialResult read(Source source, PartitionCache cache) {
+    int partition = source.partition;
+    long resident = cache.get(partition);
+    if (question != null && resident != 0) {
+      return resident(partition, resident, null, cache);
+    }
+    double[] passing = recomputed.get(partition) ? question.get() : null;
+    try (PartitionReader reader =
+        new PartitionReader(partition, kind, width -> open(cache, partition, width, passing))) {
+      PartialResult partial = finish(partition, reader.read(source.rows), reader, cache);
+      partial.readings.put(partition, reader.reading());
+      return partial;
+    }
+  }
+
+  private PartialResult finish(
+      int partition, long rows, PartitionReader reader, PartitionCache cache) {
+    if (rows == 0) {
+      return new PartialResult(
+          partition, PartialResult.NOTHING, new PartitionStatus(PartitionStatus.State.EMPTY));
+    }
+    if (recomputed.get(partition)) {
+      return new PartialResult(partition, NativeRows.finishAnswer(rows), null);
+    }
+    double[] summary = NativeRows.finish(rows);
+    if (NativeRows.residence(rows).length == 0) {
+      return new PartialResult(
+          partition,
+          question == null ? summary : null,
+          new PartitionStatus(PartitionStatus.State.RECOMPUTED));
+    }
+    return resident(partition, cache.keep(partition, reader.release()), summary, cache);
+  }
+
+  private PartialResult resident(int partition, long rows, double[] summary, PartitionCache cache) {
+    double[] values =
+        question == null ? summary : NativeRows.ask(new long[] {rows}, question.get(), 1);
+    long[] where = NativeRows.residence(rows);
+    if (where.length == 0) {
+      throw new IllegalStateException("the fit has ended");
+    }
+    return new PartialResult(
+        partition,
+        values,
+        new PartitionStatus(PartitionStatus.State.RESIDENT, cache.location(), where));
+  }
+
+  private long open(PartitionCache cache, int partition, int width, double[] passing) {
+    int ordinal = GpuAssignment.ordinalFor(TaskContext.get(), partition);
+    return NativeRows.open(
+        cache.context(settings),
+        width,
+        settings.storesFloats(),
+        1,
+        ordinal,
+        partition,
+        kind.labels,
+        passing);
+  }
+}

@@ -1,0 +1,157 @@
+package dev.firesteel.internal.spark.fits;
+
+import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.ml.LogisticProblem;
+import dev.firesteel.internal.ml.LogisticProblem.Solution;
+import dev.firesteel.internal.spark.Internals;
+import dev.firesteel.internal.spark.dataset.DistributedRows;
+import dev.firesteel.internal.spark.dataset.RowKind;
+import java.lang.reflect.Method;
+import org.apache.spark.ml.classification.LogisticRegression;
+import org.apache.spark.ml.classification.LogisticRegressionModel;
+import org.apache.spark.ml.linalg.DenseMatrix;
+import org.apache.spark.ml.linalg.Matrix;
+import org.apache.spark.ml.linalg.Vector;
+import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.ml.util.DatasetUtils$;
+import org.apache.spark.ml.util.MetadataUtils;
+import org.apache.spark.sql.Dataset;
+import scala.Option;
+
+/** Logistic regression. */
+public final class LogisticFit
+    extends RegressionFit<LogisticRegression, Solution, LogisticRegressionModel> {
+  /**
+   * Stock's own last step, which attaches the summary. It is private, but has kept its form while
+   * the summaries' constructors changed.
+   */
+  private static final Method CREATE_MODEL =
+      Internals.method(
+          LogisticRegression.class,
+          "createModel",
+          Dataset.class,
+          int.class,
+          Matrix.class,
+          Vector.class,
+          double[].class);
+
+  private static final Method INITIAL_MODEL =
+      Internals.method(LogisticRegression.class, "optInitialModel");
+
+  private LogisticProblem problem;
+  private boolean hasWeight;
+
+  public LogisticFit(LogisticRegression params, Dataset<?> dataset) {
+    super("LogisticRegression", params, dataset);
+  }
+
+  @Override
+  String obstacle() {
+    if (params.usingBoundConstrainedOptimization()) {
+      return "bounds are set";
+    }
+    return CREATE_MODEL == null || INITIAL_MODEL == null ? UNKNOWN_SPARK : null;
+  }
+
+  @Override
+  LogisticRegression stockEstimator() {
+    return new LogisticRegression(params.uid());
+  }
+
+  @Override
+  RowKind kind() {
+    return RowKind.CLASSES;
+  }
+
+  @Override
+  LogisticProblem pose(double[] summary, DistributedRows rows) {
+    hasWeight = NativeRows.keptCount(summary) > 0;
+    Option<Object> stated = statedClasses();
+    problem =
+        new LogisticProblem(
+            summary,
+            regression(),
+            params.getFamily(),
+            stated.isDefined() ? (Integer) stated.get() : 0);
+    if (params.isDefined(params.thresholds())) {
+      int length = params.getOrDefault(params.thresholds()).length;
+      if (length != problem.classes) {
+        throw new IllegalArgumentException(
+            "thresholds has length " + length + ", but there are " + problem.classes + " classes");
+      }
+    }
+    Option<?> initialModel = (Option<?>) Internals.call(INITIAL_MODEL, params);
+    if (initialModel.isDefined()) {
+      startFrom((LogisticRegressionModel) initialModel.get());
+    }
+    return problem;
+  }
+
+  private Option<Object> statedClasses() {
+    return MetadataUtils.getNumClasses(dataset.schema().apply(params.getLabelCol()));
+  }
+
+  /**
+   * Stock takes a whole label beyond our limit, and a model of so many classes could fill the heap.
+   * So unless a parameter would stop it first, it only checks the labels.
+   */
+  @Override
+  void provokeStock() {
+    boolean areLabelsRefused = hasWeight && problem == null;
+    if (areLabelsRefused
+        && statedClasses().isEmpty()
+        && !params.isDefined(params.thresholds())
+        && !params.getFamily().equalsIgnoreCase("binomial")) {
+      dataset
+          .select(
+              DatasetUtils$.MODULE$.checkClassificationLabels(params.getLabelCol(), Option.empty()))
+          .rdd()
+          .count();
+    } else {
+      super.provokeStock();
+    }
+  }
+
+  /** As in stock, a model that does not suit is ignored. */
+  private void startFrom(LogisticRegressionModel model) {
+    Matrix coefficients = model.coefficientMatrix();
+    if (coefficients.numRows() == problem.sets
+        && coefficients.numCols() == problem.features
+        && model.getFitIntercept() == params.getFitIntercept()) {
+      problem.startFrom(coefficients.transpose().toArray(), model.interceptVector().toArray());
+    } else {
+      log.warn(
+          "{} ignores its initial model, which lacks this fit's {} x {} coefficients or its"
+              + " fitIntercept",
+          params.uid(),
+          problem.sets,
+          problem.features);
+    }
+  }
+
+  @Override
+  boolean hasConverged(Solution solution) {
+    return solution.converged;
+  }
+
+  @Override
+  int iterations(Solution solution) {
+    return solution.history.length - 1;
+  }
+
+  @Override
+  LogisticRegressionModel model(double[] summary, Solution solution) {
+    Matrix coefficients =
+        new DenseMatrix(problem.sets, problem.features, solution.coefficients, true).compressed();
+    Vector intercepts = Vectors.dense(solution.intercepts).compressed();
+    return (LogisticRegressionModel)
+        Internals.call(
+            CREATE_MODEL,
+            params,
+            dataset,
+            problem.classes,
+            coefficients,
+            intercepts,
+            solution.history);
+  }
+}
