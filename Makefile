@@ -34,9 +34,10 @@ NVRTCS := $(addprefix .tools/nvrtc-,12.0.76 12.4.127 13.0.88)
 AARCH64 := .tools/aarch64
 QEMU := $(abspath $(AARCH64))/usr/bin/qemu-aarch64-static -L $(abspath $(AARCH64))
 # Those that start no other JVM, which qemu cannot follow.
-AARCH64_TESTS := Arguments ArrayLevelOne Convolution Elementwise Gemm KMeansTrainer LinearTrainer \
-  LogisticCases LogisticModel LogisticSums LogisticTrainer MatrixTransfer PcaTrainer \
-  PoolingAndDense RandomFill Solver SparseMatrix StoredModels Vector
+AARCH64_TESTS := $(addprefix blas.,Arguments ArrayLevelOne Gemm Vector) \
+  $(addprefix matrix.,Elementwise MatrixTransfer RandomFill Solver SparseMatrix) \
+  $(addprefix ml.,KMeansTrainer LinearTrainer LogisticCases LogisticModel LogisticSums) \
+  $(addprefix ml.,LogisticTrainer PcaTrainer StoredModels) $(addprefix nn.,Convolution PoolingAndDense)
 # qemu does floating point in software, so each of these takes minutes.
 SLOW_RUST_TESTS := large_product a_kept_b auto_falls_back_only
 SLOW_JUNIT_TESTS := .*(largeShapes|aLargeMatrix|aBatchWithMoreWindows).*
@@ -74,11 +75,11 @@ test-mllib: jar
 
 fuzz:
 	$(GRADLE) :tests:standaloneJar
-	$(JAVA) -Dfiresteel.fuzz.calls=$(CALLS) -Dfiresteel.fuzz.seed=$(SEED) $(JUNIT) -c dev.firesteel.tests.FuzzTest
+	$(JAVA) -Dfiresteel.fuzz.calls=$(CALLS) -Dfiresteel.fuzz.seed=$(SEED) $(JUNIT) -c dev.firesteel.tests.robustness.FuzzTest
 
 soak:
 	$(GRADLE) :tests:standaloneJar
-	$(JAVA) -Dfiresteel.soak.seconds=$(SOAK_SECONDS) $(JUNIT) -c dev.firesteel.tests.SoakTest
+	$(JAVA) -Dfiresteel.soak.seconds=$(SOAK_SECONDS) $(JUNIT) -c dev.firesteel.tests.robustness.SoakTest
 
 bench: bench-jar
 	$(GRADLE) :bench:sparkHome

@@ -1,9 +1,11 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.assertContains;
+import static dev.firesteel.tests.support.Checks.assertContains;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 
+import dev.firesteel.tests.support.ChildJvm;
+import dev.firesteel.tests.support.Resources;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;

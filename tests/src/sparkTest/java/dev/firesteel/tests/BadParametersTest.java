@@ -7,6 +7,7 @@ import dev.firesteel.spark.KMeans;
 import dev.firesteel.spark.LinearRegression;
 import dev.firesteel.spark.LogisticRegression;
 import dev.firesteel.spark.PCA;
+import dev.firesteel.tests.ml.Table;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.util.Arrays;

@@ -1,7 +1,7 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.assertContains;
 import static dev.firesteel.tests.Sparks.coefficients;
+import static dev.firesteel.tests.support.Checks.assertContains;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
@@ -12,6 +12,8 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.jni.NativeContext;
 import dev.firesteel.spark.LogisticRegression;
+import dev.firesteel.tests.ml.Table;
+import dev.firesteel.tests.support.NeedsGpu;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;

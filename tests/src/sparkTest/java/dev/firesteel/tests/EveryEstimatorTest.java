@@ -9,6 +9,8 @@ import dev.firesteel.spark.KMeans;
 import dev.firesteel.spark.LinearRegression;
 import dev.firesteel.spark.LogisticRegression;
 import dev.firesteel.spark.PCA;
+import dev.firesteel.tests.ml.Table;
+import dev.firesteel.tests.support.Checks;
 import java.lang.reflect.Method;
 import java.nio.file.Path;
 import java.util.Arrays;

@@ -1,7 +1,7 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.assertContains;
 import static dev.firesteel.tests.Sparks.coefficients;
+import static dev.firesteel.tests.support.Checks.assertContains;
 import static org.apache.spark.sql.functions.col;
 import static org.apache.spark.sql.functions.udf;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
@@ -12,6 +12,7 @@ import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.spark.LogisticRegression;
 import dev.firesteel.spark.PCA;
+import dev.firesteel.tests.ml.Table;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;

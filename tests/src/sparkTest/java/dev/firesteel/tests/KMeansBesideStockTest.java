@@ -1,11 +1,12 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.assertClose;
+import static dev.firesteel.tests.support.Checks.assertClose;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
 
 import dev.firesteel.spark.KMeans;
+import dev.firesteel.tests.ml.Table;
 import java.util.Arrays;
 import java.util.List;
 import org.apache.spark.ml.clustering.KMeansModel;

@@ -1,7 +1,7 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.assertClose;
-import static dev.firesteel.tests.Checks.assertContains;
+import static dev.firesteel.tests.support.Checks.assertClose;
+import static dev.firesteel.tests.support.Checks.assertContains;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
@@ -9,6 +9,8 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.spark.LinearRegression;
+import dev.firesteel.tests.ml.Case;
+import dev.firesteel.tests.ml.Table;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -1,6 +1,6 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.resident;
+import static dev.firesteel.tests.support.Checks.resident;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import dev.firesteel.ComputeContext;

@@ -1,7 +1,7 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.assertContains;
 import static dev.firesteel.tests.Sparks.coefficients;
+import static dev.firesteel.tests.support.Checks.assertContains;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
@@ -9,6 +9,8 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.spark.LogisticRegression;
+import dev.firesteel.tests.ml.LogisticCase;
+import dev.firesteel.tests.ml.Table;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -50,7 +52,7 @@ class LogisticBesideStockTest extends LocalSession {
   }
 
   @ParameterizedTest
-  @MethodSource("dev.firesteel.tests.LogisticCase#unbounded")
+  @MethodSource("dev.firesteel.tests.ml.LogisticCase#unbounded")
   @OnOneSpark
   void reachesTheOptimum(LogisticCase problem) {
     LogisticRegressionModel model =

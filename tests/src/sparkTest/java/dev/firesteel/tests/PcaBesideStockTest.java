@@ -1,10 +1,13 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.assertClose;
+import static dev.firesteel.tests.support.Checks.assertClose;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
 
 import dev.firesteel.spark.PCA;
+import dev.firesteel.tests.ml.Case;
+import dev.firesteel.tests.ml.Naive;
+import dev.firesteel.tests.ml.Table;
 import java.io.IOException;
 import org.apache.spark.ml.feature.PCAModel;
 import org.apache.spark.sql.Dataset;

@@ -1,6 +1,6 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.assertContains;
+import static dev.firesteel.tests.support.Checks.assertContains;
 import static org.apache.spark.sql.functions.col;
 import static org.apache.spark.sql.functions.lit;
 import static org.junit.jupiter.api.Assertions.assertAll;

@@ -1,6 +1,6 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.assertContains;
+import static dev.firesteel.tests.support.Checks.assertContains;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -9,6 +9,7 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.jni.NativeContext;
 import dev.firesteel.internal.spark.dataset.FitContexts;
 import dev.firesteel.spark.LogisticRegression;
+import dev.firesteel.tests.ml.Table;
 import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.Map;

@@ -3,6 +3,10 @@ package dev.firesteel.tests;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.firesteel.ComputeContext;
+import dev.firesteel.tests.ml.Table;
+import dev.firesteel.tests.support.Checks;
+import dev.firesteel.tests.support.Printed;
+import dev.firesteel.tests.support.Resources;
 import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.spark.LinearRegression;
 import dev.firesteel.spark.LogisticRegression;
+import dev.firesteel.tests.ml.Table;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.ml.Estimator;

@@ -1,11 +1,15 @@
 package dev.firesteel.tests;
 
-import static dev.firesteel.tests.Checks.assertContains;
+import static dev.firesteel.tests.support.Checks.assertContains;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.firesteel.spark.LogisticRegression;
+import dev.firesteel.tests.ml.Table;
+import dev.firesteel.tests.support.ChildJvm;
+import dev.firesteel.tests.support.Printed;
+import dev.firesteel.tests.support.Resources;
 import java.io.IOException;
 import java.net.URL;
 import java.net.URLClassLoader;

@@ -1,0 +1,119 @@
+package dev.firesteel.tests.ml;
+
+import static dev.firesteel.tests.support.Checks.assertContains;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import dev.firesteel.ComputeContext;
+import dev.firesteel.ml.KMeansModel;
+import dev.firesteel.ml.KMeansTrainer;
+import dev.firesteel.ml.LinearModel;
+import dev.firesteel.ml.LinearTrainer;
+import dev.firesteel.ml.LogisticModel;
+import dev.firesteel.ml.LogisticTrainer;
+import dev.firesteel.ml.PcaModel;
+import dev.firesteel.ml.PcaTrainer;
+import dev.firesteel.ml.TrainingSet;
+import dev.firesteel.tests.support.Resources;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InvalidObjectException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
+import java.nio.charset.StandardCharsets;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Serialized models: those of this release, and files that earlier ones wrote. */
+class StoredModelsTest {
+  @Test
+  void everyModelComesBackWhole() throws IOException, ClassNotFoundException {
+    try (TrainingSet set = Table.load("iris.csv", true).toSet(ComputeContext.shared(), false)) {
+      LogisticModel logistic = new LogisticTrainer().withRegParam(0.1).fit(set);
+      assertArrayEquals(logistic.objectiveHistory(), copy(logistic).objectiveHistory());
+      LinearModel linear = new LinearTrainer().withSolver("l-bfgs").fit(set);
+      assertArrayEquals(linear.objectiveHistory(), copy(linear).objectiveHistory());
+      KMeansModel clusters = new KMeansTrainer().withDistanceMeasure("cosine").fit(set);
+      assertEquals(clusters.trainingCost(), copy(clusters).trainingCost());
+      assertTrue(
+          copy(logistic).converged() && copy(linear).converged() && copy(clusters).converged());
+      assertEquals(3, copy(new PcaTrainer().withK(3).fit(set)).numComponents());
+    }
+  }
+
+  @Test
+  void format1Opens() throws IOException, ClassNotFoundException {
+    assertEquals(
+        LogisticModel.of(new double[] {1, -2, 3, -4, 5, -6}, 0.5, 0, -0.5),
+        read(stored("logistic")));
+
+    // These were fitted to the rows (0, 1), (2, 1), (10, 1) and (12, 1), labelled 2 x + 1.
+    assertArrayEquals(
+        new double[] {7},
+        ((LinearModel) read(stored("linear"))).predict(new double[] {3, 9}),
+        1e-12);
+    PcaModel pca = (PcaModel) read(stored("pca"));
+    assertArrayEquals(new double[] {1, 0}, pca.components());
+    assertArrayEquals(new double[] {1}, pca.explainedVariance());
+    assertArrayEquals(new double[] {6, 1}, pca.means());
+    KMeansModel clusters = (KMeansModel) read(stored("kmeans"));
+    assertEquals(KMeansModel.of(new double[] {1, 1, 11, 1}, 2, "euclidean"), clusters);
+    assertEquals(4, clusters.trainingCost());
+    assertEquals(2, clusters.numIter());
+    assertFalse(clusters.converged());
+  }
+
+  @Test
+  void format2Opens() throws IOException, ClassNotFoundException {
+    // These were fitted to the same rows. The classifier's labels were 0, 1, 0 and 1.
+    LinearModel linear = (LinearModel) read(Resources.bytes("data/linear_model_2.ser"));
+    assertArrayEquals(new double[] {7}, linear.predict(new double[] {3, 9}), 1e-12);
+    KMeansModel clusters = (KMeansModel) read(Resources.bytes("data/kmeans_model_2.ser"));
+    assertEquals(KMeansModel.of(new double[] {1, 1, 11, 1}, 2, "euclidean"), clusters);
+    LogisticModel logistic = (LogisticModel) read(Resources.bytes("data/logistic_model_2.ser"));
+    assertArrayEquals(new double[] {0.5, 0.5}, logistic.probabilities(new double[] {6, 1}), 1e-8);
+    assertTrue(linear.converged() && clusters.converged() && logistic.converged());
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"logistic", "linear", "pca", "kmeans"})
+  void aLaterFormatIsRefused(String model) {
+    byte[] bytes = stored(model);
+    // Values follow the description of the class, by their fields' names: cost and features come
+    // before the format.
+    int values =
+        new String(bytes, StandardCharsets.ISO_8859_1)
+                .indexOf("xp" + (model.equals("kmeans") ? "@" : "\0"))
+            + 2;
+    bytes[values + (model.equals("kmeans") ? 12 : 0) + 3] = 3;
+    assertContains(
+        assertThrows(InvalidObjectException.class, () -> read(bytes)).getMessage(), "format 3");
+  }
+
+  private static byte[] stored(String model) {
+    return Resources.bytes("data/" + model + "_model_1.ser");
+  }
+
+  @SuppressWarnings("unchecked")
+  private static <M> M copy(M model) throws IOException, ClassNotFoundException {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try (ObjectOutputStream out = new ObjectOutputStream(bytes)) {
+      out.writeObject(model);
+    }
+    M copy = (M) read(bytes.toByteArray());
+    assertEquals(model, copy);
+    assertEquals(model.hashCode(), copy.hashCode());
+    return copy;
+  }
+
+  private static Object read(byte[] bytes) throws IOException, ClassNotFoundException {
+    try (ObjectInputStream in = new ObjectInputStream(new ByteArrayInputStream(bytes))) {
+      return in.readObject();
+    }
+  }
+}

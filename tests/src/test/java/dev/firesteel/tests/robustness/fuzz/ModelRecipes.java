@@ -1,0 +1,134 @@
+package dev.firesteel.tests.robustness.fuzz;
+
+import static dev.firesteel.tests.robustness.fuzz.Recipes.ANY;
+import static dev.firesteel.tests.robustness.fuzz.Recipes.of;
+
+import dev.firesteel.ResidentMatrix;
+import dev.firesteel.ml.KMeansModel;
+import dev.firesteel.ml.LinearModel;
+import dev.firesteel.ml.LogisticModel;
+import dev.firesteel.ml.PcaModel;
+import dev.firesteel.nn.Convolution;
+import dev.firesteel.nn.Dense;
+import dev.firesteel.nn.Pooling;
+import java.util.List;
+import java.util.function.BiFunction;
+import java.util.function.ToIntFunction;
+
+/** Calls on training sets, trainers, models and layers. */
+final class ModelRecipes {
+  private static final List<String> MEASURES = List.of("euclidean", "cosine");
+
+  private ModelRecipes() {}
+
+  static void addTo(Recipes all) {
+    addTraining(all);
+    addScoring(all, LogisticModel.class, "predict|probabilities", LogisticModel::numFeatures);
+    addScoring(all, LinearModel.class, "predict", LinearModel::numFeatures);
+    addScoring(all, KMeansModel.class, "predict", KMeansModel::numFeatures);
+    addScoring(all, PcaModel.class, "transform", PcaModel::numFeatures);
+    addConvolution(all);
+    addOtherLayers(all);
+  }
+
+  private static void addTraining(Recipes all) {
+    all.add("TrainingSet.Builder", "add", d -> of(ANY, d.values(d.m * d.features), labels(d)));
+    all.add(
+        "TrainingSet.Builder", "addSparse", d -> of(ANY, d.sparseRows(d.m, d.features), labels(d)));
+    addChoice(all, "LogisticTrainer", "withFamily", List.of("auto", "binomial", "multinomial"));
+    addChoice(all, "LinearTrainer", "withSolver", List.of("auto", "normal", "l-bfgs"));
+    addChoice(all, "KMeansTrainer", "withInitMode", List.of("k-means||", "random"));
+    addChoice(all, "KMeansTrainer", "withDistanceMeasure", MEASURES);
+    all.add("KMeansTrainer", "withInitialCenters", d -> of(ANY, d.values(24)));
+    all.add("KMeansModel", "of", d -> of(d.values(3 * d.features), d.features, d.oneOf(MEASURES)));
+    all.add("LogisticModel", "of", d -> of(d.values(d.k * d.features), d.values(d.k)));
+  }
+
+  private static void addChoice(Recipes all, String owner, String method, List<String> choices) {
+    all.add(owner, method, d -> of(ANY, d.oneOf(choices)));
+  }
+
+  /** Labels and weights. */
+  private static List<Object> labels(Draw d) {
+    return of(d.wholeNumbers(d.m, 0, 2), d.wholeNumbers(d.m, 0, 3));
+  }
+
+  private static <T> void addScoring(
+      Recipes all, Class<T> type, String methods, ToIntFunction<T> features) {
+    for (String method : methods.split("\\|")) {
+      add(all, type, method, (d, model) -> of(d.values(d.m * features.applyAsInt(model))));
+      add(
+          all,
+          type,
+          method + "(int[]",
+          (d, model) -> d.sparseRows(d.m, features.applyAsInt(model)));
+    }
+  }
+
+  private static void addConvolution(Recipes all) {
+    Class<Convolution> type = Convolution.class;
+    all.add("Convolution", "new", d -> of(ANY, 4, ANY, d.between(1, 2)));
+    add(
+        all,
+        type,
+        "forward|im2col",
+        (d, it) -> of(images(d, it), filter(d, it), d.matrix(1, it.output().channels())));
+    add(all, type, "backwardData", (d, it) -> of(filter(d, it), batch(d, it.output().size())));
+    add(all, type, "backwardFilter", (d, it) -> of(images(d, it), batch(d, it.output().size())));
+    add(all, type, "backwardBias", (d, it) -> of(batch(d, it.output().size())));
+    add(
+        all,
+        type,
+        "col2im",
+        (d, it) ->
+            of(
+                d.matrix(
+                    (long) (d.m % 4) * it.groups() * it.filterSize(),
+                    (long) it.output().height() * it.output().width())));
+  }
+
+  private static void addOtherLayers(Recipes all) {
+    add(
+        all,
+        Pooling.class,
+        "forward|backward",
+        (d, it) -> of(batch(d, it.input().size()), batch(d, it.output().size())));
+    Class<Dense> type = Dense.class;
+    add(
+        all,
+        type,
+        "forward",
+        (d, it) -> of(batch(d, it.inputs()), weights(d, it), d.matrix(it.outputs(), 1)));
+    add(all, type, "backwardData", (d, it) -> of(weights(d, it), batch(d, it.outputs())));
+    add(all, type, "backwardWeights", (d, it) -> of(batch(d, it.inputs()), batch(d, it.outputs())));
+    add(all, type, "backwardBias", (d, it) -> of(batch(d, it.outputs())));
+  }
+
+  private static ResidentMatrix batch(Draw d, int size) {
+    return d.matrix(d.m % 4, size);
+  }
+
+  private static ResidentMatrix images(Draw d, Convolution layer) {
+    return batch(d, layer.input().size());
+  }
+
+  private static ResidentMatrix filter(Draw d, Convolution layer) {
+    return d.matrix(layer.output().channels(), layer.filterSize());
+  }
+
+  private static ResidentMatrix weights(Draw d, Dense layer) {
+    return d.matrix(layer.inputs(), layer.outputs());
+  }
+
+  /** For arguments that depend on the receiver. */
+  private static <T> void add(
+      Recipes all, Class<T> type, String methods, BiFunction<Draw, T, List<Object>> arguments) {
+    all.add(
+        type.getSimpleName(),
+        methods,
+        d -> {
+          T receiver = d.make(type);
+          return of(receiver, arguments.apply(d, receiver));
+        });
+  }
+}
