@@ -13,11 +13,11 @@ use crate::pip;
 
 /// Where to look for libraries, in order.
 pub(crate) struct Search {
-    places: Vec<Allocation>,
+    places: Vec<Place>,
 }
 
 #[derive(Clone)]
-enum Allocation {
+enum Place {
     /// Wherever `dlopen` looks: `LD_LIBRARY_PATH`, then the system's cache.
     LoaderPath,
     Folder(PathBuf),
@@ -41,26 +41,24 @@ impl Search {
         let inside = ["lib64".into(), "lib".into(), format!("targets/{target}-linux/lib")];
         let installed = roots.iter().flat_map(|root| inside.iter().map(|folder| root.join(folder)));
 
-        let mut places: Vec<_> = named.iter().cloned().map(Allocation::Folder).collect();
+        let mut places: Vec<_> = named.iter().cloned().map(Place::Folder).collect();
         let near_named = pip::packages_near(named);
-        places.extend(near_named.iter().cloned().map(Allocation::Package));
-        places.push(Allocation::LoaderPath);
-        places.extend(installed.filter(|folder| folder.is_dir()).map(Allocation::Folder));
+        places.extend(near_named.iter().cloned().map(Place::Package));
+        places.push(Place::LoaderPath);
+        places.extend(installed.filter(|folder| folder.is_dir()).map(Place::Folder));
         let others = pip::packages_in_environment().into_iter();
-        places
-            .extend(others.filter(|folder| !near_named.contains(folder)).map(Allocation::Package));
+        places.extend(others.filter(|folder| !near_named.contains(folder)).map(Place::Package));
         Self { places }
     }
 
     /// The places for the libraries that go with a loaded cuBLAS. Its folder comes right after
     /// those that the user named, and pip's packages for another CUDA are left out.
     pub(crate) fn beside(&self, cublas: &str) -> Self {
-        let folder = Path::new(cublas).parent().map(|folder| Allocation::Folder(folder.into()));
+        let folder = Path::new(cublas).parent().map(|folder| Place::Folder(folder.into()));
         let major = cublas.rsplit('.').next().unwrap_or_default();
         let mut places = self.places.clone();
-        places.retain(|place| !matches!(place, Allocation::Package(it) if !pip::is_for(it, major)));
-        let named =
-            places.iter().take_while(|place| matches!(place, Allocation::Folder(_))).count();
+        places.retain(|place| !matches!(place, Place::Package(it) if !pip::is_for(it, major)));
+        let named = places.iter().take_while(|place| matches!(place, Place::Folder(_))).count();
         places.splice(named..named, folder);
         Self { places }
     }
@@ -77,14 +75,12 @@ impl Search {
         let mut broken = String::new();
         for (place, file) in self.places.iter().flat_map(|p| files.iter().map(move |f| (p, f))) {
             let path = match place {
-                Allocation::LoaderPath => PathBuf::from(file),
-                Allocation::Folder(folder) | Allocation::Package(folder)
-                    if folder.join(file).exists() =>
-                {
+                Place::LoaderPath => PathBuf::from(file),
+                Place::Folder(folder) | Place::Package(folder) if folder.join(file).exists() => {
                     companion.inspect(|companion| open_companion(folder, companion, file));
                     folder.join(file)
                 }
-                Allocation::Folder(_) | Allocation::Package(_) => continue,
+                Place::Folder(_) | Place::Package(_) => continue,
             };
             match open(&path) {
                 Ok(library) => return Ok(library),
@@ -93,10 +89,8 @@ impl Search {
             }
         }
         let places = self.places.iter().map(|place| match place {
-            Allocation::LoaderPath => "the loader's path".to_owned(),
-            Allocation::Folder(folder) | Allocation::Package(folder) => {
-                folder.display().to_string()
-            }
+            Place::LoaderPath => "the loader's path".to_owned(),
+            Place::Folder(folder) | Place::Package(folder) => folder.display().to_string(),
         });
         let places = places.collect::<Vec<_>>().join(", ");
         Err(format!("no usable {} in {places}{broken}", files.join(" or ")))
