@@ -3,6 +3,7 @@
 import re
 import socket
 import subprocess
+import zipfile
 from collections import Counter
 
 import pyspark
@@ -11,7 +12,8 @@ from conftest import PROGRAMS, SPARK_HOME
 
 import firesteel
 
-EACH_ONCE = {"LogisticRegression": 1, "LinearRegression": 1, "KMeans": 1, "PCA": 1}
+SERVICES = zipfile.Path(firesteel.jar_path(), "META-INF/services/org.apache.spark.ml.Estimator")
+EACH_ONCE = Counter(name.rpartition(".")[2] for name in SERVICES.read_text().split())
 AGENT = f"-javaagent:{firesteel.jar_path()}"
 HUBER = "to stock Spark, because the loss is huber"
 
@@ -20,16 +22,24 @@ def fits_in(output):
     return Counter(re.findall(r"INFO (\w+): Firesteel \w+ fitted", output))
 
 
+def test_the_package_has_a_class_for_each_estimator_of_the_jar():
+    classes = {name: kind for name, kind in vars(firesteel).items() if isinstance(kind, type)}
+    assert set(classes) == set(EACH_ONCE) >= {"KMeans", "PCA"}
+    for name, kind in classes.items():
+        stock = kind.__bases__[1]
+        assert stock.__name__ == name and stock.__module__.startswith("pyspark.ml.")
+
+
 def test_the_package_brings_its_jar_to_the_driver_and_the_executors(submit):
     output = submit("ours.py", master="local-cluster[1,2,700]")
     # Two folds of two settings, and the best.
-    assert fits_in(output) == Counter(EACH_ONCE) + Counter(KMeans=1, PCA=5, LinearRegression=5)
+    assert fits_in(output) == EACH_ONCE + Counter(KMeans=1, PCA=5, LinearRegression=5)
 
 
 def test_the_agent_accelerates_a_pyspark_program(submit):
     output = submit("stock.py", java_options=AGENT)
     assert fits_in(output) == EACH_ONCE
-    assert output.count("Firesteel's agent replaced") == 4
+    assert output.count("Firesteel's agent replaced") == len(EACH_ONCE)
     assert HUBER in output
 
 

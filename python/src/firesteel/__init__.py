@@ -4,7 +4,6 @@ They take PySpark's own parameters and return its own models. The package adds i
 running session by itself.
 """
 
-from firesteel._estimators import PCA, KMeans, LinearRegression, LogisticRegression
-from firesteel._jar import jar_path
-
-__all__ = ["PCA", "KMeans", "LinearRegression", "LogisticRegression", "jar_path"]
+# build_hook.py writes this module, with a class for each of the jar's estimators.
+from firesteel._estimators import *  # noqa: F403
+from firesteel._jar import jar_path as jar_path

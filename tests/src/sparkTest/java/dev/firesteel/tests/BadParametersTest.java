@@ -4,8 +4,6 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.spark.KMeans;
-import dev.firesteel.spark.LinearRegression;
-import dev.firesteel.spark.LogisticRegression;
 import dev.firesteel.spark.PCA;
 import dev.firesteel.tests.ml.Table;
 import java.lang.reflect.InvocationTargetException;
@@ -18,7 +16,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** Extreme settings of the estimators, which the fuzzer cannot reach without Spark. */
 class BadParametersTest extends LocalSession {
@@ -32,8 +30,7 @@ class BadParametersTest extends LocalSession {
           String.class, Arrays.asList(null, "", "AUTO"));
 
   @ParameterizedTest
-  @ValueSource(
-      classes = {LogisticRegression.class, LinearRegression.class, KMeans.class, PCA.class})
+  @MethodSource("dev.firesteel.tests.EstimatorTableTest#estimatorsInTheJar")
   void everySetterTakesAndRefusesWhatStocksDoes(Class<?> ours) throws ReflectiveOperationException {
     int refusals = 0;
     for (Method setter : ours.getSuperclass().getMethods()) {

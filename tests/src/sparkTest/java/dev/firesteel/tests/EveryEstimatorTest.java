@@ -8,7 +8,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import dev.firesteel.spark.KMeans;
 import dev.firesteel.spark.LinearRegression;
 import dev.firesteel.spark.LogisticRegression;
-import dev.firesteel.spark.PCA;
 import dev.firesteel.tests.ml.Table;
 import dev.firesteel.tests.support.Checks;
 import java.lang.reflect.Method;
@@ -23,13 +22,13 @@ import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What the other estimators promise as logistic regression does. */
 class EveryEstimatorTest extends LocalSession {
   @ParameterizedTest
-  @ValueSource(
-      classes = {LogisticRegression.class, LinearRegression.class, KMeans.class, PCA.class})
+  @MethodSource("dev.firesteel.tests.EstimatorTableTest#estimatorsInTheJar")
   void everySetterOfThisSparkReturnsOurClass(Class<?> ours) throws NoSuchMethodException {
     int setters = 0;
     for (Method method : ours.getSuperclass().getMethods()) {
@@ -45,8 +44,7 @@ class EveryEstimatorTest extends LocalSession {
   }
 
   @ParameterizedTest
-  @ValueSource(
-      classes = {LogisticRegression.class, LinearRegression.class, KMeans.class, PCA.class})
+  @MethodSource("dev.firesteel.tests.EstimatorTableTest#estimatorsInTheJar")
   void theDefaultsAreStocks(Class<?> ours) throws ReflectiveOperationException {
     assertEquals(
         ((Estimator<?>) ours.getSuperclass().getConstructor(String.class).newInstance("same"))

@@ -1,7 +1,7 @@
 package dev.firesteel.spark;
 
+import dev.firesteel.internal.spark.EstimatorTable;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.apache.spark.sql.connect.plugin.MLBackendPlugin;
 
 /**
@@ -14,9 +14,7 @@ public final class ConnectPlugin implements MLBackendPlugin {
 
   @Override
   public Optional<String> transform(String className) {
-    return Stream.of(LogisticRegression.class, LinearRegression.class, KMeans.class, PCA.class)
-        .filter(ours -> ours.getSuperclass().getName().equals(className))
-        .map(Class::getName)
-        .findAny();
+    return Optional.ofNullable(EstimatorTable.forStockClass(className))
+        .map(entry -> entry.firesteelClass);
   }
 }

@@ -1,8 +1,10 @@
 package dev.firesteel.internal.spark.agent;
 
+import dev.firesteel.internal.spark.EstimatorTable;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
 import java.security.ProtectionDomain;
+import java.util.HashMap;
 import java.util.Map;
 
 /**
@@ -10,17 +12,16 @@ import java.util.Map;
  * touches none of Spark's classes before that.
  */
 public final class Agent implements ClassFileTransformer {
-  /** The method in which each estimator trains. */
-  private static final Map<String, String> METHODS =
-      Map.of(
-          "org/apache/spark/ml/classification/LogisticRegression", "train",
-          "org/apache/spark/ml/regression/LinearRegression", "train",
-          "org/apache/spark/ml/clustering/KMeans", "fit",
-          "org/apache/spark/ml/feature/PCA", "fit");
-
   private static boolean isInstalled;
 
-  private Agent() {}
+  /** Keyed by the JVM's names for stock's classes. It is filled before any class is transformed. */
+  private final Map<String, EstimatorTable.Entry> entries = new HashMap<>();
+
+  private Agent() {
+    for (EstimatorTable.Entry entry : EstimatorTable.ENTRIES) {
+      entries.put(entry.stockClass.replace('.', '/'), entry);
+    }
+  }
 
   public static void premain(String options, Instrumentation instrumentation) {
     if (!isInstalled) {
@@ -32,16 +33,16 @@ public final class Agent implements ClassFileTransformer {
   @Override
   public byte[] transform(
       ClassLoader loader, String name, Class<?> redefined, ProtectionDomain domain, byte[] code) {
-    String method = name == null ? null : METHODS.get(name);
-    if (method == null) {
+    EstimatorTable.Entry entry = entries.get(name);
+    if (entry == null) {
       return null;
     }
-    String target = name.replace('/', '.') + "." + method;
+    String target = entry.stockClass + "." + entry.trainingMethod;
     try {
       if (loader != Agent.class.getClassLoader()) {
         throw new IllegalStateException("Spark is not on the JVM's own class path");
       }
-      byte[] patched = Patch.apply(code, method, name + "Model");
+      byte[] patched = Patch.apply(code, entry.trainingMethod, name + "Model");
       say("replaced " + target);
       return patched;
     } catch (RuntimeException | LinkageError e) {

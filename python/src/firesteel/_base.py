@@ -1,10 +1,9 @@
-"""Subclasses of PySpark's estimators, whose Java objects are Firesteel's."""
+"""What makes a subclass of a PySpark estimator use Firesteel's Java object."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pyspark.ml import classification, clustering, feature, regression
 from pyspark.ml.util import MLReadable, MLReader
 from pyspark.ml.wrapper import JavaParams, JavaWrapper
 from pyspark.sql import DataFrame, SparkSession
@@ -15,11 +14,19 @@ from firesteel import _jar
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-_E = TypeVar("_E", bound="_Firesteel")
+_E = TypeVar("_E", bound="FiresteelEstimator")
+
+# Stock's class for each estimator's name. Defining a subclass adds its entry.
+_STOCK: dict[str, Any] = {}
 
 
-class _Firesteel(JavaParams, MLReadable[Any]):
+class FiresteelEstimator(JavaParams, MLReadable[Any]):
     """Goes before a stock estimator among a class's bases."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if FiresteelEstimator in cls.__bases__:
+            _STOCK[cls.__name__] = cls.__bases__[1]
 
     @staticmethod
     def _new_java_obj(java_class: str, *args: object) -> object:
@@ -66,24 +73,3 @@ class _Reader(MLReader[_E]):
         ours._paramMap.clear()
         stock._copyValues(ours)
         return ours
-
-
-class LogisticRegression(_Firesteel, classification.LogisticRegression):  # type: ignore[misc]
-    """`pyspark.ml.classification.LogisticRegression`, trained by Firesteel."""
-
-
-class LinearRegression(_Firesteel, regression.LinearRegression):  # type: ignore[misc]
-    """`pyspark.ml.regression.LinearRegression`, trained by Firesteel."""
-
-
-class KMeans(_Firesteel, clustering.KMeans):  # type: ignore[misc]
-    """`pyspark.ml.clustering.KMeans`, trained by Firesteel."""
-
-
-class PCA(_Firesteel, feature.PCA):  # type: ignore[misc]
-    """`pyspark.ml.feature.PCA`, trained by Firesteel."""
-
-
-_STOCK: dict[str, Any] = {
-    ours.__name__: ours.__bases__[1] for ours in (LogisticRegression, LinearRegression, KMeans, PCA)
-}
