@@ -24,8 +24,10 @@ MAVEN_REPOSITORY ?=
 find_jdk = $(firstword $(wildcard /usr/lib/jvm/*-$1-*/bin/javac) .tools/jdk-$1/lib/jvm/bin/javac)
 JDKS ?= $(patsubst %/bin/javac,%,$(foreach version,11 17 25,$(call find_jdk,$(version))))
 
-# In the jar's profile, so that nothing is compiled twice.
-RUST_TESTS := cargo test --locked --release
+# Tests use Cargo's quick profile, and jars in build/quick. Everything else uses the release profile.
+QUICK_CARGO := --locked --profile quick
+QUICK_GRADLE := $(GRADLE) -Pquick
+RUST_TESTS := cargo test $(QUICK_CARGO)
 JUNIT := -jar build/firesteel-tests.jar execute
 VENV := .tools/venv
 PYSPARK := .tools/pyspark
@@ -46,7 +48,11 @@ GLIBC := 2.17
 PUBLISH := $(GRADLE) :release:publishToMavenLocal $(if $(MAVEN_REPOSITORY),'-Dmaven.repo.local=$(MAVEN_REPOSITORY)')
 C_SOURCES := $(wildcard native/cuda/kernels/*.cu* java/bench/src/main/c/*.c tests/src/test/c/*.c)
 
+# Cargo warns about the flags of `make --jobs`, whose pipes it is not given.
+unexport MAKEFLAGS MFLAGS
+
 .PHONY: jar install demo api test test-jar test-mllib fuzz soak bench bench-jar format clean
+.PHONY: quick-build test-spark test-other-sparks test-junit test-rust lint-java lint-rust
 .PHONY: dist install-dist test-aarch64 test-install test-tools test-python kernels charts lint-scripts
 
 jar:
@@ -61,17 +67,38 @@ api:
 demo: jar
 	$(JAVA) -Xmx2g -cp build/firesteel.jar examples/Demo.java
 
-test:
-	cargo fmt --check
-	cargo clippy --locked --release --all-targets -- --deny warnings
+# With --jobs these run side by side, so the longest come first.
+test: test-spark test-junit test-other-sparks test-rust lint-java lint-rust
+
+# Builds all that the suites share, so that none of them writes what another reads.
+quick-build:
+	$(RUST_TESTS) --no-run
+	$(QUICK_GRADLE) :tests:standaloneJar :tests:sparkSuiteJar
+
+test-spark: quick-build
+	$(QUICK_GRADLE) :tests:sparkTest
+
+test-other-sparks: quick-build
+	$(QUICK_GRADLE) :tests:otherSparksTest
+
+test-junit: quick-build
+	$(QUICK_GRADLE) :tests:test
+
+test-rust: quick-build
 	$(RUST_TESTS)
-	$(GRADLE) check
+
+lint-java: quick-build
+	$(QUICK_GRADLE) check -x :tests:test -x :tests:sparkTest -x :tests:otherSparksTest
+
+lint-rust:
+	cargo fmt --check
+	cargo clippy $(QUICK_CARGO) --all-targets -- --deny warnings
 
 test-jar:
 	$(GRADLE) :tests:standaloneJar :tests:sparkSuiteJar
 
-test-mllib: jar
-	$(GRADLE) :tests:mllibTest "-Psuite=$(SUITE)" "-Ptest=$(TEST)"
+test-mllib: quick-build
+	$(QUICK_GRADLE) :tests:mllibTest "-Psuite=$(SUITE)" "-Ptest=$(TEST)"
 
 fuzz:
 	$(GRADLE) :tests:standaloneJar
@@ -127,13 +154,13 @@ lint-scripts: $(VENV)/installed
 	$(CHARTS) docs/performance.md build/charts
 	diff --recursive --brief build/charts docs/charts || { echo 'Run: make charts'; false; }
 
-test-python: jar $(VENV)/installed $(PYSPARK)/installed
-	FIRESTEEL_JAR=$(abspath build/firesteel.jar) $(PYSPARK)/bin/pip install --quiet --force-reinstall ./python
+test-python: quick-build $(VENV)/installed $(PYSPARK)/installed
+	FIRESTEEL_JAR=$(abspath build/quick/firesteel.jar) $(PYSPARK)/bin/pip install --quiet --force-reinstall ./python
 	cd python && $(abspath $(VENV))/bin/mypy --python-executable $(abspath $(PYSPARK))/bin/python
 	$(PYSPARK)/bin/pytest -p no:cacheprovider python/tests
 
 # Tests what is committed: it clones HEAD.
-test-install: jar test-tools
+test-install: quick-build test-tools
 	JDKS='$(JDKS)' $(PYSPARK)/bin/pytest -p no:cacheprovider tests/install
 
 test-tools: $(PYSPARK)/installed $(JDKS)

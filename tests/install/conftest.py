@@ -18,9 +18,14 @@ def clone(tmp_path_factory):
 
 
 def lend_compiled_rust(clone):
-    """Cargo goes by files' times, so it compiles only what differs from the checkout."""
-    built = CHECKOUT / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
-    shutil.copytree(built, clone / "target" / "release")
+    """Has the clone build in Cargo's quick profile, and lends it the checkout's build.
+
+    Cargo goes by files' times, so it compiles only what differs from the checkout.
+    """
+    with (clone / "build.gradle").open("a") as script:
+        script.write("ext.cargoProfile = 'quick'\n")
+    built = CHECKOUT / os.environ.get("CARGO_TARGET_DIR", "target") / "quick"
+    shutil.copytree(built, clone / "target" / "quick", ignore=shutil.ignore_patterns("incremental"))
     for file in (clone / "native").rglob("*"):
         twin = CHECKOUT / file.relative_to(clone)
         if file.is_file() and twin.is_file() and file.read_bytes() == twin.read_bytes():

@@ -41,6 +41,11 @@ def test_no_crate_needs_a_newer_rust_than_the_manual_asks_for():
     assert "Rust {}.{} or newer".format(*max(needs)) in MANUAL
 
 
+def test_the_readmes_demo(clone):
+    output = run("make demo", clone, CARGO_TARGET_DIR="target")
+    assert "Checked the product against Java." in output
+
+
 def test_the_pom_has_a_licence_and_no_dependencies(jar):
     pom = ElementTree.parse(jar.with_suffix(".pom"))
     assert pom.findtext("{*}licenses/{*}license/{*}name") == "Apache-2.0"

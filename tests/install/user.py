@@ -8,8 +8,6 @@ from pathlib import Path
 HERE = Path(__file__).parent
 CHECKOUT = HERE.parents[1]
 MANUAL = (CHECKOUT / "docs" / "install.md").read_text()
-# The flags of a surrounding `make --jobs` would make rustc and cargo print warnings.
-OUTSIDE_MAKE = {"MAKEFLAGS": "", "MFLAGS": ""}
 MAIN_JOB_PRINTS = (
     "gemm [19.0, 22.0, 43.0, 50.0]\ngram [10.0, 14.0, 14.0, 20.0]\nprobability 0.750\n"
 )
@@ -33,7 +31,7 @@ def run(command, folder, **variables):
     done = subprocess.run(
         ["bash", "-ec", command] if isinstance(command, str) else command,
         cwd=folder,
-        env=os.environ | OUTSIDE_MAKE | {name: str(value) for name, value in variables.items()},
+        env=os.environ | {name: str(value) for name, value in variables.items()},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
