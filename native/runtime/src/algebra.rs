@@ -8,10 +8,8 @@ use firesteel_ml::{Algebra, Passes, Room};
 
 use crate::matrix::threads_home;
 use crate::memory::{Claim, Tenure};
-use crate::{Backend, Context, Location, Matrix, Settings};
+use crate::{Backend, Context, Matrix, Settings};
 
-/// Under `auto`, the CPU factors a matrix up to this order in less time than cuSOLVER takes to load.
-const LARGEST_ON_CPU: usize = 512;
 /// A pass on one thread holds no more than this many of its solver's longest message.
 const MESSAGES_IN_A_PASS: usize = 3;
 
@@ -26,11 +24,10 @@ impl Factorizer {
         order: usize,
         mut work: impl FnMut(&Arc<Context>) -> Result<R>,
     ) -> Result<R> {
-        let (Self(context), backend) = (self, self.0.settings.backend);
-        let is_worth_a_gpu = backend == Backend::Gpu || order > LARGEST_ON_CPU;
-        if is_worth_a_gpu && context.location_of(threads_home())? != Location::Host {
+        let Self(context) = self;
+        if context.factors_on_gpu(order)? {
             match work(context) {
-                Err(Error::OutOfMemory(_)) if backend == Backend::Auto => {}
+                Err(Error::OutOfMemory(_)) if context.may_fall_back() => {}
                 outcome => return outcome,
             }
         }

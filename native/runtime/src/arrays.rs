@@ -1,10 +1,7 @@
 //! Level 1 and syrk on host arrays, through the operations on resident matrices.
-//!
-//! Level 1 does less with an element than copying it costs, so only `gpu` sends it to a device.
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
 
 use firesteel_core::device::Platform;
 use firesteel_core::operation::{
@@ -16,10 +13,9 @@ use firesteel_core::{
 };
 use firesteel_cpu::matrix::{Buffer, with_pinned};
 
-use crate::chooser::Side;
 use crate::matrix::{euclidean_norm, threads_home};
 use crate::memory::Storage;
-use crate::{Backend, Context, Input, Matrix};
+use crate::{Context, Input, Matrix};
 
 /// The elements that the CPU takes under one pin.
 const PINNED: usize = 256 << 10;
@@ -27,14 +23,13 @@ const PINNED: usize = 256 << 10;
 const LARGEST_TILE: usize = 16 << 20;
 
 impl<P: Platform> Context<P> {
-    /// Small enough that four fit under the limits.
+    /// The elements in a temporary matrix, few enough that four such matrices fit under the limits.
     fn tile_elements(&self) -> usize {
         (self.settings.smallest_limit() / 16 / size_of::<f64>()).clamp(1, LARGEST_TILE)
     }
 
     fn windows(&self, length: usize) -> impl Iterator<Item = Range<usize>> {
-        let is_on_gpu = self.settings.backend == Backend::Gpu;
-        ranges(0..length, if is_on_gpu { self.tile_elements() } else { PINNED })
+        ranges(0..length, if self.runs_level_one_on_gpu() { self.tile_elements() } else { PINNED })
     }
 
     /// A temporary matrix that runs the way the operand does.
@@ -76,7 +71,7 @@ impl<P: Platform> Context<P> {
         for window in self.windows(y.view().rows) {
             let y = y.slice(&(0..1), &window, &(0..1));
             let x = x.map(|x| x.slice(&(0..1), &window, &(0..1)));
-            if self.settings.backend == Backend::Gpu {
+            if self.runs_level_one_on_gpu() {
                 let out = self.temporary(*y, threads_home())?;
                 let x = x.map(|x| self.temporary(x, threads_home())).transpose()?;
                 let first = x.as_ref().map_or(Input::Scalar(alpha), Input::Matrix);
@@ -100,7 +95,7 @@ impl<P: Platform> Context<P> {
         scale: f64,
         x: Operand<'_, T>,
     ) -> Result<f64> {
-        if self.settings.backend == Backend::Gpu {
+        if self.runs_level_one_on_gpu() {
             return self.temporary(x, threads_home())?.total(reduction, scale);
         }
         let mut result = [0.0];
@@ -168,12 +163,9 @@ impl<P: Platform> Context<P> {
             c if c.view().runs_along_rows() => (c, triangle),
             c => (c.transposed(), triangle.transposed()),
         };
-        let (extent, start) = (product.extent(), Instant::now());
-        let may_choose = self.settings.backend == Backend::Auto && extent.flops() > 0.0;
-        let choice = may_choose.then(|| self.chooser.choose(extent, T::PRECISION)).flatten();
-        let is_on_gpu = self.settings.backend == Backend::Gpu
-            || choice.as_ref().is_some_and(|it| it.side == Side::Gpu);
-        let mut home = if is_on_gpu { threads_home() } else { Storage::<P>::NO_DEVICE };
+        let extent = product.extent();
+        let placement = self.place_product(extent, T::PRECISION);
+        let mut home = if placement.is_on_gpu { threads_home() } else { Storage::<P>::NO_DEVICE };
 
         let (side, alpha) =
             (self.tile_elements().isqrt().min(extent.m).max(1), product.alpha.to_f64());
@@ -201,7 +193,7 @@ impl<P: Platform> Context<P> {
                 let mut is_touched = false;
                 match compute(home, &mut is_touched) {
                     // The sums went with the device, but the arrays are whole.
-                    Err(cause @ Error::Poisoned(_)) if may_choose && !is_touched => {
+                    Err(cause @ Error::Poisoned(_)) if self.may_fall_back() && !is_touched => {
                         home = Storage::<P>::NO_DEVICE;
                         self.fall_back_to(&cause, 0, || compute(home, &mut is_touched))?;
                     }
@@ -209,7 +201,7 @@ impl<P: Platform> Context<P> {
                 }
             }
         }
-        choice.inspect(|choice| self.chooser.record(choice, start.elapsed()));
+        placement.record_success();
         Ok(())
     }
 

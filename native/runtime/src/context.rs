@@ -1,26 +1,19 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::Instant;
 
 use firesteel_core::device::Platform;
-use firesteel_core::preload::{Preloading, Upcoming};
 use firesteel_core::{Element, Error, Product, Result};
 use firesteel_cpu::finish_zero_sums;
 use firesteel_cpu::matrix::Multiplier;
 use firesteel_cuda::Cuda;
 use firesteel_cuda::user::UserStreams;
-use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
 
-use crate::chooser::{Chooser, Side};
 use crate::cpu::Cpu;
 use crate::gpu::{Failure, Gpus, MOST_STAGING};
 use crate::memory::Manager;
-use crate::stats::{Activity, Meters};
-use crate::{Backend, DeviceChoice, Settings, Stats};
-
-/// The widest point that one thread scores sooner than a call can be shared out.
-const DIRECT_FEATURES: usize = 32 << 10;
+use crate::placement::Placement;
+use crate::stats::Meters;
+use crate::{Backend, Settings, Stats};
 
 /// How much a log message matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,21 +38,16 @@ pub struct Hooks {
 
 /// Runs work on the CPU or on GPUs, and owns what that takes. Any thread may use it.
 pub struct Context<P: Platform = Cuda> {
-    /// Declared first, so that their work is over before anything else is dropped.
+    /// The streams are declared first, so that their work is over before anything else is dropped.
     pub(crate) streams: UserStreams,
     pub(crate) settings: Settings,
     pub(crate) cpu: Cpu,
     pub(crate) gpus: Gpus<P>,
-    pub(crate) chooser: Chooser,
-    /// Set under `auto` once the GPU has proved absent or broken.
-    pub(crate) cpu_only: AtomicBool,
+    pub(crate) placement: Placement,
     cpu_calls: AtomicU64,
     is_closed: AtomicBool,
     pub(crate) memory: Manager<P>,
-    /// Under `auto`, whether a GPU can take resident matrices, once one has been worth it.
-    pub(crate) takes_matrices: OnceCell<bool>,
     pub(crate) meters: Meters,
-    first_fallback: Mutex<Option<Error>>,
     pub(crate) hooks: Hooks,
 }
 
@@ -76,7 +64,7 @@ impl Context {
 
 impl<P: Platform> Context<P> {
     pub(crate) fn on(platform: P, settings: Settings, hooks: Hooks) -> Result<Self> {
-        // Fixed shares, so that idle staging memory can never keep a CPU product waiting.
+        // Staging and the CPU have fixed shares, so that idle staging memory can never keep a CPU product waiting.
         let limit = settings.host_memory_limit;
         let staging_limit = match settings.backend {
             Backend::Cpu => 0,
@@ -102,26 +90,14 @@ impl<P: Platform> Context<P> {
             streams: UserStreams::default(),
             cpu: Cpu::new(settings.threads, (limit - staging_limit) & !7, meters.clone()),
             gpus,
-            chooser: Chooser::new(settings.threads),
-            cpu_only: AtomicBool::new(settings.backend == Backend::Cpu),
+            placement: Placement::new(&settings),
             cpu_calls: AtomicU64::new(0),
             is_closed: AtomicBool::new(false),
             memory: Manager::new(),
-            takes_matrices: OnceCell::new(),
             meters,
-            first_fallback: Mutex::new(None),
             settings,
             hooks,
         })
-    }
-
-    /// Gives staging's share of the host limit to the CPU, if there is no GPU to stage for. Finding
-    /// that out may load the driver, so it waits until memory is short.
-    pub(crate) fn reclaim_staging(&self) {
-        let whole = self.settings.host_memory_limit & !7;
-        if self.cpu.limit() < whole && matches!(self.gpus.find(), Err(Error::Unavailable(_))) {
-            self.cpu.scratch.raise_limit(whole);
-        }
     }
 
     /// The settings in force.
@@ -129,12 +105,12 @@ impl<P: Platform> Context<P> {
         &self.settings
     }
 
-    /// Notes that its owner has closed it. Calls that are running go on.
+    /// Notes that the owner has closed the context. Calls that are running go on.
     pub fn mark_closed(&self) {
         self.is_closed.store(true, Relaxed);
     }
 
-    /// Whether that has happened.
+    /// Whether its owner has closed the context.
     pub fn is_closed(&self) -> bool {
         self.is_closed.load(Relaxed)
     }
@@ -149,31 +125,16 @@ impl<P: Platform> Context<P> {
         if extent.k == 0 || product.alpha == T::ZERO {
             return finish_zero_sums(&self.cpu.workers, product.finish, product.c());
         }
-        if self.settings.backend == Backend::Gpu {
-            return self.run_on_gpus(product).map_err(|failure| failure.error);
-        }
-
-        let may_choose = !self.cpu_only.load(Relaxed);
-        let Some(choice) = may_choose.then(|| self.chooser.choose(extent, T::PRECISION)).flatten()
-        else {
-            return self.run_on_cpu(product);
-        };
-        let start = Instant::now();
-        if choice.side == Side::Cpu {
+        let placement = self.place_product(extent, T::PRECISION);
+        if !placement.is_on_gpu {
             self.run_on_cpu(product)?;
         } else if let Err(failure) = self.run_on_gpus(product) {
-            // The CPU's time would count against the GPU.
-            return self.fall_back(failure, product);
+            // The time is not recorded, because the CPU's part would count against the GPU.
+            let bytes = extent.elements() as usize * size_of::<T>();
+            return self.recover_product(failure, bytes, || self.run_on_cpu(product));
         }
-        self.chooser.record(&choice, start.elapsed());
+        placement.record_success();
         Ok(())
-    }
-
-    /// Whether a point of this width belongs with [`score_point`](crate::score_point). That skips
-    /// the scheduler and the counters, which would cost more than the arithmetic.
-    #[inline]
-    pub fn scores_point_directly(&self, features: usize) -> bool {
-        self.settings.backend != Backend::Gpu && features <= DIRECT_FEATURES
     }
 
     fn run_on_gpus<T: Element>(
@@ -195,64 +156,6 @@ impl<P: Platform> Context<P> {
 
     pub(crate) fn count_cpu_call(&self) {
         self.cpu_calls.fetch_add(1, Relaxed);
-    }
-
-    /// The entry of the device list that is to keep some data, or `None` for the CPU.
-    pub(crate) fn device_to_keep(
-        &self,
-        choice: DeviceChoice,
-        upcoming: Upcoming<'_>,
-    ) -> Result<Option<(usize, Preloading)>> {
-        if self.cpu_only.load(Relaxed) {
-            return Ok(None);
-        }
-        match self.gpus.prepare(choice, upcoming) {
-            Ok(prepared) => Ok(Some(prepared)),
-            Err(error @ Error::InvalidArgument(_)) => Err(error),
-            Err(error) if self.settings.backend == Backend::Gpu => Err(error),
-            Err(error) => self.fall_back_to(&error, 0, || Ok(None)),
-        }
-    }
-
-    /// Has the CPU do what a GPU could not, on operands of this many bytes.
-    pub(crate) fn fall_back_to<R>(
-        &self,
-        cause: &Error,
-        bytes: usize,
-        work: impl FnOnce() -> Result<R>,
-    ) -> Result<R> {
-        self.cpu_only.fetch_or(matches!(cause, Error::Poisoned(_)), Relaxed);
-        self.report_first_fallback(cause);
-        if self.gpus.were_found() {
-            self.meters[Activity::Fallback].time(bytes, work)
-        } else {
-            work()
-        }
-    }
-
-    fn report_first_fallback(&self, error: &Error) {
-        let is_first = {
-            let mut first = self.first_fallback.lock();
-            first.is_none().then(|| *first = Some(error.clone())).is_some()
-        };
-        if is_first {
-            let severity = if self.gpus.were_found() { Severity::Warning } else { Severity::Debug };
-            (self.hooks.log)(severity, &format!("Firesteel is using the CPU: {error}"));
-        }
-    }
-
-    fn fall_back<T: Element>(&self, failure: Failure, product: &Product<'_, T>) -> Result<()> {
-        let Failure { error, output_touched } = failure;
-        // Memory and a busy GPU may come free again; anything else would fail on every call.
-        if !error.may_pass() {
-            self.cpu_only.store(true, Relaxed);
-        }
-        if output_touched {
-            self.report_first_fallback(&error);
-            return Err(error);
-        }
-        let bytes = product.extent().elements() as usize * size_of::<T>();
-        self.fall_back_to(&error, bytes, || self.run_on_cpu(product))
     }
 
     /// The counters as they are now.
@@ -287,7 +190,7 @@ impl<P: Platform> Context<P> {
         if self.gpus.were_found() {
             let limit = device_memory_limit.map_or("90% of what is free".into(), size);
             report += &format!("Device memory limit: {limit}\n");
-            if let Some(reason) = &*self.first_fallback.lock() {
+            if let Some(reason) = self.first_fallback() {
                 report += &format!("Fell back to the CPU: {reason}\n");
             }
         }

@@ -3,7 +3,6 @@
 
 mod algebra;
 mod arrays;
-mod chooser;
 mod context;
 mod cpu;
 mod gpu;
@@ -11,6 +10,7 @@ mod handles;
 mod host_memory;
 mod matrix;
 mod memory;
+mod placement;
 mod pool;
 mod rows;
 mod settings;

@@ -67,7 +67,7 @@ impl<P: Platform> Matrix<P> {
         let (context, at, precision) = (self.context(), self.lines(), self.precision);
         let mut call = Call::new();
         call.write(self);
-        call.receive(|location, hold| match hold.target() {
+        call.receive(|location, operands| match operands.target() {
             Allocation::Host(block) => copy_in(&context.cpu.workers, from, block, at, precision),
             Allocation::Device(region) => context.gpus.at(location)?.write(
                 &context.cpu.workers,

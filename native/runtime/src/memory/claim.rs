@@ -9,7 +9,7 @@ use firesteel_core::{Error, Result};
 use firesteel_cpu::address_space::Promise;
 use firesteel_cpu::trim_heap;
 
-use super::{Location, Tenure, Turns};
+use super::{Tenure, Turns};
 use crate::Context;
 use crate::pool::Reservation;
 
@@ -70,7 +70,8 @@ impl Claim {
         let could_fit =
             sizes.start().saturating_add(for_steps) <= context.settings.host_memory_limit;
         if most > 0
-            && !(could_fit && context.find_on_host((tenure, least), poll, &mut attempt)?.is_some())
+            && !(could_fit
+                && context.reclaim_for_claim((tenure, least), poll, &mut attempt)?.is_some())
         {
             let passes = format!(", and {for_steps} for its passes");
             let passes = if for_steps > 0 { &passes } else { "" };
@@ -101,74 +102,8 @@ impl Drop for Claim {
 }
 
 impl<P: Platform> Context<P> {
-    /// Does all that can be done for an attempt to take some bytes on the host. An error from `poll`
-    /// ends a wait.
-    pub(crate) fn find_on_host<R>(
-        &self,
-        need: (Tenure, usize),
-        poll: &mut dyn FnMut() -> Result<()>,
-        attempt: &mut dyn FnMut() -> Result<Option<R>>,
-    ) -> Result<Option<R>> {
-        let must_queue = matches!(need.0, Tenure::Job { .. }) && self.cpu.turns.has_queue();
-        for has_collected in [false, true] {
-            if has_collected {
-                // A wait that an interrupt ended is no shortage.
-                poll()?;
-                self.collect();
-            }
-            if (has_collected || !must_queue)
-                && let Some(found) = self.displace(Location::Host, &mut *attempt)?
-            {
-                return Ok(Some(found));
-            }
-            if let Some(found) = self.in_turn(need, poll, attempt)? {
-                return Ok(Some(found));
-            }
-        }
-        poll().map(|()| None)
-    }
-
-    /// Repeats an attempt to keep some bytes on the host, which has failed for want of memory: in
-    /// its turn, and after a collection.
-    pub(crate) fn retry<R>(&self, bytes: usize, attempt: impl Fn() -> Result<R>) -> Result<R> {
-        let mut if_room = || match attempt() {
-            Err(Error::OutOfMemory(_)) => Ok(None),
-            outcome => outcome.map(Some),
-        };
-        let mut in_turn = || self.in_turn((Tenure::Open, bytes), &mut || Ok(()), &mut if_room);
-        if let Some(found) = in_turn()? {
-            return Ok(found);
-        }
-        self.collect();
-        in_turn()?.map_or_else(&attempt, Ok)
-    }
-
-    /// Repeats an attempt while only other work is in its way. The caller must not hold the gate.
-    pub(super) fn in_turn<R>(
-        &self,
-        need: (Tenure, usize),
-        poll: &mut dyn FnMut() -> Result<()>,
-        attempt: &mut dyn FnMut() -> Result<Option<R>>,
-    ) -> Result<Option<R>> {
-        let mut may_wait = || poll().map(|()| (self.hooks.may_wait)());
-        self.cpu.turns.wait(&self.cpu.scratch, need, &mut may_wait, attempt)
-    }
-
     /// Whether this thread is inside a fit, or reading a partition, so that others may wait for it.
     pub fn is_in_turn(&self) -> bool {
         self.cpu.turns.are_held_here()
-    }
-
-    /// What holds the host's limit, for a message.
-    pub(crate) fn host_usage(&self) -> String {
-        self.reclaim_staging();
-        let limit = self.settings.host_memory_limit;
-        format!(
-            "hostMemoryLimit is {limit} bytes, of which {} are set aside for staging, running work \
-             holds {}, and open matrices, buffers, builders and training rows hold {}",
-            (limit & !7) - self.cpu.limit(),
-            self.cpu.turns.held(),
-            self.cpu.resident_bytes()
-        )
     }
 }

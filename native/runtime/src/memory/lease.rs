@@ -27,14 +27,15 @@ impl<P: Platform> Lease<P> {
             return Ok(());
         }
         let mode = if access == Access::Read { Mode::Read } else { Mode::Update };
-        let mut hold = storage.context.hold(location, &[(storage, mode)], 0, Urgency::OnlyHere)?;
+        let mut operands =
+            storage.context.lock_operands(location, &[(storage, mode)], 0, Urgency::OnlyHere)?;
         let mut leases = storage.leases.lock();
         if let Some((other, _)) = leases.iter().find(|lease| lease.1 != access) {
             return Err(Error::Leased(format!(
                 "the matrix cannot be leased for reading while it is leased for writing on {other}"
             )));
         }
-        hold.commit();
+        operands.commit();
         if leases.iter().all(|lease| lease.0 != location) {
             *storage.context.memory.leased_bytes.lock().entry(location).or_default() +=
                 storage.bytes;
@@ -91,7 +92,12 @@ impl<P: Platform> Storage<P> {
             )));
         }
         if self.bytes > 0 {
-            drop(self.context.hold(location, &[(self, Mode::Read)], 0, Urgency::OnlyHere)?);
+            drop(self.context.lock_operands(
+                location,
+                &[(self, Mode::Read)],
+                0,
+                Urgency::OnlyHere,
+            )?);
         }
         self.home.store(device, std::sync::atomic::Ordering::Relaxed);
         let (_gate, mut copies) = (self.context.memory.gate.read(), self.copies.write());

@@ -4,15 +4,17 @@
 //! Every copy of a matrix that exists is current, because a write frees the others. So a copy on a
 //! device can simply be dropped unless it is the only one.
 //!
-//! Calls share the gate and lock their own operands. A call that finds no room lets go of all that,
+//! Calls share the gate and lock their own operands. A call that finds no memory lets go of all that,
 //! and takes the gate alone. It can then evict whatever is not leased, and no two calls ever wait
 //! for each other's memory.
 
+mod budget;
 mod claim;
-mod hold;
+mod eviction;
 mod lease;
-mod place;
-mod room;
+mod location;
+mod operands;
+mod reclaim;
 mod storage;
 mod turns;
 
@@ -23,12 +25,12 @@ use std::sync::atomic::AtomicU64;
 use firesteel_core::device::Platform;
 use parking_lot::{Mutex, RwLock};
 
+pub(crate) use self::budget::Urgency;
 pub(crate) use self::claim::Claim;
-pub(crate) use self::hold::{Mode, OperandGuard, Use};
 pub use self::lease::Lease;
-pub use self::place::Location;
-pub(crate) use self::place::{Allocation, MemoryOf};
-pub(crate) use self::room::Urgency;
+pub use self::location::Location;
+pub(crate) use self::location::{Allocation, MemoryOf};
+pub(crate) use self::operands::{Mode, OperandGuard, Use};
 pub(crate) use self::storage::Storage;
 pub(crate) use self::turns::{Tenure, Turns};
 
@@ -38,7 +40,7 @@ type Listing = (usize, u64);
 /// What a context's matrices have in common.
 pub(crate) struct Manager<P: Platform> {
     gate: RwLock<()>,
-    /// Ticks for each use of a storage.
+    /// The clock ticks for each use of a storage.
     clock: AtomicU64,
     /// The copies on devices. A use does not move its entry; eviction does, when it gets there.
     recency: Mutex<BTreeMap<Listing, Weak<Storage<P>>>>,

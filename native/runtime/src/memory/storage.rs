@@ -19,11 +19,11 @@ pub(crate) struct Storage<P: Platform> {
     /// The device that computes what is written here, counted round and round the list.
     pub(crate) home: AtomicUsize,
     pub(super) last_used: AtomicU64,
-    /// Counts the calls that have locked it for writing.
+    /// Counts the calls that have locked the storage for writing.
     pub(crate) version: AtomicU64,
-    /// Empty only until the first write.
+    /// The list is empty only until the first write.
     pub(super) copies: RwLock<Vec<Replica<MemoryOf<P>>>>,
-    /// They are added only with `copies` locked, but may end at any time.
+    /// Leases are added only with `copies` locked, but may end at any time.
     pub(super) leases: Mutex<Vec<(Location, Access)>>,
     pub(crate) context: Arc<Context<P>>,
 }
@@ -31,8 +31,8 @@ pub(crate) struct Storage<P: Platform> {
 /// One current copy.
 pub(super) struct Replica<M> {
     pub(super) location: Location,
-    pub(super) place: Allocation<M>,
-    /// On a device, its time in the manager's `recency`.
+    pub(super) allocation: Allocation<M>,
+    /// For a copy on a device, its time in the manager's `recency`.
     pub(super) listed_at: u64,
 }
 
@@ -40,7 +40,7 @@ impl<P: Platform> Storage<P> {
     /// The `home` of a storage that only the CPU computes.
     pub(crate) const NO_DEVICE: usize = usize::MAX;
 
-    /// Takes no memory yet.
+    /// A storage that has no memory yet.
     pub(crate) fn new(context: &Arc<Context<P>>, bytes: usize, home: usize) -> Arc<Self> {
         let (last_used, version, copies, leases) = Default::default();
         let context = Arc::clone(context);
@@ -61,7 +61,7 @@ impl<P: Platform> Storage<P> {
         let (_gate, copies) = (self.context.memory.gate.read(), self.copies.read());
         self.touch();
         let source = best_source(&copies).expect("a matrix is written before it is read");
-        visit(source.location, &source.place)
+        visit(source.location, &source.allocation)
     }
 
     pub(super) fn touch(&self) {
@@ -72,13 +72,13 @@ impl<P: Platform> Storage<P> {
         self: &Arc<Self>,
         copies: &mut Vec<Replica<MemoryOf<P>>>,
         location: Location,
-        place: Allocation<MemoryOf<P>>,
+        allocation: Allocation<MemoryOf<P>>,
     ) {
         let listed_at = self.last_used.load(Relaxed);
         if let Location::Device(device) = location {
             self.context.memory.recency.lock().insert((device, listed_at), Arc::downgrade(self));
         }
-        copies.push(Replica { location, place, listed_at });
+        copies.push(Replica { location, allocation, listed_at });
     }
 
     pub(super) fn free_copies(
@@ -98,12 +98,12 @@ impl<P: Platform> Storage<P> {
         &self,
         copies: &[Replica<MemoryOf<P>>],
         location: Location,
-        place: &mut Allocation<MemoryOf<P>>,
+        allocation: &mut Allocation<MemoryOf<P>>,
     ) -> Result<()> {
         let Some(source) = best_source(copies) else { return Ok(()) };
         let (context, bytes) = (&self.context, self.bytes);
         let (workers, device) = (&context.cpu.workers, |location| context.gpus.at(location));
-        match (&source.place, place) {
+        match (&source.allocation, allocation) {
             (Allocation::Host(from), Allocation::Device(to)) => {
                 device(location)?.write_bytes(workers, &from[..bytes], to, 0)
             }

@@ -24,8 +24,8 @@ fn open(
     let machine = Machine::new(devices, 1 << 30);
     *machine.refusals.lock() = refusals.to_vec();
     let context = context(&machine, settings(backend));
-    // Under `auto`, this convinces the chooser that a GPU is worth starting.
-    context.chooser.choose(Extent { batch: 1, m: 4096, n: 4096, k: 4096 }, Precision::Double);
+    // Under `auto`, this convinces the cost model that a GPU is worth starting.
+    context.place_product(Extent { batch: 1, m: 4096, n: 4096, k: 4096 }, Precision::Double);
     (machine, context)
 }
 
@@ -85,7 +85,7 @@ fn auto_comes_back_to_a_device_that_was_busy() {
 
     context.gpus.set_pauses(FOR_GOOD);
     let attempts = machine.operations.load(SeqCst);
-    // So many that the chooser would give up on the GPU, if it were told their times.
+    // So many that the cost model would give up on the GPU, if it were told their times.
     (0..8).for_each(|_| _ = locations());
     assert_eq!(machine.operations.load(SeqCst), attempts, "a pause must cost no attempts");
 

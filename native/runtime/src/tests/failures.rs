@@ -89,8 +89,8 @@ impl<W: Fn(&mut Trial) -> Result<()>> Sweep<W> {
         let (machine, limit) = (Machine::new(self.devices, 1 << 30), Some(self.device_limit));
         let settings = Settings { threads: 1, device_memory_limit: limit, ..settings(backend) };
         let context = Arc::new(context(&machine, settings));
-        // Under `auto`, this convinces the chooser that a GPU is worth starting.
-        context.chooser.choose(Extent { batch: 1, m: 4096, n: 4096, k: 4096 }, Precision::Double);
+        // Under `auto`, this convinces the cost model that a GPU is worth starting.
+        context.place_product(Extent { batch: 1, m: 4096, n: 4096, k: 4096 }, Precision::Double);
         (machine, context)
     }
 

@@ -79,12 +79,12 @@ impl Gpu {
         let (context, started, size) = (&self.context, self.started()?, bytes.max(1));
         let store = if kind == BufferKind::PageLocked {
             let share =
-                context.room_for_buffer(Location::Host, size, || Ok(context.cpu.lock(size)))?;
+                context.reclaim_for_buffer(Location::Host, size, || Ok(context.cpu.lock(size)))?;
             Store::Host(started.device.allocate_host(size)?, Some(share))
         } else {
             let is_managed = kind == BufferKind::Managed;
             let attempt = || started.allocate_buffer(size, is_managed);
-            let region = context.room_for_buffer(Location::Device(self.index), size, attempt)?;
+            let region = context.reclaim_for_buffer(Location::Device(self.index), size, attempt)?;
             if is_managed { Store::Managed(region) } else { Store::Device(region) }
         };
         Ok(self.buffer(store, bytes, None))

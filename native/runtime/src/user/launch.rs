@@ -76,8 +76,8 @@ impl Stream {
         // Before any matrix is moved for it.
         kernel.code.check(grid, &passed)?;
         let location = Location::Device(self.gpu.index);
-        let mut hold = self.gpu.context.hold(location, &uses, 0, Urgency::OnlyHere)?;
-        let regions = hold.regions();
+        let mut operands = self.gpu.context.lock_operands(location, &uses, 0, Urgency::OnlyHere)?;
+        let regions = operands.regions();
         for (&(index, start), region) in starts.iter().zip(&regions) {
             if let user::Argument::Matrix(_, place) = &mut passed[index] {
                 *place = Some((region.span(), start));
@@ -88,7 +88,7 @@ impl Stream {
         };
         self.gpu.started()?.step(&regions, launch)?;
         drop(passed);
-        hold.commit();
+        operands.commit();
         Ok(())
     }
 }

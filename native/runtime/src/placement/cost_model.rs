@@ -1,4 +1,4 @@
-//! Picks the faster side for each call under `auto`.
+//! Picks the faster side for each product on host arrays under `auto`.
 //!
 //! A rough model settles the clear cases. Machines differ too much for it to settle the close
 //! ones, so there both sides are timed on real calls, and the model is corrected for that shape.
@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 /// A round trip to a GPU takes at least this long.
 const GPU_LATENCY_NANOS: f64 = 30e3;
 const GPU_FLOPS_PER_NANO: f64 = 30e3;
-/// Staging speed: for each thread, and the link's ceiling.
+/// The speed of staging for each thread, and the ceiling that the link sets.
 const STAGING_BYTES_PER_NANO: (f64, f64) = (5.0, 35.0);
 /// Starting CUDA takes hundreds of milliseconds, too much for a few small products.
 const SAVINGS_TO_START_NANOS: f64 = 10e6;
@@ -33,7 +33,7 @@ pub(crate) enum Side {
 /// A precision, and the sizes rounded down to powers of two.
 type Shape = (Precision, [u32; 4]);
 
-pub(crate) struct Chooser {
+pub(crate) struct CostModel {
     threads: usize,
     state: Mutex<State>,
 }
@@ -51,7 +51,7 @@ struct Record {
     sides: [Timing; 2],
 }
 
-/// Measured times, each over the model's.
+/// The ratios of measured times to modelled ones.
 #[derive(Clone, Copy, Default)]
 struct Timing {
     count: usize,
@@ -59,19 +59,19 @@ struct Timing {
     lowest: Option<f64>,
 }
 
-/// A decision, to be [reported on](Chooser::record) once the call has succeeded.
+/// A decision, to be [reported on](CostModel::record) once the call has succeeded.
 pub(crate) struct Choice {
-    pub(crate) side: Side,
+    pub(super) side: Side,
     shape: Shape,
     modelled_nanos: f64,
 }
 
-impl Chooser {
+impl CostModel {
     pub(crate) fn new(threads: usize) -> Self {
         Self { threads, state: Mutex::default() }
     }
 
-    /// `None` is the CPU, with no need to time it.
+    /// Returns `None` for a product that belongs on the CPU so clearly that it need not be timed.
     pub(crate) fn choose(&self, extent: Extent, precision: Precision) -> Option<Choice> {
         let alone = single_thread_nanos(&extent, precision);
         if alone < 2.0 * GPU_LATENCY_NANOS {
@@ -114,7 +114,7 @@ impl Timing {
         self.count >= SAMPLES
     }
 
-    /// What to expect, and what to hope for. Until there are enough samples, the model stands.
+    /// The median ratio and the lowest one. Until there are enough samples, the model stands.
     fn typical_and_lowest(mut self) -> (f64, f64) {
         self.latest.sort_unstable_by(f64::total_cmp);
         let lowest = self.lowest.filter(|_| self.is_known());
@@ -137,7 +137,7 @@ impl Record {
         });
         let (best, other) = if cpu.typical <= gpu.typical { (cpu, gpu) } else { (gpu, cpu) };
         let is_due = !other.is_known || self.calls % RETRIAL_PERIOD >= RETRIAL_PERIOD - SAMPLES;
-        // Judged at its best, so that one bad spell does not rule a side out for good.
+        // The slower side is judged by its best time, so that one bad spell does not rule a side out for good.
         let is_close = other.lowest < CLOSE * best.typical;
         if best.is_known && is_due && is_close { other.side } else { best.side }
     }
@@ -160,11 +160,11 @@ mod tests {
     }
 
     /// Makes 200 calls on a machine with these speeds, and counts those that ran on the GPU.
-    fn gpu_calls(chooser: &Chooser, n: usize, cpu_micros: u64, gpu_micros: u64) -> usize {
-        let choices = (0..200).filter_map(|_| chooser.choose(cube(n), Precision::Double));
+    fn gpu_calls(model: &CostModel, n: usize, cpu_micros: u64, gpu_micros: u64) -> usize {
+        let choices = (0..200).filter_map(|_| model.choose(cube(n), Precision::Double));
         let on_gpu = choices.filter(|choice| {
             let micros = if choice.side == Side::Cpu { cpu_micros } else { gpu_micros };
-            chooser.record(choice, Duration::from_micros(micros));
+            model.record(choice, Duration::from_micros(micros));
             choice.side == Side::Gpu
         });
         on_gpu.count()
@@ -172,25 +172,25 @@ mod tests {
 
     #[test]
     fn small_products_do_not_start_the_gpu() {
-        let chooser = Chooser::new(16);
-        assert!(chooser.choose(cube(512), Precision::Double).is_none());
-        assert_eq!(gpu_calls(&chooser, 4096, 300_000, 12_000), 200);
-        assert!(chooser.choose(cube(32), Precision::Double).is_none());
+        let model = CostModel::new(16);
+        assert!(model.choose(cube(512), Precision::Double).is_none());
+        assert_eq!(gpu_calls(&model, 4096, 300_000, 12_000), 200);
+        assert!(model.choose(cube(32), Precision::Double).is_none());
     }
 
     #[test]
     fn measurements_overrule_the_model_both_ways() {
-        let chooser = Chooser::new(16);
-        assert!(gpu_calls(&chooser, 4096, 200_000, 900_000) <= 5, "a GPU that is weak at f64");
-        assert!(gpu_calls(&chooser, 200, 400, 60) >= 195, "a CPU that is slower than modelled");
+        let model = CostModel::new(16);
+        assert!(gpu_calls(&model, 4096, 200_000, 900_000) <= 5, "a GPU that is weak at f64");
+        assert!(gpu_calls(&model, 200, 400, 60) >= 195, "a CPU that is slower than modelled");
     }
 
     #[test]
     fn a_side_gets_its_calls_back_after_a_bad_spell() {
-        let chooser = Chooser::new(16);
-        gpu_calls(&chooser, 1024, 1500, 700);
-        assert!(gpu_calls(&chooser, 1024, 1500, 50_000) < 10);
-        gpu_calls(&chooser, 1024, 1500, 700);
-        assert!(gpu_calls(&chooser, 1024, 1500, 700) >= 195);
+        let model = CostModel::new(16);
+        gpu_calls(&model, 1024, 1500, 700);
+        assert!(gpu_calls(&model, 1024, 1500, 50_000) < 10);
+        gpu_calls(&model, 1024, 1500, 700);
+        assert!(gpu_calls(&model, 1024, 1500, 700) >= 195);
     }
 }

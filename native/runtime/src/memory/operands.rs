@@ -11,9 +11,9 @@ use firesteel_cpu::matrix::{self, Buffer};
 use firesteel_cpu::{HostBlock, address_space};
 use parking_lot::{RwLockReadGuard, RwLockWriteGuard};
 
-use super::room::{Effort, Urgency};
+use super::eviction::Effort;
 use super::storage::Replica;
-use super::{Allocation, Location, MemoryOf, Storage, Tenure};
+use super::{Allocation, Location, MemoryOf, Storage, Urgency};
 use crate::Context;
 use crate::gpu::Region;
 
@@ -21,9 +21,9 @@ use crate::gpu::Region;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
     Read,
-    /// Writes, and needs the old values.
+    /// The call writes, and needs the old values.
     Update,
-    /// Writes every element.
+    /// The call writes every element.
     Overwrite,
 }
 
@@ -40,7 +40,7 @@ pub(crate) struct OperandGuard<'a, P: Platform> {
 
 struct Locked<'a, P: Platform> {
     entries: Vec<Entry<'a, P>>,
-    /// For each use, its entry.
+    /// The index of each use's entry.
     entry_of: Vec<usize>,
     scratch: Option<Allocation<MemoryOf<P>>>,
 }
@@ -85,42 +85,42 @@ impl<'a, P: Platform> Entry<'a, P> {
         Ok(Self { storage, mode, guard, blank: None })
     }
 
-    fn place(&self, location: Location) -> Option<&Allocation<MemoryOf<P>>> {
+    fn allocation(&self, location: Location) -> Option<&Allocation<MemoryOf<P>>> {
         let copy = self.guard.iter().find(|copy| copy.location == location);
-        copy.map(|copy| &copy.place).or(self.blank.as_ref())
+        copy.map(|copy| &copy.allocation).or(self.blank.as_ref())
     }
 
-    /// `None` unless it is locked for writing.
-    fn place_mut(&mut self, location: Location) -> Option<&mut Allocation<MemoryOf<P>>> {
+    /// Returns `None` unless the storage is locked for writing.
+    fn allocation_mut(&mut self, location: Location) -> Option<&mut Allocation<MemoryOf<P>>> {
         let Guard::Sole(copies) = &mut self.guard else { return None };
         let copy = copies.iter_mut().find(|copy| copy.location == location);
-        copy.map(|copy| &mut copy.place).or(self.blank.as_mut())
+        copy.map(|copy| &mut copy.allocation).or(self.blank.as_mut())
     }
 
     fn buffer(&mut self) -> Buffer<'_> {
         if self.mode == Mode::Read {
-            let Some(Allocation::Host(block)) = self.place(Location::Host) else {
-                unreachable!("it is held")
+            let Some(Allocation::Host(block)) = self.allocation(Location::Host) else {
+                unreachable!("the operand is loaded")
             };
             return Buffer::reading(block);
         }
-        let Some(Allocation::Host(block)) = self.place_mut(Location::Host) else {
-            unreachable!("it is held")
+        let Some(Allocation::Host(block)) = self.allocation_mut(Location::Host) else {
+            unreachable!("the operand is loaded")
         };
         Buffer::writing(block)
     }
 }
 
 impl<P: Platform> Context<P> {
-    /// Brings operands to a location, beside some scratch memory, making room if it has to.
-    pub(crate) fn hold<'a>(
+    /// Brings operands to a location, beside some scratch memory, and reclaims memory if it has to.
+    pub(crate) fn lock_operands<'a>(
         &'a self,
         location: Location,
         uses: &[Use<'a, P>],
         scratch: usize,
         urgency: Urgency,
     ) -> Result<OperandGuard<'a, P>> {
-        // Locking in the order of addresses, no calls can wait for each other in a circle.
+        // Locks are taken in the order of addresses, so no calls can wait for each other in a circle.
         let mut order: Vec<_> = (0..uses.len()).collect();
         order.sort_unstable_by_key(|&index| Arc::as_ptr(uses[index].0));
         let (mut distinct, mut entry_of) = (Vec::<Use<'a, P>>::new(), vec![0; uses.len()]);
@@ -140,17 +140,12 @@ impl<P: Platform> Context<P> {
             Err(Error::OutOfMemory(_)) => {
                 drop(gate);
                 self.streams.settle();
-                let need = self.check_need(location, &distinct, scratch, urgency)?;
-                let in_turn = || self.load_in_turn(location, &distinct, scratch);
-                let insist = || {
-                    let gate = self.memory.gate.write();
-                    Ok((self.insist(location, need, attempt)?, RwLockWriteGuard::downgrade(gate)))
+                let needed = self.check_need(location, &distinct, scratch, urgency)?;
+                let lacking = || {
+                    let absent = distinct.iter().filter(|it| !it.0.locations().contains(&location));
+                    absent.map(|it| it.0.bytes).chain([scratch]).map(HostBlock::size_for).sum()
                 };
-                // Waiting may spare a collection, and a collection may make it worth waiting.
-                match in_turn()?.map_or_else(insist, Ok) {
-                    Err(error @ Error::OutOfMemory(_)) => in_turn()?.ok_or(error)?,
-                    outcome => outcome?,
-                }
+                self.reclaim_for_operands(location, needed, lacking, attempt)?
             }
             outcome => (outcome?, gate),
         };
@@ -162,27 +157,6 @@ impl<P: Platform> Context<P> {
         })
     }
 
-    /// Waits while fits and passes hold the host memory that the operands lack.
-    fn load_in_turn<'a>(
-        &'a self,
-        location: Location,
-        distinct: &[Use<'a, P>],
-        scratch: usize,
-    ) -> Result<Option<(Locked<'a, P>, RwLockReadGuard<'a, ()>)>> {
-        if location != Location::Host {
-            return Ok(None);
-        }
-        let absent = distinct.iter().filter(|it| !it.0.locations().contains(&location));
-        let lacking = absent.map(|it| it.0.bytes).chain([scratch]).map(HostBlock::size_for).sum();
-        self.in_turn((Tenure::Open, lacking), &mut || Ok(()), &mut || {
-            let gate = self.memory.gate.read();
-            match self.lock_and_load(location, distinct, scratch, Effort::Pool) {
-                Err(Error::OutOfMemory(_)) => Ok(None),
-                locked => Ok(Some((locked?, gate))),
-            }
-        })
-    }
-
     fn lock_and_load<'a>(
         &self,
         location: Location,
@@ -190,17 +164,17 @@ impl<P: Platform> Context<P> {
         scratch: usize,
         effort: Effort,
     ) -> Result<Locked<'a, P>> {
-        // All are locked first, so that making room for one cannot evict another.
+        // All operands are locked first, so that finding memory for one operand cannot evict another.
         let mut entries =
             distinct.iter().map(|&it| Entry::lock(it, location)).collect::<Result<Vec<_>>>()?;
-        for entry in entries.iter_mut().filter(|entry| entry.place(location).is_none()) {
+        for entry in entries.iter_mut().filter(|entry| entry.allocation(location).is_none()) {
             let Guard::Sole(copies) = &mut entry.guard else { unreachable!("it has no copy") };
-            let mut place = self.allocate(location, entry.storage.bytes, effort)?;
+            let mut allocation = self.allocate(location, entry.storage.bytes, effort)?;
             if entry.mode == Mode::Overwrite || copies.is_empty() {
-                entry.blank = Some(place);
+                entry.blank = Some(allocation);
             } else {
-                entry.storage.fill(copies, location, &mut place)?;
-                entry.storage.add_copy(copies, location, place);
+                entry.storage.fill(copies, location, &mut allocation)?;
+                entry.storage.add_copy(copies, location, allocation);
             }
         }
         let scratch =
@@ -217,7 +191,9 @@ impl<P: Platform> OperandGuard<'_, P> {
     /// The memory of the first use, which writes.
     pub(crate) fn target(&mut self) -> &mut Allocation<MemoryOf<P>> {
         let Locked { entries, entry_of, .. } = &mut self.locked;
-        entries[entry_of[0]].place_mut(self.location).expect("it is held for writing")
+        entries[entry_of[0]]
+            .allocation_mut(self.location)
+            .expect("the operand is locked for writing")
     }
 
     /// Runs or queues an operation, whose buffers are the uses.
@@ -238,8 +214,8 @@ impl<P: Platform> OperandGuard<'_, P> {
     pub(crate) fn regions(&self) -> Vec<&Region<MemoryOf<P>>> {
         let Locked { entries, entry_of, .. } = &self.locked;
         let region =
-            |&entry: &usize| entries[entry].place(self.location).and_then(Allocation::region);
-        entry_of.iter().map(|entry| region(entry).expect("it is held")).collect()
+            |&entry: &usize| entries[entry].allocation(self.location).and_then(Allocation::region);
+        entry_of.iter().map(|entry| region(entry).expect("the operand is loaded")).collect()
     }
 
     /// Declares the writing failed. It may have begun, so this location's copy goes if there is another.
@@ -258,8 +234,8 @@ impl<P: Platform> OperandGuard<'_, P> {
         for entry in self.locked.entries.iter_mut().filter(|entry| entry.mode != Mode::Read) {
             let Guard::Sole(copies) = &mut entry.guard else { unreachable!("it writes") };
             entry.storage.free_copies(copies, |location| location != self.location);
-            if let Some(place) = entry.blank.take() {
-                entry.storage.add_copy(copies, self.location, place);
+            if let Some(allocation) = entry.blank.take() {
+                entry.storage.add_copy(copies, self.location, allocation);
             }
         }
     }
