@@ -105,9 +105,9 @@ impl Csr {
             Self { pointers, columns: zeroed(values.len())?, values: zeroed(values.len())? };
         // Each row's end walks back to its start.
         for ((&row, &column), &value) in in_row.iter().zip(columns).zip(values).rev() {
-            let place = &mut all.pointers[row as usize];
-            *place -= 1;
-            (all.columns[*place as usize], all.values[*place as usize]) = (column, value);
+            let position = &mut all.pointers[row as usize];
+            *position -= 1;
+            (all.columns[*position as usize], all.values[*position as usize]) = (column, value);
         }
         Ok(all)
     }

@@ -24,7 +24,7 @@ impl Lowering {
         let (batch, height) = (convolve.checked_batch(), convolve.layer.windows.down.positions());
         let one = Self { convolve: *convolve, images: 1, rows: height };
         let budget = convolve.budget / convolve.images.precision.bytes();
-        let room = |each: usize| budget.checked_div(each).unwrap_or(usize::MAX).max(1);
+        let how_many_fit = |each: usize| budget.checked_div(each).unwrap_or(usize::MAX).max(1);
         let evenly = |count: usize, most: usize| count.div_ceil(count.div_ceil(most));
         let Windows { channels, down, across } = convolve.layer.windows;
         let is_one_row = (down.size, down.window, down.padding) == (1, 1, 0);
@@ -35,11 +35,14 @@ impl Lowering {
             return Self::new(&Convolve { layer, ..*convolve });
         }
         if one.column_elements() > budget {
-            return Self { rows: evenly(height, room(one.column_elements() / height)), ..one };
+            return Self {
+                rows: evenly(height, how_many_fit(one.column_elements() / height)),
+                ..one
+            };
         }
         let is_summed = convolve.direction == Direction::BackwardFilter;
         let partial = if is_summed { convolve.filter.at.len() } else { 0 };
-        Self { images: evenly(batch, room(one.column_elements() + partial)), ..one }
+        Self { images: evenly(batch, how_many_fit(one.column_elements() + partial)), ..one }
     }
 
     /// Whether the images are their own columns.

@@ -167,9 +167,9 @@ pub(crate) mod tests {
     }
 
     pub(crate) fn indices(view: Strided) -> Vec<usize> {
-        let place =
+        let position =
             |i| view.index(i / view.cols / view.rows, i / view.cols % view.rows, i % view.cols);
-        (0..view.len()).map(place).collect()
+        (0..view.len()).map(position).collect()
     }
 
     #[test]

@@ -2,7 +2,8 @@
 //!
 //! Under `ulimit -v`, `ulimit -d` or strict overcommit accounting, an allocation can be refused,
 //! and then a `Vec` ends the process. So work first maps as much as it will need, and unmaps it at
-//! once. Elsewhere the system refuses nothing of a size that the limits allow, and this costs little.
+//! once. Elsewhere the system refuses nothing of a size that the limits allow, and this costs
+//! little.
 
 use std::cell::Cell;
 use std::fs;
@@ -25,7 +26,7 @@ const WORTH_A_LOOK: usize = 1 << 20;
 static PROMISED: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    /// This thread's part of that.
+    /// The part of the promised bytes that is this thread's.
     static OWN: Cell<usize> = const { Cell::new(0) };
     static IS_PREPARED: Cell<bool> = const { Cell::new(false) };
 }
@@ -116,7 +117,7 @@ fn multiply_once() {
     IS_PREPARED.set(true);
 }
 
-/// At least faer's reservation, which is twice a core's share of the last-level cache.
+/// An upper bound on faer's reservation, which is twice a core's share of the last-level cache.
 fn faer_bytes() -> usize {
     let size = fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index3/size");
     let kibibytes = size.ok().and_then(|size| size.trim().strip_suffix('K')?.parse::<usize>().ok());

@@ -194,7 +194,7 @@ mod tests {
             (0..view.span().end).map(|_| T::from_f64(random.i8(-3..4).into())).collect()
         });
         let mut expected = arrays[2].clone();
-        for (row, col) in (0..m * n).map(|place| (place / n, place % n)) {
+        for (row, col) in (0..m * n).map(|position| (position / n, position % n)) {
             let term =
                 |i| arrays[0][views[0].index(0, row, i)] * arrays[1][views[1].index(0, i, col)];
             let sum = (0..k).map(term).fold(T::ZERO, |sum, term| sum + term);

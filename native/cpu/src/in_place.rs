@@ -47,7 +47,7 @@ pub fn multiply_in_place<T: Element>(workers: &WorkerPool, product: &Product<'_,
     Ok(())
 }
 
-/// One piece's place in the sums that it adds to. Between pieces, C holds the running sums.
+/// One piece's position in the sums that it adds to. Between pieces, C holds the running sums.
 #[derive(Clone, Copy)]
 struct Step<T> {
     finish: Finish<T>,

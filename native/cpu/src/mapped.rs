@@ -37,11 +37,11 @@ pub struct HostBlock(Backing);
 
 enum Backing {
     Heap(Vec<u64>),
-    /// It goes straight back to the system when dropped.
+    /// A mapping goes straight back to the system when it is dropped.
     Mapped(MmapMut),
 }
 
-/// Below this, a mapping and its page faults cost more than the work on the block.
+/// Below this size, a mapping and its page faults cost more than the work on the block.
 const SMALLEST_MAPPING: usize = 256 << 10;
 
 impl HostBlock {

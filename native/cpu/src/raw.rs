@@ -55,7 +55,7 @@ impl<T: Element> Raw<T> {
         Self { base: Base::new(cells), view }
     }
 
-    /// Replaces each element with a function of it and of its place in row-by-row order.
+    /// Replaces each element with a function of it and of its position in row-by-row order.
     ///
     /// # Safety
     /// The memory must be alive, and these elements this thread's alone.
@@ -133,8 +133,12 @@ impl<T: Element> RawProduct<T> {
                 unsafe { Self { c, ..self.part(&tile(depth)) }.multiply_at_once(false) };
                 totals.iter_mut().zip(&run).for_each(|(total, sum)| *total += sum.get().to_f64());
             }
-            let finish = |place: usize, old: T| {
-                T::from_f64(if accumulate { old.to_f64() + totals[place] } else { totals[place] })
+            let finish = |position: usize, old: T| {
+                T::from_f64(if accumulate {
+                    old.to_f64() + totals[position]
+                } else {
+                    totals[position]
+                })
             };
             // SAFETY: the caller's promise.
             unsafe { self.part(&tile(0..1)).c.update(finish) };

@@ -23,7 +23,7 @@ pub(crate) struct StoreTrials {
 }
 
 impl StoreTrials {
-    /// Those for the next window.
+    /// The kind of stores to use for the next window.
     pub(crate) fn stores(&self) -> Stores {
         match self.windows.saturating_sub(SETTLING) / SAMPLES {
             0 => Stores::Cached,

@@ -3,8 +3,8 @@
 /// How a copy writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Stores {
-    /// Past the cache. An ordinary store first reads the line that it overwrites, so this saves a
-    /// third of the memory traffic.
+    /// Stores that bypass the cache. An ordinary store first reads the line that it overwrites, so
+    /// these save a third of the memory traffic.
     #[default]
     Streaming,
     /// Into the cache, where a buffer that is used again and again costs no memory traffic at all.
@@ -73,7 +73,7 @@ mod x86 {
     type Copy = (*const u8, *mut u8, usize, *const u8);
 
     pub(super) const LINE: usize = 64;
-    /// Below this, the partial lines at the ends outweigh the gain.
+    /// In a shorter copy, the partial lines at the ends outweigh the gain.
     pub(super) const SHORTEST: usize = 8 * LINE;
     /// The hardware prefetcher stops at the end of each page, so ask for one page ahead.
     const AHEAD: usize = 4096;

@@ -31,9 +31,9 @@ const LONG_WINDOW_BYTES: usize = 6 << 20;
 /// Which of a view's elements a buffer holds, counted row by row, and how they lie in it.
 #[derive(Clone, Debug)]
 pub enum Packing {
-    /// These elements, without gaps.
+    /// The buffer holds this range of the elements, without gaps.
     Window(Range<usize>),
-    /// All of them, with this many unused elements after each row.
+    /// The buffer holds all the elements, with this many unused ones after each row.
     Padded(usize),
 }
 

@@ -1,8 +1,8 @@
-//! Helper threads for work that is too short to wait for.
+//! Worker threads for work that is too short to wait for.
 //!
 //! A shared window lasts about 200 µs, and runs under a pin. So, unlike in a general pool, the
 //! caller takes no lock, works on its own job, and never waits behind another caller's; and
-//! helpers stay awake between windows.
+//! workers stay awake between windows.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -20,23 +20,23 @@ use parking_lot::Mutex;
 use crate::address_space::start_thread;
 use crate::store_trials::StoreTrials;
 
-/// Callers beyond this many at once work alone: the helpers are busy anyway.
+/// Callers beyond this many at once work alone: the workers are busy anyway.
 const POSTS: usize = 8;
 /// Covers the gaps between one call's windows. Waking a thread costs half a window.
 const STAY_AWAKE: Duration = Duration::from_millis(1);
 
-/// A context's helper threads, started when first needed.
+/// A context's worker threads, started when first needed.
 pub struct WorkerPool {
     board: Arc<Board>,
     /// `None` where the system refused a thread; the work is then shared among fewer.
-    helpers: Box<[OnceCell<Option<JoinHandle<()>>>]>,
+    workers: Box<[OnceCell<Option<JoinHandle<()>>>]>,
     pub(crate) store_trials: Mutex<StoreTrials>,
 }
 
-/// A caller and the helpers that it may use, all started.
+/// A caller and the workers that it may use, all started.
 pub(crate) struct Team<'a> {
-    workers: &'a WorkerPool,
-    helpers: usize,
+    pool: &'a WorkerPool,
+    workers: usize,
 }
 
 struct Board {
@@ -45,14 +45,14 @@ struct Board {
     closed: AtomicBool,
 }
 
-/// Where one caller shows its job to the helpers.
+/// Where one caller shows its job to the workers.
 #[derive(Default)]
 #[repr(align(128))]
 struct Post {
     taken: AtomicBool,
     job: AtomicPtr<Job<'static>>,
-    helpers: AtomicUsize,
-    /// Helpers that may be looking at the job, which lives until there are none.
+    workers: AtomicUsize,
+    /// Workers that may be looking at the job, which lives until there are none.
     visitors: AtomicUsize,
 }
 
@@ -78,8 +78,8 @@ impl Job<'_> {
 }
 
 impl Post {
-    fn wants(&self, helper: usize) -> bool {
-        !self.job.load(SeqCst).is_null() && helper < self.helpers.load(Relaxed)
+    fn wants(&self, worker: usize) -> bool {
+        !self.job.load(SeqCst).is_null() && worker < self.workers.load(Relaxed)
     }
 
     fn visit(&self) {
@@ -95,8 +95,8 @@ impl Post {
 }
 
 impl Board {
-    fn help(&self, helper: usize) {
-        let wanted = || self.posts.iter().find(|post| post.wants(helper));
+    fn help(&self, worker: usize) {
+        let wanted = || self.posts.iter().find(|post| post.wants(worker));
         let mut last_worked = Instant::now();
         while !self.closed.load(SeqCst) {
             if let Some(post) = wanted() {
@@ -105,11 +105,11 @@ impl Board {
             } else if last_worked.elapsed() < STAY_AWAKE {
                 thread::yield_now();
             } else {
-                self.parked[helper].store(true, SeqCst);
+                self.parked[worker].store(true, SeqCst);
                 if wanted().is_none() {
                     thread::park();
                 }
-                self.parked[helper].store(false, SeqCst);
+                self.parked[worker].store(false, SeqCst);
                 last_worked = Instant::now();
             }
         }
@@ -124,13 +124,13 @@ impl WorkerPool {
             parked: (1..threads).map(|_| AtomicBool::new(false)).collect(),
             closed: AtomicBool::new(false),
         };
-        let helpers = (1..threads).map(|_| OnceCell::new()).collect();
-        Self { board: Arc::new(board), helpers, store_trials: Mutex::default() }
+        let workers = (1..threads).map(|_| OnceCell::new()).collect();
+        Self { board: Arc::new(board), workers, store_trials: Mutex::default() }
     }
 
     /// The most threads that work on one call.
     pub fn threads(&self) -> usize {
-        self.helpers.len() + 1
+        self.workers.len() + 1
     }
 
     /// Runs `task` for each index below `count`, on at most `threads` threads.
@@ -150,10 +150,10 @@ impl WorkerPool {
 
     /// Starts what is missing of a team of this size. Call it before pinning.
     pub(crate) fn team(&self, threads: usize) -> Team<'_> {
-        let helpers = threads.saturating_sub(1).min(self.helpers.len());
-        for (index, helper) in self.helpers[..helpers].iter().enumerate() {
-            // One that lacks address space now may have it for a later call.
-            let _ = helper.get_or_try_init(|| {
+        let workers = threads.saturating_sub(1).min(self.workers.len());
+        for (index, worker) in self.workers[..workers].iter().enumerate() {
+            // A worker that lacks address space now may have it for a later call.
+            let _ = worker.get_or_try_init(|| {
                 let board = Arc::clone(&self.board);
                 let builder = thread::Builder::new().name(format!("firesteel-{index}"));
                 start_thread(|prepare| {
@@ -165,14 +165,14 @@ impl WorkerPool {
                 })
             });
         }
-        Team { workers: self, helpers }
+        Team { pool: self, workers }
     }
 }
 
 impl Drop for WorkerPool {
     fn drop(&mut self) {
         self.board.closed.store(true, SeqCst);
-        for handle in self.helpers.iter_mut().filter_map(|helper| helper.take().flatten()) {
+        for handle in self.workers.iter_mut().filter_map(|worker| worker.take().flatten()) {
             handle.thread().unpark();
             // A task's panic went to its caller, so there is nothing to learn from the result.
             let _ = handle.join();
@@ -187,18 +187,18 @@ impl Team<'_> {
     }
 
     fn share(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
-        let board = &*self.workers.board;
-        let helpers = self.helpers.min(count.saturating_sub(1));
+        let board = &*self.pool.board;
+        let workers = self.workers.min(count.saturating_sub(1));
         let claim = || board.posts.iter().find(|post| !post.taken.swap(true, SeqCst));
-        let Some(post) = (helpers > 0).then(claim).flatten() else {
+        let Some(post) = (workers > 0).then(claim).flatten() else {
             return (0..count).for_each(task);
         };
 
         let job = Job { task, count, next: AtomicUsize::new(0), panic: Mutex::new(None) };
-        post.helpers.store(helpers, Relaxed);
+        post.workers.store(workers, Relaxed);
         post.job.store(ptr::from_ref(&job).cast_mut().cast(), SeqCst);
-        for (parked, helper) in board.parked.iter().zip(&self.workers.helpers).take(helpers) {
-            if let Some(Some(handle)) = helper.get().filter(|_| parked.load(SeqCst)) {
+        for (parked, worker) in board.parked.iter().zip(&self.pool.workers).take(workers) {
+            if let Some(Some(handle)) = worker.get().filter(|_| parked.load(SeqCst)) {
                 handle.thread().unpark();
             }
         }
@@ -248,10 +248,10 @@ mod tests {
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             team.run(2, &|_| {
                 both.wait();
-                assert!(thread::current().id() == caller, "on a helper");
+                assert!(thread::current().id() == caller, "on a worker");
             });
         }));
-        assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&"on a helper"));
+        assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&"on a worker"));
         team.run(2, &|_| _ = both.wait());
     }
 }

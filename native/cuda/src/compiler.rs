@@ -15,7 +15,7 @@ use crate::nvrtc::{Nvrtc, Unit};
 
 type Code = Arc<OnceCell<Arc<[u8]>>>;
 
-/// It needs no started device, so it can work while one starts.
+/// The compiler needs no started device, so it can work while a device starts.
 pub(crate) struct Compiler {
     search: Arc<Search>,
     cache: KernelCache,
@@ -56,7 +56,8 @@ impl Compiler {
         is_new
     }
 
-    /// One of Firesteel's programs. If another thread is compiling it, this waits for that.
+    /// The code of one of Firesteel's programs. If another thread is compiling the program, this
+    /// waits.
     pub(crate) fn code(
         &self,
         driver: &Driver,

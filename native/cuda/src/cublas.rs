@@ -93,7 +93,7 @@ impl Cublas {
         value
     }
 
-    /// That of the CUDA which it came with.
+    /// The major version of the CUDA that this cuBLAS came with.
     pub(crate) fn major(&self) -> u32 {
         self.property(libraryPropertyType::MAJOR_VERSION) as u32
     }

@@ -137,7 +137,7 @@ impl Cudnn {
         let file = file_of(version as *const c_void);
         let open = |part| open_beside(&file, &format!("libcudnn_{part}.so.9"));
         let parts = PARTS.into_iter().map(open).collect::<std::result::Result<_, _>>()?;
-        // It opens the cuBLAS of its own CUDA by name, and must find ours.
+        // cuDNN opens the cuBLAS of its own CUDA by name, and must find ours.
         let (theirs, ours) = (cuda_version() / 1000, cublas.major() as usize);
         if theirs != ours {
             return Err(format!("{file} is for CUDA {theirs}, but cuBLAS is for CUDA {ours}"));
@@ -159,7 +159,7 @@ pub(crate) enum Algorithm {
     Filter(FilterAlgorithm),
 }
 
-/// These lose three or four of an `f32`'s seven digits.
+/// These algorithms lose three or four of an `f32`'s seven digits.
 const INEXACT: [Algorithm; 3] = [
     Algorithm::Forward(ForwardAlgorithm::CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED),
     Algorithm::Data(DataAlgorithm::CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED),

@@ -77,7 +77,8 @@ impl Cusolver {
     pub(crate) fn get(search: &Search, driver: &Driver) -> Result<&'static Self> {
         static CUSOLVER: OnceCell<Cusolver> = OnceCell::new();
         CUSOLVER.get_or_try_init(|| {
-            // It links against both, and its own major version is one less than CUDA's.
+            // cuSOLVER links against cuBLAS and cuSPARSE, and its major version is one less than
+            // CUDA's.
             let cublas = Cublas::get(search, driver)?;
             let _ = Cusparse::get(search, driver);
             let file = format!("libcusolver.so.{}", cublas.major() - 1);

@@ -91,7 +91,8 @@ impl Cusparse {
             // CUDA 12 and 13 give the file one name, so the one beside cuBLAS is the best guess.
             let cublas = Cublas::get(search, driver)?;
             let search = search.beside(&cublas.file());
-            // It links against this, which must stay loaded. If that is missing, it says so.
+            // cuSPARSE links against nvJitLink, which must stay loaded. If nvJitLink is missing,
+            // opening cuSPARSE says so.
             std::mem::forget(search.open(&[format!("libnvJitLink.so.{}", cublas.major())], None));
             let library = search.open(&["libcusparse.so.12".into()], None);
             let functions = library.and_then(Functions::resolve);

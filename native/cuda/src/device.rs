@@ -25,7 +25,7 @@ pub(crate) struct Shared {
     pub(crate) info: &'static DeviceInfo,
     modules: Modules,
     pub(crate) startup: Arc<Meter>,
-    /// Kept at hand, because its calls are too short for a look-up.
+    /// This kernel is kept at hand, because its calls are too short for a look-up.
     row_dots: OnceCell<Kernel>,
     /// For short work that is waited for at once.
     pub(crate) chores: OnceCell<Stream>,

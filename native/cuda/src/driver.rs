@@ -75,7 +75,7 @@ const STICKY: [Status; 15] =
 /// A GPU's compute capability.
 pub(crate) type Capability = (u32, u32);
 
-/// Volta's. Our kernels take `__grid_constant__` arguments, which older GPUs lack.
+/// Volta's capability. Our kernels take `__grid_constant__` arguments, which older GPUs lack.
 pub(crate) const OLDEST_GPU: Capability = (7, 0);
 
 static FUNCTIONS: OnceCell<Functions> = OnceCell::new();
@@ -134,13 +134,13 @@ pub(crate) struct Driver {
 /// A GPU, as the driver lists it.
 pub struct DeviceInfo {
     pub(crate) handle: CUdevice,
-    /// Its model.
+    /// The GPU's model.
     pub name: String,
-    /// Its compute capability.
+    /// The GPU's compute capability.
     pub capability: (u32, u32),
     /// How many multiprocessors it has.
     pub multiprocessors: usize,
-    /// Its bytes.
+    /// The bytes of the GPU's memory.
     pub memory: usize,
     /// The shared memory that a block can ask for.
     pub(crate) most_shared_bytes: i32,

@@ -135,7 +135,8 @@ fn open_companion(folder: &Path, companion: &str, file: &str) {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut matches =
         entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix));
-    // It must stay loaded. If it is missing or broken, the library that needs it says so.
+    // The dependency must stay loaded. If it is missing or broken, the library that needs it says
+    // so.
     std::mem::forget(matches.find_map(|entry| open(&entry.path()).ok()));
 }
 

@@ -49,7 +49,7 @@ impl Functions {
 pub(crate) struct Unit<'a> {
     pub(crate) file: &'a str,
     pub(crate) source: &'a str,
-    /// They replace the usual options of the same names.
+    /// These options replace the usual ones of the same names.
     pub(crate) options: &'a [String],
     /// C++ expressions whose mangled names are wanted.
     pub(crate) names: &'a [String],

@@ -27,7 +27,7 @@ pub(crate) fn packages_near(folders: &[PathBuf]) -> Vec<PathBuf> {
     found
 }
 
-/// Those beside a package on `LD_LIBRARY_PATH`, and those of the active Python environment.
+/// The packages beside one on `LD_LIBRARY_PATH`, and the packages of the active Python environment.
 pub(crate) fn packages_in_environment() -> Vec<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
     let on_path = variable("LD_LIBRARY_PATH").unwrap_or_default();

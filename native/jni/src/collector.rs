@@ -1,8 +1,8 @@
 //! Keeps pins from starving the garbage collector.
 //!
 //! Before JDK 22, a thread that needs a collection while an array is pinned gets only a young one,
-//! when the last pin goes. It then asks again, and throws `OutOfMemoryError` on finding pins for the
-//! fourth time. Two rules keep it from that:
+//! when the last pin goes. It then asks again, and throws `OutOfMemoryError` on finding pins for
+//! the fourth time. Two rules keep it from that:
 //!
 //! - Threads take turns to ask for a pin. Each that waited inside the JVM would get its pin as the
 //!   collection ends, and could cost the starved thread another try.
@@ -177,8 +177,8 @@ fn nap(times: usize) {
     (0..times).for_each(|_| thread::sleep(NAP));
 }
 
-/// Has `dev.firesteel.internal.jni.Cleaners` collect garbage, while no thread pins: before JDK 22, a
-/// request that finds an array pinned may be dropped. Call it with nothing pinned.
+/// Has `dev.firesteel.internal.jni.Cleaners` collect garbage, while no thread pins: before JDK 22,
+/// a request that finds an array pinned may be dropped. Call it with nothing pinned.
 pub(crate) fn collect() {
     let _turn = take_turn();
     HAS_STALLED.store(true, Relaxed);
@@ -201,7 +201,7 @@ impl Canary {
         Ok(!self.may_be_old && !unsafe { call!(jvm, IsSameObject(self.object, ptr::null_mut())) }?)
     }
 
-    fn renew<'a>(place: &'a mut Option<Self>, jvm: Jvm<'_>) -> Result<&'a mut Self> {
+    fn renew<'a>(slot: &'a mut Option<Self>, jvm: Jvm<'_>) -> Result<&'a mut Self> {
         // SAFETY: the array is live when it is referred to, and the old reference is ours alone.
         unsafe {
             let start = Instant::now();
@@ -210,10 +210,10 @@ impl Canary {
                 call!(jvm, NewWeakGlobalRef(array))
             })?;
             let born = Instant::now();
-            if let Some(old) = place.take() {
+            if let Some(old) = slot.take() {
                 call!(jvm, DeleteWeakGlobalRef(old.object))?;
             }
-            Ok(place.insert(Self { object, resumed: born, may_be_old: born - start > STALL }))
+            Ok(slot.insert(Self { object, resumed: born, may_be_old: born - start > STALL }))
         }
     }
 }

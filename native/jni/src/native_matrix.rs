@@ -34,7 +34,7 @@ pub(crate) fn precision(is_f32: jboolean) -> Precision {
     if is_f32 { Precision::Single } else { Precision::Double }
 }
 
-/// Each device's place in the list, and -1 for the host.
+/// Each device's index in the list, and -1 for the host.
 pub(crate) fn location_numbers(jvm: Jvm<'_>, locations: Vec<Location>) -> Result<jobject> {
     let number =
         |location| if let Location::Device(index) = location { index as u64 } else { u64::MAX };

@@ -64,7 +64,8 @@ impl Context {
 
 impl<P: Platform> Context<P> {
     pub(crate) fn on(platform: P, settings: Settings, hooks: Hooks) -> Result<Self> {
-        // Staging and the CPU have fixed shares, so that idle staging memory can never keep a CPU product waiting.
+        // Staging and the CPU have fixed shares, so that idle staging memory can never keep a CPU
+        // product waiting.
         let limit = settings.host_memory_limit;
         let staging_limit = match settings.backend {
             Backend::Cpu => 0,

@@ -24,7 +24,8 @@ const MOST_IDLE_SCRATCH: usize = 256 << 20;
 /// The threads and the host memory that a context's calls share.
 pub(crate) struct Cpu {
     pub(crate) workers: WorkerPool,
-    /// Under the limit, from which resident data and claims are reserved.
+    /// Scratch memory under the host limit. Resident data and claims are reserved from the same
+    /// limit.
     pub(crate) scratch: Pool<Scratch>,
     pub(crate) turns: Arc<Turns>,
     locked_bytes: Arc<AtomicUsize>,
@@ -33,7 +34,7 @@ pub(crate) struct Cpu {
 
 /// Resident data's host memory, which counts against the limit.
 pub(crate) struct ReservedBlock {
-    /// Taken only by the drop, to time it.
+    /// Only the drop takes the block, to time its freeing.
     block: Option<HostBlock>,
     reservation: Reservation,
     frees: Arc<Meter>,
@@ -93,7 +94,7 @@ impl Cpu {
         self.scratch.release();
     }
 
-    /// Scratch memory, resident data and running work.
+    /// The bytes of scratch memory, resident data and running work.
     pub(crate) fn held_bytes(&self) -> usize {
         self.scratch.held()
     }
@@ -107,20 +108,22 @@ impl Cpu {
         self.locked_bytes.load(Relaxed)
     }
 
-    /// Room for such a buffer, or `None` at the limit.
+    /// Reserves bytes for a page-locked buffer, or returns `None` at the limit.
     pub(crate) fn lock(&self, bytes: usize) -> Option<LockedBytes> {
         let reservation = self.reserve_leaving(bytes, true, 0)?;
         self.locked_bytes.fetch_add(bytes, Relaxed);
         Some(LockedBytes { reservation, total: Arc::clone(&self.locked_bytes) })
     }
 
-    /// Memory for resident data, or `None` at the limit. It leaves no room for products, which can
-    /// do without scratch. A patient caller waits for the scratch that is in use.
+    /// Allocates memory for resident data, or returns `None` at the limit. Nothing is left for
+    /// products, which can do without scratch memory. A patient caller waits for the scratch memory
+    /// that is in use.
     pub(crate) fn allocate(&self, bytes: usize, is_patient: bool) -> Result<Option<ReservedBlock>> {
         self.allocate_leaving(bytes, is_patient, 0)
     }
 
-    /// Room for resident data, on the terms of [`allocate_leaving`](Self::allocate_leaving).
+    /// Reserves bytes for resident data, on the terms of
+    /// [`allocate_leaving`](Self::allocate_leaving).
     pub(crate) fn reserve_leaving(
         &self,
         size: usize,
@@ -166,7 +169,7 @@ impl Multiplier for Cpu {
                 Ok(mut scratch) => {
                     return blocking.multiply(&self.workers, product, scratch.elements());
                 }
-                // Resident data took the room meanwhile.
+                // Resident data took the memory meanwhile.
                 Err(_) if self.scratch.lendable() < lendable => {}
                 Err(error) => return Err(error),
             }
@@ -174,7 +177,8 @@ impl Multiplier for Cpu {
     }
 }
 
-/// The probability of one point, for callers that [may skip the context](crate::Context::scores_point_directly).
+/// The probability of one point, for callers that [may skip the
+/// context](crate::Context::scores_point_directly).
 #[inline]
 pub fn score_point(data: &[Cell<f64>], weights: &[Cell<f64>], intercept: f64) -> f64 {
     sigmoid(dot(data, weights) + intercept)

@@ -15,10 +15,10 @@ pub(crate) const IS_FOR_MEMCHECK: bool = option_env!("FIRESTEEL_MEMCHECK").is_so
 
 /// Lends resources whose sizes, lent, idle and reserved together, never pass a limit.
 pub(crate) struct Pool<R> {
-    /// It only grows, and only under the lock.
+    /// The limit only grows, and only under the lock.
     limit: AtomicUsize,
     most_idle: usize,
-    /// Grows only under the lock.
+    /// The reserved total grows only under the lock.
     reserved: Arc<AtomicUsize>,
     state: Mutex<State<R>>,
     changed: Condvar,
@@ -132,7 +132,7 @@ impl<R> Pool<R> {
         if least > self.lendable().saturating_sub(headroom) {
             return None;
         }
-        self.reserve_locked(&mut self.wait_for_room(least), sizes, headroom)
+        self.reserve_locked(&mut self.wait_for_capacity(least), sizes, headroom)
     }
 
     /// Frees all that is idle.
@@ -140,8 +140,8 @@ impl<R> Pool<R> {
         self.state.lock().idle.clear();
     }
 
-    /// Waits until it is the caller's turn, and no loans are in its way.
-    fn wait_for_room(&self, size: usize) -> MutexGuard<'_, State<R>> {
+    /// Waits until it is the caller's turn, and no loans are in the caller's way.
+    fn wait_for_capacity(&self, size: usize) -> MutexGuard<'_, State<R>> {
         let mut state = self.state.lock();
         let ticket = state.next_ticket;
         state.next_ticket += 1;
@@ -197,7 +197,7 @@ impl<R> Pool<R> {
         size: usize,
         create: impl FnOnce(usize) -> Result<R>,
     ) -> Result<Loan<'_, R>> {
-        let mut state = self.wait_for_room(size);
+        let mut state = self.wait_for_capacity(size);
         if size > self.lendable() {
             return Err(Error::OutOfMemory(format!(
                 "{size} bytes are needed, and resident data leaves {} of {}",

@@ -15,11 +15,11 @@ const MOST_DEVICES: usize = 64;
 /// Where calls run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
-    /// Wherever each call is faster.
+    /// Each call runs wherever it is faster.
     Auto,
-    /// On a GPU or not at all.
+    /// Calls run on a GPU or not at all.
     Gpu,
-    /// On the CPU, without loading CUDA.
+    /// Calls run on the CPU, and CUDA is never loaded.
     Cpu,
 }
 
@@ -44,7 +44,7 @@ pub struct Settings {
     pub convolution: Method,
     /// `traceLeaks`, which Java acts on.
     pub traces_leaks: bool,
-    /// `jmx`, likewise.
+    /// `jmx`, which Java acts on.
     pub has_mxbean: bool,
 }
 

@@ -20,13 +20,13 @@ pub struct Buffer<'a> {
 }
 
 impl<'a> Buffer<'a> {
-    /// Memory for inputs.
+    /// A buffer that can only be an input.
     pub fn reading(memory: &'a [u8]) -> Self {
         let (start, bytes) = (memory.as_ptr().cast_mut(), memory.len());
         Self { start, bytes, access: Access::Read, _borrow: PhantomData }
     }
 
-    /// Memory for outputs too.
+    /// A buffer that can be an input or an output.
     pub fn writing<T: Pod>(memory: &'a mut [T]) -> Self {
         Self::of_cells(Cell::from_mut(memory).as_slice_of_cells())
     }
@@ -46,7 +46,7 @@ impl<'a> Buffer<'a> {
         unsafe { slice::from_raw_parts(start, self.bytes / size_of::<T>()) }
     }
 
-    /// The same memory, for what takes host arrays.
+    /// The buffer as a host array, for the functions that take one.
     pub(super) fn array<T>(self) -> BufferArray<'a, T> {
         BufferArray(self, PhantomData)
     }

@@ -116,6 +116,6 @@ unsafe fn softmax_in_pieces(x: Elements, out: Elements, row: &Patch, values: &mu
 /// Replaces each value with exp(value - shift), and sums those.
 fn exponentiate(values: &mut [f64], shift: f64) -> f64 {
     values.iter_mut().for_each(|value| *value = (*value - shift).exp());
-    // In two levels, which keeps the rounding of a long row small.
+    // The sum has two levels, which keeps the rounding of a long row small.
     values.chunks(256).map(|part| part.iter().sum::<f64>()).sum()
 }

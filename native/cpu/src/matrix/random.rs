@@ -65,7 +65,7 @@ fn pair(seed: u64, number: u64, distribution: Distribution) -> [f64; 2] {
     }
 }
 
-/// For a positive, normal x.
+/// The natural logarithm of a positive, normal x.
 fn logarithm(x: f64) -> f64 {
     let mut exponent = (x.to_bits() >> 52) as i32 - 1023;
     let mut mantissa = f64::from_bits(x.to_bits() & ((1 << 52) - 1) | 1023 << 52);

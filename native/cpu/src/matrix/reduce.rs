@@ -187,7 +187,8 @@ fn beats(value: f64, other: f64) -> bool {
     (value > other) | (value.is_nan() & !other.is_nan())
 }
 
-/// NaN if any is. In two loops, each of which can be vectorised.
+/// The greatest term, or NaN if any term is NaN. There are two loops, so that each can be
+/// vectorised.
 pub(super) fn greatest(terms: &[f64]) -> f64 {
     if terms.iter().fold(false, |found, term| found | term.is_nan()) {
         return f64::NAN;

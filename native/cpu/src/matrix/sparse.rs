@@ -47,8 +47,8 @@ impl<'a, T: Element> Entries<'a, T> {
         if is_inside(columns.first()) && is_inside(columns.last()) {
             return self.entries(all);
         }
-        let place = |col| all.start + columns.partition_point(|&other| (other as usize) < col);
-        self.entries(place(cols.start)..place(cols.end))
+        let position = |col| all.start + columns.partition_point(|&other| (other as usize) < col);
+        self.entries(position(cols.start)..position(cols.end))
     }
 
     fn entries(&self, span: Range<usize>) -> impl Iterator<Item = (usize, T)> {

@@ -12,20 +12,22 @@ use crate::device::Shared;
 use crate::resources::{Entered, Event, Stream};
 use crate::{CudaLane, DeviceMemory, cublas, cusolver, cusparse};
 
-/// For partial results and lists of addresses, and enough for most sparse products.
+/// The compute stream's scratch memory holds partial results and lists of addresses, and is enough
+/// for most sparse products.
 pub(super) const OWN_SCRATCH: usize = 8 << 20;
 
 /// One stream, and a handle on it for each library.
 pub struct CudaComputeStream {
-    // Made on first use, and declared first so that they are dropped before their stream.
+    // The handles are made on first use, and declared first so that they are dropped before their
+    // stream.
     blas: Option<cublas::Handle>,
     solver: Option<cusolver::Handle>,
     sparse: Option<cusparse::Handle>,
     pub(super) convolver: Convolver,
     pub(super) stream: Stream,
     markers: Vec<Event>,
-    /// For the turns of other streams.
-    baton: Event,
+    /// The event that orders another stream's work between this stream's steps.
+    handoff: Event,
     scratch: DeviceMemory,
     kernels: Kernels,
     pub(super) device: Arc<Shared>,
@@ -41,7 +43,7 @@ impl CudaComputeStream {
             convolver: Convolver::default(),
             stream: Stream::new(context)?,
             markers: (0..MARKERS).map(|_| Event::new(context)).collect::<Result<_>>()?,
-            baton: Event::new(context)?,
+            handoff: Event::new(context)?,
             scratch: DeviceMemory::new(context, OWN_SCRATCH)?,
             kernels: Kernels::new(),
             device,
@@ -56,8 +58,8 @@ impl CudaComputeStream {
         entered: &Entered,
     ) -> Result<()> {
         let pass = |from, to: &Stream| {
-            self.baton.record(from, entered)?;
-            to.follow(&self.baton, entered)
+            self.handoff.record(from, entered)?;
+            to.follow(&self.handoff, entered)
         };
         pass(&self.stream, other)?;
         queue()?;

@@ -25,7 +25,7 @@ type Spans<'a> = [Span<'a, DeviceMemory>];
 
 #[derive(Clone, Copy)]
 struct Route {
-    /// `None` is im2col.
+    /// cuDNN's algorithm, or `None` for im2col.
     algorithm: Option<Algorithm>,
     scratch: usize,
 }

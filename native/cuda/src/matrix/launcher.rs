@@ -25,7 +25,7 @@ pub(super) struct Launcher<'a> {
     pub(super) kernels: &'a mut Kernels,
     pub(super) stream: &'a Stream,
     pub(super) buffers: &'a [Span<'a, DeviceMemory>],
-    /// The compute stream's own, of [`OWN_SCRATCH`](super::compute stream::OWN_SCRATCH) bytes.
+    /// The compute stream's own [scratch memory](super::compute_stream::OWN_SCRATCH).
     pub(super) scratch: &'a DeviceMemory,
     pub(super) entered: &'a Entered,
 }

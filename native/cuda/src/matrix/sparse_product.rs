@@ -10,7 +10,7 @@ use super::views::Located;
 use crate::DeviceMemory;
 use crate::cusparse::{Handle, Product};
 
-/// That of an allocation, which is what cuSPARSE expects of its own scratch memory.
+/// An allocation's alignment, which cuSPARSE expects of its own scratch memory.
 const ALIGNMENT: usize = 256;
 
 /// `views` are A's pointers, columns and values, and then B and C.
@@ -55,7 +55,7 @@ pub(super) fn multiply<'a>(
     }
 }
 
-/// The same shape and order, with no gaps.
+/// A view of the same shape and order, with no gaps.
 fn packed(Strided { rows, cols, col_stride, .. }: Strided, offset: usize) -> Strided {
     if col_stride == 1 || rows == 1 || cols == 1 {
         Strided::row_major(offset, rows, cols, cols)

@@ -12,7 +12,7 @@ const PACK_BYTES: usize = 16;
 /// A view that is known to lie inside its memory.
 #[derive(Clone, Copy)]
 pub(crate) struct Located {
-    /// That of the first element.
+    /// The address of the first element.
     pub(crate) address: u64,
     pub(crate) precision: Precision,
     pub(crate) at: Strided,

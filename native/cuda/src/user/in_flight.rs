@@ -26,13 +26,13 @@ impl Kept {
     }
 }
 
-/// `M` is a marker in the stream.
+/// A stream's in-flight resources. `M` is a marker in the stream.
 pub(super) struct InFlight<M> {
-    /// Each thing, by address, with the number of the last batch that used it.
+    /// Each resource, by address, with the number of the last batch that used it.
     kept: HashMap<usize, (Kept, usize)>,
     open: Vec<usize>,
     sealed: VecDeque<(M, Vec<usize>)>,
-    /// The number of the first that is sealed.
+    /// The number of the first sealed batch.
     first: usize,
 }
 
@@ -41,14 +41,14 @@ impl<M: Clone> InFlight<M> {
         Self { kept: HashMap::new(), open: Vec::new(), sealed: VecDeque::new(), first: 0 }
     }
 
-    pub(super) fn keep(&mut self, thing: Kept) {
-        let (key, batch) = (thing.key(), self.first + self.sealed.len());
-        if self.kept.insert(key, (thing, batch)).is_none_or(|(_, last)| last != batch) {
+    pub(super) fn keep(&mut self, resource: Kept) {
+        let (key, batch) = (resource.key(), self.first + self.sealed.len());
+        if self.kept.insert(key, (resource, batch)).is_none_or(|(_, last)| last != batch) {
             self.open.push(key);
         }
     }
 
-    /// How many things have no marker yet.
+    /// How many resources have no marker yet.
     pub(super) fn unsealed(&self) -> usize {
         self.open.len()
     }
@@ -79,7 +79,8 @@ impl<M: Clone> InFlight<M> {
         Ok(Some(self.sealed[index].0.clone()))
     }
 
-    /// Gives up what only finished batches used. Drop that outside any lock: freeing can wait.
+    /// Gives up the resources that only finished batches used. Drop them outside any lock, because
+    /// freeing can wait.
     #[must_use]
     pub(super) fn release(&mut self, is_reached: impl Fn(&M) -> bool) -> Vec<Kept> {
         let mut freed = Vec::new();
@@ -95,7 +96,7 @@ impl<M: Clone> InFlight<M> {
         freed
     }
 
-    /// Gives up everything, for a stream that is idle.
+    /// Gives up every resource, for a stream that is idle.
     #[must_use]
     pub(super) fn release_all(&mut self) -> Vec<Kept> {
         std::mem::replace(self, Self::new()).kept.into_values().map(|it| it.0).collect()
@@ -123,8 +124,8 @@ mod tests {
     fn a_thing_is_kept_until_the_marker_after_its_last_use() {
         let [once, twice] = [true, false].map(|it| Arc::new(Thing(it)) as Arc<dyn Backing>);
         let (mut in_flight, counts) = (InFlight::new(), || [&once, &twice].map(Arc::strong_count));
-        for thing in [&once, &twice, &twice] {
-            in_flight.keep(Kept::Memory(Arc::clone(thing)));
+        for resource in [&once, &twice, &twice] {
+            in_flight.keep(Kept::Memory(Arc::clone(resource)));
         }
         assert_eq!(in_flight.unsealed(), 2);
         assert!(in_flight.release(|_| true).is_empty());

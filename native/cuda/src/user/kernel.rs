@@ -16,7 +16,7 @@ use crate::driver::cu;
 use crate::resources::Module;
 use crate::{CudaComputeStream, CudaDevice, DeviceMemory};
 
-/// The same on every GPU that CUDA 12 supports.
+/// The limits on a grid are the same on every GPU that CUDA 12 supports.
 const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 const MOST_THREADS: [u32; 3] = [1024, 1024, 64];
 
@@ -25,7 +25,7 @@ const MOST_THREADS: [u32; 3] = [1024, 1024, 64];
 pub struct Grid {
     /// Along x, y and z.
     pub blocks: [u32; 3],
-    /// The same, in each block.
+    /// The threads in each block, along each dimension.
     pub threads: [u32; 3],
     /// Each block's dynamic shared memory.
     pub shared_bytes: u32,
@@ -44,7 +44,7 @@ pub enum Argument<'a> {
 }
 
 impl Argument<'_> {
-    /// Null for no elements, so that using one faults rather than hits a neighbour.
+    /// The address is null for no elements, so that using one faults rather than hits a neighbour.
     fn address(&self) -> u64 {
         match self {
             Self::Buffer(_, part) if !part.bytes.is_empty() => part.addresses().0,
@@ -132,7 +132,7 @@ impl UserKernel {
         matches!(self.parameters.get(index), Some(Parameter::Pointer { is_constant: false, .. }))
     }
 
-    /// Checks all of a launch but the alignment of matrices that have no place yet.
+    /// Checks all of a launch but the alignment of matrices that have no address yet.
     pub fn check(&self, grid: Grid, arguments: &[Argument<'_>]) -> Result<()> {
         let Self { name, parameters, most_threads, most_shared_bytes, .. } = self;
         require!(
@@ -142,15 +142,15 @@ impl UserKernel {
             parameters.len(),
             parameters.iter().map(Parameter::to_string).collect::<Vec<_>>().join(", ")
         );
-        for (place, (argument, &parameter)) in (1..).zip(arguments.iter().zip(parameters)) {
+        for (position, (argument, &parameter)) in (1..).zip(arguments.iter().zip(parameters)) {
             require!(
                 argument.suits(parameter),
-                "argument {place} is {argument}, but {name} takes {parameter} there"
+                "argument {position} is {argument}, but {name} takes {parameter} there"
             );
             if let Parameter::Pointer { alignment, .. } = parameter {
                 require!(
                     argument.address().is_multiple_of(alignment),
-                    "argument {place} starts {} bytes past a multiple of {alignment}, but {name} \
+                    "argument {position} starts {} bytes past a multiple of {alignment}, but {name} \
                      needs that alignment",
                     argument.address() % alignment
                 );

@@ -32,10 +32,10 @@ impl ForeignMemory {
 /// Page-locked memory, which every device can use.
 pub struct HostMemory {
     locked: Owned<*mut c_void>,
-    /// Where kernels find it.
+    /// The address at which kernels find the memory.
     device_address: u64,
     bytes: usize,
-    /// Dropped last, once the pages are unlocked.
+    /// The owner is dropped last, once the pages are unlocked.
     _owner: Option<Box<dyn Send + Sync>>,
 }
 
@@ -49,18 +49,18 @@ impl HostMemory {
 
 /// Where a buffer's bytes are.
 pub enum Memory<'a> {
-    /// On a device, or managed.
+    /// The bytes are on a device, or managed.
     Device(Span<'a, DeviceMemory>),
-    /// On the host.
+    /// The bytes are on the host.
     Host(&'a HostMemory),
 }
 
 /// Owns a buffer's memory, which is nobody else's until this is dropped.
 pub trait Backing: Send + Sync {
-    /// That memory.
+    /// The buffer's memory.
     fn memory(&self) -> Memory<'_>;
 
-    /// Whether only queued work is keeping it.
+    /// Whether only queued work is keeping the memory.
     fn is_abandoned(&self) -> bool;
 }
 
@@ -69,7 +69,7 @@ pub trait Backing: Send + Sync {
 pub struct Part {
     /// The buffer's memory.
     pub backing: Arc<dyn Backing>,
-    /// A range within it.
+    /// The range of bytes within that memory.
     pub bytes: Range<usize>,
 }
 

@@ -23,7 +23,7 @@ impl Number {
     }
 }
 
-/// Its name in Java.
+/// Shows the type's name in Java.
 impl fmt::Display for Number {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match (self.0 & REAL != 0, self.bytes()) {
@@ -37,7 +37,7 @@ impl fmt::Display for Number {
     }
 }
 
-/// What a kernel takes in one place. Any type that is no plain number is `None`.
+/// What a kernel takes as one parameter. Any type that is no plain number is `None`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Parameter {
     Value { number: Option<Number>, bytes: usize },

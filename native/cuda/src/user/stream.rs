@@ -15,7 +15,8 @@ use crate::driver::{cu, functions};
 use crate::kernels::{File, arguments};
 use crate::resources::{Entered, Event, Stream};
 
-/// So that a program that never asks still gets its closed buffers back.
+/// A batch is sealed at this size, so that a program that never asks still gets its closed buffers
+/// back.
 const MOST_UNSEALED: usize = 64;
 const FILL_BLOCK: usize = 256;
 /// What a block of `kernels/fill.cu` writes in four rounds.
@@ -121,7 +122,7 @@ impl UserStream {
         }
     }
 
-    /// The priority that the driver gave it.
+    /// The priority that the driver gave the stream.
     pub fn priority(&self) -> Result<i32> {
         let (entered, mut number) = (self.enter()?, 0);
         // SAFETY: the stream is alive, and the pointer is to a live local.
@@ -134,7 +135,7 @@ impl UserStream {
         self.stream.is_idle(&self.enter()?)
     }
 
-    /// Waits for that.
+    /// Waits until all the queued work has run.
     pub fn synchronize(&self) -> Result<()> {
         self.stream.synchronize(&self.enter()?)?;
         self.reap();
@@ -144,7 +145,7 @@ impl UserStream {
     /// Marks the end of what is queued.
     pub fn record(&self) -> Result<UserEvent> {
         let (entered, event) = (&self.enter()?, Event::timed(&self.device.context)?);
-        // First, so that what a reached event followed can be freed.
+        // The batch is sealed first, so that its resources can be freed once the event is reached.
         self.in_flight.lock().seal(|| self.mark(entered))?;
         event.record(&self.stream, entered)?;
         Ok(UserEvent { event: Arc::new(event), device: Arc::clone(&self.device) })

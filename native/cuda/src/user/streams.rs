@@ -10,19 +10,21 @@ use parking_lot::Mutex;
 use super::{Backing, UserStream};
 use crate::CudaDevice;
 
-/// Dropping this waits for all their work.
+/// A context's user streams. Dropping this waits for all their work.
 #[derive(Default)]
 pub struct UserStreams {
     streams: Mutex<Vec<Arc<UserStream>>>,
-    errands: Mutex<VecDeque<Weak<()>>>,
+    downloads: Mutex<VecDeque<Weak<()>>>,
 }
 
-/// Stands for work that a host thread will finish after a stream, and that keeps memory until then.
-pub struct Errand {
+/// Stands for a download that a host thread will finish after a stream, and that keeps memory until
+/// then.
+pub struct PendingDownload {
     _alive: Arc<()>,
 }
 
-/// For rare waits on what nothing announces, such as the end of another thread's call.
+/// Polls a condition. This is for rare waits on what nothing announces, such as the end of another
+/// thread's call.
 pub fn poll_until(condition: impl Fn() -> bool) {
     while !condition() {
         std::thread::sleep(Duration::from_micros(100));
@@ -58,18 +60,19 @@ impl UserStreams {
     }
 
     /// Makes [`settle`](Self::settle) wait until the result is dropped.
-    pub fn errand(&self) -> Errand {
-        let (alive, mut errands) = (Arc::new(()), self.errands.lock());
-        let over = errands.iter().take_while(|it| it.strong_count() == 0).count();
-        errands.drain(..over);
-        errands.push_back(Arc::downgrade(&alive));
-        Errand { _alive: alive }
+    pub fn begin_download(&self) -> PendingDownload {
+        let (alive, mut downloads) = (Arc::new(()), self.downloads.lock());
+        let over = downloads.iter().take_while(|it| it.strong_count() == 0).count();
+        downloads.drain(..over);
+        downloads.push_back(Arc::downgrade(&alive));
+        PendingDownload { _alive: alive }
     }
 
-    /// Waits for errands and for the work that is keeping closed buffers, and frees those.
+    /// Waits for pending downloads and for the work that is keeping closed buffers, and frees the
+    /// buffers.
     pub fn settle(&self) {
-        let errands = self.errands.lock().clone();
-        errands.iter().for_each(|errand| poll_until(|| errand.strong_count() == 0));
+        let downloads = self.downloads.lock().clone();
+        downloads.iter().for_each(|download| poll_until(|| download.strong_count() == 0));
         // Whatever made a wait fail will fail the next call too.
         self.all().iter().for_each(|stream| _ = stream.wait_for(None));
         self.reap();

@@ -36,7 +36,7 @@ pub(super) struct Allocator<M>(Arc<Mutex<Heap<M>>>);
 struct Heap<M> {
     policy: Policy,
     meters: Meters,
-    /// By number, so the oldest first.
+    /// The slabs by number, and so the oldest first.
     slabs: BTreeMap<u64, Slab<M>>,
     next_number: u64,
     /// The slabs that have no region.
@@ -56,7 +56,7 @@ struct Slab<M> {
     /// If it is shared, the starts and ends of its free ranges, no two of which touch.
     free: Option<BTreeMap<usize, usize>>,
     used: usize,
-    /// The latest of the regions that went back.
+    /// The latest step that may touch any region that went back to this slab.
     busy_until: u64,
     reservation: Reservation,
 }
@@ -65,8 +65,8 @@ struct Slab<M> {
 pub(crate) struct Region<M> {
     pub(super) memory: Arc<M>,
     pub(super) offset: usize,
-    /// The number of the last step in the device's compute stream that may touch these bytes. Later steps
-    /// can reuse them at once; a copy on a lane has to follow it.
+    /// The number of the last step in the device's compute stream that may touch these bytes. Later
+    /// steps can reuse them at once; a copy on a lane has to follow it.
     pub(super) busy_until: AtomicU64,
     bytes: usize,
     slab: u64,
@@ -166,7 +166,7 @@ impl<M> Heap<M> {
     }
 }
 
-/// Takes memory of one of these sizes from the driver, or returns `None` if there is no room.
+/// Takes memory of one of these sizes from the driver, or returns `None` at the limit.
 type Grow<'a, M> = &'a dyn Fn(RangeInclusive<usize>) -> Result<Option<(M, Reservation)>>;
 
 impl<M> Allocator<M> {
@@ -205,7 +205,8 @@ impl<M> Allocator<M> {
         heap.most_used = heap.used;
     }
 
-    /// A region, or `None` if there is no room. An exact one takes no byte more from the limit.
+    /// Allocates a region, or returns `None` at the limit. An exact region takes no byte more from
+    /// the limit than it needs.
     pub(super) fn allocate(
         &self,
         bytes: usize,
@@ -224,14 +225,14 @@ impl<M> Allocator<M> {
                 heap.take_spare(bytes, if is_exact { bytes } else { bytes + bytes / 4 })
             })
         };
-        let mut place = take(&mut heap);
-        if place.is_none() {
+        let mut found = take(&mut heap);
+        if found.is_none() {
             let is_shared = is_small && !is_exact;
             let most = if is_shared { (heap.held / 10).clamp(smallest, largest) } else { bytes };
-            place =
+            found =
                 heap.add_slab(bytes..=most, is_shared, grow)?.then(|| take(&mut heap)).flatten();
         }
-        let Some((number, offset)) = place else { return Ok(None) };
+        let Some((number, offset)) = found else { return Ok(None) };
         heap.used += bytes;
         heap.most_used = heap.most_used.max(heap.used);
         heap.meters[Activity::Allocation].add(bytes, start.elapsed());

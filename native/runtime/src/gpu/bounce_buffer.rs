@@ -1,7 +1,7 @@
 //! Memory that takes an upload whose target is still in use.
 //!
-//! A copy queued on the compute stream then moves it there. So the caller need not wait, and one batch
-//! uploads while the last is computed.
+//! A copy queued on the compute stream then moves it there. So the caller need not wait, and one
+//! batch uploads while the last is computed.
 
 use firesteel_core::Result;
 use firesteel_core::device::Device;
@@ -11,12 +11,12 @@ use super::allocator::{Allocator, Policy, Region};
 use super::managed::Started;
 use crate::stats::Meters;
 
-/// BounceBuffers stay in the pool, where two larger ones would be missed more than a wait would.
+/// Bounce buffers stay in the pool, where two larger ones would be missed more than a wait would.
 const LARGEST_BOUNCE_BUFFER: usize = 256 << 20;
 
 pub(super) struct BounceBuffers<M> {
     allocator: Allocator<M>,
-    /// Held back until the next has been used, so that two take turns.
+    /// The latest bounce buffer is held back until the next has been used, so that two take turns.
     last: Mutex<Option<Region<M>>>,
 }
 
@@ -40,7 +40,8 @@ impl<M> BounceBuffers<M> {
 }
 
 impl<D: Device> Started<D> {
-    /// `None` if the upload should go straight to its target. A bounce buffer evicts nothing.
+    /// Returns `None` if the upload should go straight to its target. A bounce buffer evicts
+    /// nothing.
     pub(super) fn bounce_buffer_for(
         &self,
         target: &Region<D::Memory>,

@@ -12,10 +12,11 @@ use super::allocator::{Allocator, Policy, Region};
 use super::managed::Started;
 use crate::stats::{Activity, Meters};
 
-/// Kept apart from matrices, whose memory is reused before the compute stream is done with it.
+/// Buffers are kept apart from matrices, whose memory is reused before the compute stream is done
+/// with it.
 pub(super) struct Buffers<M> {
     plain: Allocator<M>,
-    /// A slab for each, because the driver moves managed memory by pages.
+    /// Each managed buffer has its own slab, because the driver moves managed memory by pages.
     managed: Allocator<M>,
 }
 
@@ -49,8 +50,9 @@ impl<D: Device> Started<D> {
         self.buffers.used()
     }
 
-    /// Memory for a copy to pass through, or `None` if that would crowd anything.
-    pub(crate) fn allocate_passage(&self, bytes: usize) -> Result<Option<Region<D::Memory>>> {
+    /// Allocates a bounce buffer for a stream's copy, or returns `None` if that would crowd
+    /// anything.
+    pub(crate) fn allocate_bounce_buffer(&self, bytes: usize) -> Result<Option<Region<D::Memory>>> {
         self.buffers.plain.allocate(bytes, false, &|sizes| self.grow_gently(sizes))
     }
 
@@ -82,7 +84,7 @@ impl<D: Device> Started<D> {
 }
 
 impl Started<CudaDevice> {
-    /// Zeroed memory, or `None` if there is no room.
+    /// Allocates zeroed memory, or returns `None` at the limit.
     pub(crate) fn allocate_buffer(
         &self,
         bytes: usize,

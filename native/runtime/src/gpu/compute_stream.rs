@@ -1,7 +1,7 @@
 //! The one order of a device's operations on resident matrices.
 //!
-//! Every thread queues on the same compute stream, so no operation needs a wait for another, and memory
-//! can be reused the moment it is freed. Only copies on lanes have to be tied in.
+//! Every thread queues on the same compute stream, so no operation needs a wait for another, and
+//! memory can be reused the moment it is freed. Only copies on lanes have to be tied in.
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
@@ -26,7 +26,8 @@ pub(super) struct Numbered<S> {
 }
 
 impl<S: ComputeStream> Numbered<S> {
-    /// Call it before queueing, since a step that fails may be partly queued.
+    /// Numbers the next step, which touches these regions. Call this before queueing, since a step
+    /// that fails may be partly queued.
     fn number<'a>(&mut self, regions: impl Iterator<Item = &'a Region<S::Memory>>)
     where
         S::Memory: 'a,

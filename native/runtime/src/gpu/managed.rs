@@ -29,7 +29,8 @@ const UPLOAD_BUFFERS: usize = 16;
 const STAGING_SLOTS: usize = LANES * SLOTS + UPLOAD_BUFFERS / 4;
 /// The page-locked memory of one GPU.
 pub(crate) const MOST_STAGING: usize = STAGING_SLOTS * LARGEST_SLOT;
-/// Enough to hide every copy behind the arithmetic; more would sit idle between calls.
+/// A workspace of this size hides every copy behind the arithmetic; more would sit idle between
+/// calls.
 const LARGEST_WORKSPACE: usize = 2 << 30;
 /// The smallest and the largest slab that chunks of rows share.
 const ROW_SLABS: (usize, usize) = (32 << 20, 1 << 30);
@@ -51,9 +52,9 @@ pub(crate) struct Started<D: Device> {
     pub(super) compute_stream: OnceCell<Mutex<Numbered<D::ComputeStream>>>,
     pub(super) upload_buffers: Pool<D::UploadBuffer>,
     pub(super) upload_buffer_bytes: usize,
-    /// Under the device's limit, from which the allocators' slabs are reserved.
+    /// Workspaces under the device's limit. The allocators' slabs are reserved from the same limit.
     pub(super) workspaces: Pool<Arc<D::Memory>>,
-    /// Whether no setting fixed that limit.
+    /// Whether no setting fixed the device's limit.
     has_default_limit: bool,
     /// Bytes that count as held, but that the driver has not yet handed over.
     pub(super) on_order: AtomicUsize,
@@ -71,7 +72,7 @@ pub(crate) struct BorrowedLane<'a, D: Device> {
     pub(super) lane: Loan<'a, D::Lane>,
     pub(super) uploaded: Traffic,
     pub(super) downloaded: Traffic,
-    /// Cleared by a call that has itself waited for all its work.
+    /// A call that has itself waited for all its work clears this.
     pub(super) needs_finish: bool,
     workspace: Option<Loan<'a, Arc<D::Memory>>>,
     pub(super) started: &'a Started<D>,
@@ -200,7 +201,7 @@ impl<D: Device> Started<D> {
         }
     }
 
-    /// Does that if the limit leaves less than `bytes`.
+    /// Raises a default limit if it leaves less than `bytes`.
     pub(super) fn widen_for(&self, bytes: usize) {
         if bytes > self.workspaces.lendable() {
             self.follow_free_memory();

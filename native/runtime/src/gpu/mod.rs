@@ -1,6 +1,7 @@
 //! A context's GPU side: which devices take a call, and how it is fed to them.
 
 mod allocator;
+mod availability;
 mod bounce_buffer;
 mod buffers;
 mod compute_stream;
@@ -10,7 +11,6 @@ mod pass;
 mod pipeline;
 mod plan;
 mod resident;
-mod roster;
 mod row_dots;
 mod tiling;
 mod transfer;
@@ -25,11 +25,11 @@ use firesteel_cpu::WorkerPool;
 use once_cell::sync::OnceCell;
 
 pub(crate) use self::allocator::{ALIGNMENT, Region};
+use self::availability::Absences;
 use self::managed::{BorrowedLane, ManagedDevice};
 pub(crate) use self::managed::{MOST_STAGING, Started};
 pub(crate) use self::pass::{find_nearest, sum_rows, total_rows};
 use self::pipeline::Pipeline;
-use self::roster::Absences;
 pub(crate) use self::transfer::Stored;
 use crate::stats::{Activity, Meters};
 use crate::{DeviceChoice, Location, Settings, Stats};
@@ -58,7 +58,8 @@ pub(crate) struct Gpus<P: Platform> {
     devices: OnceCell<Vec<ManagedDevice<P::Device>>>,
     absences: Absences,
     turn: AtomicUsize,
-    /// Set once our own kernels have proved unavailable. Their work then goes through the tiles.
+    /// This is set once our own kernels have proved unavailable. Their work then goes through the
+    /// tiles.
     lacks_kernels: AtomicBool,
     meters: Meters,
 }
@@ -166,7 +167,7 @@ impl<P: Platform> Gpus<P> {
         Ok(self.devices()?[index].ordinal())
     }
 
-    /// The devices that have started, each with its place in the list.
+    /// The devices that have started, each with its index in the list.
     pub(crate) fn all_started(&self) -> impl Iterator<Item = (usize, &Started<P::Device>)> {
         let devices = self.devices.get().into_iter().flatten().enumerate();
         devices.filter_map(|(index, device)| Some((index, device.started()?)))

@@ -17,8 +17,8 @@ use super::managed::BorrowedLane;
 use super::plan::{self, Download, Stage, Upload};
 use super::tiling::{MOST_IN_FLIGHT, Tiling};
 
-/// One being copied by the host, two on the link. Uploads have the rest, and all of the slots until
-/// the first results are due.
+/// The host copies from one download slot while two are on the link. Uploads have the other slots,
+/// and all of them until the first results are due.
 const DOWNLOAD_SLOTS: usize = SLOTS / 2;
 /// Markers below this one say that a stage's product is done; this one, that its uploads are.
 const UPLOADED: usize = MOST_IN_FLIGHT;
@@ -118,8 +118,8 @@ impl<'a, T: Element, D: Device> Pipeline<'a, T, D> {
     /// Stages and uploads one window, and queues its stage's product if it was the last.
     fn send(&mut self, workers: &WorkerPool) -> Result<bool> {
         let Some(stage) = &mut self.sending else { return Ok(false) };
-        let room = if stage.starts_afresh { 1 } else { self.most_in_flight };
-        if self.launched.len() >= room {
+        let most_launched = if stage.starts_afresh { 1 } else { self.most_in_flight };
+        if self.launched.len() >= most_launched {
             return Ok(false);
         }
         let (lane, slot) = (&mut *self.borrowed.lane, self.upload_slots[0]);

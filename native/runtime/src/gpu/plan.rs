@@ -51,10 +51,10 @@ pub(super) fn stages<'a, T: Element>(
     tiling.tiles().enumerate().map(move |(index, tile)| {
         let part = product.part(&tile);
         let is_first_panel = tile.rows.start == 0;
-        let wing = tiling.wing.filter(|_| is_first_panel);
-        let is_in_wing = wing.is_some_and(|first_col| tile.cols.start >= first_col);
+        let deferred_from = tiling.deferred_from.filter(|_| is_first_panel);
+        let is_deferred = deferred_from.is_some_and(|first_col| tile.cols.start >= first_col);
 
-        let a = if wing.is_some() {
+        let a = if deferred_from.is_some() {
             let head = product.a().view().slice(&tile.batch, &tile.rows, &(0..k));
             head.packed_at(layout.head_of_a.offset(0)).slice(&(0..1), &tile.rows, &tile.depth)
         } else {
@@ -69,11 +69,11 @@ pub(super) fn stages<'a, T: Element>(
         } else {
             part.b().view().packed_at(layout.b.offset(index))
         };
-        let is_first_block = is_first_panel && !is_in_wing;
+        let is_first_block = is_first_panel && !is_deferred;
         let c_ring = if is_first_block && tiling.head_rows > 0 { layout.head } else { layout.c };
         let c = part.c().view().packed_at(c_ring.offset(finished_panels));
 
-        let mut uploads = Vec::from_iter((!is_in_wing).then(|| Upload::new(part.a(), a)));
+        let mut uploads = Vec::from_iter((!is_deferred).then(|| Upload::new(part.a(), a)));
         if is_first_panel || !tiling.keeps_b {
             uploads.push(Upload::new(part.b(), b));
         }

@@ -6,7 +6,7 @@ use firesteel_cpu::{Packing, WorkerPool, gather, scatter};
 
 use super::managed::BorrowedLane;
 
-/// Beyond this, the copy engines beat a kernel that reads across the bus.
+/// Beyond this size, the copy engines beat a kernel that reads across the bus.
 const MOST_BYTES: usize = 256 << 10;
 
 /// Whether [`multiply`] should take the product. Only scoring does, so that BLAS needs no NVRTC.

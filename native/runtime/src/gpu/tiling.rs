@@ -19,9 +19,9 @@ const MOST_COLS: usize = 16384;
 /// An `f64` product is bound by the link and an `f32` one by the GPU, hence bytes, not rows.
 /// The 33 makes whole waves of tiles on Hopper's 132 multiprocessors.
 const HEAD_COLUMN_BYTES: usize = 33 * 512;
-/// Times an element's bytes. Beyond it the GPU binds as much as the link does, and the strided
-/// copies of a [wing](Tiling::wing) cost more than it gains.
-const LONGEST_WINGED_SIDE: usize = 768;
+/// Times an element's bytes, this is the longest side of a product that defers columns. Beyond it
+/// the GPU binds as much as the link does, and the strided copies cost more than they gain.
+const LONGEST_DEFERRING_SIDE: usize = 768;
 const STRIP_COLS: usize = 512;
 /// The head's first slab is this thin, so that the GPU starts early. Each is that much deeper than
 /// the last, because every slab costs a pass over the head's sums.
@@ -47,10 +47,10 @@ pub(super) struct Tiling {
     /// The rows of a first, tall panel, or 0. It is multiplied by B slab by slab as B arrives, so
     /// the GPU does not sit idle during that upload.
     pub(super) head_rows: usize,
-    /// The column from which the head is left until the corner before it is done. Otherwise no
-    /// result could leave until all of B had arrived. The head's rows of A then stay on the
-    /// device, and each strip of the wing brings its own columns of B.
-    pub(super) wing: Option<usize>,
+    /// The first of the head's deferred columns, which wait until the corner before them is done.
+    /// Otherwise no result could leave until all of B had arrived. The head's rows of A then stay
+    /// on the device, and each deferred strip brings its own columns of B.
+    pub(super) deferred_from: Option<usize>,
     pub(super) in_flight: usize,
 }
 
@@ -85,8 +85,10 @@ impl Tiling {
     /// The fastest tiling that fits in `capacity` bytes, if any does.
     pub(super) fn choose(extent: Extent, precision: Precision, capacity: usize) -> Option<Self> {
         let mut tiling = Self::for_speed(extent, precision);
-        if let Some(winged) = tiling.winged().filter(|winged| winged.bytes() <= capacity) {
-            return Some(winged);
+        if let Some(deferring) =
+            tiling.with_deferred_columns().filter(|deferring| deferring.bytes() <= capacity)
+        {
+            return Some(deferring);
         }
         while tiling.bytes() > capacity {
             tiling = tiling.smaller()?;
@@ -103,7 +105,7 @@ impl Tiling {
             step: extent,
             keeps_b: false,
             head_rows: 0,
-            wing: None,
+            deferred_from: None,
             in_flight: MOST_IN_FLIGHT,
         };
         let largest = (m * k).max(k * n).max(m * n);
@@ -141,13 +143,14 @@ impl Tiling {
         tiling
     }
 
-    /// For a product that is roughly square, where B is a large share of all that is copied.
-    fn winged(self) -> Option<Self> {
+    /// Defers half of the head's columns, if the product is roughly square, so that B is a large
+    /// share of all that is copied.
+    fn with_deferred_columns(self) -> Option<Self> {
         let Extent { m, n, .. } = self.extent;
         let half = n / 2 / ROW_MULTIPLE * ROW_MULTIPLE;
-        let sides = 2 * STRIP_COLS..=LONGEST_WINGED_SIDE * self.precision.bytes();
+        let sides = 2 * STRIP_COLS..=LONGEST_DEFERRING_SIDE * self.precision.bytes();
         let suits = self.head_rows > 0 && (n..=2 * n).contains(&m) && sides.contains(&n);
-        suits.then_some(Self { head_rows: half, wing: Some(half), ..self })
+        suits.then_some(Self { head_rows: half, deferred_from: Some(half), ..self })
     }
 
     /// Gives up whatever costs the least speed.
@@ -182,7 +185,7 @@ impl Tiling {
                 let is_head = rows.end <= self.head_rows;
                 let panel =
                     Tile { batch: batch.clone(), rows, cols: cols.clone(), depth: 0..extent.k };
-                let first_col = self.wing.filter(|_| is_head).unwrap_or(cols.end);
+                let first_col = self.deferred_from.filter(|_| is_head).unwrap_or(cols.end);
                 let corner = Tile { cols: cols.start..first_col, ..panel.clone() };
                 let slabs = self.slabs(is_head).map(move |depth| Tile { depth, ..corner.clone() });
                 let strips = ranges(first_col..cols.end, STRIP_COLS);
@@ -223,7 +226,7 @@ impl Tiling {
             size: size.next_multiple_of(ALIGNMENT / self.precision.bytes()),
             count,
         };
-        let (slab, corner_cols, strip, head_of_a) = match self.wing {
+        let (slab, corner_cols, strip, head_of_a) = match self.deferred_from {
             None => (self.head_rows * DEEPEST_SLAB, n, 0, 0),
             Some(first_col) => (0, first_col, STRIP_COLS, self.extent.k),
         };
@@ -256,7 +259,7 @@ mod tests {
     }
 
     #[test]
-    fn a_wing_lets_results_leave_once_half_of_the_inputs_have_arrived() {
+    fn deferred_columns_let_results_leave_once_half_of_the_inputs_have_arrived() {
         let extent = Extent { batch: 1, m: 4096, n: 4096, k: 4096 };
         let tiling = Tiling::choose(extent, Precision::Double, 2 << 30).unwrap();
         let first = tiling.tiles().find(|tile| tile.depth.end == extent.k).unwrap();

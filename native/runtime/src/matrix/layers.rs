@@ -12,7 +12,7 @@ use crate::{Location, Severity};
 
 /// cuDNN's kernels may load this many bytes at once.
 const OPERAND_ALIGNMENT: usize = 16;
-/// A convolution that found no room tries once more, with this part of its scratch budget.
+/// A convolution that ran out of memory tries once more, with this part of its scratch budget.
 const FRUGAL_SHARE: usize = 256;
 
 fn elements(sizes: [usize; 3]) -> usize {
@@ -107,7 +107,7 @@ impl<P: Platform> Matrix<P> {
         let (context, locations) = (self.context(), self.locations());
         let [location @ Location::Device(_)] = locations[..] else { return };
         match context.gpus.at(location).map(|started| started.take_setback()) {
-            // It is optional.
+            // cuDNN is optional, so its absence is no warning.
             Ok(Some(Error::Unavailable(why))) => (context.hooks.log)(Severity::Debug, &why),
             Ok(Some(why)) => {
                 let message = format!("cuDNN failed, so convolutions fall back on im2col: {why}");
@@ -143,7 +143,7 @@ impl<P: Platform> Matrix<P> {
         Ok(out)
     }
 
-    /// From this gradient of a convolution's outputs, that of its images.
+    /// The gradient of a convolution's images, given this gradient of its outputs.
     pub fn image_gradient(&self, layer: Convolution, filter: &Self) -> Result<Self> {
         let batch = self.batch("outputGradient", layer.windows.output(layer.filters))?;
         self.check_filter(filter, layer)?;
@@ -151,7 +151,7 @@ impl<P: Platform> Matrix<P> {
         out.convolved(layer, Direction::BackwardData, [filter, self])
     }
 
-    /// From these images and the gradient of their convolution, that of the filter.
+    /// The gradient of a convolution's filter, given these images and the gradient of its outputs.
     pub fn filter_gradient(&self, layer: Convolution, gradient: &Self) -> Result<Self> {
         self.batch("images", layer.windows.input())?;
         self.check_gradient(gradient, layer.windows.output(layer.filters))?;
@@ -159,7 +159,7 @@ impl<P: Platform> Matrix<P> {
         out.convolved(layer, Direction::BackwardFilter, [self, gradient])
     }
 
-    /// From this gradient of a convolution's outputs, that of the bias, as a row.
+    /// The gradient of a convolution's bias, as a row, given this gradient of its outputs.
     pub fn bias_gradient(&self, layer: Convolution) -> Result<Self> {
         self.batch("outputGradient", layer.windows.output(layer.filters))?;
         let sum = |matrix: Self, axis, precision| {

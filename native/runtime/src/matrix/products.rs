@@ -223,8 +223,8 @@ fn check_apart<P: Platform>(products: &[[&Matrix<P>; 3]]) -> Result<()> {
             [0, 1].map(|axis| crowding(one_storage.iter().map(|it| &it.0.window[axis])));
         let axis = usize::from(across < down);
         one_storage.sort_by_key(|it| it.0.window[axis].start);
-        for (place, &(first, role, index)) in one_storage.iter().enumerate() {
-            let mut near = one_storage[place + 1..]
+        for (position, &(first, role, index)) in one_storage.iter().enumerate() {
+            let mut near = one_storage[position + 1..]
                 .iter()
                 .take_while(|it| it.0.window[axis].start < first.window[axis].end);
             if let Some(other) = near.find(|it| (role == 2 || it.1 == 2) && it.0.overlaps(first)) {

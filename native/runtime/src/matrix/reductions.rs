@@ -9,11 +9,11 @@ use super::{Call, Matrix};
 /// What a reduction gives one result for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Axis {
-    /// The whole matrix: 1 x 1.
+    /// The whole matrix gives a 1 x 1 result.
     All,
-    /// Each row: a column.
+    /// Each row gives one element of a column.
     EachRow,
-    /// Each column: a row.
+    /// Each column gives one element of a row.
     EachColumn,
 }
 

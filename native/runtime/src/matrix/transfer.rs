@@ -85,7 +85,7 @@ impl<P: Platform> Matrix<P> {
         }
         let to = if self.is_transposed { to.transposed() } else { to };
         let (context, at, precision) = (self.context(), self.lines(), self.precision);
-        self.storage.visit(|location, place| match place {
+        self.storage.visit(|location, allocation| match allocation {
             Allocation::Host(block) => copy_out(&context.cpu.workers, block, at, precision, to),
             Allocation::Device(region) => context.gpus.at(location)?.read(
                 &context.cpu.workers,

@@ -68,8 +68,8 @@ impl<P: Platform> Context<P> {
         })
     }
 
-    /// The scratch memory for a call: at most half of what its operands leave. As a power of two, the
-    /// budget does not follow each change in what others hold.
+    /// The scratch memory for a call: at most half of what its operands leave. As a power of two,
+    /// the budget does not follow each change in what others hold.
     pub(crate) fn scratch_budget(&self, location: Location, operands: usize) -> usize {
         let (spare, most) = match self.gpus.at(location) {
             Ok(started) => {

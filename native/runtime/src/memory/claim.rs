@@ -19,7 +19,8 @@ pub(crate) struct Claim {
     tenure: Tenure,
     turn: Option<u64>,
     turns: Arc<Turns>,
-    /// From this size on, a job's freed memory must leave the process before another takes its turn.
+    /// From this size on, a job's freed memory must leave the process before another takes its
+    /// turn.
     large: usize,
 }
 
@@ -51,8 +52,8 @@ impl Claim {
         Promise::new(self.bytes() + self.tenure.for_steps())
     }
 
-    /// Grows as far into a range of sizes as it can, and waits its turn for the least. `need` begins
-    /// the message of a refusal. An error from `poll` ends a wait.
+    /// Grows as far into a range of sizes as it can, and waits its turn for the least. `need`
+    /// begins the message of a refusal. An error from `poll` ends a wait.
     pub(crate) fn grow<P: Platform>(
         &mut self,
         context: &Context<P>,

@@ -4,9 +4,9 @@
 //! Every copy of a matrix that exists is current, because a write frees the others. So a copy on a
 //! device can simply be dropped unless it is the only one.
 //!
-//! Calls share the gate and lock their own operands. A call that finds no memory lets go of all that,
-//! and takes the gate alone. It can then evict whatever is not leased, and no two calls ever wait
-//! for each other's memory.
+//! Calls share the gate and lock their own operands. A call that finds no memory lets go of all
+//! that, and takes the gate alone. It can then evict whatever is not leased, and no two calls ever
+//! wait for each other's memory.
 
 mod budget;
 mod claim;

@@ -120,7 +120,8 @@ impl<P: Platform> Context<P> {
         scratch: usize,
         urgency: Urgency,
     ) -> Result<OperandGuard<'a, P>> {
-        // Locks are taken in the order of addresses, so no calls can wait for each other in a circle.
+        // Locks are taken in the order of addresses, so no calls can wait for each other in a
+        // circle.
         let mut order: Vec<_> = (0..uses.len()).collect();
         order.sort_unstable_by_key(|&index| Arc::as_ptr(uses[index].0));
         let (mut distinct, mut entry_of) = (Vec::<Use<'a, P>>::new(), vec![0; uses.len()]);
@@ -164,7 +165,8 @@ impl<P: Platform> Context<P> {
         scratch: usize,
         effort: Effort,
     ) -> Result<Locked<'a, P>> {
-        // All operands are locked first, so that finding memory for one operand cannot evict another.
+        // All operands are locked first, so that finding memory for one operand cannot evict
+        // another.
         let mut entries =
             distinct.iter().map(|&it| Entry::lock(it, location)).collect::<Result<Vec<_>>>()?;
         for entry in entries.iter_mut().filter(|entry| entry.allocation(location).is_none()) {
@@ -218,7 +220,8 @@ impl<P: Platform> OperandGuard<'_, P> {
         entry_of.iter().map(|entry| region(entry).expect("the operand is loaded")).collect()
     }
 
-    /// Declares the writing failed. It may have begun, so this location's copy goes if there is another.
+    /// Declares the writing failed. It may have begun, so this location's copy goes if there is
+    /// another.
     pub(crate) fn abandon(&mut self) {
         for entry in self.locked.entries.iter_mut().filter(|entry| entry.mode != Mode::Read) {
             let Guard::Sole(copies) = &mut entry.guard else { unreachable!("it writes") };

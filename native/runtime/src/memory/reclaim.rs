@@ -53,8 +53,8 @@ fn none_if_out_of_memory<R>(outcome: Result<R>) -> Result<Option<R>> {
 }
 
 impl<P: Platform> Context<P> {
-    /// Goes through remedies until an outcome is not short of memory, and returns the latest outcome.
-    /// `attempt` applies each remedy but a collection, and then allocates.
+    /// Goes through remedies until an outcome is not short of memory, and returns the latest
+    /// outcome. `attempt` applies each remedy but a collection, and then allocates.
     fn escalate<T>(
         &self,
         remedies: &[Remedy],
@@ -72,7 +72,8 @@ impl<P: Platform> Context<P> {
         attempt(last)
     }
 
-    /// Escalates for an allocation of `need` at a location, by a caller that does not hold the gate.
+    /// Escalates for an allocation of `need` at a location, by a caller that does not hold the
+    /// gate.
     fn reclaim<R>(
         &self,
         remedies: &[Remedy],
@@ -208,7 +209,8 @@ impl<P: Platform> Context<P> {
         })
     }
 
-    /// Runs an allocation that is not a matrix's, and evicts matrices from its location until it fits.
+    /// Runs an allocation that is not a matrix's, and evicts matrices from its location until it
+    /// fits.
     pub(crate) fn displace<R>(
         &self,
         location: Location,
@@ -233,7 +235,8 @@ impl<P: Platform> Context<P> {
         })
     }
 
-    /// Repeats an allocation while only running work is in its way. The caller must not hold the gate.
+    /// Repeats an allocation while only running work is in its way. The caller must not hold the
+    /// gate.
     fn wait_for_host_memory<R>(
         &self,
         need: (Tenure, usize),

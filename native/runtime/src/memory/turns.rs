@@ -1,7 +1,7 @@
 //! Who holds host memory for a while, and who may wait for whom.
 //!
 //! A job may need steps to finish, on any thread, so a step never waits for a job, and a running
-//! job keeps some room free for steps. A thread waits neither for itself nor, if it holds memory,
+//! job keeps some memory free for steps. A thread waits neither for itself nor, if it holds memory,
 //! for one that waits too. So no waits form a circle.
 
 use std::ops::RangeInclusive;
@@ -15,18 +15,18 @@ use parking_lot::{Condvar, Mutex};
 use crate::pool::{Pool, Reservation};
 
 /// How often a waiting thread asks whether it was cancelled.
-const GLANCE: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// A job within this share of the limit is in nobody's way, and need not queue.
 const UNQUEUED_SHARE: usize = 64;
 
 /// For how long memory is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tenure {
-    /// Until its owner is closed, so nobody waits for it.
+    /// Memory is held until its owner is closed, so nobody waits for it.
     Open,
-    /// For a pass, or for reading a partition.
+    /// Memory is held for a pass, or for reading a partition.
     Step,
-    /// For a whole fit or conversion, whose steps need `for_steps` bytes more.
+    /// Memory is held for a whole fit or conversion, whose steps need `for_steps` bytes more.
     Job { for_steps: usize },
 }
 
@@ -48,7 +48,7 @@ pub(crate) struct Turns {
 #[derive(Default)]
 struct State {
     holders: Vec<Holder>,
-    /// In order of arrival.
+    /// The waiting threads, in order of arrival.
     waiters: Vec<Waiter>,
     /// Counts the turns that began, and those that ended.
     begun: u64,
@@ -126,7 +126,7 @@ impl Turns {
     }
 
     /// Adds as much as it can of a range of sizes to a reservation, and to its turn, which this
-    /// begins if it is `None`. Returns whether there was room.
+    /// begins if it is `None`. Returns whether the least size fitted.
     pub(crate) fn extend<R>(
         &self,
         pool: &Pool<R>,
@@ -201,17 +201,17 @@ impl Turns {
             }
 
             let mut state = self.state.lock();
-            let (mut room, mut kept_free) = (pool.lendable(), tenure.for_steps());
+            let (mut available, mut kept_free) = (pool.lendable(), tenure.for_steps());
             let mut has_hope = is_queued;
             for holder in &state.holders {
                 if state.may_await(waiter, holder) {
-                    (room, has_hope) = (room + holder.bytes, true);
+                    (available, has_hope) = (available + holder.bytes, true);
                 } else if tenure != Tenure::Step {
                     kept_free = kept_free.max(holder.tenure.for_steps());
                 }
             }
             let has_changed = state.ended != ended;
-            if bytes.saturating_add(kept_free) > room || !(has_hope || has_changed) {
+            if bytes.saturating_add(kept_free) > available || !(has_hope || has_changed) {
                 return Ok(None);
             }
             match state.waiters.iter_mut().find(|it| it.thread == thread) {
@@ -219,7 +219,7 @@ impl Turns {
                 None => state.waiters.push(waiter),
             }
             if has_hope && (waiter.awaits_jobs || !has_changed) {
-                self.ended.wait_for(&mut state, GLANCE);
+                self.ended.wait_for(&mut state, POLL_INTERVAL);
             }
         }
     }

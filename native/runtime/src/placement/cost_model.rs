@@ -137,7 +137,8 @@ impl Record {
         });
         let (best, other) = if cpu.typical <= gpu.typical { (cpu, gpu) } else { (gpu, cpu) };
         let is_due = !other.is_known || self.calls % RETRIAL_PERIOD >= RETRIAL_PERIOD - SAMPLES;
-        // The slower side is judged by its best time, so that one bad spell does not rule a side out for good.
+        // The slower side is judged by its best time, so that one bad spell does not rule a side
+        // out for good.
         let is_close = other.lowest < CLOSE * best.typical;
         if best.is_known && is_due && is_close { other.side } else { best.side }
     }

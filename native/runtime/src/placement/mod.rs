@@ -1,6 +1,7 @@
 //! Decides between the CPU and the GPUs. Every rule for that choice is in this module.
 //!
-//! The back ends `cpu` and `gpu` leave nothing to decide. Under `auto`, each kind of work has its rule:
+//! The back ends `cpu` and `gpu` leave nothing to decide. Under `auto`, each kind of work has its
+//! rule:
 //!
 //! | Work | It goes to a GPU |
 //! |---|---|

@@ -13,7 +13,7 @@ use crate::matrix::{checked_size, threads_home};
 use crate::memory::{Claim, Tenure};
 use crate::{Context, Matrix, Settings};
 
-/// Enough that the calls for each block cost nothing beside its product.
+/// A block is so large that the calls for it cost nothing beside its product.
 const LARGEST_BLOCK: usize = 64 << 20;
 /// An entry's column and value, on the host.
 pub(super) const ENTRY_BYTES: usize = 12;
@@ -45,7 +45,7 @@ pub struct SparseBuilder<P: Platform = Cuda> {
     blocks: Vec<Block<P>>,
     /// The rows that do not fill a block yet.
     pending: Csr,
-    /// For those.
+    /// The claim for the memory of the pending rows.
     claim: Claim,
 }
 
@@ -83,7 +83,7 @@ impl<P: Platform> SparseBuilder<P> {
         let window_bytes = 2 * ENTRY_BYTES * window.max(longest.unwrap_or(0));
         copies.cover(&self.context, 4 * pointers.len() + window_bytes, BUILDING)?;
         // Earlier rows must not share a block with a batch that may yet be taken back.
-        if !self.has_room(pointers.len() - 1, values.length()) {
+        if !self.has_capacity(pointers.len() - 1, values.length()) {
             self.flush()?;
         }
         let (blocks, rows) = (self.blocks.len(), self.pending.rows());
@@ -117,14 +117,14 @@ impl<P: Platform> SparseBuilder<P> {
         Ok(())
     }
 
-    fn has_room(&self, rows: usize, entries: usize) -> bool {
+    fn has_capacity(&self, rows: usize, entries: usize) -> bool {
         let most = block_size(&self.context.settings);
         self.pending.rows() + rows <= most && self.pending.values.len() + entries <= most
     }
 
     /// Appends a row whose columns have been checked.
     pub(super) fn push_row(&mut self, columns: &[i32], values: &[f64]) -> Result<()> {
-        if !self.has_room(1, values.len()) {
+        if !self.has_capacity(1, values.len()) {
             self.flush()?;
         }
         let entries = self.pending.values.len() + values.len();
@@ -208,7 +208,7 @@ impl<P: Platform> SparseBuilder<P> {
 }
 
 impl<P: Platform> SparseMatrix<P> {
-    /// A matrix of entries in any order. Those at one place are summed.
+    /// A matrix of entries in any order. Entries at one position are summed.
     pub fn from_triplets<T: Element>(
         context: &Arc<Context<P>>,
         [rows, cols]: [i64; 2],

@@ -1,4 +1,5 @@
-//! Turns sparse matrices into dense ones, CSR arrays and their own parts, and dense ones into sparse.
+//! Turns sparse matrices into dense ones, CSR arrays and their own parts, and dense ones into
+//! sparse.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -106,8 +107,8 @@ impl<P: Platform> SparseMatrix<P> {
                 block.read_windows(&self.context, inside, |_, mut part| {
                     part.columns.iter_mut().for_each(|col| *col -= cols.start as i32);
                     (0..part.rows()).map(|row| part.row(row)).try_for_each(|(columns, values)| {
-                        let place = |col| columns.partition_point(|&other| other < col);
-                        let kept = place(0)..place(cols.len() as i32);
+                        let position = |col| columns.partition_point(|&other| other < col);
+                        let kept = position(0)..position(cols.len() as i32);
                         builder.push_row(&columns[kept.clone()], &values[kept])
                     })
                 })?;
@@ -155,7 +156,7 @@ impl<P: Platform> SparseMatrix<P> {
         })
     }
 
-    /// Counts each column's entries, and then sends each entry straight to its place.
+    /// Counts each column's entries, and then sends each entry straight to its position.
     fn read_transposed<T: Element>(
         &self,
         pointers: &dyn HostArray<i32>,
@@ -176,10 +177,10 @@ impl<P: Platform> SparseMatrix<P> {
         (1..next.len()).for_each(|column| next[column] += next[column - 1]);
         write(pointers, 0..next.len(), |at| next[at])?;
         each_window(&mut |first, mut part| {
-            // From here on, an entry's column is its place.
+            // From here on, an entry's column is its position.
             for column in &mut part.columns {
-                let place = &mut next[*column as usize];
-                (*column, *place) = (*place, *place + 1);
+                let position = &mut next[*column as usize];
+                (*column, *position) = (*position, *position + 1);
             }
             columns.pin(Access::Write, &mut |all| {
                 for row in 0..part.rows() {

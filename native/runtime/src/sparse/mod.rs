@@ -1,7 +1,8 @@
 //! Sparse resident matrices: blocks of CSR rows that never change.
 //!
 //! Each block has 32-bit indices and is evicted on its own, so a matrix can pass 2^31 entries, and
-//! a device's memory. Its three arrays are dense row vectors; indices are `f32`s with an `i32`'s bits.
+//! a device's memory. Its three arrays are dense row vectors; indices are `f32`s with an `i32`'s
+//! bits.
 
 mod builder;
 mod convert;
@@ -28,7 +29,7 @@ const LONGEST_FLOAT_SUM: usize = 1 << 14;
 pub struct SparseMatrix<P: Platform = Cuda> {
     context: Arc<Context<P>>,
     precision: Precision,
-    /// As stored, before any transpose.
+    /// The rows and columns as they are stored, before any transpose.
     stored: [usize; 2],
     blocks: Arc<[Block<P>]>,
     is_transposed: bool,
@@ -106,13 +107,13 @@ impl<P: Platform> SparseMatrix<P> {
         Self { context, blocks, is_transposed: !self.is_transposed, ..*self }
     }
 
-    /// Some rows.
+    /// A matrix of some of the rows.
     pub fn row_range(&self, from: i64, to: i64) -> Result<Self> {
         let [rows, cols] = self.shape();
         self.part([checked_range("rows", from, to, rows)?, 0..cols])
     }
 
-    /// Some columns.
+    /// A matrix of some of the columns.
     pub fn column_range(&self, from: i64, to: i64) -> Result<Self> {
         let [rows, cols] = self.shape();
         self.part([0..rows, checked_range("columns", from, to, cols)?])

@@ -67,7 +67,7 @@ fn a_kept_b_is_right_in_blocks_and_batches() {
 fn a_large_product_uploads_each_operand_once() {
     let random = &mut Rng::with_seed(3);
     let (m, k) = (1040, 2100);
-    // Only the wider ones have a wing.
+    // Only the wider ones defer columns.
     for (n, transposes_b) in [(1000, true), (1030, false), (1030, true)] {
         let machine = Machine::new(1, PLENTY);
         let cases = std::iter::repeat_with(|| Case::<f64>::new(random, extent(m, n, k)));

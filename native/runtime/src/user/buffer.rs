@@ -8,7 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use firesteel_core::{Access, HostArray, Result, require};
 use firesteel_cpu::{copy_array, matrix};
 use firesteel_cuda::DeviceMemory;
-use firesteel_cuda::user::{Backing, Errand, ForeignMemory, HostMemory, Memory, Part, poll_until};
+use firesteel_cuda::user::{
+    Backing, ForeignMemory, HostMemory, Memory, Part, PendingDownload, poll_until,
+};
 
 use super::Gpu;
 use crate::Location;
@@ -16,25 +18,26 @@ use crate::cpu::LockedBytes;
 use crate::gpu::Region;
 use crate::matrix::MOST_BYTES;
 
-/// Where a new buffer's memory is. The Java class uses these numbers.
+/// Where a new buffer's memory is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BufferKind {
-    /// On the device.
+    /// The memory is on the device.
     Device,
-    /// On the host.
+    /// The memory is on the host.
     PageLocked,
-    /// Wherever the driver moves it.
+    /// The memory is wherever the driver moves it.
     Managed,
 }
 
 enum Store {
     Device(Region<DeviceMemory>),
     Managed(Region<DeviceMemory>),
-    /// Without a part of the limit, it is someone else's memory.
+    /// Host memory that has no part of the limit is someone else's.
     Host(HostMemory, Option<LockedBytes>),
 }
 
-/// What streams keep alive. It must not refer to the context, which owns those streams.
+/// The part of a buffer that streams keep alive. It must not refer to the context, which owns those
+/// streams.
 struct Allocation {
     store: Store,
     is_closed: AtomicBool,
@@ -58,14 +61,15 @@ pub struct Buffer {
     allocation: Arc<Allocation>,
     bytes: usize,
     pub(super) gpu: Gpu,
-    /// For a download's buffer. Declared after the memory, so that it ends once that is free.
-    _errand: Option<Errand>,
+    /// A download's buffer has this token. It is declared after the memory, so that the download
+    /// ends once the memory is free.
+    _download: Option<PendingDownload>,
 }
 
 impl Gpu {
-    fn buffer(&self, store: Store, bytes: usize, errand: Option<Errand>) -> Arc<Buffer> {
+    fn buffer(&self, store: Store, bytes: usize, download: Option<PendingDownload>) -> Arc<Buffer> {
         let allocation = Arc::new(Allocation { store, is_closed: AtomicBool::new(false) });
-        Arc::new(Buffer { allocation, bytes, gpu: self.clone(), _errand: errand })
+        Arc::new(Buffer { allocation, bytes, gpu: self.clone(), _download: download })
     }
 
     /// A buffer of zeros. Matrices give way to it.
@@ -97,16 +101,20 @@ impl Gpu {
         Ok(self.buffer(Store::Host(memory, None), bytes, None))
     }
 
-    /// Device memory for a copy to pass through, unless room is scarce.
-    pub(super) fn passage(&self, bytes: usize, errand: Option<Errand>) -> Result<Option<Slice>> {
+    /// A bounce buffer on the device for a copy to pass through, unless memory is scarce.
+    pub(super) fn bounce_buffer(
+        &self,
+        bytes: usize,
+        download: Option<PendingDownload>,
+    ) -> Result<Option<Slice>> {
         self.context.streams.reap();
-        let region = self.started()?.allocate_passage(bytes.max(1))?;
-        Ok(region.map(|it| self.buffer(Store::Device(it), bytes, errand).slice(0, bytes)))
+        let region = self.started()?.allocate_bounce_buffer(bytes.max(1))?;
+        Ok(region.map(|it| self.buffer(Store::Device(it), bytes, download).slice(0, bytes)))
     }
 }
 
 impl Buffer {
-    /// The device that it was made for.
+    /// The device that the buffer was made for.
     pub fn gpu(&self) -> &Gpu {
         &self.gpu
     }
@@ -168,20 +176,20 @@ impl Slice {
         matches!(self.buffer.allocation.store, Store::Host(..))
     }
 
-    /// Whether it is in the plain memory of this device.
+    /// Whether the slice is in the plain memory of this device.
     pub(super) fn is_fixed_on(&self, gpu: &Gpu) -> bool {
         matches!(self.buffer.allocation.store, Store::Device(_))
             && self.buffer.gpu.index == gpu.index
     }
 
-    /// Copies from an array's bytes, or with [`Access::Write`] to them, once the work that is queued
-    /// on the buffer has run.
+    /// Copies from an array's bytes, or with [`Access::Write`] to them, once the work that is
+    /// queued on the buffer has run.
     pub fn copy_array(&self, array: (&dyn HostArray<u8>, usize), access: Access) -> Result<()> {
         self.buffer.gpu.context.streams.wait_for(&self.buffer.backing())?;
         self.copy_array_now(array, access)
     }
 
-    /// The same, with no wait.
+    /// Copies as [`copy_array`](Self::copy_array) does, without waiting for queued work.
     pub fn copy_array_now(&self, array: (&dyn HostArray<u8>, usize), access: Access) -> Result<()> {
         let (gpu, bytes) = (&self.buffer.gpu, self.bytes.clone());
         let (workers, started) = (&gpu.context.cpu.workers, gpu.started()?);
@@ -190,7 +198,7 @@ impl Slice {
                 started.copy_array(workers, array, access, (region, bytes))
             }
             Store::Host(memory, _) => {
-                // A fault may have dropped the work that was to fill it.
+                // A fault may have dropped the work that was to fill the buffer.
                 started.device.check_unpoisoned()?;
                 copy_array(workers, array, access, matrix::Buffer::of_cells(&memory.cells()[bytes]))
             }

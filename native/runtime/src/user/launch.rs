@@ -12,7 +12,7 @@ use crate::{Location, Matrix};
 /// A kernel that is loaded on one device.
 pub struct Kernel {
     code: UserKernel,
-    /// That device.
+    /// The device that the kernel is loaded on.
     pub gpu: Gpu,
 }
 
@@ -39,7 +39,7 @@ impl Gpu {
 }
 
 impl Stream {
-    /// Queues a kernel. Its matrices are brought to the device, and it takes its place among the
+    /// Queues a kernel. Its matrices are brought to the device, and the kernel is ordered among the
     /// operations on them.
     pub fn launch(&self, kernel: &Kernel, grid: Grid, arguments: &[Argument]) -> Result<()> {
         self.gpu.check_same("kernel", &kernel.gpu)?;
@@ -73,14 +73,14 @@ impl Stream {
             return self.queue.launch(&kernel.code, grid, &passed, None);
         }
 
-        // Before any matrix is moved for it.
+        // The launch is checked before any matrix is moved for it.
         kernel.code.check(grid, &passed)?;
         let location = Location::Device(self.gpu.index);
         let mut operands = self.gpu.context.lock_operands(location, &uses, 0, Urgency::OnlyHere)?;
         let regions = operands.regions();
         for (&(index, start), region) in starts.iter().zip(&regions) {
-            if let user::Argument::Matrix(_, place) = &mut passed[index] {
-                *place = Some((region.span(), start));
+            if let user::Argument::Matrix(_, memory) = &mut passed[index] {
+                *memory = Some((region.span(), start));
             }
         }
         let launch = |compute_stream: &mut _| {

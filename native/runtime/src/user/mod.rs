@@ -23,7 +23,7 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// How many a context has, or why it has none.
+    /// How many GPUs a context has, or why it has none.
     pub fn count(context: &Context) -> Result<usize> {
         let none = |why| Error::Unavailable(format!("there is no GPU to use: {why}"));
         if context.settings.backend == Backend::Cpu {
@@ -47,7 +47,7 @@ impl Gpu {
         gpu.started().map(drop).map(|()| gpu)
     }
 
-    /// The context that it belongs to.
+    /// The context that the GPU belongs to.
     pub fn context(&self) -> &Arc<Context> {
         &self.context
     }
@@ -56,12 +56,12 @@ impl Gpu {
         self.context.gpus.started(self.index)
     }
 
-    /// CUDA's number for it.
+    /// CUDA's number for the GPU.
     pub fn ordinal(&self) -> Result<usize> {
         self.context.gpus.ordinal(self.index)
     }
 
-    /// What no process has allocated.
+    /// The bytes that no process has allocated.
     pub fn free_memory(&self) -> Result<usize> {
         self.started()?.free_bytes()
     }

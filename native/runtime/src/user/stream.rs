@@ -21,7 +21,7 @@ pub struct Stream {
 /// A point in a stream.
 #[derive(Clone)]
 pub struct Event {
-    /// That point.
+    /// The point in the stream.
     pub point: UserEvent,
     /// The stream's device.
     pub gpu: Gpu,
@@ -41,12 +41,12 @@ impl Gpu {
 }
 
 impl Stream {
-    /// The device that it runs on.
+    /// The device that the stream runs on.
     pub fn gpu(&self) -> &Gpu {
         &self.gpu
     }
 
-    /// The priority that the driver gave it.
+    /// The priority that the driver gave the stream.
     pub fn priority(&self) -> Result<i32> {
         self.queue.priority()
     }
@@ -56,7 +56,7 @@ impl Stream {
         self.queue.is_idle()
     }
 
-    /// Waits for that.
+    /// Waits until all the queued work has run.
     pub fn synchronize(&self) -> Result<()> {
         self.queue.synchronize()
     }
@@ -100,17 +100,17 @@ impl Stream {
             return Ok(());
         }
         // The driver would wait for the stream, and then copy on this thread.
-        let needs_passage = from.is_on_host() && to.is_on_host();
-        let passage =
-            if needs_passage { self.gpu.passage(bytes.min(BOUNCE_BYTES), None)? } else { None };
-        let Some(passage) = passage else { return self.queue.copy(&from.part(), &to.part()) };
+        let bounces = from.is_on_host() && to.is_on_host();
+        let bounce =
+            if bounces { self.gpu.bounce_buffer(bytes.min(BOUNCE_BYTES), None)? } else { None };
+        let Some(bounce) = bounce else { return self.queue.copy(&from.part(), &to.part()) };
         ranges(0..bytes, BOUNCE_BYTES).try_for_each(|piece| {
             let part = |slice: &Slice, skipped: usize| {
                 let start = slice.bytes.start + skipped;
                 Part { bytes: start..start + piece.len(), ..slice.part() }
             };
-            self.queue.copy(&part(from, piece.start), &part(&passage, 0))?;
-            self.queue.copy(&part(&passage, 0), &part(to, piece.start))
+            self.queue.copy(&part(from, piece.start), &part(&bounce, 0))?;
+            self.queue.copy(&part(&bounce, 0), &part(to, piece.start))
         })
     }
 
@@ -128,21 +128,21 @@ impl Stream {
             copy_array(&self.gpu.context.cpu.workers, array, Access::Read, native)?;
             return self.queue.write(&values, &to.part());
         }
-        let passage = if self.is_idle()? { None } else { self.gpu.passage(bytes, None)? };
-        let Some(passage) = passage else {
+        let bounce = if self.is_idle()? { None } else { self.gpu.bounce_buffer(bytes, None)? };
+        let Some(bounce) = bounce else {
             self.synchronize()?;
             return to.copy_array_now(array, Access::Read);
         };
-        passage.copy_array_now(array, Access::Read)?;
-        self.queue.copy(&passage.part(), &to.part())
+        bounce.copy_array_now(array, Access::Read)?;
+        self.queue.copy(&bounce.part(), &to.part())
     }
 
-    /// Queues a copy of a slice to a new buffer, unless room is scarce. Drop that soon after the
-    /// copy, since a call that lacks memory waits for it.
+    /// Queues a copy of a slice to a new buffer, unless memory is scarce. Drop the buffer soon
+    /// after the copy, since a call that lacks memory waits for it.
     pub fn snapshot(&self, from: &Slice) -> Result<Option<Slice>> {
         self.gpu.check_context("from", &from.buffer.gpu.context)?;
         let copy = |to: Slice| self.copy(from, &to).map(|()| to);
-        let errand = self.gpu.context.streams.errand();
-        self.gpu.passage(from.bytes.len(), Some(errand))?.map(copy).transpose()
+        let download = self.gpu.context.streams.begin_download();
+        self.gpu.bounce_buffer(from.bytes.len(), Some(download))?.map(copy).transpose()
     }
 }

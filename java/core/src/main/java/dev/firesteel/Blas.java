@@ -655,7 +655,7 @@ public final class Blas {
    * @param x holds x
    * @param xOffset the lowest index of x
    * @param incx x's increment
-   * @return its place in the vector, from 0; -1 if n is 0
+   * @return the element's index in the vector, from 0; -1 if n is 0
    */
   public int iamax(int n, double[] x, int xOffset, int incx) {
     try {
@@ -672,7 +672,7 @@ public final class Blas {
    * @param x holds x
    * @param xOffset the lowest index of x
    * @param incx x's increment
-   * @return its place in the vector, from 0; -1 if n is 0
+   * @return the element's index in the vector, from 0; -1 if n is 0
    */
   public int iamax(int n, float[] x, int xOffset, int incx) {
     try {

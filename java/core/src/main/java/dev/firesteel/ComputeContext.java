@@ -231,7 +231,7 @@ public final class ComputeContext implements AutoCloseable {
   }
 
   /**
-   * Copies entries in any order into a new F64 sparse matrix. Those at one place are summed.
+   * Copies entries in any order into a new F64 sparse matrix. Entries at one position are summed.
    *
    * @param rows its height
    * @param columns its width
@@ -247,7 +247,7 @@ public final class ComputeContext implements AutoCloseable {
   }
 
   /**
-   * Copies entries in any order into a new sparse matrix of either precision. Those at one place
+   * Copies entries in any order into a new sparse matrix of either precision. Entries at one position
    * are summed.
    *
    * @param rows its height
@@ -279,7 +279,7 @@ public final class ComputeContext implements AutoCloseable {
   }
 
   /**
-   * Copies entries in any order into a new F32 sparse matrix. Those at one place are summed.
+   * Copies entries in any order into a new F32 sparse matrix. Entries at one position are summed.
    *
    * @param rows its height
    * @param columns its width

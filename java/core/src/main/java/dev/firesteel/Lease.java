@@ -16,11 +16,11 @@ import dev.firesteel.internal.jni.NativeMatrix;
 public final class Lease implements AutoCloseable {
   /** What a lease is for. */
   public enum Access {
-    /** The values stay as they are. Any number of such leases can be open, in any places. */
+    /** The values stay as they are. Any number of such leases can be open, at any locations. */
     READ,
     /**
      * The copies elsewhere are freed, and all writes happen here. It excludes leases for reading,
-     * and those in other places.
+     * and leases at other locations.
      */
     WRITE;
 

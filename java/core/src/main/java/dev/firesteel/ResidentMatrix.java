@@ -14,7 +14,7 @@ import java.util.List;
 
 /**
  * A dense matrix in native memory: on a GPU if there is one, and evicted to the host only while
- * others need its room. Get one from {@link ComputeContext#matrix} or {@link ComputeContext#zeros}.
+ * others need its memory. Get one from {@link ComputeContext#matrix} or {@link ComputeContext#zeros}.
  * A vector is a matrix with one column, or one row.
  *
  * <p>On a GPU an operation is only queued, and a method waits just if it returns numbers.
@@ -31,7 +31,7 @@ import java.util.List;
  * 754's: a division by zero gives an infinity or NaN, not an exception.
  *
  * <p>Bad arguments throw {@link NullPointerException} or {@link IllegalArgumentException}, a closed
- * operand {@link IllegalStateException}, and a lack of room {@link MemoryExhaustedException}. None
+ * operand {@link IllegalStateException}, and a lack of memory {@link MemoryExhaustedException}. None
  * of those changes a matrix. Of a buffer, the remaining elements count, and its position stays as
  * it is.
  */
@@ -715,26 +715,26 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
   /**
    * Says whether a GPU has a current copy. Unless it is leased, that can change at any time.
    *
-   * @return whether it has
+   * @return whether such a copy exists
    */
   public boolean isOnDevice() {
-    return places().hasDevice();
+    return locations().hasDevice();
   }
 
   /**
    * Says whether native host memory has a current copy. Both sides can have one.
    *
-   * @return whether it has
+   * @return whether such a copy exists
    */
   public boolean isOnHost() {
-    return places().hasHost();
+    return locations().hasHost();
   }
 
   /**
    * Moves the storage to another device, where what is written to it, and its results, are then
    * computed. Without a GPU this does nothing.
    *
-   * @param device a place in the context's device list, from 0
+   * @param device an index in the context's device list, from 0
    * @throws IllegalStateException if it is leased on another device
    */
   public void moveToDevice(int device) {
@@ -780,13 +780,13 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
   public String toString() {
     try {
       String shape = rows() + " x " + columns() + ", " + precision();
-      return "ResidentMatrix[" + shape + places() + "]";
+      return "ResidentMatrix[" + shape + locations() + "]";
     } catch (IllegalStateException closed) {
       return "ResidentMatrix[closed]";
     }
   }
 
-  private Places places() {
-    return new Places(NativeMatrix.locations(handle));
+  private Locations locations() {
+    return new Locations(NativeMatrix.locations(handle));
   }
 }

@@ -14,7 +14,7 @@ import java.nio.IntBuffer;
  * ResidentMatrix} is. Get one from {@link ComputeContext#sparseMatrix}, {@link
  * ComputeContext#sparseMatrixFromTriplets}, {@link #builder} or {@link ResidentMatrix#toSparse}.
  *
- * <p>Columns may come in any order, and entries at one place are summed. An index out of bounds is
+ * <p>Columns may come in any order, and entries at one position are summed. An index out of bounds is
  * refused when the matrix is made. It is made with at most 2^31 - 1 columns, but any number of rows
  * and entries.
  */
@@ -163,9 +163,9 @@ public final class ResidentSparseMatrix implements AutoCloseable {
    * @param values the same
    */
   public void read(IntBuffer rowPointers, IntBuffer columnIndices, DoubleBuffer values) {
-    int[] pointers = new int[room(rowPointers, "rowPointers")];
-    int[] columns = new int[room(columnIndices, "columnIndices")];
-    double[] entries = new double[room(values, "values")];
+    int[] pointers = new int[remaining(rowPointers, "rowPointers")];
+    int[] columns = new int[remaining(columnIndices, "columnIndices")];
+    double[] entries = new double[remaining(values, "values")];
     read(pointers, columns, entries);
     rowPointers.slice().put(pointers);
     columnIndices.slice().put(columns);
@@ -180,16 +180,16 @@ public final class ResidentSparseMatrix implements AutoCloseable {
    * @param values the same
    */
   public void read(IntBuffer rowPointers, IntBuffer columnIndices, FloatBuffer values) {
-    int[] pointers = new int[room(rowPointers, "rowPointers")];
-    int[] columns = new int[room(columnIndices, "columnIndices")];
-    float[] entries = new float[room(values, "values")];
+    int[] pointers = new int[remaining(rowPointers, "rowPointers")];
+    int[] columns = new int[remaining(columnIndices, "columnIndices")];
+    float[] entries = new float[remaining(values, "values")];
     read(pointers, columns, entries);
     rowPointers.slice().put(pointers);
     columnIndices.slice().put(columns);
     values.slice().put(entries);
   }
 
-  private static int room(Buffer buffer, String name) {
+  private static int remaining(Buffer buffer, String name) {
     if (notNull(buffer, name).isReadOnly()) {
       throw new IllegalArgumentException(name + " is read-only");
     }
@@ -199,26 +199,26 @@ public final class ResidentSparseMatrix implements AutoCloseable {
   /**
    * Says whether a GPU has a current copy. Unless it is leased, that can change at any time.
    *
-   * @return whether it has
+   * @return whether such a copy exists
    */
   public boolean isOnDevice() {
-    return places().hasDevice();
+    return locations().hasDevice();
   }
 
   /**
    * Says whether native host memory has a current copy. Both sides can have one.
    *
-   * @return whether it has
+   * @return whether such a copy exists
    */
   public boolean isOnHost() {
-    return places().hasHost();
+    return locations().hasHost();
   }
 
   /**
    * Moves the storage to another device, where its products are then computed. Without a GPU this
    * does nothing.
    *
-   * @param device a place in the context's device list, from 0
+   * @param device an index in the context's device list, from 0
    * @throws IllegalStateException if it is leased on another device
    */
   public void moveToDevice(int device) {
@@ -259,16 +259,16 @@ public final class ResidentSparseMatrix implements AutoCloseable {
     try {
       String shape =
           rows() + " x " + columns() + ", " + precision() + ", " + entryCount() + " entries";
-      String place = places().toString();
-      boolean isScattered = place.isEmpty() && entryCount() > 0;
-      return "ResidentSparseMatrix[" + shape + (isScattered ? ", in several places" : place) + "]";
+      String where = locations().toString();
+      boolean isScattered = where.isEmpty() && entryCount() > 0;
+      return "ResidentSparseMatrix[" + shape + (isScattered ? ", in several places" : where) + "]";
     } catch (IllegalStateException closed) {
       return "ResidentSparseMatrix[closed]";
     }
   }
 
-  private Places places() {
-    return new Places(NativeSparse.locations(handle));
+  private Locations locations() {
+    return new Locations(NativeSparse.locations(handle));
   }
 
   /**

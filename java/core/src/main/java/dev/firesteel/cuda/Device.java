@@ -40,7 +40,7 @@ public final class Device {
   /**
    * Gives CUDA's number for it.
    *
-   * @return its place in {@link #list()}
+   * @return the device's index in {@link #list()}
    */
   public int ordinal() {
     return ordinal;

@@ -56,7 +56,7 @@ public final class Gpu {
    * Starts one of a context's GPUs.
    *
    * @param context its owner
-   * @param index its place in the context's list of devices, which by default is its ordinal
+   * @param index the GPU's index in the context's list of devices, which by default is its ordinal
    * @return the GPU
    * @throws IllegalStateException with the reason, if the context has none
    */
@@ -118,7 +118,7 @@ public final class Gpu {
    * @param type that of the elements
    * @param length how many there are
    * @return a buffer of zeros, which the caller should close
-   * @throws dev.firesteel.MemoryExhaustedException if no room can be made
+   * @throws dev.firesteel.MemoryExhaustedException if evicting matrices does not free enough memory
    */
   public <A> CudaBuffer<A> deviceBuffer(ElementType<A> type, long length) {
     return allocate(NativeCuda.DEVICE, type, length);
@@ -132,7 +132,7 @@ public final class Gpu {
    * @param type that of the elements
    * @param length how many there are
    * @return a buffer of zeros, which the caller should close
-   * @throws dev.firesteel.MemoryExhaustedException if no room can be made
+   * @throws dev.firesteel.MemoryExhaustedException if evicting matrices does not free enough memory
    */
   public <A> CudaBuffer<A> pageLockedBuffer(ElementType<A> type, long length) {
     return allocate(NativeCuda.PAGE_LOCKED, type, length);
@@ -146,7 +146,7 @@ public final class Gpu {
    * @param type that of the elements
    * @param length how many there are
    * @return a buffer of zeros, which the caller should close
-   * @throws dev.firesteel.MemoryExhaustedException if no room can be made
+   * @throws dev.firesteel.MemoryExhaustedException if evicting matrices does not free enough memory
    */
   public <A> CudaBuffer<A> managedBuffer(ElementType<A> type, long length) {
     return allocate(NativeCuda.MANAGED, type, length);

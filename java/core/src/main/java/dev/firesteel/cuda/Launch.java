@@ -36,7 +36,7 @@ final class Launch {
     return launch.words;
   }
 
-  private void add(int place, Object argument) {
+  private void add(int position, Object argument) {
     if (argument instanceof Slice) {
       Slice<?> slice = (Slice<?>) argument;
       put(SLICE, slice.type.code(), slice.handle().id(), slice.start, slice.bytes());
@@ -57,13 +57,13 @@ final class Launch {
     } else if (argument instanceof Boolean) {
       number(ElementType.BYTE, (Boolean) argument ? 1 : 0);
     } else if (argument instanceof byte[]) {
-      bytes(place, (byte[]) argument);
+      bytes(position, (byte[]) argument);
     } else if (argument == null) {
-      throw new NullPointerException("argument " + place + " is null");
+      throw new NullPointerException("argument " + position + " is null");
     } else {
       throw new IllegalArgumentException(
           "argument "
-              + place
+              + position
               + " is a "
               + argument.getClass().getSimpleName()
               + ", but must be a number, a boolean, a buffer or slice, a ResidentMatrix, or the"
@@ -75,11 +75,11 @@ final class Launch {
     put(NUMBER, type.code(), bits);
   }
 
-  private void bytes(int place, byte[] bytes) {
+  private void bytes(int position, byte[] bytes) {
     if (bytes.length > MOST_BYTES) {
       throw new IllegalArgumentException(
           "argument "
-              + place
+              + position
               + " has "
               + bytes.length
               + " bytes, but can have at most "

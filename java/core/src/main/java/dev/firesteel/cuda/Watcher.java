@@ -55,7 +55,7 @@ final class Watcher {
    * Takes charge of an event, and runs {@code then} once it is reached and the downloads before it
    * are over, however they ended.
    *
-   * @param order the event's place in the stream
+   * @param order the event's position in the stream
    */
   synchronized CompletableFuture<Void> watch(
       long event, long order, Downloads before, Runnable then) {

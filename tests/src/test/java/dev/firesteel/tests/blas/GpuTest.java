@@ -65,7 +65,7 @@ class GpuTest {
     Random random = new Random(11);
     try (ComputeContext context = onGpu(0).build()) {
       for (int flags = 0; flags < 8; flags++) {
-        // Only the wider one has a wing.
+        // Only the wider one defers columns.
         Gemm gemm = new Gemm(1100, flags < 4 ? 1000 : 1030, 2100);
         gemm.transposeA = Transpose.values()[flags & 1];
         gemm.transposeB = Transpose.values()[flags >> 1 & 1];

@@ -51,7 +51,7 @@ public final class NativeCuda {
   public static native void upload(
       Handle stream, Handle buffer, long start, long bytes, Object array, int element, long first);
 
-  /** Queues a copy to a new buffer, and returns that, or 0 if room is scarce. */
+  /** Queues a copy to a new buffer, and returns that, or 0 if memory is scarce. */
   public static native long snapshot(Handle stream, Handle buffer, long start, long bytes);
 
   public static native void copy(

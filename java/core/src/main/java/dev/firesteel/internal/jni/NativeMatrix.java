@@ -2,7 +2,7 @@ package dev.firesteel.internal.jni;
 
 import java.nio.Buffer;
 
-/** The natives that make, read, place and close dense matrices. A new one is returned as an id. */
+/** The natives that make, read, move and close dense matrices. A new one is returned as an id. */
 public final class NativeMatrix {
   private NativeMatrix() {}
 
@@ -41,7 +41,7 @@ public final class NativeMatrix {
 
   public static native boolean isF32(Handle matrix);
 
-  /** Returns where there are current copies: places in the device list, and -1 for the host. */
+  /** Returns where there are current copies: indices in the device list, and -1 for the host. */
   public static native long[] locations(Handle matrix);
 
   public static native long transpose(Handle matrix);

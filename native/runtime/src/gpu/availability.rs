@@ -19,9 +19,10 @@ const PAUSE_FOR_EACH_ATTEMPT: u32 = 50;
 
 /// The entries of the device list that did not start.
 pub(super) struct Absences {
-    /// Without it, a call that has no other device must try at once.
+    /// Whether the CPU can stand in. If it cannot, a call that has no other device must try at
+    /// once.
     has_cpu: bool,
-    /// Why each did not, and when its pause ends.
+    /// Why each entry did not start, and when its pause ends.
     entries: Mutex<BTreeMap<usize, (Error, Instant)>>,
 }
 
@@ -31,11 +32,11 @@ impl Absences {
     }
 }
 
-/// It is shown a device that is about to be used, before that starts.
+/// A callback that is shown each device that is about to be used, before the device starts.
 type Preload<'a, P> = &'a mut dyn FnMut(&ManagedDevice<<P as Platform>::Device>);
 
 impl<P: Platform> Gpus<P> {
-    /// Those of some GPUs that Firesteel supports, or why it supports none of them.
+    /// Keeps the GPUs that Firesteel supports, or says why it supports none of them.
     pub(super) fn supported(&self, mut ordinals: Vec<usize>) -> Result<Vec<usize>> {
         let mut reasons = Vec::new();
         ordinals.retain(|&ordinal| {
@@ -84,7 +85,7 @@ impl<P: Platform> Gpus<P> {
         let can_wait = *has_cpu || self.all_started().next().is_some();
         match entries.lock().get_mut(&index) {
             Some((cause, end)) if can_wait && start < *end => return Err(cause.clone()),
-            // Other threads go on without it, and do not queue behind this attempt.
+            // Other threads go on without the device, and do not queue behind this attempt.
             Some((_, end)) => *end = start + LONGEST_PAUSE,
             None => {}
         }
