@@ -180,7 +180,7 @@ impl Unfolding {
     }
 }
 
-/// What a window's pixels become. `kernels/windows.cu` and the Java class use these numbers.
+/// What a window's pixels become.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pooling {
     /// The greatest pixel. A NaN is the greatest, and the first wins.

@@ -4,16 +4,16 @@
 //! description allows that. No output is empty. Every view has a stride of 1.
 
 use crate::images::{Convolve, Pool, Unfolding};
-use crate::{Precision, Strided};
+use crate::{Precision, Strided, named_enum};
 
 /// Elements in one of an operation's buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct View {
-    /// Which buffer.
+    /// The index of the buffer.
     pub buffer: usize,
     /// The element type, in which `at` counts.
     pub precision: Precision,
-    /// Where in it.
+    /// Where the elements are in the buffer.
     pub at: Strided,
 }
 
@@ -41,53 +41,57 @@ impl Triangle {
         if self == Self::Lower { Self::Upper } else { Self::Lower }
     }
 
-    /// Whether an element lies in it.
+    /// Whether an element lies in the triangle.
     pub fn holds(self, row: usize, col: usize) -> bool {
         if self == Self::Lower { col <= row } else { col >= row }
     }
 }
 
-/// What a [`Map`] computes. `kernels/map.cu` and the Java classes use these numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Function {
-    /// x
-    Copy,
-    /// x + y
-    Add,
-    /// x - y
-    Subtract,
-    /// x y
-    Multiply,
-    /// x / y
-    Divide,
-    /// alpha x + y
-    Axpy,
-    /// e to the x
-    Exp,
-    /// The natural logarithm of x.
-    Log,
-    /// The square root of x.
-    Sqrt,
-    /// 1 / (1 + exp(-x))
-    Sigmoid,
-    /// The hyperbolic tangent of x.
-    Tanh,
-    /// 0 where x is negative, else x.
-    Relu,
+named_enum! {
+    /// What a [`Map`] computes. `kernels/map.cu` defines each function under the same name.
+    pub enum Function {
+        /// x
+        Copy,
+        /// x + y
+        Add,
+        /// x - y
+        Subtract,
+        /// x y
+        Multiply,
+        /// x / y
+        Divide,
+        /// alpha x + y
+        Axpy,
+        /// e to the x
+        Exp,
+        /// The natural logarithm of x.
+        Log,
+        /// The square root of x.
+        Sqrt,
+        /// 1 / (1 + exp(-x))
+        Sigmoid,
+        /// The hyperbolic tangent of x.
+        Tanh,
+        /// 0 where x is negative, else x.
+        Relu,
+    }
 }
 
 impl Function {
-    /// Each, at its number.
-    pub const ALL: [Self; 12] = {
+    /// Whether the function reads y.
+    pub fn is_binary(self) -> bool {
         use Function::*;
-        [Copy, Add, Subtract, Multiply, Divide, Axpy, Exp, Log, Sqrt, Sigmoid, Tanh, Relu]
-    };
+        match self {
+            Add | Subtract | Multiply | Divide | Axpy => true,
+            Copy | Exp | Log | Sqrt | Sigmoid | Tanh | Relu => false,
+        }
+    }
 }
 
 /// An input of a [`Map`].
 #[derive(Clone, Copy, Debug)]
 pub enum Term {
-    /// Of the output's shape. A stride of 0 broadcasts.
+    /// A view of the output's shape. A stride of 0 broadcasts.
     View(View),
     /// The same value everywhere, to be rounded to the inputs' precision.
     Scalar(f64),
@@ -100,7 +104,7 @@ pub struct Map {
     pub function: Function,
     /// x and y.
     pub terms: [Term; 2],
-    /// For [`Function::Axpy`].
+    /// The factor of [`Function::Axpy`].
     pub alpha: f64,
     /// Only a [`Function::Copy`] may change the precision.
     pub out: View,
@@ -134,7 +138,7 @@ impl Map {
         })
     }
 
-    /// That of the inputs.
+    /// The precision of the inputs.
     pub fn precision(&self) -> Precision {
         self.inputs().next().unwrap_or(self.out).precision
     }
@@ -174,54 +178,53 @@ pub fn is_crosswise(view: Strided) -> bool {
     view.row_stride != 0 && !view.runs_along_rows()
 }
 
-/// What a [`Reduce`] computes. `kernels/reduce.cu` and the Java classes use these numbers.
-///
-/// Sums are taken in `f64`. A NaN is the greatest and the least value, and the first index wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reduction {
-    /// The sum, over `scale`.
-    Sum,
-    /// The sum of the magnitudes.
-    SumOfMagnitudes,
-    /// The sum of the squares of `scale` times x.
-    SumOfSquares,
-    /// The sum of x y.
-    Dot,
-    /// How many are not zero.
-    NonZeros,
-    /// The least.
-    Min,
-    /// The greatest.
-    Max,
-    /// The greatest magnitude.
-    MaxMagnitude,
-    /// The index of the greatest.
-    ArgMax,
-    /// The index of the greatest magnitude.
-    ArgMaxMagnitude,
+named_enum! {
+    /// What a [`Reduce`] computes. `kernels/reduce.cu` defines each under the same name.
+    ///
+    /// Sums are taken in `f64`. A NaN is the greatest and the least value, and the first index wins.
+    pub enum Reduction {
+        /// The sum, over `scale`.
+        Sum,
+        /// The sum of the magnitudes.
+        SumOfMagnitudes,
+        /// The sum of the squares of `scale` times x.
+        SumOfSquares,
+        /// The sum of x y.
+        Dot,
+        /// How many values are not zero.
+        NonZeros,
+        /// The least value.
+        Min,
+        /// The greatest value.
+        Max,
+        /// The greatest magnitude.
+        MaxMagnitude,
+        /// The index of the greatest value.
+        ArgMax,
+        /// The index of the greatest magnitude.
+        ArgMaxMagnitude,
+    }
 }
 
 impl Reduction {
-    /// Each, at its number.
-    pub const ALL: [Self; 10] = {
-        use Reduction::*;
-        [
-            Sum,
-            SumOfMagnitudes,
-            SumOfSquares,
-            Dot,
-            NonZeros,
-            Min,
-            Max,
-            MaxMagnitude,
-            ArgMax,
-            ArgMaxMagnitude,
-        ]
-    };
-
-    /// Whether it adds, and so has a value for no elements.
+    /// Whether the reduction adds, and so has a value for no elements.
     pub fn is_sum(self) -> bool {
-        self as usize <= Self::NonZeros as usize
+        use Reduction::*;
+        match self {
+            Sum | SumOfMagnitudes | SumOfSquares | Dot | NonZeros => true,
+            Min | Max | MaxMagnitude | ArgMax | ArgMaxMagnitude => false,
+        }
+    }
+
+    /// Whether the reduction's result is an index.
+    pub fn has_index(self) -> bool {
+        use Reduction::*;
+        match self {
+            ArgMax | ArgMaxMagnitude => true,
+            Sum | SumOfMagnitudes | SumOfSquares | Dot | NonZeros | Min | Max | MaxMagnitude => {
+                false
+            }
+        }
     }
 }
 
@@ -250,7 +253,7 @@ impl Reduce {
         } else {
             (self.inputs.map(View::transposed), [1, x.cols])
         };
-        let has_index = matches!(self.reduction, Reduction::ArgMax | Reduction::ArgMaxMagnitude);
+        let has_index = self.reduction.has_index();
         if (steps[1] == 1 || !has_index) && inputs.iter().all(|view| is_one_line(view.at)) {
             (inputs.map(|view| View { at: view.at.coalesced(), ..view }), [0, 1])
         } else {
@@ -266,7 +269,7 @@ pub enum Distribution {
     Uniform {
         /// The least value.
         low: f64,
-        /// From there to the bound that is never reached.
+        /// The distance from `low` to the bound that is never reached.
         width: f64,
         /// The last value below that bound.
         highest: f64,
@@ -283,9 +286,9 @@ pub enum Distribution {
 /// C = alpha A B + beta C, for each matrix of a batch. With a beta of 0, C is not read.
 #[derive(Clone, Copy, Debug)]
 pub struct Multiply {
-    /// Not 0.
+    /// The factor of the product, which is not 0.
     pub alpha: f64,
-    /// It has at least one column.
+    /// The left factor, which has at least one column.
     pub a: View,
     /// The right factor.
     pub b: View,
@@ -320,7 +323,7 @@ pub enum Operation {
         /// The output.
         out: View,
     },
-    /// Gives each element a value that depends only on the seed and its place, row by row.
+    /// Gives each element a value that depends only on the seed and its position, row by row.
     Random {
         /// Philox's key.
         seed: u64,
@@ -337,23 +340,23 @@ pub enum Operation {
     Syrk(Multiply, Triangle),
     /// Replaces B with the X for which A X = B.
     SolveTriangular {
-        /// Only its triangle is read.
+        /// The matrix A, of which only one triangle is read.
         a: View,
-        /// Which that is.
+        /// The triangle of A that is read.
         triangle: Triangle,
         /// The right sides.
         b: View,
     },
     /// Replaces the lower triangle of a packed matrix with its Cholesky factor.
     Cholesky {
-        /// Its upper triangle is neither read nor written.
+        /// The matrix, whose upper triangle is neither read nor written.
         a: View,
         /// An `i32`: 0, or the order of the first leading minor that is not positive.
         status: View,
     },
     /// Replaces a packed symmetric matrix with its eigenvectors, one in each row.
     Eigen {
-        /// Only its lower triangle is read.
+        /// The matrix, of which only the lower triangle is read.
         a: View,
         /// The eigenvalues, ascending.
         values: View,
@@ -362,7 +365,7 @@ pub enum Operation {
     },
     /// C = alpha op(A) B + beta C. With a beta of 0, C is not read.
     SparseMultiply {
-        /// Not 0.
+        /// The factor of the product, which is not 0.
         alpha: f64,
         /// The left factor.
         a: SparseBlock,
@@ -380,7 +383,7 @@ pub enum Operation {
     /// Writes a block's entries into a matrix, and leaves its other elements.
     Expand(SparseBlock, View),
     /// Writes the columns and values of a matrix's non-zeros into a block, whose pointers give each
-    /// row its room. A row with fewer non-zeros than that leaves the rest of its room unwritten.
+    /// row its capacity. A row with fewer non-zeros than that leaves its other entries unwritten.
     Compress(View, SparseBlock),
     /// Writes the columns: the pixel under each tap, or 0 on padding.
     Unfold(Unfolding),
@@ -396,7 +399,7 @@ pub enum Operation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub enum Outcome {
-    /// It is done, or queued.
+    /// The operation is done, or queued.
     Taken,
     /// Nothing was done. Ask again with this many bytes of scratch memory.
     NeedsScratch(usize),

@@ -11,6 +11,7 @@ mod logistic_regression_native;
 mod native_blas;
 mod native_context;
 mod native_cuda;
+mod native_enums;
 mod native_layers;
 mod native_library;
 mod native_matrix;

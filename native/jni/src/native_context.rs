@@ -12,6 +12,7 @@ use jni::sys::{jboolean, jlong, jobject};
 use parking_lot::Mutex;
 
 use crate::jvm::{self, Jvm, call};
+use crate::native_enums::ACTIVITIES;
 use crate::native_library::natives;
 use crate::{collector, native_cuda, native_matrix, native_rows, native_sparse};
 
@@ -174,7 +175,8 @@ natives! {
             stats.resident_device_bytes,
         ]
         .map(|bytes| bytes as u64);
-        let activities = stats.activities.map(|it| [it.count, it.bytes, it.nanos]);
+        let readings = ACTIVITIES.all().iter().map(|&activity| &stats[activity]);
+        let activities: Vec<_> = readings.map(|it| [it.count, it.bytes, it.nanos]).collect();
         jvm.new_long_array(
             &[&[stats.cpu_calls][..], &bytes, activities.as_flattened(), &stats.device_calls]
                 .concat(),

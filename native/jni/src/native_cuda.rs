@@ -5,13 +5,14 @@ use std::sync::Arc;
 use firesteel_core::{Access, Error, Result};
 use firesteel_cuda::Cuda;
 use firesteel_cuda::user::{Grid, Number};
-use firesteel_runtime::user::{Argument, Buffer, BufferKind, Event, Gpu, Kernel, Slice, Stream};
+use firesteel_runtime::user::{Argument, Buffer, Event, Gpu, Kernel, Slice, Stream};
 use firesteel_runtime::{Context, HandleTable, Settings};
 use jni::sys::{jboolean, jdouble, jint, jlong, jobject};
 
 use crate::arrays::Arrays;
 use crate::handle::Handle;
 use crate::jvm::Jvm;
+use crate::native_enums::BUFFER_KINDS;
 use crate::native_library::natives;
 use crate::native_matrix::MATRICES;
 use crate::owned::{keep, remove_all};
@@ -21,8 +22,6 @@ static STREAMS: HandleTable<Stream> = HandleTable::new("CudaStream");
 static EVENTS: HandleTable<Event> = HandleTable::new("CudaEvent");
 static BUFFERS: HandleTable<Buffer> = HandleTable::new("CudaBuffer");
 static KERNELS: HandleTable<Kernel> = HandleTable::new("Kernel");
-
-const KINDS: [BufferKind; 3] = [BufferKind::Device, BufferKind::PageLocked, BufferKind::Managed];
 
 pub(crate) fn close_all_of(context: &Arc<Context>) {
     remove_all(&STREAMS, context);
@@ -101,7 +100,8 @@ natives! {
 
     "allocate" "(JIIJI)J"
     fn allocate(_, context: jlong, index: jint, kind: jint, length: jlong, element: jint) -> jlong {
-        let buffer = gpu(context, index)?.allocate(KINDS[kind as usize], length, element as usize)?;
+        let kind = BUFFER_KINDS.get(kind);
+        let buffer = gpu(context, index)?.allocate(kind, length, element as usize)?;
         keep(&BUFFERS, buffer)
     }
 

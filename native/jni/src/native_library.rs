@@ -11,7 +11,7 @@ use jni::sys::{JNI_VERSION_1_8, JNINativeMethod, jclass, jint, jobject};
 use crate::entry::enter;
 use crate::jvm::{Jvm, call};
 use crate::{
-    handle, native_blas, native_context, native_cuda, native_layers, native_matrix,
+    handle, native_blas, native_context, native_cuda, native_enums, native_layers, native_matrix,
     native_operations, native_rows, native_solvers, native_sparse, pins,
 };
 
@@ -32,7 +32,7 @@ extern "system" fn Java_dev_firesteel_internal_loading_NativeLibrary_register<'l
         ];
         register(jvm, library.as_raw(), &own)?;
         handle::learn_class(jvm)?;
-        let classes: [(_, &[Method]); 9] = [
+        let classes: [(_, &[Method]); _] = [
             (c"dev/firesteel/internal/jni/NativeContext", &native_context::methods()),
             (c"dev/firesteel/internal/jni/NativeRows", &native_rows::methods()),
             (c"dev/firesteel/internal/jni/NativeSolvers", &native_solvers::methods()),
@@ -42,6 +42,7 @@ extern "system" fn Java_dev_firesteel_internal_loading_NativeLibrary_register<'l
             (c"dev/firesteel/internal/jni/NativeSparse", &native_sparse::methods()),
             (c"dev/firesteel/internal/jni/NativeLayers", &native_layers::methods()),
             (c"dev/firesteel/internal/jni/NativeCuda", &native_cuda::methods()),
+            (c"dev/firesteel/internal/jni/NativeEnums", &native_enums::methods()),
         ];
         classes.into_iter().try_for_each(|(name, methods)| {
             jvm.with_frame(|| register(jvm, jvm.class(name)?, methods))

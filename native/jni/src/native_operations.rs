@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use firesteel_core::operation::{Function, Reduction, Triangle};
+use firesteel_core::operation::Triangle;
 use firesteel_core::{Error, Result};
-use firesteel_runtime::{Axis, Input, Matrix, Norm};
+use firesteel_runtime::{Input, Matrix};
 use jni::sys::{jboolean, jdouble, jint, jlong, jobject};
 
 use crate::handle::{Handle, Handles};
 use crate::jvm::Jvm;
+use crate::native_enums::{AXES, FUNCTIONS, NORMS, REDUCTIONS};
 use crate::native_library::natives;
 use crate::native_matrix::{MATRICES, keep, precision};
-
-const AXES: [Axis; 3] = [Axis::All, Axis::EachRow, Axis::EachColumn];
 
 pub(crate) fn triangle(is_lower: jboolean) -> Triangle {
     if is_lower { Triangle::Lower } else { Triangle::Upper }
@@ -31,7 +30,7 @@ natives! {
         let (x, y) = (x.optional(jvm, &MATRICES)?, y.optional(jvm, &MATRICES)?);
         let inputs = [(&x, x_scalar), (&y, y_scalar)]
             .map(|(matrix, scalar)| matrix.as_deref().map_or(Input::Scalar(scalar), Input::Matrix));
-        let function = Function::ALL[function as usize];
+        let function = FUNCTIONS.get(function);
         match out.optional(jvm, &MATRICES)? {
             Some(out) => out.assign(function, inputs, alpha).map(|()| 0),
             None => {
@@ -64,17 +63,17 @@ natives! {
 
     "reduce" "(HII)J"
     fn reduce(jvm, x: Handle, reduction: jint, axis: jint) -> jlong {
-        keep(dense(jvm, x)?.reduce(Reduction::ALL[reduction as usize], AXES[axis as usize]))
+        keep(dense(jvm, x)?.reduce(REDUCTIONS.get(reduction), AXES.get(axis)))
     }
 
     "mean" "(HI)J"
     fn mean(jvm, x: Handle, axis: jint) -> jlong {
-        keep(dense(jvm, x)?.mean(AXES[axis as usize]))
+        keep(dense(jvm, x)?.mean(AXES.get(axis)))
     }
 
     "total" "(HI)D"
     fn total(jvm, x: Handle, reduction: jint) -> jdouble {
-        dense(jvm, x)?.total(Reduction::ALL[reduction as usize], 1.0)
+        dense(jvm, x)?.total(REDUCTIONS.get(reduction), 1.0)
     }
 
     "dot" "(HH)D"
@@ -84,7 +83,7 @@ natives! {
 
     "norm" "(HI)D"
     fn norm(jvm, x: Handle, norm: jint) -> jdouble {
-        dense(jvm, x)?.norm([Norm::Max, Norm::One, Norm::Two][norm as usize])
+        dense(jvm, x)?.norm(NORMS.get(norm))
     }
 
     "multiply" "(HH)J"

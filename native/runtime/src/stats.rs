@@ -3,24 +3,25 @@
 use std::ops::Index;
 use std::sync::Arc;
 
-use firesteel_core::{Meter, Reading};
+use firesteel_core::{Meter, Named, Reading, named_enum};
 
-/// Something that is metered. `dev.firesteel.Stats.Activity` describes each, in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs)]
-pub enum Activity {
-    Allocation,
-    Free,
-    DriverAllocation,
-    Upload,
-    Download,
-    Eviction,
-    Collection,
-    Fallback,
-    Startup,
+named_enum! {
+    /// Something that is metered. `dev.firesteel.Stats.Activity` describes each.
+    #[expect(missing_docs)]
+    pub enum Activity {
+        Allocation,
+        Free,
+        DriverAllocation,
+        Upload,
+        Download,
+        Eviction,
+        Collection,
+        Fallback,
+        Startup,
+    }
 }
 
-const ACTIVITIES: usize = Activity::Startup as usize + 1;
+const ACTIVITIES: usize = Activity::ALL.len();
 
 /// A meter for each activity. Clones share them.
 #[derive(Clone, Default)]
@@ -55,8 +56,8 @@ pub struct Stats {
     pub resident_host_bytes: usize,
     /// The part of the device memory that holds resident data.
     pub resident_device_bytes: usize,
-    /// One for each [`Activity`].
-    pub activities: [Reading; ACTIVITIES],
+    /// A reading for each [`Activity`].
+    pub(crate) activities: [Reading; ACTIVITIES],
     /// Calls that each device took part in. Empty until the devices have been looked for.
     pub device_calls: Vec<u64>,
 }

@@ -130,13 +130,12 @@ impl Folder {
     }
 
     fn finish(&self, Partials { values, indices }: Partials) -> Vec<f64> {
+        use Reduction::*;
         match self.reduce.reduction {
-            Reduction::Sum => values.into_iter().map(|sum| sum / self.reduce.scale).collect(),
-            Reduction::Min => values.into_iter().map(|value| -value).collect(),
-            Reduction::ArgMax | Reduction::ArgMaxMagnitude => {
-                indices.into_iter().map(|index| index as f64).collect()
-            }
-            _ => values,
+            Sum => values.into_iter().map(|sum| sum / self.reduce.scale).collect(),
+            Min => values.into_iter().map(|value| -value).collect(),
+            ArgMax | ArgMaxMagnitude => indices.into_iter().map(|index| index as f64).collect(),
+            SumOfMagnitudes | SumOfSquares | Dot | NonZeros | Max | MaxMagnitude => values,
         }
     }
 }

@@ -135,6 +135,7 @@ impl Launcher<'_> {
 #[cfg(test)]
 pub(super) fn programs(from: Precision) -> Vec<Program> {
     use Kind::{Elements, OneForEachRow, Scalar};
+    use firesteel_core::Named;
 
     let tiles = |[rows, cols]: [usize; 2], to: Precision| {
         let [height, width] = tile([rows, cols], from);
@@ -145,10 +146,9 @@ pub(super) fn programs(from: Precision) -> Vec<Program> {
     for to in [Precision::Single, Precision::Double] {
         forms.extend([Scalar, Elements, OneForEachRow].map(|x| (Function::Copy, to, [x, Scalar])));
     }
-    for function in Function::ALL {
-        let is_binary =
-            (Function::Add as usize..=Function::Axpy as usize).contains(&(function as usize));
-        let seconds = if is_binary { &[Scalar, Elements, OneForEachRow][..] } else { &[Scalar] };
+    for &function in Function::ALL {
+        let seconds =
+            if function.is_binary() { &[Scalar, Elements, OneForEachRow][..] } else { &[Scalar] };
         forms.extend(seconds.iter().map(|&y| (function, from, [Elements, y])));
     }
     let mut all = Vec::new();

@@ -28,6 +28,7 @@ pub(crate) fn partly_written(call: &'static str, error: Error) -> Error {
 /// Every program that this module's launchers can ask for.
 #[cfg(test)]
 pub(crate) fn programs() -> Vec<crate::kernels::Program> {
+    use firesteel_core::Named;
     use firesteel_core::Precision::{Double, Single};
     use firesteel_core::operation::Reduction;
 

@@ -2,30 +2,32 @@
 
 use firesteel_core::device::Platform;
 use firesteel_core::operation::{Operation, Reduce, Reduction};
-use firesteel_core::{Precision, Result, require};
+use firesteel_core::{Precision, Result, named_enum, require};
 
 use super::{Call, Matrix};
 
-/// What a reduction gives one result for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Axis {
-    /// The whole matrix gives a 1 x 1 result.
-    All,
-    /// Each row gives one element of a column.
-    EachRow,
-    /// Each column gives one element of a row.
-    EachColumn,
+named_enum! {
+    /// What a reduction gives one result for.
+    pub enum Axis {
+        /// The whole matrix gives a 1 x 1 result.
+        All,
+        /// Each row gives one element of a column.
+        EachRow,
+        /// Each column gives one element of a row.
+        EachColumn,
+    }
 }
 
-/// A norm of all the elements, as if they were one vector.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Norm {
-    /// The sum of the magnitudes.
-    One,
-    /// The root of the sum of the squares.
-    Two,
-    /// The greatest magnitude.
-    Max,
+named_enum! {
+    /// A norm of all the elements, as if they were one vector.
+    pub enum Norm {
+        /// The sum of the magnitudes.
+        One,
+        /// The root of the sum of the squares.
+        Two,
+        /// The greatest magnitude.
+        Max,
+    }
 }
 
 /// The Euclidean norm, from `reduce(reduction, scale)`. Only values whose squares overflow or
@@ -115,7 +117,7 @@ impl<P: Platform> Matrix<P> {
         self.reduce_with(&turned, Reduction::Dot, 1.0, Axis::All, Precision::Double)?.get(0, 0)
     }
 
-    /// Waits for a norm. That of no elements is 0.
+    /// Waits for a norm. The norm of no elements is 0.
     pub fn norm(&self, norm: Norm) -> Result<f64> {
         match norm {
             _ if self.is_empty() => Ok(0.0),

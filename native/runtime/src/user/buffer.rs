@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use firesteel_core::{Access, HostArray, Result, require};
+use firesteel_core::{Access, HostArray, Result, named_enum, require};
 use firesteel_cpu::{copy_array, matrix};
 use firesteel_cuda::DeviceMemory;
 use firesteel_cuda::user::{
@@ -18,15 +18,16 @@ use crate::cpu::LockedBytes;
 use crate::gpu::Region;
 use crate::matrix::MOST_BYTES;
 
-/// Where a new buffer's memory is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BufferKind {
-    /// The memory is on the device.
-    Device,
-    /// The memory is on the host.
-    PageLocked,
-    /// The memory is wherever the driver moves it.
-    Managed,
+named_enum! {
+    /// Where a new buffer's memory is.
+    pub enum BufferKind {
+        /// The memory is on the device.
+        Device,
+        /// The memory is on the host.
+        PageLocked,
+        /// The memory is wherever the driver moves it.
+        Managed,
+    }
 }
 
 enum Store {

@@ -247,8 +247,8 @@ public final class ComputeContext implements AutoCloseable {
   }
 
   /**
-   * Copies entries in any order into a new sparse matrix of either precision. Entries at one position
-   * are summed.
+   * Copies entries in any order into a new sparse matrix of either precision. Entries at one
+   * position are summed.
    *
    * @param rows its height
    * @param columns its width

@@ -1,6 +1,7 @@
 package dev.firesteel;
 
 import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeEnums.MapFunction;
 import dev.firesteel.internal.jni.NativeOperations;
 
 /**
@@ -20,16 +21,16 @@ abstract class Elementwise<R> {
   /** What to return, given the id of the new matrix, if there is one. */
   abstract R result(long id);
 
-  private R map(int function, Handle x, double xScalar, Handle y, double yScalar) {
+  private R map(MapFunction function, Handle x, double xScalar, Handle y, double yScalar) {
     Handle out = isInPlace() ? source().handle : null;
-    return result(NativeOperations.map(function, x, xScalar, y, yScalar, 1, out));
+    return result(NativeOperations.map(function.ordinal(), x, xScalar, y, yScalar, 1, out));
   }
 
-  private R with(int function, ResidentMatrix other) {
+  private R with(MapFunction function, ResidentMatrix other) {
     return map(function, source().handle, 0, ResidentMatrix.handle(other, "other"), 0);
   }
 
-  private R with(int function, double scalar) {
+  private R with(MapFunction function, double scalar) {
     return map(function, source().handle, 0, null, scalar);
   }
 
@@ -40,7 +41,7 @@ abstract class Elementwise<R> {
    * @return x + other
    */
   public R add(ResidentMatrix other) {
-    return with(NativeOperations.ADD, other);
+    return with(MapFunction.ADD, other);
   }
 
   /**
@@ -50,7 +51,7 @@ abstract class Elementwise<R> {
    * @return x + scalar
    */
   public R add(double scalar) {
-    return with(NativeOperations.ADD, scalar);
+    return with(MapFunction.ADD, scalar);
   }
 
   /**
@@ -60,7 +61,7 @@ abstract class Elementwise<R> {
    * @return x - other
    */
   public R subtract(ResidentMatrix other) {
-    return with(NativeOperations.SUBTRACT, other);
+    return with(MapFunction.SUBTRACT, other);
   }
 
   /**
@@ -70,7 +71,7 @@ abstract class Elementwise<R> {
    * @return x - scalar
    */
   public R subtract(double scalar) {
-    return with(NativeOperations.SUBTRACT, scalar);
+    return with(MapFunction.SUBTRACT, scalar);
   }
 
   /**
@@ -80,7 +81,7 @@ abstract class Elementwise<R> {
    * @return x * other
    */
   public R multiplyElements(ResidentMatrix other) {
-    return with(NativeOperations.MULTIPLY, other);
+    return with(MapFunction.MULTIPLY, other);
   }
 
   /**
@@ -90,7 +91,7 @@ abstract class Elementwise<R> {
    * @return x * scalar
    */
   public R multiply(double scalar) {
-    return with(NativeOperations.MULTIPLY, scalar);
+    return with(MapFunction.MULTIPLY, scalar);
   }
 
   /**
@@ -100,7 +101,7 @@ abstract class Elementwise<R> {
    * @return x / other
    */
   public R divide(ResidentMatrix other) {
-    return with(NativeOperations.DIVIDE, other);
+    return with(MapFunction.DIVIDE, other);
   }
 
   /**
@@ -110,7 +111,7 @@ abstract class Elementwise<R> {
    * @return x / scalar
    */
   public R divide(double scalar) {
-    return with(NativeOperations.DIVIDE, scalar);
+    return with(MapFunction.DIVIDE, scalar);
   }
 
   /**
@@ -120,7 +121,7 @@ abstract class Elementwise<R> {
    * @return scalar - x
    */
   public R subtractFrom(double scalar) {
-    return map(NativeOperations.SUBTRACT, null, scalar, source().handle, 0);
+    return map(MapFunction.SUBTRACT, null, scalar, source().handle, 0);
   }
 
   /**
@@ -130,7 +131,7 @@ abstract class Elementwise<R> {
    * @return scalar / x
    */
   public R divideInto(double scalar) {
-    return map(NativeOperations.DIVIDE, null, scalar, source().handle, 0);
+    return map(MapFunction.DIVIDE, null, scalar, source().handle, 0);
   }
 
   /**
@@ -139,7 +140,7 @@ abstract class Elementwise<R> {
    * @return e to the x
    */
   public R exp() {
-    return with(NativeOperations.EXP, 0);
+    return with(MapFunction.EXP, 0);
   }
 
   /**
@@ -148,7 +149,7 @@ abstract class Elementwise<R> {
    * @return log(x)
    */
   public R log() {
-    return with(NativeOperations.LOG, 0);
+    return with(MapFunction.LOG, 0);
   }
 
   /**
@@ -157,7 +158,7 @@ abstract class Elementwise<R> {
    * @return sqrt(x)
    */
   public R sqrt() {
-    return with(NativeOperations.SQRT, 0);
+    return with(MapFunction.SQRT, 0);
   }
 
   /**
@@ -166,7 +167,7 @@ abstract class Elementwise<R> {
    * @return 1 / (1 + exp(-x))
    */
   public R sigmoid() {
-    return with(NativeOperations.SIGMOID, 0);
+    return with(MapFunction.SIGMOID, 0);
   }
 
   /**
@@ -175,7 +176,7 @@ abstract class Elementwise<R> {
    * @return tanh(x)
    */
   public R tanh() {
-    return with(NativeOperations.TANH, 0);
+    return with(MapFunction.TANH, 0);
   }
 
   /**
@@ -184,7 +185,7 @@ abstract class Elementwise<R> {
    * @return max(x, 0)
    */
   public R relu() {
-    return with(NativeOperations.RELU, 0);
+    return with(MapFunction.RELU, 0);
   }
 
   /**

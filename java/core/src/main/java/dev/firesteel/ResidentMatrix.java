@@ -4,6 +4,9 @@ import static dev.firesteel.internal.Arguments.arrayLength;
 import static dev.firesteel.internal.Arguments.notNull;
 
 import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativeEnums.MapFunction;
+import dev.firesteel.internal.jni.NativeEnums.Norm;
+import dev.firesteel.internal.jni.NativeEnums.Reduction;
 import dev.firesteel.internal.jni.NativeMatrix;
 import dev.firesteel.internal.jni.NativeOperations;
 import dev.firesteel.internal.jni.NativeSparse;
@@ -14,8 +17,8 @@ import java.util.List;
 
 /**
  * A dense matrix in native memory: on a GPU if there is one, and evicted to the host only while
- * others need its memory. Get one from {@link ComputeContext#matrix} or {@link ComputeContext#zeros}.
- * A vector is a matrix with one column, or one row.
+ * others need its memory. Get one from {@link ComputeContext#matrix} or {@link
+ * ComputeContext#zeros}. A vector is a matrix with one column, or one row.
  *
  * <p>On a GPU an operation is only queued, and a method waits just if it returns numbers.
  * Operations take effect in the order of their calls, from whichever threads.
@@ -31,9 +34,9 @@ import java.util.List;
  * 754's: a division by zero gives an infinity or NaN, not an exception.
  *
  * <p>Bad arguments throw {@link NullPointerException} or {@link IllegalArgumentException}, a closed
- * operand {@link IllegalStateException}, and a lack of memory {@link MemoryExhaustedException}. None
- * of those changes a matrix. Of a buffer, the remaining elements count, and its position stays as
- * it is.
+ * operand {@link IllegalStateException}, and a lack of memory {@link MemoryExhaustedException}.
+ * None of those changes a matrix. Of a buffer, the remaining elements count, and its position stays
+ * as it is.
  */
 public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements AutoCloseable {
   final ComputeContext context;
@@ -274,7 +277,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return this matrix
    */
   public ResidentMatrix assign(ResidentMatrix other) {
-    NativeOperations.map(NativeOperations.COPY, handle(other, "other"), 0, null, 0, 1, handle);
+    NativeOperations.map(MapFunction.COPY.ordinal(), handle(other, "other"), 0, null, 0, 1, handle);
     return this;
   }
 
@@ -285,7 +288,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return this matrix
    */
   public ResidentMatrix fill(double value) {
-    NativeOperations.map(NativeOperations.COPY, null, value, null, 0, 1, handle);
+    NativeOperations.map(MapFunction.COPY.ordinal(), null, value, null, 0, 1, handle);
     return this;
   }
 
@@ -346,7 +349,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    */
   public ResidentMatrix axpy(double alpha, ResidentMatrix other) {
     NativeOperations.map(
-        NativeOperations.AXPY, handle(other, "other"), 0, handle, 0, alpha, handle);
+        MapFunction.AXPY.ordinal(), handle(other, "other"), 0, handle, 0, alpha, handle);
     return this;
   }
 
@@ -571,7 +574,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return the sum of their magnitudes
    */
   public double normL1() {
-    return NativeOperations.norm(handle, 1);
+    return NativeOperations.norm(handle, Norm.ONE.ordinal());
   }
 
   /**
@@ -580,7 +583,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return the root of the sum of the squares of the elements
    */
   public double normL2() {
-    return NativeOperations.norm(handle, 2);
+    return NativeOperations.norm(handle, Norm.TWO.ordinal());
   }
 
   /**
@@ -589,7 +592,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return their greatest magnitude; 0 if there are none
    */
   public double normMax() {
-    return NativeOperations.norm(handle, 0);
+    return NativeOperations.norm(handle, Norm.MAX.ordinal());
   }
 
   /**
@@ -598,7 +601,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return the sum
    */
   public double sum() {
-    return NativeOperations.total(handle, NativeOperations.SUM);
+    return total(Reduction.SUM);
   }
 
   /**
@@ -608,7 +611,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return a new matrix of the same precision
    */
   public ResidentMatrix sum(Axis axis) {
-    return reduce(NativeOperations.SUM, axis);
+    return reduce(Reduction.SUM, axis);
   }
 
   /**
@@ -637,7 +640,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @throws IllegalArgumentException if a result would be that of no elements
    */
   public double min() {
-    return NativeOperations.total(handle, NativeOperations.MIN);
+    return total(Reduction.MIN);
   }
 
   /**
@@ -648,7 +651,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @throws IllegalArgumentException if a result would be that of no elements
    */
   public ResidentMatrix min(Axis axis) {
-    return reduce(NativeOperations.MIN, axis);
+    return reduce(Reduction.MIN, axis);
   }
 
   /**
@@ -658,7 +661,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @throws IllegalArgumentException if a result would be that of no elements
    */
   public double max() {
-    return NativeOperations.total(handle, NativeOperations.MAX);
+    return total(Reduction.MAX);
   }
 
   /**
@@ -669,7 +672,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @throws IllegalArgumentException if a result would be that of no elements
    */
   public ResidentMatrix max(Axis axis) {
-    return reduce(NativeOperations.MAX, axis);
+    return reduce(Reduction.MAX, axis);
   }
 
   /**
@@ -679,7 +682,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @throws IllegalArgumentException if a result would be that of no elements
    */
   public long argmax() {
-    return (long) NativeOperations.total(handle, NativeOperations.ARG_MAX);
+    return (long) total(Reduction.ARG_MAX);
   }
 
   /**
@@ -694,7 +697,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
     if (notNull(axis, "axis") != Axis.ALL) {
       arrayLength(axis == Axis.EACH_ROW ? rows() : columns(), "take them by ranges");
     }
-    try (ResidentMatrix indices = reduce(NativeOperations.ARG_MAX, axis)) {
+    try (ResidentMatrix indices = reduce(Reduction.ARG_MAX, axis)) {
       return Arrays.stream(indices.toDoubleArray()).mapToLong(index -> (long) index).toArray();
     }
   }
@@ -705,11 +708,15 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return their number
    */
   public long countNonZeros() {
-    return (long) NativeOperations.total(handle, NativeOperations.NON_ZEROS);
+    return (long) total(Reduction.NON_ZEROS);
   }
 
-  private ResidentMatrix reduce(int reduction, Axis axis) {
-    return adopt(NativeOperations.reduce(handle, reduction, Axis.number(axis)));
+  private double total(Reduction reduction) {
+    return NativeOperations.total(handle, reduction.ordinal());
+  }
+
+  private ResidentMatrix reduce(Reduction reduction, Axis axis) {
+    return adopt(NativeOperations.reduce(handle, reduction.ordinal(), Axis.number(axis)));
   }
 
   /**

@@ -14,9 +14,9 @@ import java.nio.IntBuffer;
  * ResidentMatrix} is. Get one from {@link ComputeContext#sparseMatrix}, {@link
  * ComputeContext#sparseMatrixFromTriplets}, {@link #builder} or {@link ResidentMatrix#toSparse}.
  *
- * <p>Columns may come in any order, and entries at one position are summed. An index out of bounds is
- * refused when the matrix is made. It is made with at most 2^31 - 1 columns, but any number of rows
- * and entries.
+ * <p>Columns may come in any order, and entries at one position are summed. An index out of bounds
+ * is refused when the matrix is made. It is made with at most 2^31 - 1 columns, but any number of
+ * rows and entries.
  */
 public final class ResidentSparseMatrix implements AutoCloseable {
   private final ComputeContext context;

@@ -6,6 +6,7 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.Bridge;
 import dev.firesteel.internal.jni.Handle;
 import dev.firesteel.internal.jni.NativeCuda;
+import dev.firesteel.internal.jni.NativeEnums.BufferKind;
 import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
 import java.util.function.LongPredicate;
@@ -121,7 +122,7 @@ public final class Gpu {
    * @throws dev.firesteel.MemoryExhaustedException if evicting matrices does not free enough memory
    */
   public <A> CudaBuffer<A> deviceBuffer(ElementType<A> type, long length) {
-    return allocate(NativeCuda.DEVICE, type, length);
+    return allocate(BufferKind.DEVICE, type, length);
   }
 
   /**
@@ -135,7 +136,7 @@ public final class Gpu {
    * @throws dev.firesteel.MemoryExhaustedException if evicting matrices does not free enough memory
    */
   public <A> CudaBuffer<A> pageLockedBuffer(ElementType<A> type, long length) {
-    return allocate(NativeCuda.PAGE_LOCKED, type, length);
+    return allocate(BufferKind.PAGE_LOCKED, type, length);
   }
 
   /**
@@ -149,12 +150,12 @@ public final class Gpu {
    * @throws dev.firesteel.MemoryExhaustedException if evicting matrices does not free enough memory
    */
   public <A> CudaBuffer<A> managedBuffer(ElementType<A> type, long length) {
-    return allocate(NativeCuda.MANAGED, type, length);
+    return allocate(BufferKind.MANAGED, type, length);
   }
 
-  private <A> CudaBuffer<A> allocate(int kind, ElementType<A> type, long length) {
+  private <A> CudaBuffer<A> allocate(BufferKind kind, ElementType<A> type, long length) {
     int element = notNull(type, "type").bytes();
-    long buffer = call(id -> NativeCuda.allocate(id, index, kind, length, element));
+    long buffer = call(id -> NativeCuda.allocate(id, index, kind.ordinal(), length, element));
     return new CudaBuffer<>(new Allocation(this, buffer, null), type, length);
   }
 

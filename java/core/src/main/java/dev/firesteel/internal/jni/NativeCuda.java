@@ -8,10 +8,6 @@ import java.nio.ByteBuffer;
  * elements, which the caller has checked, and a first byte.
  */
 public final class NativeCuda {
-  public static final int DEVICE = 0;
-  public static final int PAGE_LOCKED = 1;
-  public static final int MANAGED = 2;
-
   private NativeCuda() {}
 
   /** A line for each: the two parts of its capability, its multiprocessors, memory and name. */

@@ -1,28 +1,10 @@
 package dev.firesteel.internal.jni;
 
-/** The natives that compute with dense matrices. A new one is returned as an id. */
+/**
+ * The natives that compute with dense matrices. A new matrix is returned as an id. Functions,
+ * reductions, norms and axes are ordinals of {@link NativeEnums}.
+ */
 public final class NativeOperations {
-  // The numbers of firesteel-core's Function.
-  public static final int COPY = 0;
-  public static final int ADD = 1;
-  public static final int SUBTRACT = 2;
-  public static final int MULTIPLY = 3;
-  public static final int DIVIDE = 4;
-  public static final int AXPY = 5;
-  public static final int EXP = 6;
-  public static final int LOG = 7;
-  public static final int SQRT = 8;
-  public static final int SIGMOID = 9;
-  public static final int TANH = 10;
-  public static final int RELU = 11;
-
-  // The numbers of its Reduction.
-  public static final int SUM = 0;
-  public static final int NON_ZEROS = 4;
-  public static final int MIN = 5;
-  public static final int MAX = 6;
-  public static final int ARG_MAX = 8;
-
   private NativeOperations() {}
 
   /** An input that is null is its scalar. With no output, the result is a new matrix. */
@@ -45,8 +27,7 @@ public final class NativeOperations {
 
   public static native double dot(Handle x, Handle y);
 
-  /** The order is 1, 2, or 0 for the greatest magnitude. */
-  public static native double norm(Handle x, int order);
+  public static native double norm(Handle x, int norm);
 
   public static native long multiply(Handle a, Handle b);
 

@@ -4,6 +4,7 @@ import dev.firesteel.NativeLibraryException;
 import dev.firesteel.internal.SettingNames;
 import dev.firesteel.internal.jni.Cleaners;
 import dev.firesteel.internal.jni.HostJvm;
+import dev.firesteel.internal.jni.NativeEnums;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
@@ -59,6 +60,7 @@ public final class NativeLibrary {
       try {
         loadThrough(resource, Path.of(folder));
         register();
+        NativeEnums.bindAll();
         Cleaners.start();
         loaded = true;
         return;
