@@ -24,7 +24,7 @@ pub enum Error {
     Cuda {
         /// The CUDA function that failed.
         call: &'static str,
-        /// Its status code.
+        /// The call's status code.
         code: i32,
         /// The status's name, and whatever else the library said.
         detail: String,

@@ -119,7 +119,7 @@ impl Windows {
         [self.channels, self.down.size, self.across.size]
     }
 
-    /// The same of an output, which has a pixel for each position.
+    /// The shape of an output, which has a pixel for each position.
     pub fn output(&self, channels: usize) -> [usize; 3] {
         [channels, self.down.positions(), self.across.positions()]
     }
@@ -132,7 +132,7 @@ pub struct Convolution {
     pub windows: Windows,
     /// The output's channels.
     pub filters: usize,
-    /// It divides both numbers of channels.
+    /// The number of groups, which divides both numbers of channels.
     pub groups: usize,
 }
 
@@ -198,7 +198,7 @@ pub struct Pool {
     pub windows: Windows,
     /// The forward pass's input.
     pub images: View,
-    /// Its output, which the backward pass reads as a gradient.
+    /// The pooling's output, which the backward pass reads as a gradient.
     pub outputs: View,
     /// What the backward pass writes, and the forward pass lacks.
     pub image_gradient: Option<View>,

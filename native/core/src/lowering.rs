@@ -29,7 +29,8 @@ impl Lowering {
         let Windows { channels, down, across } = convolve.layer.windows;
         let is_one_row = (down.size, down.window, down.padding) == (1, 1, 0);
         if one.column_elements() > budget && is_one_row && across.positions() > 1 {
-            // It lies in memory as a column would, and that can be cut into bands.
+            // An image of one row lies in memory as a column would, and a column can be cut into
+            // bands.
             let windows = Windows { channels, down: across, across: down };
             let layer = Convolution { windows, ..convolve.layer };
             return Self::new(&Convolve { layer, ..*convolve });

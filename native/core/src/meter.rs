@@ -11,9 +11,9 @@ pub struct Meter([AtomicU64; 3]);
 pub struct Reading {
     /// How often it happened.
     pub count: u64,
-    /// Its bytes, in all.
+    /// The activity's bytes, in all.
     pub bytes: u64,
-    /// Its time, in all.
+    /// The activity's time, in all.
     pub nanos: u64,
 }
 

@@ -8,7 +8,7 @@ pub enum Finish<T> {
     Replace,
     /// The sum plus beta times the old value.
     Blend {
-        /// Not zero: zero must not carry a NaN over.
+        /// Beta is never zero here, because a zero must not carry a NaN over.
         beta: T,
     },
     /// The sigmoid of the sum plus an intercept.

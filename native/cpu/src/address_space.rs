@@ -53,7 +53,7 @@ impl Promise {
         Self::checked(bytes)
     }
 
-    /// It is entered first, so that of two at once, one sees the other.
+    /// The promise is entered before the check, so that of two made at once, one sees the other.
     fn checked(bytes: usize) -> Result<Self> {
         let promise = Self::unchecked(bytes);
         probe(bytes).map(|()| promise)

@@ -27,7 +27,7 @@ pub(crate) struct Shared {
     pub(crate) startup: Arc<Meter>,
     /// This kernel is kept at hand, because its calls are too short for a look-up.
     row_dots: OnceCell<Kernel>,
-    /// For short work that is waited for at once.
+    /// A stream for short work that is waited for at once.
     pub(crate) chores: OnceCell<Stream>,
 }
 

@@ -1,7 +1,7 @@
 //! Takes signals back from NVRTC.
 //!
-//! For much of its first compilation it handles SIGINT and SIGTERM itself, by ending the process at
-//! once, so no shutdown hook runs. Nothing turns that off.
+//! For much of its first compilation NVRTC handles SIGINT and SIGTERM itself, by ending the process
+//! at once, so no shutdown hook runs. Nothing turns that off.
 
 use std::ffi::{c_int, c_void};
 use std::{mem, ptr};
@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 
 use crate::library::file_of;
 
-/// It ignores the last of these, so only the others show that it has been at work.
+/// The signals that NVRTC takes. It ignores the last, so only the others show that it has been at
+/// work.
 const TAKEN: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGXFSZ];
 
 /// The program's own actions, as last seen.

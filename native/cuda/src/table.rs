@@ -88,6 +88,6 @@ pub(crate) fn fail(
     if shortages.contains(&status) {
         return Err(Error::OutOfMemory(error.to_string()));
     }
-    // A library has no status of its own for that.
+    // A library has no status of its own for a poisoned device.
     crate::driver::check_unpoisoned().and(Err(error))
 }

@@ -29,7 +29,7 @@ struct Watch {
     /// Elements pinned since the last look at the clock.
     unwatched: Cell<usize>,
     last_look: Cell<Option<Instant>>,
-    /// Until then, every pin is timed.
+    /// Until this time, every pin is timed.
     wary_until: Cell<Option<Instant>>,
 }
 

@@ -28,16 +28,17 @@ pub(crate) const STALL: Duration = Duration::from_micros(200);
 const NAP: Duration = Duration::from_micros(250);
 /// Long enough for a starved thread to wake and ask again.
 const MOMENT: usize = 3;
-/// For when collections follow each other closely, so that a moment may not have been enough.
+/// The longer pause is for collections that follow each other closely, so that a moment may not
+/// have been enough.
 const LONG_MOMENT: usize = 16;
 const CLOSELY: Duration = Duration::from_millis(10);
 /// The collections that prolong one pause. Calls must go on beside any allocator.
 const MOST_COLLECTIONS: usize = 4;
 const MOST_MOMENTS: usize = 64;
 
-/// Its holder may ask for a pin.
+/// The thread that holds this lock may ask for a pin.
 static TURN: Mutex<Option<Canary>> = Mutex::new(None);
-/// Set from a stall until a turn's holder has made way.
+/// This is set from a stall until a turn's holder has made way.
 static HAS_STALLED: AtomicBool = AtomicBool::new(false);
 /// The threads that sleep until they can have a turn.
 static WAITING: AtomicUsize = AtomicUsize::new(0);

@@ -14,7 +14,8 @@ use crate::jvm::Jvm;
 /// The stack that HotSpot leaves above its guard pages for any native method. Our own frames fit
 /// in it, and whatever goes deeper runs [with room](firesteel_stack::with_room).
 const SHADOW_BYTES: usize = 80 << 10;
-/// For the Java code that takes charge of what a call has made, which would otherwise be lost.
+/// The stack for the Java code that takes charge of what a call has made, which would otherwise be
+/// lost.
 const ADOPTION_BYTES: usize = 24 << 10;
 
 /// Three zones, each of whole pages.

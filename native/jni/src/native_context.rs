@@ -163,7 +163,7 @@ natives! {
         jvm.new_string(&get(handle)?.describe())
     }
 
-    // In the order that `dev.firesteel.internal.Counters` reads them.
+    // The counters are in the order in which `dev.firesteel.internal.Counters` reads them.
     "stats" "(J)[J"
     fn stats(jvm, handle: jlong) -> jobject {
         let stats = get(handle)?.stats();

@@ -41,7 +41,8 @@ impl<T> Owned for (T, Arc<Context>) {
 pub(crate) fn keep<T: Owned>(table: &HandleTable<T>, object: impl Into<Arc<T>>) -> Result<jlong> {
     let object = object.into();
     let handle = table.insert(Arc::clone(&object));
-    // After the insertion, so that either this sees the closing or the closing sees the object.
+    // This check follows the insertion, so that either it sees the closing or the closing sees the
+    // object.
     if object.owner().is_closed() {
         table.remove(handle);
         return Err(Error::Closed("ComputeContext"));

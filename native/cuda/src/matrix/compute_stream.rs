@@ -98,7 +98,8 @@ impl ComputeStream for CudaComputeStream {
             Operation::Unfold(ref unfolding) => launcher.unfold(unfolding)?,
             Operation::Fold(ref unfolding) => launcher.fold(unfolding)?,
             Operation::Pool(ref pool) => return launcher.pool(pool, &scratch),
-            // Its steps may use the compute stream's own scratch memory, so it cannot.
+            // A convolution's steps may use the compute stream's own scratch memory, so the
+            // convolution itself cannot.
             Operation::Convolve(ref convolve) => return self.convolve(convolve, buffers, given),
             Operation::Multiply(product) => {
                 device

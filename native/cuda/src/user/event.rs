@@ -21,7 +21,7 @@ impl UserEvent {
         self.event.is_reached(&self.device.context.enter()?)
     }
 
-    /// Waits for that.
+    /// Waits until the stream has reached the event.
     pub fn wait(&self) -> Result<()> {
         self.event.wait(&self.device.context.enter()?)
     }

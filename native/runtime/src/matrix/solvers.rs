@@ -96,7 +96,7 @@ impl<P: Platform> Matrix<P> {
         factor.transposed().solve_in_place(Triangle::Upper, &x).map(|()| x)
     }
 
-    /// In two steps, since the whole factor may lie outside the precision's range.
+    /// Scales in two steps, since the whole factor may lie outside the precision's range.
     fn scale_by_power_of_two(&self, exponent: i32) -> Result<()> {
         let halves = [exponent / 2, exponent - exponent / 2];
         halves.into_iter().try_for_each(|half| self.apply_beta(2f64.powi(half)))

@@ -85,7 +85,8 @@ fn auto_comes_back_to_a_device_that_was_busy() {
 
     context.gpus.set_pauses(FOR_GOOD);
     let attempts = machine.operations.load(SeqCst);
-    // So many that the cost model would give up on the GPU, if it were told their times.
+    // There are so many calls that the cost model would give up on the GPU, if it were told their
+    // times.
     (0..8).for_each(|_| _ = locations());
     assert_eq!(machine.operations.load(SeqCst), attempts, "a pause must cost no attempts");
 

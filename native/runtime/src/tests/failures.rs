@@ -79,7 +79,7 @@ impl Trial {
 pub(super) struct Sweep<W> {
     pub(super) devices: usize,
     pub(super) device_limit: usize,
-    /// Those under which the work reaches a device.
+    /// The back ends under which the work reaches a device.
     pub(super) backends: &'static [Backend],
     pub(super) work: W,
 }

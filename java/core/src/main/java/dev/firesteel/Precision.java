@@ -4,9 +4,9 @@ import static dev.firesteel.internal.Arguments.notNull;
 
 /** The type of a resident matrix's elements. */
 public enum Precision {
-  /** As {@code float}. */
+  /** Elements are stored as {@code float}. */
   F32,
-  /** As {@code double}. */
+  /** Elements are stored as {@code double}. */
   F64;
 
   static boolean isF32(Precision precision) {

@@ -6,7 +6,7 @@ import static dev.firesteel.internal.Arguments.notNull;
 public enum Transpose {
   /** The matrix as it is stored. */
   NO,
-  /** Its transpose. */
+  /** The matrix's transpose. */
   YES;
 
   static boolean isYes(Transpose transpose, String name) {

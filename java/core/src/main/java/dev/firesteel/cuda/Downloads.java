@@ -25,7 +25,10 @@ final class Downloads {
     return new Downloads(List.of(download));
   }
 
-  /** Both lots, less those that have succeeded or whose failure a wait has thrown. */
+  /**
+   * These downloads and the others, less those that have succeeded or whose failure a wait has
+   * thrown.
+   */
   Downloads and(Downloads others) {
     Set<Download> both = new LinkedHashSet<>(all);
     both.addAll(others.all);
@@ -59,7 +62,7 @@ final class Downloads {
   }
 
   private static final class Download {
-    /** Null once it is over. */
+    /** The array is null once the download is over. */
     volatile Object array;
 
     final CompletableFuture<?> done;

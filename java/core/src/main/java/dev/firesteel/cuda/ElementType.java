@@ -50,7 +50,7 @@ public final class ElementType<A> {
     return bytes;
   }
 
-  /** Its number in {@code kernels/signature.cuh}. */
+  /** The type's number in {@code kernels/signature.cuh}. */
   int code() {
     return (isReal ? 0x20 : 0x10) | bytes;
   }

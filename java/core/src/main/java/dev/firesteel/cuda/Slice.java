@@ -19,7 +19,7 @@ public class Slice<A> {
   final Allocation allocation;
   final ElementType<A> type;
 
-  /** In bytes. */
+  /** The slice's start in its buffer, in bytes. */
   final long start;
 
   final long length;

@@ -27,8 +27,8 @@ public final class Cleaners {
   }
 
   /**
-   * As above. If the owner is forgotten, and {@code free} says that there was still something to
-   * free, an origin is logged.
+   * Registers a cleaner with an origin. If the owner is forgotten, and {@code free} says that there
+   * was still something to free, the origin is logged.
    */
   static Runnable register(Object owner, BooleanSupplier free, Throwable origin) {
     Resource resource = new Resource(owner, free, origin);
