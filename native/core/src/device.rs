@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::operation::{Operation, Outcome};
-use crate::pass::{Clustering, Loss, Scatter, Shape};
+use crate::passes::Request;
 use crate::preload::{Preloading, Upcoming};
 use crate::rows::{ChunkLayout, Kind};
 use crate::{Error, Meter, Precision, Result, Strided};
@@ -16,7 +16,7 @@ pub const SLOTS: usize = 6;
 pub const MARKERS: usize = 9;
 /// What CUDA copies out of ordinary memory without waiting for the device.
 pub const LONGEST_INLINE_WRITE: usize = 64 << 10;
-/// The most chunks in one call of [`SumsRows::add_rows`].
+/// The most chunks in one call of [`RunsPasses::add_rows`].
 pub const MOST_CHUNKS: usize = 256;
 
 /// Finds devices.
@@ -49,7 +49,7 @@ pub trait Device: Send + Sync {
     /// An allocation, freed on drop, once the work that is queued on it has run.
     type Memory: Send + Sync;
     /// See [`Lane`].
-    type Lane: Lane<Memory = Self::Memory> + Multiplies + DotsRows + SumsRows;
+    type Lane: Lane<Memory = Self::Memory> + Multiplies + DotsRows + RunsPasses;
     /// See [`UploadBuffer`].
     type UploadBuffer: UploadBuffer<Memory = Self::Memory>;
     /// See [`ComputeStream`].
@@ -246,48 +246,17 @@ pub struct PlacedChunk<'a, M> {
     pub offset: usize,
 }
 
-/// What a pass works out.
-#[derive(Clone, Copy, Debug)]
-pub enum Work {
-    /// A linear model's loss and gradient.
-    Gradient(Shape, Loss),
-    /// The products of this many features.
-    Scatter(usize),
-    /// Sums by nearest centre.
-    Clusters(Clustering),
-    /// No sums. Each call leaves at the start of the scratch memory an `f64` distance for each
-    /// [slot](RowTask::slots), and after all those a `u32` centre for each.
-    Nearest(Clustering),
-}
-
-impl Work {
-    /// How many sums there are.
-    pub fn sums(self) -> usize {
-        match self {
-            Self::Gradient(shape, _) => shape.sums(),
-            Self::Scatter(width) => Scatter::sums(width),
-            Self::Clusters(clustering) => clustering.sums(),
-            Self::Nearest(_) => 0,
-        }
-    }
-
-    /// The scratch memory that each [slot](RowTask::slots) takes.
-    pub fn slot_bytes(self) -> usize {
-        if matches!(self, Self::Clusters(_) | Self::Nearest(_)) { 24 } else { 0 }
-    }
-}
-
-/// What decides which kernels sum some rows, and in which order they add.
+/// The rows that a pass runs over. They decide which kernels run, and in which order those add.
 #[derive(Clone, Copy, Debug)]
 pub struct RowTask {
-    /// What to work out.
-    pub work: Work,
-    /// That of all the chunks.
+    /// The kind of all the chunks.
     pub kind: Kind,
-    /// That of all the chunks.
+    /// The precision of all the chunks.
     pub precision: Precision,
     /// Whether any chunk has weights.
     pub is_weighted: bool,
+    /// Whether any chunk has offsets.
+    pub has_offsets: bool,
     /// How many features have an origin that is not 0.
     pub centred: usize,
     /// The scratch memory to stay under, besides the slots', if the sums' size allows.
@@ -296,38 +265,47 @@ pub struct RowTask {
     pub slots: usize,
 }
 
-/// A task, and the offsets of its arrays in a lane's workspace.
-#[derive(Clone, Copy, Debug)]
-pub struct RowPass {
-    /// What to sum.
-    pub task: RowTask,
-    /// See [`Sums::model_for`](crate::pass::Sums::model_for).
-    pub model: usize,
-    /// The [origin](crate::pass::Question::origin), then the features in which it is not 0.
-    pub origin: usize,
-    /// The device's own partial sums.
+/// Where a pass's arrays lie in a lane's workspace, in bytes.
+#[derive(Clone, Debug, Default)]
+pub struct PassArrays {
+    /// The [origin](Request::origin), then the features in which it is not 0.
+    pub origin: Range<usize>,
+    /// The [inputs](RunsPasses::inputs).
+    pub inputs: Range<usize>,
+    /// The device's own scratch memory. If the pass computes values for each row, each call leaves
+    /// those of each [slot](RowTask::slots) at the start of this.
     pub scratch: usize,
     /// Where the total goes.
     pub sums: usize,
 }
 
 /// Passes over resident rows. Equal calls give equal bits.
-pub trait SumsRows: Lane {
-    /// The bytes of scratch memory that a task needs.
-    fn scratch_bytes(&self, task: &RowTask) -> usize;
+pub trait RunsPasses: Lane {
+    /// How the device will run one request over one task's rows.
+    type Plan;
 
-    /// Queues the adding of chunks to the partial sums, which the first call starts afresh. The
-    /// lane keeps their memory alive until [`finish`](Lane::finish).
+    /// The numbers that the device's kernels read for one kind of row.
+    fn inputs(&self, request: &Request, kind: Kind) -> Vec<f64>;
+
+    /// The scratch memory that each [slot](RowTask::slots) takes.
+    fn slot_bytes(&self, request: &Request) -> usize;
+
+    /// Plans a pass. Returns the plan, and all the bytes of scratch memory that it needs.
+    fn plan(&self, request: &Request, task: RowTask) -> (Self::Plan, usize);
+
+    /// Queues the work on some chunks. The first call starts the partial sums afresh. The lane
+    /// keeps the chunks' memory alive until [`finish`](Lane::finish).
     fn add_rows(
         &mut self,
-        pass: &RowPass,
+        plan: &Self::Plan,
+        arrays: &PassArrays,
         chunks: &[PlacedChunk<'_, Self::Memory>],
         is_first: bool,
     ) -> Result<()>;
 
     /// Queues the totalling of the partial sums.
-    fn total_rows(&mut self, pass: &RowPass) -> Result<()>;
+    fn total_rows(&mut self, plan: &Self::Plan, arrays: &PassArrays) -> Result<()>;
 
     /// Queues the adding of the total to the sums that end where it begins.
-    fn add_to_earlier(&mut self, pass: &RowPass) -> Result<()>;
+    fn add_to_earlier(&mut self, plan: &Self::Plan, arrays: &PassArrays) -> Result<()>;
 }

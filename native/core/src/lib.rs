@@ -1,6 +1,7 @@
 //! What every back end shares: errors, element types, checked views of arrays, and device traits.
 #![forbid(unsafe_code)]
 
+pub mod arithmetic;
 mod array;
 pub mod blas;
 pub mod csr;
@@ -8,15 +9,19 @@ pub mod device;
 mod element;
 mod error;
 mod extent;
+pub mod glm;
 pub mod images;
+pub mod kmeans;
 pub mod logistic;
+mod loss;
 pub mod lowering;
+pub mod message;
 mod meter;
 mod moments;
 mod named;
 pub mod operation;
 mod overlap;
-pub mod pass;
+pub mod passes;
 pub mod preload;
 mod product;
 pub mod rows;
@@ -27,6 +32,7 @@ pub use array::{Access, HostArray, NativeArray, Operand, Output};
 pub use element::{Element, Precision};
 pub use error::{Error, Result};
 pub use extent::{Extent, Tile, ranges};
+pub use loss::Loss;
 pub use meter::{Meter, Reading};
 pub use moments::{Moment, Moments, weighted_square};
 pub use named::Named;

@@ -1,5 +1,12 @@
 //! Weighted means and spreads, merged with no subtraction of nearly equal numbers.
 
+use bytemuck::{Pod, Zeroable};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::message::packed;
+use crate::zeroed;
+
 /// A term of a sum of squares. It is 0 only if the distance is, even if its square underflows.
 #[inline(always)]
 pub fn weighted_square(weight: f64, distance: f64) -> f64 {
@@ -9,7 +16,8 @@ pub fn weighted_square(weight: f64, distance: f64) -> f64 {
 }
 
 /// The mean and the spread of one feature.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct Moment {
     /// The double that is nearest to the weighted mean.
     pub mean: f64,
@@ -20,7 +28,7 @@ pub struct Moment {
 }
 
 impl Moment {
-    /// That of values whose mean is `distance` from `reference`.
+    /// The moment of values whose mean is `distance` from `reference`.
     #[inline(always)]
     pub fn new(reference: f64, distance: f64, squares: f64) -> Self {
         // Knuth's two-sum finds the rounding error exactly.
@@ -35,7 +43,7 @@ impl Moment {
         (self.mean - origin) + self.remainder
     }
 
-    /// That of two groups of values, each given with its weight. One weight may be 0.
+    /// The moment of two groups of values, each given with its weight. One weight may be 0.
     #[inline(always)]
     pub fn merged(first: (Self, f64), second: (Self, f64)) -> Self {
         // Starting from the lighter mean would round the heavier one to that one's precision.
@@ -57,7 +65,7 @@ impl Moment {
 pub struct Moments {
     /// The sum of the weights. While it is 0 there may be no features.
     pub weight: f64,
-    /// One for each feature.
+    /// Each feature's weighted mean and spread.
     pub features: Vec<Moment>,
 }
 
@@ -83,5 +91,37 @@ impl Moments {
             *own = Moment::merged((*own, self.weight), (theirs, other.weight));
         }
         self.weight += other.weight;
+    }
+}
+
+/// Moments as a message has them: without the features that are 0 in every row.
+#[derive(Serialize, Deserialize)]
+struct Occurring {
+    weight: f64,
+    width: usize,
+    #[serde(with = "packed")]
+    features: Vec<u32>,
+    #[serde(with = "packed")]
+    moments: Vec<Moment>,
+}
+
+impl Serialize for Moments {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let all = (0..).zip(self.features.iter().copied());
+        let (features, moments) = all.filter(|(_, moment)| *moment != Moment::default()).unzip();
+        Occurring { weight: self.weight, width: self.features.len(), features, moments }
+            .serialize(to)
+    }
+}
+
+impl<'de> Deserialize<'de> for Moments {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let Occurring { weight, width, features, moments } = Occurring::deserialize(from)?;
+        let mut all = zeroed(width).map_err(D::Error::custom)?;
+        for (feature, moment) in features.into_iter().zip(moments) {
+            *all.get_mut(feature as usize).ok_or(D::Error::custom("a feature is too high"))? =
+                moment;
+        }
+        Ok(Self { weight, features: all })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::thread::{Builder, JoinHandle};
 
-use crate::device::Work;
+use crate::passes::Request;
 use crate::rows::ChunkLayout;
 
 /// What a device is about to be asked for.
@@ -12,8 +12,9 @@ pub enum Upcoming<'a> {
     Products,
     /// To show that it can run Firesteel's own kernels.
     Kernels,
-    /// That, to keep chunks like this one, and probably to make these passes over them.
-    Rows(ChunkLayout, &'a [Work]),
+    /// To run those kernels, to keep chunks like this one, and probably to make these passes over
+    /// them. The requests have only their sizes and kinds, and none of their numbers.
+    Rows(ChunkLayout, &'a [Request]),
 }
 
 /// Threads that are waited for on drop, so none outlives the work that it was started for.

@@ -4,12 +4,13 @@ constexpr unsigned WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 constexpr unsigned MOST_CHUNKS = 256;
 constexpr unsigned WEIGHTED = 1u << 31;
+constexpr unsigned HAS_OFFSETS = 1u << 30;
 
 // One launch's chunks, passed by value. The work is cut into tiles of rows: every chunk counts as
 // `tiles_each` of them, some of which may lie beyond its end.
 struct Chunks {
   const char* starts[MOST_CHUNKS];
-  // With the WEIGHTED bit.
+  // Each chunk's rows, with its WEIGHTED and HAS_OFFSETS bits.
   unsigned rows[MOST_CHUNKS];
   unsigned tiles_each;
   unsigned tiles;
@@ -17,18 +18,22 @@ struct Chunks {
   unsigned slots_each;
 };
 
-// The offsets are those of ChunkLayout.
+// The parts lie as ChunkLayout says.
 struct Chunk {
   const char* start;
   unsigned rows;
   bool is_weighted;
+  bool has_offsets;
 
   __device__ const double* labels() const { return reinterpret_cast<const double*>(start); }
   __device__ double label(unsigned row) const { return __ldg(labels() + row); }
   __device__ double weight(unsigned row) const {
     return is_weighted ? __ldg(labels() + rows + row) : 1.0;
   }
-  __device__ unsigned target_bytes() const { return rows * (is_weighted ? 16 : 8); }
+  __device__ double offset(unsigned row) const {
+    return has_offsets ? __ldg(labels() + (is_weighted ? 2 : 1) * rows + row) : 0.0;
+  }
+  __device__ unsigned target_bytes() const { return rows * 8 * (1 + is_weighted + has_offsets); }
   __device__ const VALUE* values_after(unsigned bytes) const {
     return reinterpret_cast<const VALUE*>(start + (bytes + 127) / 128 * 128);
   }
@@ -47,12 +52,13 @@ struct Chunk {
 struct Tile {
   Chunk chunk;
   unsigned first_row;
-  // That of the first row, in arrays that have `slots_each` for every chunk.
+  // The first row's slot, in arrays that have `slots_each` for every chunk.
   unsigned first_slot;
 
   __device__ Tile(const Chunks& chunks, unsigned index, unsigned height) {
     unsigned owner = index / chunks.tiles_each, rows = chunks.rows[owner];
-    chunk = {chunks.starts[owner], rows & ~WEIGHTED, (rows & WEIGHTED) != 0};
+    chunk = {chunks.starts[owner], rows & (HAS_OFFSETS - 1), (rows & WEIGHTED) != 0,
+             (rows & HAS_OFFSETS) != 0};
     first_row = (index - owner * chunks.tiles_each) * height;
     first_slot = owner * chunks.slots_each + first_row;
   }

@@ -1,4 +1,4 @@
-// The binomial loss and gradient of dense rows, in one pass over memory.
+// The loss and gradient of dense rows that have one margin, in one pass over memory.
 //
 // GROUP threads hold ROWS rows in their registers, each LOADS vectors of VECTOR values of every
 // row, from the margins until the gradient. A group is part of a warp, or else the whole block.
@@ -19,7 +19,7 @@ struct alignas(VECTOR * sizeof(VALUE)) Vector {
 // Adding 0 keeps the compiler from holding on to the first widening, in twice the registers.
 __device__ double widen_again(VALUE value) { return sizeof(VALUE) == 4 ? value + VALUE{0} : value; }
 
-// `partials` has a row for each block: the gradient, the residuals' sum, the loss.
+// `partials` has a row for each block: the gradient, the slopes' sum, the loss, the extra term.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     gradient_fused(const __grid_constant__ Chunks chunks, unsigned width,
                    const double* __restrict__ model, const double* __restrict__ intercepts,
@@ -32,8 +32,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
   };
 
   const double intercept = *intercepts;
-  double origins[ELEMENTS], coefficients[ELEMENTS], gradient[ELEMENTS] = {}, residuals = 0.0,
-                                                    loss = 0.0;
+  double origins[ELEMENTS], coefficients[ELEMENTS], gradient[ELEMENTS] = {};
+  double slopes = 0.0, loss = 0.0, extra = 0.0;
 #pragma unroll
   for (unsigned e = 0; e < ELEMENTS; e++) {
     coefficients[e] = column(e) < width ? model[column(e)] : 0.0;
@@ -63,11 +63,12 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
         x[r][l] = first < width ? *reinterpret_cast<const Vector*>(values + first) : Vector{};
       }
     }
-    double labels[TURNS], weights[TURNS];
+    double labels[TURNS], weights[TURNS], offsets[TURNS];
 #pragma unroll
     for (unsigned t = 0; t < TURNS; t++) {
       unsigned r = t * SHARERS + sharer;
       labels[t] = chunk.label(stored_row(r));
+      offsets[t] = OFFSETS ? chunk.offset(stored_row(r)) : 0.0;
       weights[t] = row(r) < chunk.rows ? chunk.weight(row(r)) : 0.0;
     }
 
@@ -96,48 +97,54 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 
 #pragma unroll
     for (unsigned t = 0; t < TURNS; t++) {
-      const Term term = single_term(margins[t] + intercept, labels[t], weights[t], intercepts);
+      const double margin = OFFSETS ? margins[t] + intercept + offsets[t] : margins[t] + intercept;
+      const Term own =
+          weights[t] > 0.0 ? term(margin, labels[t], weights[t], intercepts + 1) : Term{};
       if (member < SHARERS) {
-        loss += term.loss;
-        residuals += term.residual;
+        loss += own.loss;
+        slopes += own.slope;
+        extra += own.extra;
       }
 #pragma unroll
       for (unsigned s = 0; s < SHARERS; s++) {
-        double residual = __shfl_sync(ALL_LANES, term.residual, s, GROUP_LANES);
+        double slope = __shfl_sync(ALL_LANES, own.slope, s, GROUP_LANES);
 #pragma unroll
         for (unsigned e = 0; e < ELEMENTS; e++) {
           const double value = widen_again(x[t * SHARERS + s][e / VECTOR].values[e % VECTOR]);
-          gradient[e] += residual * centred(value, e);
+          gradient[e] += slope * centred(value, e);
         }
       }
     }
   }
 
-  double* partial = partials + size_t{blockIdx.x} * (width + 2);
+  double* partial = partials + size_t{blockIdx.x} * (width + 3);
   loss = sum_lanes(loss);
-  residuals = sum_lanes(residuals);
+  slopes = sum_lanes(slopes);
+  extra = sum_lanes(extra);
 #if GROUP > 32
 #pragma unroll
   for (unsigned e = 0; e < ELEMENTS; e++) {
     if (column(e) < width) add_partial(partial + column(e), gradient[e], is_first);
   }
   if (threadIdx.x == 0) {
-    add_partial(partial + width, residuals, is_first);
+    add_partial(partial + width, slopes, is_first);
     add_partial(partial + width + 1, loss, is_first);
+    add_partial(partial + width + 2, extra, is_first);
   }
 #else
-  __shared__ double warp_sums[WARPS][GROUP * ELEMENTS + 2];
+  __shared__ double warp_sums[WARPS][GROUP * ELEMENTS + 3];
 #pragma unroll
   for (unsigned e = 0; e < ELEMENTS; e++) {
     double sum = sum_lanes<GROUP>(gradient[e]);
     if (lane < GROUP && column(e) < width) warp_sums[warp][column(e)] = sum;
   }
   if (lane == 0) {
-    warp_sums[warp][width] = residuals;
+    warp_sums[warp][width] = slopes;
     warp_sums[warp][width + 1] = loss;
+    warp_sums[warp][width + 2] = extra;
   }
   __syncthreads();
-  for (unsigned i = threadIdx.x; i < width + 2; i += BLOCK) {
+  for (unsigned i = threadIdx.x; i < width + 3; i += BLOCK) {
     double sum = 0.0;
     for (unsigned w = 0; w < WARPS; w++) sum += warp_sums[w][i];
     add_partial(partial + i, sum, is_first);

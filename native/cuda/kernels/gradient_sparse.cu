@@ -2,7 +2,8 @@
 //
 // The gradient is summed in integers. `model` has each feature's coefficients and then its scale.
 
-// GROUP lanes take a row. `partials` has a row for each warp: the residuals' sum, the loss.
+// GROUP lanes take a row. `partials` has a row for each warp: the slopes' sum, the loss, the extra
+// term.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     sparse_single(const __grid_constant__ Chunks chunks, unsigned width, unsigned,
                   const double2* __restrict__ model, const double* __restrict__ intercepts,
@@ -14,7 +15,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
   const unsigned warp = (blockIdx.x * BLOCK + threadIdx.x) / WARP;
   Fixed* gradient = gradients + size_t{warp % copies} * width;
   const size_t apart = size_t{copies} * width;
-  double residuals = 0.0, loss = 0.0;
+  double slopes = 0.0, loss = 0.0, extra = 0.0;
 
   for (unsigned index = warp; index < chunks.tiles; index += gridDim.x * (BLOCK / WARP)) {
     const Tile tile(chunks, index, WARP / GROUP);
@@ -24,7 +25,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     const bool is_real = tile.first_row + lane / GROUP < chunk.rows;
     const SparseRow<CENTRED> entries(chunk, row, origin);
     const unsigned begin = entries.begin + member, end = is_real ? entries.end : 0;
-    const double label = chunk.label(row), weight = is_real ? chunk.weight(row) : 0.0;
+    const double label = chunk.label(row), weight = chunk.weight(row);
 
     unsigned kept_columns[KEPT];
     double kept[KEPT], margin = 0.0;
@@ -46,33 +47,36 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
       margin += entry.value * model[entry.column].x;
     }
 
-    const Term term =
-        single_term(sum_lanes<1, GROUP>(margin) + *intercepts, label, weight, intercepts);
+    margin = sum_lanes<1, GROUP>(margin) + *intercepts;
+    if (OFFSETS) margin += chunk.offset(row);
+    const Term own = is_real ? term(margin, label, weight, intercepts + 1) : Term{};
     if (member == 0) {
-      loss += term.loss;
-      residuals += term.residual;
+      loss += own.loss;
+      extra += own.extra;
+      slopes += own.slope;
     }
 #pragma unroll
     for (unsigned k = 0; k < KEPT; k++) {
-      if (kept[k] != 0.0)
-        add_fixed<FINE>(gradient + kept_columns[k], term.residual * kept[k], apart);
+      if (kept[k] != 0.0) add_fixed<FINE>(gradient + kept_columns[k], own.slope * kept[k], apart);
     }
     for (unsigned at = begin + KEPT * GROUP; at < end; at += GROUP) {
       const Entry entry = entries.entry(at);
-      add_fixed<FINE>(gradient + entry.column,
-                      term.residual * (entry.value * model[entry.column].y), apart);
+      add_fixed<FINE>(gradient + entry.column, own.slope * (entry.value * model[entry.column].y),
+                      apart);
     }
   }
-  residuals = sum_lanes(residuals);
+  slopes = sum_lanes(slopes);
   loss = sum_lanes(loss);
+  extra = sum_lanes(extra);
   if (lane == 0) {
-    add_partial(partials + 2 * warp, residuals, is_first);
-    add_partial(partials + 2 * warp + 1, loss, is_first);
+    add_partial(partials + 3 * warp, slopes, is_first);
+    add_partial(partials + 3 * warp + 1, loss, is_first);
+    add_partial(partials + 3 * warp + 2, extra, is_first);
   }
 }
 
 // A warp takes a row: GROUP lanes across the sets, and the groups along the values. `all_margins`
-// has room for each warp's. `partials` has a row for each warp: the residuals' sums, the loss.
+// has room for each warp's. `partials` has a row for each warp: the slopes' sums, the loss, and 0.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     sparse_multinomial(const __grid_constant__ Chunks chunks, unsigned width, unsigned sets,
                        const double* __restrict__ model, const double* __restrict__ intercepts,
@@ -83,9 +87,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
   Fixed* gradient = gradients + size_t{warp % copies} * width * sets;
   const size_t apart = size_t{copies} * width * sets;
   double* margins = all_margins + size_t{warp} * sets;
-  double* partial = partials + size_t{warp} * (sets + 1);
+  double* partial = partials + size_t{warp} * (sets + 2);
   if (is_first) {
     for (unsigned set = lane; set < sets; set += WARP) partial[set] = 0.0;
+    if (lane == 0) partial[sets + 1] = 0.0;
   }
   double loss = 0.0;
 
@@ -129,12 +134,12 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
     __syncwarp();
 
     for (unsigned set = member; set < sets; set += GROUP) {
-      const double residual = margins[set];
+      const double slope = margins[set];
 #pragma unroll 4
       for (unsigned at = begin; at < end; at += WARP / GROUP) {
         const Entry entry = entries.entry(at);
         add_fixed<FINE>(gradient + entry.column * sets + set,
-                        residual * (entry.value * feature(entry)[sets]), apart);
+                        slope * (entry.value * feature(entry)[sets]), apart);
       }
     }
     __syncwarp();

@@ -2,7 +2,7 @@
 
 __device__ double infinity() { return __longlong_as_double(0x7ff0000000000000ull); }
 
-// The addresses of ModelParts, with the Clustering's lengths for two of them.
+// The addresses of a search's inputs, with the lengths of the lists in two of them.
 struct Model {
   const double *norms, *scales, *values, *leading, *anchors, *anchored;
   size_t leading_length, most_anchored;

@@ -7,7 +7,7 @@ use once_cell::sync::OnceCell;
 
 use crate::compiler::Compiler;
 use crate::driver::{DeviceInfo, Driver, check_unpoisoned, cu};
-use crate::kernels::{File, Kernel, Modules, Program};
+use crate::kernels::{Kernel, Modules, Program, source};
 use crate::library::Search;
 use crate::nvrtc::Nvrtc;
 use crate::resources::{Context, DeviceMemory, Stream};
@@ -102,7 +102,8 @@ impl Shared {
     }
 
     pub(crate) fn row_dots_kernel(&self) -> Result<&Kernel> {
-        self.row_dots.get_or_try_init(|| self.kernel(&File::RowDots.into(), c"row_dots"))
+        self.row_dots
+            .get_or_try_init(|| self.kernel(&Program::new(source!("row_dots.cu")), c"row_dots"))
     }
 }
 
@@ -137,6 +138,6 @@ impl Device for CudaDevice {
 
     fn check_kernels(&self) -> Result<()> {
         self.check_unpoisoned()?;
-        self.0.kernel(&File::Totals.into(), c"sum_columns").map(drop)
+        self.0.kernel(&crate::passes::totals(), c"sum_columns").map(drop)
     }
 }

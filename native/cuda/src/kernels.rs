@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
-use std::ptr;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::{fmt, ptr};
 
 use cudarc::driver::sys;
 use firesteel_core::{Precision, Result};
@@ -12,93 +13,99 @@ use parking_lot::Mutex;
 use crate::driver::cu;
 use crate::resources::{Context, Entered, Module, Stream};
 
-/// A file in `kernels/`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum File {
-    Fill,
-    RowDots,
-    Totals,
-    GradientFused(Precision),
-    GradientDense(Precision),
-    GradientSparse(Precision),
-    Scatter(Precision),
-    ClustersDense(Precision),
-    ClustersSparse(Precision),
-    ClustersGather(Precision),
-    Map(Precision),
-    Reduce(Precision),
-    Softmax(Precision),
-    WideSoftmax(Precision),
-    Random(Precision),
-    Sparse(Precision),
-    Windows(Precision),
+/// A file in `kernels/`. Its name alone identifies it.
+#[derive(Clone, Copy, Eq)]
+pub(crate) struct Source {
+    pub(crate) name: &'static str,
+    pub(crate) text: &'static str,
 }
 
-/// A file, and the macros that specialise it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Program {
-    pub(crate) file: File,
-    pub(crate) macros: Vec<(&'static str, usize)>,
+/// Embeds a file of `kernels/`.
+macro_rules! source {
+    ($name:literal) => {
+        $crate::kernels::Source {
+            name: $name,
+            text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $name)),
+        }
+    };
 }
+pub(crate) use source;
 
-impl From<File> for Program {
-    fn from(file: File) -> Self {
-        Self { file, macros: Vec::new() }
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
     }
 }
 
+impl Hash for Source {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name)
+    }
+}
+
+/// A file of kernels, with the headers and the macros that specialise it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Program {
+    file: Source,
+    headers: Vec<Source>,
+    /// The precision of the type `VALUE`, if the program has one.
+    values: Option<Precision>,
+    numbers: Vec<(&'static str, usize)>,
+    names: Vec<(&'static str, &'static str)>,
+}
+
 impl Program {
+    /// A file that needs nothing else.
+    pub(crate) fn new(file: Source) -> Self {
+        Self { file, headers: Vec::new(), values: None, numbers: Vec::new(), names: Vec::new() }
+    }
+
+    /// A file over resident matrices of one precision.
+    pub(crate) fn on_views(file: Source, values: Precision) -> Self {
+        Self { values: Some(values), ..Self::new(file).including(source!("views.cuh")) }
+    }
+
+    /// A file over chunks of rows of one precision.
+    pub(crate) fn on_chunks(file: Source, values: Precision) -> Self {
+        Self { values: Some(values), ..Self::new(file).including(source!("chunks.cuh")) }
+    }
+
+    /// Adds a header after the earlier ones.
+    pub(crate) fn including(mut self, header: Source) -> Self {
+        self.headers.push(header);
+        self
+    }
+
+    /// Defines macros as numbers.
+    pub(crate) fn with(mut self, macros: impl IntoIterator<Item = (&'static str, usize)>) -> Self {
+        self.numbers.extend(macros);
+        self
+    }
+
+    /// Defines a macro as the name of something in the source.
+    pub(crate) fn naming(mut self, name: &'static str, value: &'static str) -> Self {
+        self.names.push((name, value));
+        self
+    }
+
     /// The file's name, and the whole text to compile.
     pub(crate) fn source(&self) -> (&'static str, String) {
-        macro_rules! embedded {
-            ($name:literal) => {
-                ($name, include_str!(concat!("../kernels/", $name)))
-            };
-        }
-        let (mma, losses, nearest) =
-            (embedded!("mma.cuh").1, embedded!("losses.cuh").1, embedded!("nearest.cuh").1);
-        let chunks = |values, more: &[&str]| {
-            Some((values, embedded!("chunks.cuh").1.to_owned() + &more.concat()))
+        let numbers = self.numbers.iter().map(|(name, value)| format!("#define {name} {value}\n"));
+        let names = self.names.iter().map(|(name, value)| format!("#define {name} {value}\n"));
+        let mut text: String = numbers.chain(names).collect();
+        text += match self.values {
+            Some(Precision::Single) => "using VALUE = float;\n",
+            Some(Precision::Double) => "using VALUE = double;\n",
+            None => "",
         };
-        let views = |values| Some((values, embedded!("views.cuh").1.to_owned()));
-        let ((name, text), header) = match self.file {
-            File::Fill => (embedded!("fill.cu"), None),
-            File::RowDots => (embedded!("row_dots.cu"), None),
-            File::Totals => (embedded!("totals.cu"), chunks(Precision::Double, &[])),
-            File::GradientFused(values) => {
-                (embedded!("gradient_fused.cu"), chunks(values, &[losses]))
-            }
-            File::GradientDense(values) => {
-                (embedded!("gradient_dense.cu"), chunks(values, &[losses, mma]))
-            }
-            File::GradientSparse(values) => {
-                (embedded!("gradient_sparse.cu"), chunks(values, &[losses]))
-            }
-            File::Scatter(values) => (embedded!("scatter.cu"), chunks(values, &[mma])),
-            File::ClustersDense(values) => {
-                (embedded!("clusters_dense.cu"), chunks(values, &[mma, nearest]))
-            }
-            File::ClustersSparse(values) => {
-                (embedded!("clusters_sparse.cu"), chunks(values, &[nearest]))
-            }
-            File::ClustersGather(values) => {
-                (embedded!("clusters_gather.cu"), chunks(values, &[nearest]))
-            }
-            File::Map(values) => (embedded!("map.cu"), views(values)),
-            File::Reduce(values) => (embedded!("reduce.cu"), views(values)),
-            File::Softmax(values) => (embedded!("softmax.cu"), views(values)),
-            File::WideSoftmax(values) => (embedded!("softmax_wide.cu"), views(values)),
-            File::Random(values) => (embedded!("random.cu"), views(values)),
-            File::Sparse(values) => (embedded!("sparse.cu"), views(values)),
-            File::Windows(values) => (embedded!("windows.cu"), views(values)),
-        };
-        let mut source: String =
-            self.macros.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
-        if let Some((values, header)) = header {
-            let element = if values == Precision::Single { "float" } else { "double" };
-            source += &format!("using VALUE = {element};\n{header}");
-        }
-        (name, source + "#line 1\n" + text)
+        text.extend(self.headers.iter().map(|header| header.text));
+        (self.file.name, text + "#line 1\n" + self.file.text)
     }
 }
 

@@ -7,17 +7,19 @@ use std::{ptr, slice};
 use cudarc::driver::sys::{CUDA_MEMCPY2D, CUmemorytype};
 use firesteel_core::Result;
 use firesteel_core::device::{
-    DeviceProduct, DotsRows, Lane, Lines, MARKERS, Multiplies, PlacedChunk, Queue, RowPass,
-    RowTask, SLOTS, SumsRows,
+    DeviceProduct, DotsRows, Lane, Lines, MARKERS, Multiplies, PassArrays, PlacedChunk, Queue,
+    RowTask, RunsPasses, SLOTS,
 };
+use firesteel_core::passes::Request;
+use firesteel_core::rows::Kind;
 
 use crate::cublas::{Gemm, Handle};
 use crate::device::Shared;
 use crate::driver::cu;
 use crate::kernels::{arguments, narrow};
 use crate::matrix::views::Located;
+use crate::passes::{self, CudaPlan, Launcher};
 use crate::resources::{DeviceMemory, Entered, Event, PageLocked, Stream};
-use crate::rows::{Launcher, Plan, plan};
 
 /// How long to watch for a kernel's results before asking the driver, which also learns of faults.
 const LONGEST_WATCH: Duration = Duration::from_micros(100);
@@ -81,11 +83,8 @@ impl CudaLane {
         self.workspace.as_ref().expect("the lane has begun")
     }
 
-    fn launcher<'a>(&'a self, pass: &'a RowPass) -> Result<(Box<dyn Plan>, Launcher<'a>)> {
-        let (plan, stream) =
-            (plan(&pass.task, self.device.multiprocessors()), self.stream(Queue::Compute));
-        Launcher::new(&self.device, stream, self.workspace(), pass, &plan.arrays())
-            .map(|it| (plan, it))
+    fn launcher(&self, plan: &CudaPlan, arrays: &PassArrays) -> Result<Launcher<'_>> {
+        Launcher::new(&self.device, self.stream(Queue::Compute), self.workspace(), plan, arrays)
     }
 
     fn slot_start(&self, slot: usize) -> *mut u8 {
@@ -218,14 +217,27 @@ impl DotsRows for CudaLane {
     }
 }
 
-impl SumsRows for CudaLane {
-    fn scratch_bytes(&self, task: &RowTask) -> usize {
-        8 * plan(task, self.device.multiprocessors()).arrays().iter().sum::<usize>()
+impl RunsPasses for CudaLane {
+    type Plan = CudaPlan;
+
+    fn inputs(&self, request: &Request, kind: Kind) -> Vec<f64> {
+        passes::of(request).inputs(kind)
+    }
+
+    fn slot_bytes(&self, request: &Request) -> usize {
+        passes::of(request).slot_bytes()
+    }
+
+    fn plan(&self, request: &Request, task: RowTask) -> (CudaPlan, usize) {
+        let plan = CudaPlan::new(request, task, self.device.multiprocessors());
+        let bytes = 8 * plan.plan.arrays().iter().sum::<usize>();
+        (plan, bytes)
     }
 
     fn add_rows(
         &mut self,
-        pass: &RowPass,
+        plan: &CudaPlan,
+        arrays: &PassArrays,
         chunks: &[PlacedChunk<'_, DeviceMemory>],
         is_first: bool,
     ) -> Result<()> {
@@ -234,15 +246,15 @@ impl SumsRows for CudaLane {
                 self.in_use.push(Arc::clone(memory));
             }
         }
-        self.launcher(pass).and_then(|(plan, launcher)| plan.add(&launcher, chunks, is_first))
+        plan.plan.add(&self.launcher(plan, arrays)?, chunks, is_first)
     }
 
-    fn total_rows(&mut self, pass: &RowPass) -> Result<()> {
-        self.launcher(pass).and_then(|(plan, launcher)| plan.total(&launcher))
+    fn total_rows(&mut self, plan: &CudaPlan, arrays: &PassArrays) -> Result<()> {
+        plan.plan.total(&self.launcher(plan, arrays)?)
     }
 
-    fn add_to_earlier(&mut self, pass: &RowPass) -> Result<()> {
-        self.launcher(pass)?.1.add_to_earlier()
+    fn add_to_earlier(&mut self, plan: &CudaPlan, arrays: &PassArrays) -> Result<()> {
+        self.launcher(plan, arrays)?.add_to_earlier(plan, arrays)
     }
 }
 

@@ -12,10 +12,9 @@ use crate::cublas::Cublas;
 use crate::cudnn::Cudnn;
 use crate::driver::{DeviceInfo, Driver, OLDEST_GPU};
 use crate::kernel_cache::KernelCache;
-use crate::kernels::File;
 use crate::library::Search;
 use crate::nvrtc::Nvrtc;
-use crate::rows::plan;
+use crate::passes::{CudaPlan, totals};
 
 /// NVIDIA GPUs.
 pub struct Cuda {
@@ -72,7 +71,7 @@ impl Platform for Cuda {
         let mut threads = Preloading::default();
         let Ok(driver) = Driver::get(&self.search) else { return threads };
         let DeviceInfo { capability, multiprocessors, .. } = driver.devices[ordinal];
-        let mut programs = vec![File::Totals.into()];
+        let mut programs = vec![totals()];
         match upcoming {
             Upcoming::Products => {
                 let search = Arc::clone(&self.search);
@@ -80,18 +79,15 @@ impl Platform for Cuda {
                 return threads;
             }
             Upcoming::Kernels => {}
-            Upcoming::Rows(ChunkLayout { kind, precision, rows, values, is_weighted }, works) => {
-                for &work in works {
-                    let task = RowTask {
-                        work,
-                        kind,
-                        precision,
-                        is_weighted,
-                        centred: 0,
-                        budget: 0,
-                        slots: 1,
-                    };
-                    programs.extend(plan(&task, multiprocessors).programs(values / rows));
+            Upcoming::Rows(layout, requests) => {
+                let ChunkLayout { kind, precision, rows, values, is_weighted, has_offsets } =
+                    layout;
+                let (centred, budget, slots) = (0, 0, 1);
+                let task =
+                    RowTask { kind, precision, is_weighted, has_offsets, centred, budget, slots };
+                for request in requests {
+                    let CudaPlan { plan, .. } = CudaPlan::new(request, task, multiprocessors);
+                    programs.extend(plan.programs(values / rows));
                 }
             }
         }

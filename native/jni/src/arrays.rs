@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 
-use firesteel_core::{Access, Element, Error, HostArray, Precision, Result, copy_of};
+use firesteel_core::{Access, Element, Error, HostArray, Precision, Result, copy_of, message};
 use firesteel_cpu::address_space;
 use jni::objects::{JPrimitiveArray, TypeArray};
 use jni::sys::{JNIEnv, jarray};
+use serde::de::DeserializeOwned;
 
 use crate::jvm::{Jvm, call};
 use crate::pins::{self, Pin};
@@ -29,6 +30,7 @@ macro_rules! primitives {
     )*};
 }
 primitives!(
+    i8: GetByteArrayRegion,
     i32: GetIntArrayRegion,
     i64: GetLongArrayRegion,
     f32: GetFloatArrayRegion,
@@ -144,6 +146,18 @@ impl<T: Primitive> JavaArray<'_, T> {
     pub(crate) fn to_vec(&self) -> Result<Vec<T>> {
         address_space::check(8 * self.length * size_of::<T>())?;
         copy_of(self, 0..self.length)
+    }
+}
+
+impl JavaArray<'_, i8> {
+    /// A copy of a message.
+    pub(crate) fn to_message(&self) -> Result<Vec<u8>> {
+        self.to_vec().map(bytemuck::cast_vec)
+    }
+
+    /// The value in a message.
+    pub(crate) fn decode<T: DeserializeOwned>(&self) -> Result<T> {
+        message::decode(&self.to_message()?)
     }
 }
 

@@ -160,20 +160,23 @@ impl<'call> Jvm<'call> {
         }
     }
 
-    /// A `double[][]`.
-    pub(crate) fn new_double_arrays(self, all: &[Vec<f64>]) -> Result<jobject> {
-        let (class, length) = (self.class(c"[D")?, all.len() as i32);
-        // SAFETY: the class is live, and each element is one of it, set within the length.
+    pub(crate) fn new_byte_array(self, bytes: &[u8]) -> Result<jobject> {
+        let length = i32::try_from(bytes.len()).map_err(|_| {
+            Error::OutOfMemory(format!(
+                "a message of {} bytes does not fit in an array",
+                bytes.len()
+            ))
+        })?;
+        // SAFETY: the array has as many elements as are copied.
         unsafe {
-            let arrays = call!(self, NewObjectArray(length, class, std::ptr::null_mut()))?;
-            for (index, values) in (0..length).zip(all) {
-                self.with_frame(|| {
-                    let array = self.new_double_array(values)?;
-                    call!(self, SetObjectArrayElement(arrays, index, array))
-                })?;
-            }
-            Ok(arrays)
+            let array = call!(self, NewByteArray(length))?;
+            call!(self, SetByteArrayRegion(array, 0, length, bytes.as_ptr().cast())).map(|()| array)
         }
+    }
+
+    /// A value as a message, in a `byte[]`.
+    pub(crate) fn new_message(self, value: &impl serde::Serialize) -> Result<jobject> {
+        self.new_byte_array(&firesteel_core::message::encode(value)?)
     }
 
     fn system(self) -> Result<jclass> {

@@ -3,21 +3,19 @@
 use std::mem;
 use std::sync::Arc;
 
-use firesteel_core::pass::Question;
-use firesteel_core::{Error, HostArray, Precision, Result, require};
-use firesteel_ml::Summary;
+use firesteel_core::{Error, HostArray, Precision, Result};
+use firesteel_ml::kmeans;
 use firesteel_runtime::{
-    Batch, Context, DeviceChoice, Grouping, HandleTable, Labels, Partition, RowOptions, RowWriter,
+    Batch, Context, DeviceChoice, HandleTable, Labels, Partition, RowOptions, RowWriter,
     SparseIndex,
 };
 use jni::EnvUnowned;
-use jni::objects::{JClass, JDoubleArray, JIntArray, JLongArray, JPrimitiveArray};
+use jni::objects::{JByteArray, JClass, JDoubleArray, JIntArray, JPrimitiveArray};
 use jni::sys::{jarray, jboolean, jint, jlong};
 use parking_lot::Mutex;
 
 use crate::arrays::{Arrays, JavaElement};
 use crate::entry::{enter, enter_as};
-use crate::jvm::call;
 use crate::native_context;
 use crate::native_library::Method;
 use crate::owned::{self, Owned};
@@ -38,12 +36,12 @@ impl Owned for Rows {
 enum State {
     Writing(Box<RowWriter>),
     Kept(Arc<Partition>),
-    /// Let go for want of memory, answered, or broken.
+    /// Let go for want of memory, streamed through a pass, or broken.
     Gone,
 }
 
 /// Resident rows, which stay alive for the caller even if they are closed meanwhile.
-fn get(handle: jlong) -> Result<(Arc<Context>, Arc<Partition>)> {
+pub(crate) fn get(handle: jlong) -> Result<(Arc<Context>, Arc<Partition>)> {
     let rows = ROWS.get(handle as u64)?;
     match &*rows.state.lock() {
         State::Kept(partition) => Ok((Arc::clone(&rows.context), Arc::clone(partition))),
@@ -55,17 +53,16 @@ pub(crate) fn close_all_of(context: &Arc<Context>) {
     owned::remove_all(&ROWS, context);
 }
 
-pub(crate) fn methods() -> [Method; 9] {
+pub(crate) fn methods() -> [Method; 8] {
     [
-        ("open", "(JIZIIII[D)J".into(), open as _),
+        ("open", "(JIZIIII[B)J".into(), open as _),
         ("add", "(J[F[I[I[F[FIJ)V".into(), add::<f32> as _),
         ("add", "(J[D[I[I[D[DIJ)V".into(), add::<f64> as _),
-        ("finish", "(J)[D".into(), finish as _),
-        ("finishAnswer", "(J)[D".into(), finish_answer as _),
-        ("ask", "([J[DIZ)[[D".into(), ask as _),
-        ("residence", "(J)[J".into(), residence as _),
+        ("finish", "(J)[B".into(), finish as _),
+        ("finishPass", "(J)[B".into(), finish_pass as _),
+        ("assign", "(J[B[DZ)[D".into(), assign as _),
+        ("footprint", "(J)[J".into(), footprint as _),
         ("close", "(J)Z".into(), close as _),
-        ("mergeSummaries", "([D[D)[D".into(), merge_summaries as _),
     ]
 }
 
@@ -79,7 +76,7 @@ extern "system" fn open<'local>(
     ordinal: jint,
     partition: jint,
     labels: jint,
-    question: JDoubleArray<'local>,
+    request: JByteArray<'local>,
 ) -> jlong {
     enter(env, |jvm| {
         let context = native_context::get(context)?;
@@ -100,8 +97,8 @@ extern "system" fn open<'local>(
                 _ => Labels::Numbers,
             },
         };
-        let writer = match Arrays::new(jvm).optional(&question) {
-            Some(question) => RowWriter::answering(&context, options, question.to_vec()?)?,
+        let writer = match Arrays::new(jvm).optional(&request) {
+            Some(request) => RowWriter::streaming(&context, options, request.decode()?)?,
             None => RowWriter::keeping(&context, options)?,
         };
         let state = Mutex::new(State::Writing(Box::new(writer)));
@@ -162,11 +159,11 @@ extern "system" fn finish<'local>(
         let mut state = rows.state.lock();
         let (summary, partition) = take_writer(&mut state)?.finish(&rows.context)?;
         *state = partition.map_or(State::Gone, |partition| State::Kept(Arc::new(partition)));
-        jvm.new_double_array(&summary.encode())
+        jvm.new_message(&summary)
     })
 }
 
-extern "system" fn finish_answer<'local>(
+extern "system" fn finish_pass<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
     handle: jlong,
@@ -174,58 +171,35 @@ extern "system" fn finish_answer<'local>(
     enter(env, |jvm| {
         let rows = ROWS.get(handle as u64)?;
         let writer = take_writer(&mut rows.state.lock())?;
-        jvm.new_double_array(&writer.finish_answer(&rows.context)?)
+        jvm.new_message(&writer.finish_pass(&rows.context)?)
     })
 }
 
-extern "system" fn ask<'local>(
+extern "system" fn assign<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
-    handles: JLongArray<'local>,
-    question: JDoubleArray<'local>,
-    threads: jint,
-    is_apart: jboolean,
+    handle: jlong,
+    summary: JByteArray<'local>,
+    centres: JDoubleArray<'local>,
+    is_cosine: jboolean,
 ) -> jarray {
     enter(env, |jvm| {
-        let arrays = Arrays::new(jvm);
-        let handles = arrays.get("rows", &handles)?.to_vec()?;
-        let rows = handles.into_iter().map(get).collect::<Result<Vec<_>>>()?;
-        require!(
-            !rows.is_empty() && rows.iter().all(|(context, _)| Arc::ptr_eq(context, &rows[0].0)),
-            "a pass needs rows, all of one context"
-        );
-        let partitions: Vec<_> = rows.iter().map(|(_, partition)| &**partition).collect();
-        let message = arrays.get("question", &question)?.to_vec()?;
-        let (question, threads) = (Question::decode(&message)?, threads as usize);
-        let answer =
-            |partitions, grouping| rows[0].0.answer(partitions, &question, threads, grouping);
-        if !is_apart {
-            return jvm.new_double_arrays(&answer(&partitions, Grouping::Together)?);
-        }
-        // Answers move to the heap in groups, so that they never all count against the limit.
-        let all = jvm.new_double_arrays(&vec![Vec::new(); partitions.len()])?;
-        let mut places = 0..;
-        for group in partitions.chunks(rows[0].0.answers_at_once(&question)) {
-            for (values, place) in answer(group, Grouping::Apart)?.iter().zip(&mut places) {
-                jvm.with_frame(|| {
-                    let array = jvm.new_double_array(values)?;
-                    // SAFETY: `all` holds arrays of doubles, one for each partition.
-                    unsafe { call!(jvm, SetObjectArrayElement(all, place, array)) }
-                })?;
-            }
-        }
-        Ok(all)
+        let (arrays, (context, partition)) = (Arrays::new(jvm), get(handle)?);
+        let summary = arrays.get("summary", &summary)?.decode()?;
+        let centres = arrays.get("centres", &centres)?.to_vec()?;
+        let request = kmeans::assignment(&summary, &centres, is_cosine)?.into();
+        jvm.new_double_array(&context.predict(&partition, &request)?)
     })
 }
 
-extern "system" fn residence<'local>(
+extern "system" fn footprint<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
     handle: jlong,
 ) -> jarray {
     enter(env, |jvm| {
         let Ok((_, partition)) = get(handle) else { return jvm.new_long_array(&[]) };
-        let place = partition.residence();
+        let place = partition.footprint();
         jvm.new_long_array(&[
             place.is_on_gpu.into(),
             place.device_bytes as u64,
@@ -243,20 +217,5 @@ extern "system" fn close<'local>(
         let holds_rows =
             |rows: Arc<Rows>| rows.state.try_lock().is_none_or(|it| !matches!(*it, State::Gone));
         Ok(ROWS.remove(handle as u64).is_some_and(holds_rows))
-    })
-}
-
-extern "system" fn merge_summaries<'local>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    earlier: JDoubleArray<'local>,
-    later: JDoubleArray<'local>,
-) -> jarray {
-    enter(env, |jvm| {
-        let arrays = Arrays::new(jvm);
-        let read = |array| Summary::decode(&arrays.get("summary", array)?.to_vec()?);
-        let mut summary = read(&earlier)?;
-        summary.merge(read(&later)?)?;
-        jvm.new_double_array(&summary.encode())
     })
 }

@@ -1,6 +1,8 @@
-//! How a solver reaches the rows: through Java.
+//! How a solver reaches the rows: directly if they are in this JVM, and else through Java.
 
-use firesteel_core::pass::Question;
+use std::ffi::CStr;
+
+use firesteel_core::passes::{Output, Request};
 use firesteel_core::{Error, Result};
 use firesteel_ml::Passes;
 use jni::objects::JObject;
@@ -8,12 +10,15 @@ use jni::sys::{jint, jmethodID, jobject, jvalue};
 
 use crate::arrays::Arrays;
 use crate::jvm::{Jvm, call};
+use crate::native_passes::{Partitions, elements};
 
 /// A `dev.firesteel.internal.ml.Passes`. What it throws stays pending, and ends the fit.
 pub(crate) struct JavaPasses<'call> {
     jvm: Jvm<'call>,
     object: jobject,
-    ask: jmethodID,
+    threads: usize,
+    partitions: jmethodID,
+    run: jmethodID,
     report: jmethodID,
     poll: jmethodID,
 }
@@ -24,28 +29,44 @@ impl<'call> JavaPasses<'call> {
         if object.is_null() {
             return Err(Error::Null("passes"));
         }
-        // SAFETY: the object is live, and the names are terminated.
+        // SAFETY: the object is live, and `threads` takes nothing and returns an int.
         unsafe {
             let class = call!(jvm, GetObjectClass(object))?;
-            let ask = call!(jvm, GetMethodID(class, c"ask".as_ptr(), c"([D)[D".as_ptr()))?;
-            let report = call!(jvm, GetMethodID(class, c"report".as_ptr(), c"(ID)V".as_ptr()))?;
-            let poll = call!(jvm, GetMethodID(class, c"poll".as_ptr(), c"()V".as_ptr()))?;
-            Ok(Self { jvm, object, ask, report, poll })
+            let method = |name: &CStr, signature: &CStr| {
+                call!(jvm, GetMethodID(class, name.as_ptr(), signature.as_ptr()))
+            };
+            let threads = method(c"threads", c"()I")?;
+            Ok(Self {
+                jvm,
+                object,
+                threads: call!(jvm, CallIntMethodA(object, threads, std::ptr::null()))? as usize,
+                partitions: method(c"localPartitions", c"(J)[[J")?,
+                run: method(c"run", c"([BJ)[B")?,
+                report: method(c"report", c"(ID)V")?,
+                poll: method(c"poll", c"()V")?,
+            })
         }
     }
 }
 
 impl Passes for JavaPasses<'_> {
-    fn ask(&mut self, question: &Question<'_>) -> Result<Vec<f64>> {
-        let jvm = self.jvm;
-        jvm.with_frame(|| {
-            let question = jvalue { l: jvm.new_double_array(&question.encode())? };
-            // SAFETY: the method takes and returns a `double[]`.
-            unsafe {
-                let answer =
-                    call!(jvm, CallObjectMethodA(self.object, self.ask, &raw const question))?;
-                Arrays::new(jvm).wrap::<f64>(answer).ok_or(Error::Null("answer"))?.to_vec()
+    fn run_any(&mut self, request: Request) -> Result<Output> {
+        let Self { jvm, object, .. } = *self;
+        let result_bytes = jvalue { j: 8 * request.sizes().sums as i64 };
+        // SAFETY: the arguments and the results are of the types in the methods' signatures.
+        jvm.with_frame(|| unsafe {
+            let local =
+                call!(jvm, CallObjectMethodA(object, self.partitions, &raw const result_bytes))?;
+            if !local.is_null() {
+                let groups = elements::<i64, _>(jvm, local, |handles| handles.to_vec());
+                let run =
+                    |handles: Result<_>| Partitions::of(handles?)?.run(&request, self.threads);
+                return Output::merge_all(groups.map(run));
             }
+            let arguments = [jvalue { l: jvm.new_message(&request)? }, result_bytes];
+            drop(request);
+            let result = call!(jvm, CallObjectMethodA(object, self.run, arguments.as_ptr()))?;
+            Arrays::new(jvm).wrap::<i8>(result).ok_or(Error::Null("result"))?.decode()
         })
     }
 

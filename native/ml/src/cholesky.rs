@@ -2,7 +2,7 @@
 //!
 //! `Algebra` may load cuSOLVER, which takes longer than a whole iterative fit.
 
-use firesteel_core::pass::{add_scaled, dot};
+use firesteel_core::arithmetic::{add_scaled, dot};
 
 /// A lower triangle, row-major.
 pub(crate) struct Cholesky {

@@ -1,11 +1,12 @@
 //! The covariance of the features, from one pass.
 
-use firesteel_core::pass::{Scatter, Sums, add_scaled, triangle};
+use firesteel_core::arithmetic::add_scaled;
+use firesteel_core::passes::{Gram, GramSums, triangle};
 use firesteel_core::{Moment, Result, require, zeroed};
 
 use crate::linear::penalty::Feature;
 use crate::traits::reserve;
-use crate::{Algebra, Passes, Room, Summary};
+use crate::{Algebra, Passes, Reservation, Summary};
 
 /// The sums, the matrix, a factorization's copies of it and its scratch memory.
 const MATRICES_AT_ONCE: usize = 7;
@@ -14,7 +15,7 @@ const MATRICES_AT_ONCE: usize = 7;
 pub(crate) struct Covariance {
     /// Row-major, with only the lower triangle filled.
     pub(crate) matrix: Vec<f64>,
-    /// That of each feature with the label.
+    /// The covariance of each feature with the label.
     pub(crate) with_label: Vec<f64>,
 }
 
@@ -23,10 +24,10 @@ impl Covariance {
         width: usize,
         algebra: &dyn Algebra,
         passes: &mut dyn Passes,
-    ) -> Result<Room> {
+    ) -> Result<Reservation> {
         let numbers = (width * width).saturating_mul(MATRICES_AT_ONCE);
         let what = format!("{width} x {width} products");
-        reserve(algebra, passes, numbers, Scatter::sums(width), &what)
+        reserve(algebra, passes, numbers, GramSums::length(width), &what)
     }
 
     /// The pass subtracts large means, so an offset costs no precision.
@@ -35,16 +36,14 @@ impl Covariance {
         let Moment { mean: label_origin, remainder, .. } = summary.labels.features[0];
         let mut norms = summary.norms_about(&origin)?;
         norms.extend([weight.sqrt(), summary.labels.norm_about(0, label_origin)]);
-        let sums =
-            passes.sum(Sums::Scatter(Scatter { origin: &origin, label_origin, norms: &norms }))?;
-        let (pairs, rest) = sums.split_at(triangle(width));
-        let [means, mut with_label] = [&rest[..width], &rest[width..]]
+        let sums = passes.run(Gram { width, origin, label_origin, norms, reweighting: None })?;
+        let [means, mut with_label] = [sums.features, sums.with_label]
             .map(|sums| sums.iter().map(|sum| sum / weight).collect::<Vec<_>>());
         add_scaled(-remainder, &means, &mut with_label);
 
         let mut matrix = zeroed(width * width)?;
         for (feature, row) in matrix.chunks_exact_mut(width).enumerate() {
-            let pairs = pairs[triangle(feature)..].iter().zip(&means);
+            let pairs = sums.products[triangle(feature)..].iter().zip(&means);
             for (element, (pair, mean)) in row[..=feature].iter_mut().zip(pairs) {
                 *element = pair / weight - mean * means[feature];
             }

@@ -5,13 +5,15 @@
 mod cholesky;
 mod covariance;
 pub mod kmeans;
-pub mod linear;
+mod linear;
 mod optim;
-pub mod pca;
+mod pca;
+mod solve;
 mod summary;
 mod traits;
 mod vector;
 
-pub use linear::penalty::Regression;
-pub use summary::{Summary, is_short};
-pub use traits::{Algebra, Passes, Room};
+use linear::penalty::Regression;
+pub use solve::solve;
+pub use summary::{Summary, SummaryFacts, is_short};
+pub use traits::{Algebra, Passes, Reservation};

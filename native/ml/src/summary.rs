@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use firesteel_core::message::packed;
+use firesteel_core::rows::Rows;
 use firesteel_core::{Error, Moment, Moments, Result, require};
+use serde::{Deserialize, Serialize};
 
 /// Labels from this one on are taken for a mistake, or for a regression's targets.
 const MOST_CLASSES: usize = 1 << 20;
@@ -20,18 +23,22 @@ pub fn is_short(value: f64) -> bool {
 }
 
 /// Counts, moments and class weights. Rows of weight 0 are counted and nothing more.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     /// The features in a row.
     pub width: usize,
     /// How many rows there are.
     pub rows: usize,
-    /// Those that have weight.
+    /// How many of the rows have weight. Only those are kept for a fit.
     pub kept_rows: usize,
-    /// Those of the features.
+    /// Each feature's weighted mean and spread.
     pub moments: Moments,
-    /// Those of the labels, as one feature.
+    /// The labels' weighted mean and spread, as one feature.
     pub labels: Moments,
+    /// The least and the greatest label, even of rows that have no weight.
+    pub label_range: [f64; 2],
+    /// Whether any row has an offset that is not 0.
+    pub has_offsets: bool,
     /// The kept rows that are all zeros.
     pub zero_rows: usize,
     /// The other kept rows whose values are all [short](is_short) as they are stored.
@@ -51,18 +58,33 @@ pub struct Summary {
     /// the squared weights over it. That subtraction would cancel beside a very heavy row.
     pub(crate) unbiased_weight: f64,
     /// The weight of each class, up to the last that has any.
+    #[serde(with = "packed")]
     pub(crate) class_weights: Vec<f64>,
     /// The first label that names no class.
     odd_label: Option<f64>,
 }
 
+/// What Java knows of a summary. `RowSummary.Facts` has the same fields.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SummaryFacts {
+    width: usize,
+    rows: usize,
+    kept_rows: usize,
+    has_offsets: bool,
+    classes: usize,
+    /// Why the rows cannot train a classifier, if they cannot.
+    classes_refusal: Option<String>,
+}
+
 impl Summary {
-    /// That of no rows.
+    /// The summary of no rows.
     pub fn new(width: usize) -> Self {
-        Self { width, lightest: f64::INFINITY, lightest_sparse: f64::INFINITY, ..Self::default() }
+        let (lightest, label_range) = (f64::INFINITY, [f64::INFINITY, f64::NEG_INFINITY]);
+        Self { width, lightest, lightest_sparse: lightest, label_range, ..Self::default() }
     }
 
-    /// That of rows with these positive weights. What they hold is put in the public fields
+    /// The summary of rows with these positive weights. What they hold is put in the public fields
     /// separately, and they are [counted](Self::count) separately.
     pub fn of_weights(width: usize, weights: &[f64]) -> Self {
         let weight: f64 = weights.iter().sum();
@@ -75,10 +97,16 @@ impl Summary {
         Self { weight, lightest, unbiased_weight: 2.0 * pairs, ..Self::new(width) }
     }
 
-    /// Counts rows.
-    pub fn count(&mut self, weights: &[f64]) {
+    /// Takes in what is noted of every row, whatever its weight.
+    pub fn count(&mut self, Rows { labels, weights, offsets, .. }: Rows<'_>) {
+        labels.iter().for_each(|&label| self.widen_label_range([label; 2]));
+        self.has_offsets |= offsets.iter().any(|&offset| offset != 0.0);
         self.rows += weights.len();
         self.kept_rows += weights.iter().filter(|&&weight| weight > 0.0).count();
+    }
+
+    fn widen_label_range(&mut self, [least, greatest]: [f64; 2]) {
+        self.label_range = [self.label_range[0].min(least), self.label_range[1].max(greatest)];
     }
 
     /// Weighs the classes of rows whose labels may name some.
@@ -115,6 +143,8 @@ impl Summary {
     /// Does as [`merge`](Self::merge) does, for rows that are known to be as wide.
     pub fn add(&mut self, mut later: Self) {
         self.rows += later.rows;
+        self.widen_label_range(later.label_range);
+        self.has_offsets |= later.has_offsets;
         self.lightest = self.lightest.min(later.lightest);
         self.short_rows += later.short_rows;
         self.longest_sparse = self.longest_sparse.max(later.longest_sparse);
@@ -245,64 +275,11 @@ impl Summary {
         !self.has_sparse_rows() || squares < self.lightest_sparse * mean * mean / 2.0
     }
 
-    /// The form that [`decode`](Self::decode) reads. It starts with the width and the two counts.
-    pub fn encode(&self) -> Vec<f64> {
-        let Self { width, rows, kept_rows, zero_rows, short_rows, longest_sparse, .. } = *self;
-        let counts =
-            [width, rows, kept_rows, zero_rows, short_rows, longest_sparse, self.blurred.len()];
-        let odd_label = self.odd_label.unwrap_or(f64::NAN);
-        let weights = [
-            self.moments.weight,
-            self.unbiased_weight,
-            self.lightest,
-            self.lightest_sparse,
-            odd_label,
-        ];
-        let mut message = Vec::with_capacity(3 * self.moments.features.len() + 32);
-        message.extend(counts.map(|count| count as f64).into_iter().chain(weights));
-        for moment in self.moments.features.iter().chain(&self.labels.features) {
-            message.extend([moment.mean, moment.remainder, moment.squares]);
-        }
-        message.extend(self.blurred.iter().map(|&feature| feature as f64));
-        message.extend(&self.class_weights);
-        message
-    }
-
-    /// Reads a summary.
-    pub fn decode(message: &[f64]) -> Result<Self> {
-        let read = || {
-            let (counts, rest) = message.split_first_chunk()?;
-            let [width, rows, kept_rows, zero_rows, short_rows, longest_sparse, blurred] =
-                counts.map(|count| count as usize);
-            let (&[weight, unbiased_weight, lightest, lightest_sparse, label], mut rest) =
-                rest.split_first_chunk()?;
-            let mut moments = |width: usize| {
-                let numbers = rest.split_off(..if weight > 0.0 { 3 * width } else { 0 })?;
-                let moment =
-                    |&[mean, remainder, squares]: &[f64; 3]| Moment { mean, remainder, squares };
-                Some(Moments {
-                    weight,
-                    features: numbers.as_chunks().0.iter().map(moment).collect(),
-                })
-            };
-            Some(Self {
-                moments: moments(width)?,
-                labels: moments(1)?,
-                blurred: rest.split_off(..blurred)?.iter().map(|&it| it as usize).collect(),
-                class_weights: rest.into(),
-                odd_label: Some(label).filter(|label| !label.is_nan()),
-                width,
-                rows,
-                kept_rows,
-                zero_rows,
-                short_rows,
-                lightest,
-                lightest_sparse,
-                longest_sparse,
-                weight,
-                unbiased_weight,
-            })
-        };
-        read().ok_or_else(|| Error::InvalidArgument("these numbers are no summary of rows".into()))
+    /// The facts that Java needs to pose a problem.
+    pub fn facts(&self) -> SummaryFacts {
+        let Self { width, rows, kept_rows, has_offsets, .. } = *self;
+        let classes_refusal = self.classes().err().map(|error| error.to_string());
+        let classes = self.class_weights.len();
+        SummaryFacts { width, rows, kept_rows, has_offsets, classes, classes_refusal }
     }
 }

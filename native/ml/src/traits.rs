@@ -2,25 +2,33 @@
 
 use std::any::Any;
 
-use firesteel_core::pass::{Question, Sums};
-use firesteel_core::{Error, Result, require};
+use firesteel_core::passes::{Output, Registered, Request};
+use firesteel_core::{Error, Result, message};
 
 /// The rows, wherever they are. An error from any method ends the fit.
 pub trait Passes {
-    /// The answer over all rows.
-    fn ask(&mut self, question: &Question<'_>) -> Result<Vec<f64>>;
+    /// The result of any pass over all rows. Solvers call `run`, which keeps the pass's types.
+    fn run_any(&mut self, request: Request) -> Result<Output>;
 
     /// Hears the objective at the start, as iteration 0, and after each iteration.
     fn report(&mut self, iteration: usize, objective: f64) -> Result<()>;
 
     /// Fails if the fit has been cancelled. Long work between passes calls this.
     fn poll(&mut self) -> Result<()>;
+}
 
-    /// Asks for sums, and checks their number.
-    fn sum(&mut self, question: Sums<'_>) -> Result<Vec<f64>> {
-        let sums = self.ask(&Question::Sums(question))?;
-        require!(sums.len() == question.work().sums(), "a pass gave {} sums", sums.len());
-        Ok(sums)
+impl dyn Passes + '_ {
+    /// Runs a pass over all rows.
+    pub(crate) fn run<P: Registered>(&mut self, pass: P) -> Result<P::Output> {
+        self.run_if_column_kept(pass)?.ok_or_else(|| Error::Internal("a pass has no result".into()))
+    }
+
+    /// Runs a pass, or returns `None` if a partition has lost the derived column that it needs.
+    pub(crate) fn run_if_column_kept<P: Registered>(
+        &mut self,
+        pass: P,
+    ) -> Result<Option<P::Output>> {
+        self.run_any(pass.into()).map(P::output_of)
     }
 }
 
@@ -35,7 +43,7 @@ pub trait Algebra {
         message_bytes: usize,
         what: &str,
         passes: &mut dyn Passes,
-    ) -> Result<Room>;
+    ) -> Result<Reservation>;
 
     /// The lower of the limits on the host and on a device.
     fn smallest_limit(&self) -> usize;
@@ -54,18 +62,18 @@ pub trait Algebra {
 
 /// A solver's part of the memory limit, which is its own until this is dropped.
 #[must_use]
-pub struct Room {
+pub struct Reservation {
     _reservation: Box<dyn Any>,
 }
 
-impl Room {
+impl Reservation {
     /// Keeps whatever gives the memory back when it is dropped.
     pub fn new(reservation: impl Any) -> Self {
         Self { _reservation: Box::new(reservation) }
     }
 }
 
-/// Room for this many numbers. A solver takes it once, before it allocates, and for its peak: two
+/// Reserves memory for this many numbers. A solver takes it once, before it allocates, and for its peak: two
 /// that each held some and wanted more could not take turns. Its longest message must fit one of
 /// the Java arrays in which messages travel.
 pub(crate) fn reserve(
@@ -74,10 +82,10 @@ pub(crate) fn reserve(
     numbers: usize,
     longest_message: usize,
     what: &str,
-) -> Result<Room> {
+) -> Result<Reservation> {
     let bytes = |numbers: usize| numbers.saturating_mul(size_of::<f64>());
     let room = algebra.reserve(bytes(numbers), bytes(longest_message), what, passes)?;
-    if longest_message > i32::MAX as usize - 64 {
+    if bytes(longest_message) > message::LONGEST {
         return Err(Error::OutOfMemory(format!("the sums for {what} do not fit in an array")));
     }
     Ok(room)

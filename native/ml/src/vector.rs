@@ -1,6 +1,6 @@
 //! Arithmetic on vectors as long as a model.
 
-use firesteel_core::pass::dot;
+use firesteel_core::arithmetic::dot;
 
 pub(crate) fn difference(x: &[f64], y: &[f64]) -> Vec<f64> {
     x.iter().zip(y).map(|(x, y)| x - y).collect()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use firesteel_core::operation::Triangle;
 use firesteel_core::{Error, Precision, Result, zeroed};
-use firesteel_ml::{Algebra, Passes, Room};
+use firesteel_ml::{Algebra, Passes, Reservation};
 
 use crate::matrix::threads_home;
 use crate::memory::{Claim, Tenure};
@@ -53,12 +53,12 @@ impl Algebra for Factorizer {
         message_bytes: usize,
         what: &str,
         passes: &mut dyn Passes,
-    ) -> Result<Room> {
+    ) -> Result<Reservation> {
         let for_steps = message_bytes.saturating_mul(MESSAGES_IN_A_PASS);
         let mut claim = Claim::new(&self.0, Tenure::Job { for_steps });
         let need = format_args!("the solver needs {bytes} bytes for {what}");
         claim.grow(&self.0, bytes..=bytes, need, &mut || passes.poll())?;
-        Ok(Room::new((claim.promise()?, claim)))
+        Ok(Reservation::new((claim.promise()?, claim)))
     }
 
     fn smallest_limit(&self) -> usize {

@@ -5,6 +5,7 @@ mod algebra;
 mod arrays;
 mod context;
 mod cpu;
+mod dataset;
 mod gpu;
 mod handles;
 mod host_memory;
@@ -12,7 +13,6 @@ mod matrix;
 mod memory;
 mod placement;
 mod pool;
-mod rows;
 mod settings;
 mod sparse;
 mod stats;
@@ -23,12 +23,12 @@ pub mod user;
 pub use algebra::Factorizer;
 pub use context::{Context, Hooks, Severity};
 pub use cpu::score_point;
+pub use dataset::{
+    Batch, DeviceChoice, Footprint, Grouping, Labels, Partition, RowOptions, RowWriter, SparseIndex,
+};
 pub use handles::HandleTable;
 pub use matrix::{Axis, Input, Matrix, Norm};
 pub use memory::{Lease, Location};
-pub use rows::{
-    Batch, DeviceChoice, Grouping, Labels, Partition, Residence, RowOptions, RowWriter, SparseIndex,
-};
 pub use settings::{Backend, Host, Settings};
 pub use sparse::{SparseBuilder, SparseMatrix};
 pub use stats::{Activity, Stats};

@@ -13,6 +13,8 @@ pub struct Rows<'a> {
     pub labels: &'a [f64],
     /// One for each row.
     pub weights: &'a [f64],
+    /// What each row adds to its margin, or none if all are 0.
+    pub offsets: &'a [f64],
     /// Row by row.
     pub values: &'a [f64],
     /// Where each sparse row starts, and where the last ends. Dense rows have none.
@@ -48,6 +50,7 @@ impl Rows<'_> {
         Self {
             labels: &self.labels[rows.clone()],
             weights: &self.weights[rows.clone()],
+            offsets: self.offsets.get(rows.clone()).unwrap_or_default(),
             values: &self.values[rows.start * self.width..rows.end * self.width],
             ..*self
         }
@@ -61,6 +64,7 @@ pub struct RowBuffer {
     pub width: usize,
     pub labels: Vec<f64>,
     pub weights: Vec<f64>,
+    pub offsets: Vec<f64>,
     pub values: Vec<f64>,
     pub pointers: Vec<u32>,
     pub columns: Vec<u32>,
@@ -75,14 +79,15 @@ impl RowBuffer {
 
     /// All the rows.
     pub fn rows(&self) -> Rows<'_> {
-        let Self { width, labels, weights, values, pointers, columns } = self;
-        Rows { width: *width, labels, weights, values, pointers, columns }
+        let Self { width, labels, weights, offsets, values, pointers, columns } = self;
+        Rows { width: *width, labels, weights, offsets, values, pointers, columns }
     }
 
     /// Removes the rows and keeps the memory.
     pub fn clear(&mut self) {
         self.labels.clear();
         self.weights.clear();
+        self.offsets.clear();
         self.values.clear();
         self.pointers.truncate(1);
         self.columns.clear();

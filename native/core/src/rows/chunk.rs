@@ -24,14 +24,14 @@ impl Kind {
     pub const ALL: [Self; 2] = [Self::Dense, Self::Sparse];
 }
 
-/// Where the parts of a chunk lie: labels, weights, row pointers, values, columns.
+/// Where the parts of a chunk lie: labels, weights, offsets, row pointers, values, columns.
 ///
-/// `chunks.cuh` works out the same offsets.
+/// `chunks.cuh` works out the same positions.
 #[derive(Clone, Copy, Debug)]
 pub struct ChunkLayout {
     /// Dense chunks have no pointers or columns.
     pub kind: Kind,
-    /// That of the values. Labels and weights are always `f64`.
+    /// The precision of the values. Labels, weights and offsets are always `f64`.
     pub precision: Precision,
     /// How many rows there are.
     pub rows: usize,
@@ -39,6 +39,28 @@ pub struct ChunkLayout {
     pub values: usize,
     /// Weights that are all 1 are not stored.
     pub is_weighted: bool,
+    /// Offsets that are all 0 are not stored.
+    pub has_offsets: bool,
+}
+
+/// The bytes that each part of a chunk takes.
+#[allow(missing_docs)]
+pub struct ChunkParts {
+    pub labels: Range<usize>,
+    pub weights: Range<usize>,
+    pub offsets: Range<usize>,
+    pub pointers: Range<usize>,
+    pub values: Range<usize>,
+    pub columns: Range<usize>,
+}
+
+/// What a row has besides its features.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub label: f64,
+    pub weight: f64,
+    pub offset: f64,
 }
 
 impl ChunkLayout {
@@ -50,25 +72,27 @@ impl ChunkLayout {
             rows: rows.count(),
             values: rows.values.len(),
             is_weighted: rows.weights.iter().any(|&weight| weight != 1.0),
+            has_offsets: rows.offsets.iter().any(|&offset| offset != 0.0),
         }
     }
 
-    /// The bytes of the labels, weights, pointers, values and columns.
-    pub fn parts(&self) -> [Range<usize>; 5] {
+    /// Where the parts lie.
+    pub fn parts(&self) -> ChunkParts {
         let sparse = usize::from(self.kind == Kind::Sparse);
         let after = |start: usize, bytes: usize| start..start + bytes;
         let labels = after(0, 8 * self.rows);
         let weights = after(labels.end, 8 * self.rows * usize::from(self.is_weighted));
-        let pointers = after(weights.end, 4 * (self.rows + 1) * sparse);
+        let offsets = after(weights.end, 8 * self.rows * usize::from(self.has_offsets));
+        let pointers = after(offsets.end, 4 * (self.rows + 1) * sparse);
         let start = pointers.end.next_multiple_of(VALUE_ALIGNMENT);
         let values = after(start, self.precision.bytes() * self.values);
         let columns = after(values.end, 4 * self.values * sparse);
-        [labels, weights, pointers, values, columns]
+        ChunkParts { labels, weights, offsets, pointers, values, columns }
     }
 
     /// The size of the whole chunk, a multiple of 8.
     pub fn bytes(&self) -> usize {
-        self.parts()[4].end.next_multiple_of(8)
+        self.parts().columns.end.next_multiple_of(8)
     }
 }
 
@@ -82,28 +106,35 @@ pub struct Chunk<'a> {
 }
 
 impl<'a> Chunk<'a> {
-    fn part<T: Pod>(&self, index: usize) -> &'a [T] {
-        cast_slice(&self.bytes[self.layout.parts()[index].clone()])
+    fn part<T: Pod>(&self, bytes: Range<usize>) -> &'a [T] {
+        cast_slice(&self.bytes[bytes])
     }
 
-    /// Each row's label and weight.
-    pub fn targets(&self) -> impl Iterator<Item = (f64, f64)> + use<'a> {
-        let weights = self.part::<f64>(1).iter().copied().chain(std::iter::repeat(1.0));
-        self.part::<f64>(0).iter().copied().zip(weights)
+    /// Each row's label, weight and offset.
+    pub fn targets(&self) -> impl Iterator<Item = Target> + use<'a> {
+        let ChunkParts { labels, weights, offsets, .. } = self.layout.parts();
+        let [labels, weights, offsets] = [labels, weights, offsets].map(|it| self.part::<f64>(it));
+        labels.iter().enumerate().map(move |(row, &label)| Target {
+            label,
+            weight: weights.get(row).copied().unwrap_or(1.0),
+            offset: offsets.get(row).copied().unwrap_or(0.0),
+        })
     }
 
     /// Where each sparse row's values and columns lie.
     pub fn spans(&self) -> impl Iterator<Item = Range<usize>> + use<'a> {
-        self.part::<u32>(2).windows(2).map(|ends| ends[0] as usize..ends[1] as usize)
+        self.part::<u32>(self.layout.parts().pointers)
+            .windows(2)
+            .map(|ends| ends[0] as usize..ends[1] as usize)
     }
 
     /// The values, which must be of this type.
     pub fn values<T: Pod>(&self) -> &'a [T] {
-        self.part(3)
+        self.part(self.layout.parts().values)
     }
 
     /// The column of each sparse value.
     pub fn columns(&self) -> &'a [u32] {
-        self.part(4)
+        self.part(self.layout.parts().columns)
     }
 }

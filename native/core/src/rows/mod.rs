@@ -5,5 +5,5 @@ mod chunk;
 mod numbers;
 
 pub use buffer::{RowBuffer, Rows};
-pub use chunk::{Chunk, ChunkLayout, Kind};
+pub use chunk::{Chunk, ChunkLayout, ChunkParts, Kind, Target};
 pub use numbers::Numbers;

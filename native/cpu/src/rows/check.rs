@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use firesteel_core::{Access, Element, HostArray, Result, ranges};
 
-use super::vectorized;
 use crate::WorkerPool;
 use crate::raw::Base;
+use crate::simd::vectorized;
 
 /// The values read under one pin: about a millisecond for a thread that gets no help.
 const PINNED_VALUES: usize = 1 << 20;

@@ -6,7 +6,7 @@
 use firesteel_core::rows::Rows;
 use firesteel_core::{Element, Moment, Moments, Precision, weighted_square};
 
-use super::{prefetch, vectorized};
+use crate::simd::{prefetch, vectorized};
 use crate::stream::claim_after;
 
 /// The moments of at least one dense row. Every weight is positive.

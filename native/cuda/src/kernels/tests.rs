@@ -11,14 +11,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{env, fs, thread};
 
 use firesteel_core::Precision;
-use firesteel_core::device::{RowTask, Work};
-use firesteel_core::pass::{Clustering, Loss, Shape};
+use firesteel_core::device::RowTask;
 use firesteel_core::rows::Kind;
 
-use super::{File, Program};
+use super::Program;
 use crate::driver::{Capability, OLDEST_GPU};
 use crate::nvrtc::{Nvrtc, Unit, is_machine_code};
-use crate::rows::plan;
+use crate::passes::{self, CudaPlan};
 
 /// A GPU that no compiler knows, so that each gives PTX for it.
 const FUTURE_GPU: Capability = (99, 0);
@@ -27,35 +26,16 @@ const MOST_VALUES: usize = 12;
 
 /// Every program that a pass over rows can ask for.
 fn row_programs() -> Vec<Program> {
-    let mut works = Vec::new();
-    for loss in [Loss::Logistic, Loss::Squared] {
-        works.extend((1..=8200).map(|width| Work::Gradient(Shape { width, sets: 1 }, loss)));
-    }
-    for size in 1..=130 {
-        let (width, count, is_cosine) = (size, size, false);
-        let clusters = |anchored| {
-            Work::Clusters(Clustering {
-                width,
-                count,
-                summed: size,
-                is_cosine,
-                leading: 1,
-                anchored,
-            })
-        };
-        works.push(Work::Gradient(Shape { width: 5, sets: size }, Loss::Logistic));
-        works.extend([Work::Scatter(size), clusters(None), clusters(Some(1))]);
-    }
     let mut programs = Vec::new();
-    for work in works {
+    for request in passes::samples() {
         for kind in Kind::ALL {
             for variant in 0..8 {
                 let precision = [Precision::Single, Precision::Double][variant % 2];
-                let (is_weighted, centred) = (variant & 2 > 0, variant / 4);
-                let plan = plan(
-                    &RowTask { work, kind, precision, is_weighted, centred, budget: 0, slots: 1 },
-                    1,
-                );
+                let (is_weighted, centred, budget, slots) = (variant & 2 > 0, variant / 4, 0, 1);
+                let has_offsets = is_weighted != (centred > 0);
+                let task =
+                    RowTask { kind, precision, is_weighted, has_offsets, centred, budget, slots };
+                let plan = CudaPlan::new(&request, task, 1).plan;
                 programs.extend([1, 12, 24, 48, 96].into_iter().flat_map(|it| plan.programs(it)));
             }
         }
@@ -65,7 +45,8 @@ fn row_programs() -> Vec<Program> {
 
 /// Each file's variants, by its name.
 fn variants() -> BTreeMap<&'static str, Vec<Program>> {
-    let plain = [File::Fill, File::RowDots, File::Totals].map(Program::from);
+    let plain =
+        [Program::new(source!("fill.cu")), Program::new(source!("row_dots.cu")), passes::totals()];
     let (mut seen, mut files) = (HashSet::new(), BTreeMap::<_, Vec<_>>::new());
     for program in plain.into_iter().chain(row_programs()).chain(crate::matrix::programs()) {
         if seen.insert(program.clone()) {
@@ -75,17 +56,25 @@ fn variants() -> BTreeMap<&'static str, Vec<Program>> {
     files
 }
 
+/// What may differ between two variants of a file: each macro with its value, and each header.
+fn macros(program: &Program) -> Vec<(&'static str, (usize, &'static str))> {
+    let numbers = program.numbers.iter().map(|&(name, value)| (name, (value, "")));
+    let names = program.names.iter().map(|&(name, value)| (name, (0, value)));
+    let headers = program.headers.iter().chain([&program.file]).map(|it| ("", (0, it.name)));
+    numbers.chain(names).chain(headers).collect()
+}
+
 /// Few of a file's variants, in which each macro has each of its values in each precision.
 fn cover(variants: &[Program]) -> Vec<&Program> {
     let mut values = BTreeMap::<_, BTreeSet<_>>::new();
-    let key = |program: &Program, name| (format!("{:?}", program.file), name);
-    let macros = |program: &Program| [&program.macros[..], &[("", 0)]].concat();
+    let key = |program: &Program, name| (program.values.map(Precision::bytes), name);
     for program in variants {
         for (name, value) in macros(program) {
             values.entry(key(program, name)).or_default().insert(value);
         }
     }
-    for all in values.values_mut().filter(|all| all.len() > MOST_VALUES) {
+    let is_size = |all: &BTreeSet<(usize, &str)>| all.iter().all(|(_, name)| name.is_empty());
+    for all in values.values_mut().filter(|all| all.len() > MOST_VALUES && is_size(all)) {
         *all = all.first().into_iter().chain(all.last()).copied().collect();
     }
     let mut chosen = Vec::new();
@@ -173,4 +162,13 @@ fn every_file_of_kernels_has_variants() {
     let names = files.map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let kernels: BTreeSet<_> = names.filter(|name| name.ends_with(".cu")).collect();
     assert_eq!(kernels, variants().into_keys().map(String::from).collect());
+}
+
+#[test]
+fn every_loss_is_in_some_variant() {
+    let headers: HashSet<_> = row_programs().into_iter().flat_map(|it| it.headers).collect();
+    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/losses")).unwrap() {
+        let name = format!("losses/{}", entry.unwrap().file_name().display());
+        assert!(headers.iter().any(|header| header.name == name), "{name} has no sample");
+    }
 }

@@ -5,7 +5,7 @@ use firesteel_core::{Precision, Result};
 
 use super::launcher::{BLOCK, Launcher, WARP};
 use super::views::{Located, ViewArgument, Width, vector};
-use crate::kernels::{File, Program, arguments};
+use crate::kernels::{Program, arguments, source};
 
 /// Output lines that are shorter than this are written well enough one after another.
 const SHORTEST_LINE: usize = 8;
@@ -51,7 +51,7 @@ pub(super) fn program(
             macros.extend([("HEIGHT", height), ("WIDTH", width), ("SKEW", skew)]);
         }
     }
-    Program { file: File::Map(from), macros }
+    Program::on_views(source!("map.cu"), from).with(macros)
 }
 
 /// The packs that a thread has in flight on lines.

@@ -32,7 +32,7 @@ pub(crate) fn programs() -> Vec<crate::kernels::Program> {
     use firesteel_core::Precision::{Double, Single};
     use firesteel_core::operation::Reduction;
 
-    use crate::kernels::File;
+    use crate::kernels::{Program, source};
 
     let mut all = Vec::new();
     for precision in [Single, Double] {
@@ -46,7 +46,10 @@ pub(crate) fn programs() -> Vec<crate::kernels::Program> {
             all.push(softmax::wide_program(precision, vector));
         }
         all.extend(map::programs(precision));
-        all.extend([File::Random(precision).into(), File::Sparse(precision).into()]);
+        all.extend([
+            Program::on_views(source!("random.cu"), precision),
+            Program::on_views(source!("sparse.cu"), precision),
+        ]);
         let windows = windows::USUAL.map(Some).into_iter().chain([None]);
         all.extend(windows.map(|usual| windows::program(precision, usual)));
     }

@@ -6,7 +6,7 @@ use firesteel_core::{Precision, Result};
 use super::compute_stream::OWN_SCRATCH;
 use super::launcher::{BLOCK, Launcher, WARP};
 use super::views::{Located, Width, vector};
-use crate::kernels::{File, Program, arguments, narrow};
+use crate::kernels::{Program, arguments, narrow, source};
 
 const PARTIAL_BYTES: usize = 16;
 /// An output is shared among blocks only as far as each still has this many rounds of loads.
@@ -43,7 +43,7 @@ pub(super) fn program(
         ("ONE_LINE", is_one_line.into()),
         ("BLOCK", BLOCK),
     ];
-    Program { file: File::Reduce(precision), macros }
+    Program::on_views(source!("reduce.cu"), precision).with(macros)
 }
 
 /// The threads that share `steps` steps, as a power of two.

@@ -7,7 +7,7 @@ use firesteel_core::operation::{Distribution, SparseBlock, View};
 
 use super::launcher::{BLOCK, Launcher, WARP};
 use super::views::Width;
-use crate::kernels::{File, arguments};
+use crate::kernels::{Program, arguments, source};
 
 impl Launcher<'_> {
     pub(super) fn random(
@@ -21,7 +21,8 @@ impl Launcher<'_> {
             Distribution::Normal { mean, deviation } => (1, mean, deviation, f64::INFINITY),
         };
         let (count, width) = (out.at.len(), Width::new(out.at.cols));
-        let (program, out) = (File::Random(out.precision).into(), self.locate(out).argument());
+        let (program, out) =
+            (Program::on_views(source!("random.cu"), out.precision), self.locate(out).argument());
         let arguments = arguments![out, count, width, seed, is_normal, shift, scale, highest];
         // SAFETY: these are the kernel's arguments, and the view has that many elements.
         unsafe {
@@ -39,7 +40,10 @@ impl Launcher<'_> {
         assert_eq!(block.pointers.at.len(), dense.at.rows + 1);
         let [pointers, columns, values] =
             [block.pointers, block.columns, block.values].map(|view| self.locate(view).address);
-        let (program, end) = (File::Sparse(dense.precision).into(), [dense.at.rows, dense.at.cols]);
+        let (program, end) = (
+            Program::on_views(source!("sparse.cu"), dense.precision),
+            [dense.at.rows, dense.at.cols],
+        );
         let (dense, grid) = (self.locate(dense).argument(), (end[0].div_ceil(BLOCK / WARP), BLOCK));
         // SAFETY: these are the kernels' arguments, and a block's indices were checked when it
         // was made.

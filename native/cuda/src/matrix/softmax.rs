@@ -6,7 +6,7 @@ use firesteel_core::{Precision, Result};
 use super::compute_stream::OWN_SCRATCH;
 use super::launcher::Launcher;
 use super::views::vector;
-use crate::kernels::{File, Program, arguments, narrow};
+use crate::kernels::{Program, arguments, narrow, source};
 
 const SMALLEST_BLOCK: usize = 128;
 const LARGEST_BLOCK: usize = 1024;
@@ -29,12 +29,12 @@ pub(super) fn program(
     let group = packs.div_ceil(wanted).next_power_of_two().min(LARGEST_BLOCK);
     let (loads, block) = (packs.div_ceil(group), group.max(SMALLEST_BLOCK));
     let macros = vec![("VECTOR", vector), ("LOADS", loads), ("GROUP", group), ("BLOCK", block)];
-    (Program { file: File::Softmax(precision), macros }, group, block)
+    (Program::on_views(source!("softmax.cu"), precision).with(macros), group, block)
 }
 
 pub(super) fn wide_program(precision: Precision, vector: usize) -> Program {
     let macros = vec![("VECTOR", vector), ("LOADS", WIDE_LOADS), ("BLOCK", WIDE_BLOCK)];
-    Program { file: File::WideSoftmax(precision), macros }
+    Program::on_views(source!("softmax_wide.cu"), precision).with(macros)
 }
 
 impl Launcher<'_> {

@@ -11,7 +11,7 @@ use firesteel_core::{Precision, Result};
 use super::launcher::{BLOCK, Launcher};
 use super::views::Width;
 use crate::DeviceMemory;
-use crate::kernels::{File, Program, narrow};
+use crate::kernels::{Program, narrow, source};
 
 /// Beyond several waves, starting a block costs more than another round of a running one.
 const BLOCKS_FOR_EACH_MULTIPROCESSOR: usize = 64;
@@ -21,7 +21,7 @@ pub(super) const USUAL: [(usize, usize); 3] = [(2, 2), (3, 1), (3, 2)];
 
 pub(super) fn program(precision: Precision, usual: Option<(usize, usize)>) -> Program {
     let macros = usual.map(|(window, stride)| vec![("WINDOW", window), ("STRIDE", stride)]);
-    Program { file: File::Windows(precision), macros: macros.unwrap_or_default() }
+    Program::on_views(source!("windows.cu"), precision).with(macros.unwrap_or_default())
 }
 
 #[repr(C)]

@@ -12,7 +12,7 @@ use super::{Backing, Part, UserEvent};
 use crate::CudaDevice;
 use crate::device::Shared;
 use crate::driver::{cu, functions};
-use crate::kernels::{File, arguments};
+use crate::kernels::{Program, arguments, source};
 use crate::resources::{Entered, Event, Stream};
 
 /// A batch is sealed at this size, so that a program that never asks still gets its closed buffers
@@ -185,7 +185,7 @@ impl UserStream {
                 cu!(cuMemsetD8Async(start, pattern as u8, bytes, self.stream.raw()))
             });
         }
-        let kernel = self.device.kernel(&File::Fill.into(), c"fill")?;
+        let kernel = self.device.kernel(&Program::new(source!("fill.cu")), c"fill")?;
         let (end, pattern) = (start + bytes as u64, pattern.rotate_left(start as u32 % 8 * 8));
         let grid = (bytes.div_ceil(FILL_BYTES).min(i32::MAX as usize), FILL_BLOCK);
         // SAFETY: as above. These are the kernel's arguments, and the device keeps its module.

@@ -3,7 +3,8 @@
 //! It draws the random numbers that MLlib draws, in the same order, so both reach the same centres.
 
 use firesteel_core::Result;
-use firesteel_core::pass::{Nearest, add_scaled, squared_distance};
+use firesteel_core::arithmetic::{add_scaled, squared_distance};
+use firesteel_core::kmeans::Nearest;
 
 use crate::Passes;
 

@@ -2,17 +2,18 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use firesteel_core::pass::{Draw, Generator, List, Question, RowId};
+use firesteel_core::passes::{DerivedColumn, Draw, Fetch, Fetched, Generator, RowId};
 use firesteel_core::{Result, require};
 
-use super::Rows;
 use super::reduction::reduce;
+use super::{Space, sizes};
+use crate::Passes;
 
-/// The next [series](Draw::series) of draws.
-static NEXT_SERIES: AtomicU32 = AtomicU32::new(0);
+/// The name of the next fit's column of distances.
+static NEXT_COLUMN: AtomicU64 = AtomicU64::new(0);
 
 /// Rows in the order in which they were chosen, with no two alike.
 #[derive(Default)]
@@ -23,20 +24,13 @@ struct Candidates {
 }
 
 impl Candidates {
-    fn fetch(&mut self, rows: &mut Rows<'_>, ids: &[RowId]) -> Result<()> {
-        let width = rows.width();
-        let answer = rows.passes.ask(&Question::List(List::Rows(width, ids)))?;
-        let mut records: Vec<_> = answer.chunks_exact(width + 1).collect();
-        require!(
-            records.len() == ids.len(),
-            "a pass found {} of {} rows",
-            records.len(),
-            ids.len()
-        );
-        records.sort_by(|left, right| left[0].total_cmp(&right[0]));
-        for record in records {
-            rows.passes.poll()?;
-            let (row, mut hasher) = (&record[1..], DefaultHasher::new());
+    fn fetch(&mut self, width: usize, rows: Vec<RowId>, passes: &mut dyn Passes) -> Result<()> {
+        let wanted = rows.len();
+        let found = passes.run(Fetch { width, rows })?;
+        require!(found.len() == wanted, "a pass found {} of {wanted} rows", found.len());
+        for Fetched { values, .. } in found {
+            passes.poll()?;
+            let (row, mut hasher) = (&values[..], DefaultHasher::new());
             for (feature, value) in row.iter().enumerate().filter(|(_, value)| **value != 0.0) {
                 hasher.write_usize(feature);
                 hasher.write_u64(value.to_bits());
@@ -51,61 +45,52 @@ impl Candidates {
     }
 }
 
-pub(super) fn distinct(rows: &mut Rows<'_>, ids: &[RowId]) -> Result<Vec<f64>> {
+pub(super) fn distinct(
+    width: usize,
+    rows: Vec<RowId>,
+    passes: &mut dyn Passes,
+) -> Result<Vec<f64>> {
     let mut candidates = Candidates::default();
-    candidates.fetch(rows, ids).map(|()| candidates.values)
+    candidates.fetch(width, rows, passes).map(|()| candidates.values)
 }
 
 /// The k-means|| of Bahmani and others: each step draws about 2 k rows, far ones more likely, and
 /// those are then clustered in memory.
 pub(super) fn parallel(
-    rows: &mut Rows<'_>,
+    space: Space<'_>,
     first: RowId,
-    steps: &[Vec<Generator>],
+    steps: Vec<Vec<Generator>>,
     k: usize,
+    passes: &mut dyn Passes,
 ) -> Result<Vec<f64>> {
-    let mut candidates = Candidates::default();
-    candidates.fetch(rows, &[first])?;
-    let series = NEXT_SERIES.fetch_add(1, Relaxed) as usize;
-    // How many candidates the partitions have kept distances to, unless one has ever lacked them.
-    let (width, mut measured) = (rows.width(), Some(0));
+    let (width, expected, mut candidates) =
+        (space.summary.width, 2.0 * k as f64, Candidates::default());
+    candidates.fetch(width, vec![first], passes)?;
+    let id = NEXT_COLUMN.fetch_add(1, Relaxed);
+    // This counts the candidates that the kept distances cover, until a partition loses them.
+    let mut measured = Some(0);
     for (step, generators) in steps.iter().enumerate() {
-        let states: Vec<_> = generators.iter().map(|generator| generator.halves()).collect();
-        // The first step has one centre, which costs less to measure again than to remember.
-        let is_followed = step > 0 && step + 1 < steps.len();
-        let terms =
-            Draw { series, omitted: 0, is_followed, expected: 2.0 * k as f64, states: &states };
         let count = candidates.values.len() / width;
-        let omitted = measured.unwrap_or(0).min(count - 1);
-        let mut drawn =
-            draw(rows, &candidates.values[omitted * width..], Draw { omitted, ..terms })?;
-        measured =
-            measured.filter(|_| drawn.is_some()).map(|_| if is_followed { count } else { 0 });
-        if drawn.is_none() {
-            drawn = draw(rows, &candidates.values, terms)?;
-        }
-        let drawn = drawn.unwrap_or_default();
+        // The first step has one centre, which costs less to measure again than to remember.
+        let is_kept = step > 0 && step + 1 < steps.len() && measured.is_some();
+        let draw = |needs: usize, is_kept| -> Result<Draw> {
+            Ok(Draw {
+                centres: space.centres(&candidates.values[needs * width..])?,
+                distances: DerivedColumn { id, needs, makes: count, is_kept },
+                expected,
+                generators: generators.clone(),
+            })
+        };
+        let drawn =
+            passes.run_if_column_kept(draw(measured.unwrap_or(0).min(count - 1), is_kept)?)?;
+        measured = measured.filter(|_| drawn.is_some()).map(|_| if is_kept { count } else { 0 });
+        let drawn = drawn.map_or_else(|| passes.run(draw(0, false)?), Ok)?.rows(expected);
         if !drawn.is_empty() {
-            candidates.fetch(rows, &drawn)?;
+            candidates.fetch(width, drawn, passes)?;
         }
     }
-    if candidates.values.len() <= k * rows.width() {
+    if candidates.values.len() <= k * width {
         return Ok(candidates.values);
     }
-    let sizes = rows.sizes(&candidates.values)?;
-    reduce(&candidates.values, &sizes, k, rows.passes)
-}
-
-/// `None` if a partition needs the omitted centres.
-fn draw(rows: &mut Rows<'_>, centres: &[f64], draw: Draw<'_>) -> Result<Option<Vec<RowId>>> {
-    let answer = rows
-        .with(centres, |passes, centres| passes.ask(&Question::List(List::Draws(centres, draw))))?;
-    let (parts, keyed): (Vec<[f64; 3]>, Vec<_>) =
-        answer.as_chunks().0.iter().partition(|[_, number, _]| *number < 0.0);
-    let total: f64 = parts.iter().map(|part| part[2]).sum();
-    let threshold = draw.expected / total;
-    let under = keyed.into_iter().filter(|[.., key]| *key < threshold);
-    let mut drawn: Vec<_> = under.map(|[partition, number, _]| [partition, number]).collect();
-    drawn.sort_by_key(|id| id.map(|part| part as u64));
-    Ok((!total.is_nan()).then_some(drawn))
+    reduce(&candidates.values, &sizes(space, &candidates.values, passes)?, k, passes)
 }

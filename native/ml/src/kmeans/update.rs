@@ -4,10 +4,12 @@
 //! one of timestamps or of markers is, that could exceed its distance from the next. The rows of
 //! such a cluster are summed less anchors: its large coordinates, as an earlier pass found them.
 
-use firesteel_core::pass::{Centres, Clustering, Sums, dot, squared_distance};
+use firesteel_core::arithmetic::{dot, squared_distance};
+use firesteel_core::passes::{ClusterSums, Clusters, Tally};
 use firesteel_core::{Result, require};
 
-use super::{Rows, normalise};
+use super::{Space, normalise};
+use crate::Passes;
 
 /// A cluster is tight if its squared radius is under this share of a squared length.
 const TIGHT: f64 = 1e-10;
@@ -26,29 +28,30 @@ const MOST_REPEATS: usize = 4;
 /// Moves each centre that has rows. Returns the cost before that, and the longest move.
 /// `anchors` carries over from one update to the next, and starts empty.
 pub(super) fn update(
-    rows: &mut Rows<'_>,
+    space: Space<'_>,
     centres: &mut [f64],
     anchors: &mut Vec<f64>,
+    passes: &mut dyn Passes,
 ) -> Result<(f64, f64)> {
-    let mut clusters = Clusters::of(rows, centres, anchors)?;
-    let cost: f64 = clusters.tallies.iter().map(|[.., cost]| cost).sum();
+    let mut clusters = Means::of(space, centres, anchors, passes)?;
+    let cost: f64 = clusters.tallies.iter().map(|tally| tally.cost).sum();
     require!(cost.is_finite(), "the rows or their weights are too large: the cost overflows");
     for _ in 0..MOST_REPEATS {
-        if !clusters.choose_anchors(rows, centres, anchors) {
+        if !clusters.choose_anchors(space, centres, anchors) {
             break;
         }
-        clusters = Clusters::of(rows, centres, anchors)?;
+        clusters = Means::of(space, centres, anchors, passes)?;
     }
 
     let mut longest = 0.0f64;
-    let means = clusters.means.chunks_exact_mut(rows.width());
-    for ((centre, mean), &[weight, ..]) in
-        centres.chunks_exact_mut(rows.width()).zip(means).zip(&clusters.tallies)
+    let means = clusters.means.chunks_exact_mut(space.summary.width);
+    for ((centre, mean), &Tally { weight, .. }) in
+        centres.chunks_exact_mut(space.summary.width).zip(means).zip(&clusters.tallies)
     {
-        if weight > 0.0 && (!rows.is_cosine || normalise(mean)) {
+        if weight > 0.0 && (!space.is_cosine || normalise(mean)) {
             let squares = squared_distance(centre, mean);
             // The first is 1 less the cosine, with no cancellation.
-            longest = longest.max(if rows.is_cosine { squares / 2.0 } else { squares.sqrt() });
+            longest = longest.max(if space.is_cosine { squares / 2.0 } else { squares.sqrt() });
             centre.copy_from_slice(mean);
         }
     }
@@ -56,30 +59,31 @@ pub(super) fn update(
 }
 
 /// What a pass finds.
-struct Clusters {
+struct Means {
     width: usize,
     means: Vec<f64>,
-    tallies: Vec<[f64; Clustering::TALLIES]>,
+    tallies: Vec<Tally>,
     /// The squared length of each mean less its anchors, to which its rounding is proportional.
     summed_squares: Vec<f64>,
     /// What a sum over sparse rows may be rounded to, if the pass has no anchors.
     unit: f64,
 }
 
-impl Clusters {
-    fn of(rows: &mut Rows<'_>, centres: &[f64], anchors: &[f64]) -> Result<Self> {
-        let (is_sparse, mut unit) = (rows.summary.has_sparse_rows(), 0.0);
-        let mut means = rows.with(centres, |passes, centres| {
-            if is_sparse {
-                unit = INTEGER_ROUNDING * centres.bounds.iter().copied().fold(0.0, f64::max);
-            }
-            passes.sum(Sums::Clusters(Centres { is_summed: true, anchors, ..centres }))
-        })?;
-        let tallies =
-            means.split_off(centres.len()).as_chunks::<{ Clustering::TALLIES }>().0.to_vec();
-        let (width, mut summed_squares) = (rows.width(), Vec::new());
-        for (mean, &[weight, ..]) in means.chunks_exact_mut(width).zip(&tallies) {
-            if weight > 0.0 && !rows.is_cosine {
+impl Means {
+    fn of(
+        space: Space<'_>,
+        centres: &[f64],
+        anchors: &[f64],
+        passes: &mut dyn Passes,
+    ) -> Result<Self> {
+        let (centres, bounds) = (space.centres(centres)?, space.bounds());
+        let largest = bounds.iter().copied().fold(0.0, f64::max);
+        let unit = if space.summary.has_sparse_rows() { INTEGER_ROUNDING * largest } else { 0.0 };
+        let ClusterSums { rows: mut means, tallies } =
+            passes.run(Clusters { centres, is_summed: true, bounds, anchors: anchors.into() })?;
+        let (width, mut summed_squares) = (space.summary.width, Vec::new());
+        for (mean, &Tally { weight, .. }) in means.chunks_exact_mut(width).zip(&tallies) {
+            if weight > 0.0 && !space.is_cosine {
                 mean.iter_mut().for_each(|sum| *sum /= weight);
             }
             summed_squares.push(dot(mean, mean));
@@ -89,19 +93,19 @@ impl Clusters {
     }
 
     /// Sets the anchors for the next pass. Returns whether this pass must be made again with them.
-    fn choose_anchors(&self, rows: &Rows<'_>, centres: &[f64], anchors: &mut Vec<f64>) -> bool {
+    fn choose_anchors(&self, space: Space<'_>, centres: &[f64], anchors: &mut Vec<f64>) -> bool {
         let own = |cluster: usize| cluster * self.width..(cluster + 1) * self.width;
         // For a cosine the rows have length 1, and the means are wanted to a share of that.
         let radius =
-            |at| if rows.is_cosine { 1.0 } else { self.squared_radius(at, &centres[own(at)]) };
+            |at| if space.is_cosine { 1.0 } else { self.squared_radius(at, &centres[own(at)]) };
         let radii: Vec<_> = (0..self.tallies.len()).map(radius).collect();
         let crowds =
-            radii.iter().zip(&self.tallies).filter(|(it, tally)| tally[1] > 1.0 && **it > 0.0);
+            radii.iter().zip(&self.tallies).filter(|(it, tally)| tally.count > 1.0 && **it > 0.0);
         let least = crowds.map(|(&radius, _)| radius).reduce(f64::min).unwrap_or(0.0);
 
         let (had_anchors, mut is_inexact) = (!anchors.is_empty(), false);
         anchors.clear();
-        for (cluster, &[weight, count, _]) in self.tallies.iter().enumerate() {
+        for (cluster, &Tally { weight, count, .. }) in self.tallies.iter().enumerate() {
             // A lone row has no radius, but needs no more precision than the other clusters do.
             let radius = if count == 1.0 { least } else { radii[cluster] };
             let (mean, squares) = (&self.means[own(cluster)], self.summed_squares[cluster]);
@@ -113,7 +117,7 @@ impl Clusters {
                 is_inexact |= !had_anchors;
             }
             let is_copied = count == 1.0 && weight == 1.0 && !had_anchors && anchors.is_empty();
-            if rows.is_cosine || is_copied {
+            if space.is_cosine || is_copied {
                 continue;
             }
             is_inexact |= radius < TIGHT * squares;
@@ -129,7 +133,7 @@ impl Clusters {
 
     /// About the mean squared distance of a cluster's rows from their mean.
     fn squared_radius(&self, cluster: usize, centre: &[f64]) -> f64 {
-        let [weight, _, cost] = self.tallies[cluster];
+        let Tally { weight, cost, .. } = self.tallies[cluster];
         let mean = &self.means[cluster * self.width..][..self.width];
         let rounding = SUM_ROUNDING * self.summed_squares[cluster].sqrt();
         let moved = (squared_distance(centre, mean).sqrt() - rounding).max(0.0);

@@ -1,7 +1,7 @@
 //! A linear model's mean loss and gradient, from one pass.
 
-use firesteel_core::pass::{Loss, Point, Shape, Sums};
-use firesteel_core::{Error, Result};
+use firesteel_core::passes::{Gradient, GradientSums, Margins, Shape};
+use firesteel_core::{Error, Loss, Result};
 
 use crate::{Passes, Summary};
 
@@ -13,7 +13,7 @@ pub(crate) struct Frame {
     origin: Vec<f64>,
     /// The centre less the origin.
     offsets: Vec<f64>,
-    /// Those of the features about the origin.
+    /// Each feature's weighted norm about the origin.
     pub(crate) norms: Vec<f64>,
 }
 
@@ -40,15 +40,15 @@ impl Frame {
         about_centre.iter().enumerate().map(moved).collect()
     }
 
-    /// The [sums](Shape::sums) about the centre, over the total weight. `residual_norm` bounds the
+    /// The sums about the centre, over the total weight. `residual_norm` bounds the
     /// root of the weighted sum of a set's squared residuals.
     pub(crate) fn means(
         &self,
         passes: &mut dyn Passes,
-        (loss, label_origin): (Loss, f64),
+        loss: Loss,
         [coefficients, intercepts]: [&[f64]; 2],
         residual_norm: f64,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<GradientSums> {
         let shape = Shape { width: self.offsets.len(), sets: intercepts.len() };
         // By Cauchy and Schwarz, a feature's norm times the residuals' bounds its terms.
         let bounds: Vec<_> = self.norms.iter().map(|norm| norm * residual_norm).collect();
@@ -57,19 +57,18 @@ impl Frame {
                 "feature {feature} is too large: its products with the errors overflow"
             )));
         }
-        let mut sums = passes.sum(Sums::Gradient(Point {
+        let model = Margins {
             shape,
-            loss,
-            coefficients,
-            intercepts: &self.intercepts(coefficients, intercepts),
-            label_origin,
-            origin: &self.origin,
-            bounds: &bounds,
-        }))?;
-        sums.iter_mut().for_each(|sum| *sum /= self.weight);
-        let (gradient, residuals) = sums.split_at_mut(shape.coefficients());
-        for (slopes, offset) in gradient.chunks_exact_mut(shape.sets).zip(&self.offsets) {
-            slopes.iter_mut().zip(&*residuals).for_each(|(slope, sum)| *slope -= offset * sum);
+            coefficients: coefficients.into(),
+            intercepts: self.intercepts(coefficients, intercepts),
+            origin: self.origin.clone(),
+            adds_offsets: false,
+        };
+        let mut sums = passes.run(Gradient { model, loss, bounds })?;
+        let slopes = sums.coefficients.iter_mut().chain(&mut sums.intercepts);
+        slopes.chain([&mut sums.loss, &mut sums.extra]).for_each(|sum| *sum /= self.weight);
+        for (slopes, offset) in sums.coefficients.chunks_exact_mut(shape.sets).zip(&self.offsets) {
+            slopes.iter_mut().zip(&sums.intercepts).for_each(|(slope, sum)| *slope -= offset * sum);
         }
         Ok(sums)
     }

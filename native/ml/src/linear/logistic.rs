@@ -2,8 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use firesteel_core::pass::{Loss, Scatter, Shape, add_scaled};
-use firesteel_core::{Result, require};
+use firesteel_core::arithmetic::add_scaled;
+use firesteel_core::passes::{GradientSums, GramSums, Shape};
+use firesteel_core::{Loss, Result, require};
+use serde::{Deserialize, Serialize};
 
 use crate::linear::frame::Frame;
 use crate::linear::penalty::Feature;
@@ -19,30 +21,71 @@ const LOSS_CURVATURE: f64 = 0.25;
 /// Classes that can be separated have no optimum, and their loss falls for ever. This counts as 0.
 const LEAST_LOSS: f64 = 1e-8;
 
+/// A fit of logistic regression.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Logistic {
+    classes: usize,
+    is_multinomial: bool,
+    regression: Regression,
+    /// The coefficients to start from, set by set, and then the intercepts.
+    initial_model: Option<Vec<f64>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Solution {
+    /// The coefficients, set by set.
+    coefficients: Vec<f64>,
+    intercepts: Vec<f64>,
+    history: Vec<f64>,
+    converged: bool,
+    is_multinomial: bool,
+}
+
+impl crate::solve::Problem for Logistic {
+    type Solution = Solution;
+
+    fn solve(
+        self,
+        summary: &Summary,
+        algebra: &dyn Algebra,
+        passes: &mut dyn Passes,
+    ) -> Result<Solution> {
+        let Self { classes, is_multinomial, regression, initial_model } = self;
+        let settings = Settings { classes, is_multinomial, regression };
+        let Fit { model: mut coefficients, history, converged } =
+            fit(summary, settings, initial_model.as_deref(), algebra, passes)?;
+        let sets = if is_multinomial { classes } else { 1 };
+        let intercepts = coefficients.split_off(sets * summary.width);
+        Ok(Solution { coefficients, intercepts, history, converged, is_multinomial })
+    }
+}
+
 /// What to fit.
 #[derive(Clone, Copy, Debug)]
-pub struct Settings {
+struct Settings {
     /// At least the summary's, and at most 2 unless `is_multinomial`.
-    pub classes: usize,
+    classes: usize,
     /// Whether each class has a set of coefficients.
-    pub is_multinomial: bool,
+    is_multinomial: bool,
     /// The rest.
-    pub regression: Regression,
+    regression: Regression,
 }
 
 /// A fitted model.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Fit {
+struct Fit {
     /// The coefficients, set by set, then the intercepts.
-    pub model: Vec<f64>,
+    model: Vec<f64>,
     /// The objective at the start and after each iteration.
-    pub history: Vec<f64>,
+    history: Vec<f64>,
     /// Whether the model is within the tolerance of the optimum.
-    pub converged: bool,
+    converged: bool,
 }
 
 /// Fits a model. `initial` is laid out as [`Fit::model`].
-pub fn fit(
+fn fit(
     summary: &Summary,
     settings: Settings,
     initial: Option<&[f64]>,
@@ -64,9 +107,9 @@ pub fn fit(
     // The covariance and its factor are each a square of this side.
     let side =
         if whitening_due.as_ref().is_some_and(|due| !due.is_empty()) { shape.width } else { 0 };
-    let numbers = numbers_for(shape.sums()) + 2 * side * side;
-    let message = (shape.sums() + 2 * shape.width).max(Scatter::sums(side));
-    let _room = reserve(algebra, passes, numbers, message, &what)?;
+    let numbers = numbers_for(GradientSums::length(shape)) + 2 * side * side;
+    let message = (GradientSums::length(shape) + 2 * shape.width).max(GramSums::length(side));
+    let _memory = reserve(algebra, passes, numbers, message, &what)?;
     if let Some(model) = without_training(summary, settings, shape) {
         passes.report(0, 0.0)?;
         return Ok(Fit { model, history: vec![0.0], converged: true });
@@ -250,9 +293,9 @@ impl Function for Objective<'_> {
         let model = [&self.coefficients_at(position), &position[count..]];
         // No residual is larger than 1.
         let residual_norm = self.summary.moments.weight.sqrt();
-        let mut gradient =
-            self.frame.means(self.passes, (Loss::Logistic, 0.0), model, residual_norm)?;
-        let loss = gradient.pop().expect("the loss is last");
+        let GradientSums { coefficients: mut gradient, intercepts, loss, .. } =
+            self.frame.means(self.passes, Loss::Logistic, model, residual_norm)?;
+        gradient.extend(intercepts);
 
         let mut penalty = 0.0;
         let by_feature =

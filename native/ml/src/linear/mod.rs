@@ -1,7 +1,7 @@
 //! Linear models.
 
 mod frame;
-pub mod least_squares;
-pub mod logistic;
+pub(crate) mod least_squares;
+pub(crate) mod logistic;
 pub(crate) mod penalty;
 pub(crate) mod whitening;

@@ -1,5 +1,7 @@
 //! The settings, the scaling and the penalties that logistic and linear regression share.
 
+use serde::Deserialize;
+
 use crate::{Summary, is_short};
 
 /// The most deviations that a scaled mean may count as: beyond it, undoing the stiffness would
@@ -7,18 +9,18 @@ use crate::{Summary, is_short};
 const STIFFEST: f64 = 1e4;
 
 /// The fields have MLlib's meanings, and the caller has checked their ranges.
-#[allow(missing_docs)]
-#[derive(Clone, Copy, Debug)]
-pub struct Regression {
-    pub reg_param: f64,
-    pub elastic_net_param: f64,
-    pub max_iter: usize,
-    pub tol: f64,
-    pub fit_intercept: bool,
-    pub standardization: bool,
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Regression {
+    pub(crate) reg_param: f64,
+    pub(crate) elastic_net_param: f64,
+    pub(crate) max_iter: usize,
+    pub(crate) tol: f64,
+    pub(crate) fit_intercept: bool,
+    pub(crate) standardization: bool,
     /// Whether a constant feature may have a coefficient in a model with no intercept. In MLlib it
     /// may not.
-    pub fits_constants: bool,
+    pub(crate) fits_constants: bool,
 }
 
 /// How the solver sees one feature. One that can have no coefficient is all zeros.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use firesteel_core::pass::{add_scaled, dot};
+use firesteel_core::arithmetic::{add_scaled, dot};
 
 /// How many steps to remember. MLlib keeps 10; more save passes, and cost little on a small model.
 pub(crate) fn memory_for(variables: usize) -> usize {

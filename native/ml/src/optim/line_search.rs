@@ -1,7 +1,7 @@
 //! Finds how far to go along a direction of descent. Every trial costs a pass over the rows.
 
 use firesteel_core::Result;
-use firesteel_core::pass::{add_scaled, dot};
+use firesteel_core::arithmetic::{add_scaled, dot};
 
 use crate::optim::quasi_newton::{Iterate, Problem};
 use crate::vector::{difference, length};

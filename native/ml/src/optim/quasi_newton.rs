@@ -1,6 +1,6 @@
 //! Minimises a smooth convex function by L-BFGS, or its sum with an L1 penalty by OWL-QN.
 
-use firesteel_core::pass::dot;
+use firesteel_core::arithmetic::dot;
 use firesteel_core::{Result, require};
 
 use crate::linear::whitening::Whitening;

@@ -28,7 +28,7 @@ pub(crate) use self::allocator::{ALIGNMENT, Region};
 use self::availability::Absences;
 use self::managed::{BorrowedLane, ManagedDevice};
 pub(crate) use self::managed::{MOST_STAGING, Started};
-pub(crate) use self::pass::{find_nearest, sum_rows, total_rows};
+pub(crate) use self::pass::{compute_rows, sum_rows, total_rows};
 use self::pipeline::Pipeline;
 pub(crate) use self::transfer::Stored;
 use crate::stats::{Activity, Meters};

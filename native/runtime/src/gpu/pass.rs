@@ -3,13 +3,11 @@
 //! Chunks are summed a segment at a time. Those of a segment that stayed on the host are first
 //! copied into the workspace, so the sums have the same bits wherever the chunks lie.
 
-use std::borrow::Borrow;
-
 use bytemuck::{cast_slice, cast_slice_mut};
 use firesteel_core::device::{
-    Device, MOST_CHUNKS, PlacedChunk, Queue, RowPass, RowTask, SumsRows, Work,
+    Device, MOST_CHUNKS, PassArrays, PlacedChunk, Queue, RowTask, RunsPasses,
 };
-use firesteel_core::pass::{Centres, Nearest, Question, Sums, centred_features};
+use firesteel_core::passes::{Request, centred_features};
 use firesteel_core::rows::Kind;
 use firesteel_core::{Result, ranges, zeroed};
 use firesteel_cpu::WorkerPool;
@@ -17,8 +15,8 @@ use firesteel_cpu::WorkerPool;
 use super::allocator::ALIGNMENT;
 use super::copies::Copier;
 use super::managed::BorrowedLane;
+use crate::dataset::{Run, StoredChunk, TakeValues};
 use crate::memory::Allocation;
-use crate::rows::{Run, StoredChunk, TakeNearest};
 
 /// A thread helps to fault in the pages of this many sums.
 const FAULTED_SUMS: usize = 256 << 10;
@@ -29,22 +27,19 @@ type Segment<'a, M> = &'a [StoredChunk<M>];
 pub(crate) fn sum_rows<D: Device>(
     borrowed: BorrowedLane<'_, D>,
     workers: &WorkerPool,
-    question: &Sums<'_>,
-    runs: &[&Run<'_, D::Memory>],
+    request: &Request,
+    runs: &[&Run<D::Memory>],
 ) -> Result<Vec<Vec<f64>>> {
-    let mut pass = Pass::begin(borrowed, workers, question.work(), question, runs, 1)?;
-    let mut all = Vec::with_capacity(runs.len());
+    let mut pass = Pass::begin(borrowed, workers, request, runs, 1)?;
+    let (count, mut all) = (request.sizes().sums, Vec::with_capacity(runs.len()));
     for round in ranges(0..runs.len(), pass.runs_at_once) {
-        for run in round.clone() {
-            pass.sum(run)?;
-        }
+        round.clone().try_for_each(|run| pass.sum(run))?;
         pass.copier.order(Queue::Compute, Queue::Download)?;
-        // Only now, so that the pages are faulted in while the device works.
-        let count = question.work().sums();
+        // The vectors are made only now, so that their pages are faulted in while the device works.
         let made = workers.map(round.len() * count / FAULTED_SUMS, round.len(), |_| zeroed(count));
         let mut sums = made.into_iter().collect::<Result<Vec<Vec<f64>>>>()?;
-        let places = pass.runs[round].iter().map(|run| run.0.sums);
-        pass.copier.download_all(places.zip(sums.iter_mut().map(|sums| cast_slice_mut(sums))))?;
+        let starts = pass.runs[round].iter().map(|run| run.arrays.sums);
+        pass.copier.download_all(starts.zip(sums.iter_mut().map(|sums| cast_slice_mut(sums))))?;
         all.append(&mut sums);
     }
     Ok(all)
@@ -54,48 +49,48 @@ pub(crate) fn sum_rows<D: Device>(
 pub(crate) fn total_rows<D: Device>(
     borrowed: BorrowedLane<'_, D>,
     workers: &WorkerPool,
-    question: &Sums<'_>,
-    runs: &[Run<'_, D::Memory>],
+    request: &Request,
+    runs: &[&Run<D::Memory>],
 ) -> Result<Vec<f64>> {
-    let count = question.work().sums();
-    let mut pass = Pass::begin(borrowed, workers, question.work(), question, runs, 2)?;
-    let total_at = pass.runs[0].0.sums;
+    let mut pass = Pass::begin(borrowed, workers, request, runs, 2)?;
+    let (count, total_at) = (request.sizes().sums, pass.runs[0].arrays.sums);
     pass.sum(0)?;
     for run in 1..runs.len() {
-        pass.runs[run].0.sums = total_at + 8 * count;
+        pass.runs[run].arrays.sums = total_at + 8 * count;
         pass.sum(run)?;
-        pass.copier.borrowed.lane.add_to_earlier(&pass.runs[run].0)?;
+        let PlannedRun { plan, arrays, .. } = &pass.runs[run];
+        pass.copier.borrowed.lane.add_to_earlier(plan, arrays)?;
     }
     pass.copier.order(Queue::Compute, Queue::Download)?;
     let mut total = zeroed(count)?;
     pass.copier.download_all([(total_at, cast_slice_mut(&mut total))].into_iter()).map(|()| total)
 }
 
-/// Tells what was found for each chunk, in order.
-pub(crate) fn find_nearest<D: Device>(
+/// Gives the values of each chunk's rows to `take`, in order. Those of `at_once` chunks cross to
+/// the host together.
+pub(crate) fn compute_rows<D: Device>(
     borrowed: BorrowedLane<'_, D>,
     workers: &WorkerPool,
-    centres: &Centres<'_>,
-    runs: &[Run<'_, D::Memory>],
-    take: TakeNearest<'_, D::Memory>,
+    request: &Request,
+    run: &Run<D::Memory>,
+    at_once: usize,
+    take: TakeValues<'_, D::Memory>,
 ) -> Result<()> {
-    let work = Work::Nearest(centres.clustering());
-    let mut pass = Pass::begin(borrowed, workers, work, &Sums::Clusters(*centres), runs, 1)?;
-    for (run, (RowPass { task, scratch, .. }, segments)) in
-        pass.runs.clone().into_iter().enumerate()
-    {
-        for (number, segment) in segments.into_iter().enumerate() {
-            pass.add(run, number)?;
-            pass.copier.order(Queue::Compute, Queue::Download)?;
-            let (mut distances, mut centres) =
-                (zeroed(slots(segment))?, zeroed::<u32>(slots(segment))?);
-            let both = [cast_slice_mut(&mut distances), cast_slice_mut(&mut centres)];
-            pass.copier.download_all([scratch, scratch + 8 * task.slots].into_iter().zip(both))?;
-            for (chunk, first) in segment.iter().zip((0..).step_by(slots(segment) / segment.len()))
-            {
-                let found =
-                    |at: usize| Nearest { centre: centres[at] as usize, distance: distances[at] };
-                take(chunk, &(first..first + chunk.layout.rows).map(found).collect::<Vec<_>>());
+    let mut pass = Pass::begin(borrowed, workers, request, &[run], 1)?;
+    let (each, mut buffer) = (request.sizes().row_values, Vec::<f64>::new());
+    for (number, segment) in pass.runs[0].segments.clone().into_iter().enumerate() {
+        pass.add(0, number)?;
+        pass.copier.order(Queue::Compute, Queue::Download)?;
+        let pitch = slots(segment) / segment.len() * each;
+        for chunks in ranges(0..segment.len(), at_once) {
+            if buffer.len() < chunks.len() * pitch {
+                buffer = zeroed(chunks.len() * pitch)?;
+            }
+            let start = pass.runs[0].arrays.scratch + 8 * chunks.start * pitch;
+            let values = &mut buffer[..chunks.len() * pitch];
+            pass.copier.download_all([(start, cast_slice_mut(values))].into_iter())?;
+            for (chunk, values) in segment[chunks].iter().zip(values.chunks(pitch)) {
+                take(chunk, &values[..chunk.layout.rows * each])?;
             }
         }
     }
@@ -106,94 +101,86 @@ pub(crate) fn find_nearest<D: Device>(
 /// one segment that are visiting from the host.
 struct Pass<'a, D: Device> {
     copier: Copier<'a, D>,
-    runs: Vec<(RowPass, Vec<Segment<'a, D::Memory>>)>,
+    runs: Vec<PlannedRun<'a, D>>,
     runs_at_once: usize,
     visitors_at: usize,
+}
+
+struct PlannedRun<'a, D: Device> {
+    plan: <D::Lane as RunsPasses>::Plan,
+    arrays: PassArrays,
+    segments: Vec<Segment<'a, D::Memory>>,
 }
 
 impl<'a, D: Device> Pass<'a, D> {
     fn begin(
         borrowed: BorrowedLane<'a, D>,
         workers: &'a WorkerPool,
-        work: Work,
-        question: &Sums<'_>,
-        runs: &[impl Borrow<Run<'a, D::Memory>>],
+        request: &Request,
+        runs: &[&'a Run<D::Memory>],
         fewest_at_once: usize,
     ) -> Result<Self> {
-        let (headroom, mut inputs) = (borrowed.started.headroom(), Inputs::new(question));
-        let mut planned = Vec::with_capacity(runs.len());
-        for run in runs.iter().map(Borrow::borrow) {
-            let segments =
-                segments(run.chunks, headroom / 2, headroom / 8 / work.slot_bytes().max(1));
-            let slots = segments.iter().map(|segment| slots(segment)).max().unwrap_or(0);
-            let (kind, precision) = (run.kind(), run.chunks[0].layout.precision);
-            let task = RowTask {
-                work,
-                kind,
-                precision,
-                is_weighted: run.chunks.iter().any(|chunk| chunk.layout.is_weighted),
-                centred: inputs.centred,
-                budget: headroom / 8,
-                slots,
-            };
-            let model = inputs.place_model(question, kind);
-            planned.push((RowPass { task, model, origin: 0, scratch: 0, sums: 0 }, segments));
-        }
+        let (headroom, lane) = (borrowed.started.headroom(), &borrowed.lane);
+        let features = centred_features(request.origin()).map(f64::from);
+        let mut numbers: Vec<_> = request.origin().iter().copied().chain(features).collect();
+        let (origin, centred) = (0..8 * numbers.len(), numbers.len() - request.origin().len());
+        let inputs = Kind::ALL.map(|kind| {
+            // Kernels read their inputs in pairs, which must be aligned.
+            numbers.resize(numbers.len().next_multiple_of(2), 0.0);
+            let start = numbers.len();
+            if runs.iter().any(|run| run.kind() == kind) {
+                numbers.append(&mut lane.inputs(request, kind));
+            }
+            8 * start..8 * numbers.len()
+        });
 
-        let (sums_at, sums_bytes) = (aligned(8 * inputs.values.len()), 8 * work.sums());
+        let (sums_at, sums_bytes) = (aligned(8 * numbers.len()), 8 * request.sizes().sums);
         let runs_at_once = (headroom / 16 / sums_bytes.max(1)).max(fewest_at_once).min(runs.len());
         let scratch = aligned(sums_at + runs_at_once * sums_bytes);
         let (mut visitors_at, mut visitors_bytes) = (scratch, 0);
-        for (index, (pass, segments)) in planned.iter_mut().enumerate() {
-            (pass.scratch, pass.sums) = (scratch, sums_at + index % runs_at_once * sums_bytes);
-            visitors_at =
-                visitors_at.max(aligned(scratch + borrowed.lane.scratch_bytes(&pass.task)));
+        let most_slots = headroom / 8 / lane.slot_bytes(request).max(1);
+        let mut planned = Vec::with_capacity(runs.len());
+        for (index, run) in runs.iter().enumerate() {
+            let segments = segments(&run.chunks, headroom / 2, most_slots);
+            let task = RowTask {
+                kind: run.kind(),
+                precision: run.chunks[0].layout.precision,
+                is_weighted: run.chunks.iter().any(|chunk| chunk.layout.is_weighted),
+                has_offsets: run.chunks.iter().any(|chunk| chunk.layout.has_offsets),
+                centred,
+                budget: headroom / 8,
+                slots: segments.iter().map(|segment| slots(segment)).max().unwrap_or(0),
+            };
+            let (plan, scratch_bytes) = lane.plan(request, task);
+            visitors_at = visitors_at.max(aligned(scratch + scratch_bytes));
             visitors_bytes =
                 segments.iter().map(|it| host_bytes(it)).fold(visitors_bytes, usize::max);
+            let arrays = PassArrays {
+                origin: origin.clone(),
+                inputs: inputs[run.kind() as usize].clone(),
+                scratch,
+                sums: sums_at + index % runs_at_once * sums_bytes,
+            };
+            planned.push(PlannedRun { plan, arrays, segments });
         }
 
         let mut copier = Copier::new(borrowed, workers);
         copier.borrowed.reserve_bytes((visitors_at + visitors_bytes).max(ALIGNMENT))?;
-        copier.upload(cast_slice(&inputs.values), 0)?;
+        copier.upload(cast_slice(&numbers), 0)?;
         copier.order(Queue::Upload, Queue::Compute)?;
         Ok(Self { copier, runs: planned, runs_at_once, visitors_at })
     }
 
     fn sum(&mut self, run: usize) -> Result<()> {
-        (0..self.runs[run].1.len()).try_for_each(|segment| self.add(run, segment))?;
-        self.copier.borrowed.lane.total_rows(&self.runs[run].0)
+        (0..self.runs[run].segments.len()).try_for_each(|segment| self.add(run, segment))?;
+        let PlannedRun { plan, arrays, .. } = &self.runs[run];
+        self.copier.borrowed.lane.total_rows(plan, arrays)
     }
 
     fn add(&mut self, run: usize, segment: usize) -> Result<()> {
-        let (pass, segments) = &self.runs[run];
+        let PlannedRun { plan, arrays, segments } = &self.runs[run];
         let chunks = bring(&mut self.copier, segments[segment], self.visitors_at)?;
-        self.copier.borrowed.lane.add_rows(pass, &chunks, segment == 0)
-    }
-}
-
-/// The origin and its features, and then the model for each kind of row that there is.
-struct Inputs {
-    values: Vec<f64>,
-    centred: usize,
-    models: [Option<usize>; 2],
-}
-
-impl Inputs {
-    fn new(question: &Sums<'_>) -> Self {
-        let origin = Question::Sums(*question).origin();
-        let features = centred_features(origin).map(f64::from);
-        let values: Vec<_> = origin.iter().copied().chain(features).collect();
-        Self { centred: values.len() - origin.len(), values, models: [None; 2] }
-    }
-
-    /// Where a model is. Pairs of its numbers are aligned.
-    fn place_model(&mut self, question: &Sums<'_>, kind: Kind) -> usize {
-        *self.models[kind as usize].get_or_insert_with(|| {
-            let start = self.values.len().next_multiple_of(2);
-            self.values.resize(start, 0.0);
-            self.values.append(&mut question.model_for(kind));
-            8 * start
-        })
+        self.copier.borrowed.lane.add_rows(plan, arrays, &chunks, segment == 0)
     }
 }
 
@@ -207,7 +194,7 @@ fn aligned(bytes: usize) -> usize {
 }
 
 fn host_bytes<M>(chunks: &[StoredChunk<M>]) -> usize {
-    let on_host = chunks.iter().filter(|chunk| matches!(chunk.place, Allocation::Host(_)));
+    let on_host = chunks.iter().filter(|chunk| matches!(chunk.allocation, Allocation::Host(_)));
     on_host.map(|chunk| aligned(chunk.bytes)).sum()
 }
 
@@ -244,7 +231,7 @@ fn bring<'a, D: Device>(
     }
     let mut placed = Vec::with_capacity(segment.len());
     for chunk in segment {
-        let (memory, offset) = match &chunk.place {
+        let (memory, offset) = match &chunk.allocation {
             Allocation::Device(region) => (Some(&region.memory), region.offset),
             Allocation::Host(block) => {
                 copier.upload(&block[..chunk.bytes], free)?;

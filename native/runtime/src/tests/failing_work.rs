@@ -8,7 +8,7 @@ use firesteel_core::{
 
 use super::Case;
 use super::failures::{Sweep, Trial};
-use super::resident::{Data, OPTIONS};
+use super::resident::{Data, OPTIONS, numbers};
 use crate::Backend::{Auto, Gpu};
 use crate::{Axis, Backend, Grouping, Input, Matrix, SparseMatrix};
 
@@ -152,13 +152,13 @@ fn layers() {
     });
 }
 
-fn train(rows: usize, device_limit: usize, questions: usize) {
+fn train(rows: usize, device_limit: usize, passes: usize) {
     let data = Data::new(9, rows, 1);
     sweep(device_limit, BOTH, |trial| {
         let rows = data.keep(&trial.context, OPTIONS)?.expect("they are kept");
-        data.questions()[..questions].iter().try_for_each(|question| {
-            let answers = trial.context.answer(&[&rows], question, 1, Grouping::Together);
-            answers.map(|answers| trial.results.extend(answers))
+        data.requests()[..passes].iter().try_for_each(|request| {
+            let results = trial.context.run_pass(&[&rows], request, 1, Grouping::Together);
+            results.map(|results| trial.results.extend(results.into_iter().map(numbers)))
         })
     });
 }

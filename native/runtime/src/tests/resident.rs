@@ -2,8 +2,13 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use firesteel_core::pass::{Centres, Draw, List, Loss, Point, Question, Scatter, Shape, Sums};
-use firesteel_core::{Error, NativeArray, Precision, Result};
+use firesteel_core::glm::{Family, Glm, Link};
+use firesteel_core::kmeans::Centres;
+use firesteel_core::passes::{
+    Assign, Clusters, DerivedColumn, Draw, Fetch, Generator, Gradient, Gram, Margins, Output,
+    Request, Reweighting, RowId, Shape,
+};
+use firesteel_core::{Error, Loss, NativeArray, Precision, Result, message};
 
 use super::simulated::Machine;
 use super::{context, settings};
@@ -29,8 +34,7 @@ pub(super) struct Data {
     numbers: Vec<f64>,
     centres: [f64; 5 * WIDTH],
     norms: Vec<f64>,
-    /// Partitions' numbers, each with a row's.
-    wanted: [[f64; 2]; 4],
+    wanted: [RowId; 4],
 }
 
 impl Data {
@@ -41,8 +45,8 @@ impl Data {
             label: random.usize(..sets.max(2)),
             weight: random.u8(0..4).into(),
         };
-        let far = |percent: usize| [0.0, (rows * percent / 100) as f64];
-        let wanted = [far(70), far(0), [1.0, 5.0], far(37)];
+        let far = |percent: usize| RowId { partition: 0, row: rows * percent / 100 };
+        let wanted = [far(70), far(0), RowId { partition: 1, row: 5 }, far(37)];
         let rows = (0..rows).map(row).collect();
         let numbers = (0..(WIDTH + 1) * sets + 2 * WIDTH).map(|_| random.f64() - 0.5);
         let (numbers, centres) = (numbers.collect(), [(); 5 * WIDTH].map(|()| random.f64() * 2.0));
@@ -50,65 +54,55 @@ impl Data {
         Self { rows, sets, numbers, centres, norms, wanted }
     }
 
-    fn point(&self) -> Point<'_> {
+    fn model(&self) -> Margins {
         let (coefficients, rest) = self.numbers.split_at(WIDTH * self.sets);
-        let (intercepts, rest) = rest.split_at(self.sets);
-        let (shape, (origin, bounds)) =
-            (Shape { width: WIDTH, sets: self.sets }, rest.split_at(WIDTH));
-        Point {
-            shape,
-            loss: Loss::Logistic,
-            coefficients,
-            intercepts,
-            label_origin: 0.0,
-            origin,
-            bounds,
+        Margins {
+            shape: Shape { width: WIDTH, sets: self.sets },
+            coefficients: coefficients.into(),
+            intercepts: rest[..self.sets].into(),
+            origin: rest[self.sets..][..WIDTH].into(),
+            adds_offsets: false,
         }
     }
 
-    fn question(&self) -> Question<'_> {
-        Question::Sums(Sums::Gradient(self.point()))
+    fn gradient(&self) -> Request {
+        Gradient { model: self.model(), loss: Loss::Logistic, bounds: vec![1e5; WIDTH] }.into()
     }
 
-    /// One of each kind.
-    pub(super) fn questions(&self) -> [Question<'_>; 6] {
-        let (origin, bounds, norms, values) =
-            (&[0.0; WIDTH], &[1e5; WIDTH], &self.norms, &self.centres);
-        let centres = Centres {
+    fn centres(&self, which: std::ops::Range<usize>) -> Centres {
+        Centres {
             is_cosine: false,
-            is_summed: true,
             longest_row: WIDTH,
-            origin,
-            bounds,
-            norms,
-            values,
-            anchors: values,
-        };
+            origin: vec![0.0; WIDTH],
+            values: self.centres[which.start * WIDTH..which.end * WIDTH].into(),
+            norms: self.norms[which].into(),
+        }
+    }
+
+    /// A draw that builds on the distances from the centres before these.
+    fn draw(&self, which: std::ops::Range<usize>, is_kept: bool) -> Request {
+        let distances = DerivedColumn { id: 1, needs: which.start, makes: which.end, is_kept };
+        let generators = vec![Generator(1 << 32 | 2)];
+        Draw { centres: self.centres(which), distances, expected: 20.0, generators }.into()
+    }
+
+    /// A request for each pass that has a result.
+    pub(super) fn requests(&self) -> [Request; 6] {
+        let (bounds, anchors) = (vec![1e5; WIDTH], self.centres.into());
+        let glm = Glm { family: Family::Poisson, link: Link::Log };
+        let step = Reweighting { glm, coefficients: vec![0.01; WIDTH], intercept: 0.2 };
         [
-            self.question(),
-            Question::Sums(Sums::Scatter(Scatter {
-                origin,
-                label_origin: 1.0,
-                norms: &[1e3; WIDTH + 2],
-            })),
-            Question::Sums(Sums::Clusters(centres)),
-            Question::List(List::Nearest(centres)),
-            Question::List(List::Draws(
-                centres,
-                Draw {
-                    series: 1,
-                    omitted: 0,
-                    is_followed: false,
-                    expected: 20.0,
-                    states: &[[1.0, 2.0]],
-                },
-            )),
-            Question::List(List::Rows(WIDTH, &self.wanted)),
+            self.gradient(),
+            gram(None),
+            Clusters { centres: self.centres(0..5), is_summed: true, bounds, anchors }.into(),
+            gram(Some(step)),
+            self.draw(0..5, false),
+            Fetch { width: WIDTH, rows: self.wanted.into() }.into(),
         ]
     }
 
     fn sum(&self, context: &Context<Machine>, rows: &[&Partition<Machine>]) -> Result<Vec<f64>> {
-        context.answer(rows, &self.question(), 2, Together).map(|all| all.concat())
+        context.run_pass(rows, &self.gradient(), 2, Together).map(|mut all| numbers(all.remove(0)))
     }
 
     fn write(&self, context: &Context<Machine>, writer: &mut RowWriter<Machine>) -> Result<()> {
@@ -152,8 +146,10 @@ impl Data {
     }
 
     fn assert_right(&self, sums: &[f64]) {
-        let Point { shape: Shape { sets, .. }, coefficients, intercepts, origin, .. } =
-            self.point();
+        let (_extra, sums) = sums.split_last().unwrap();
+        let Margins { shape: Shape { sets, .. }, coefficients, intercepts, origin, .. } =
+            &self.model();
+        let sets = *sets;
         let mut expected = vec![0.0; sums.len()];
         for Row { values, label, weight } in &self.rows {
             let x: Vec<_> = values.iter().zip(origin).map(|(x, c)| x - c).chain([1.0]).collect();
@@ -175,6 +171,34 @@ impl Data {
             assert!((actual - expected).abs() < 1e-8, "{actual} is not {expected}");
         }
     }
+}
+
+fn gram(reweighting: Option<Reweighting>) -> Request {
+    let (origin, norms) = (vec![0.7; WIDTH], vec![1e3; WIDTH + 2]);
+    Gram { width: WIDTH, origin, label_origin: 0.3, norms, reweighting }.into()
+}
+
+/// Every number in a result.
+pub(super) fn numbers(output: Output) -> Vec<f64> {
+    match output {
+        Output::Gradient(it) => [it.coefficients, it.intercepts, vec![it.loss, it.extra]].concat(),
+        Output::Gram(it) => {
+            let totals = vec![it.totals.weight, it.totals.label, it.totals.label_squares];
+            [it.products, it.features, it.with_label, totals].concat()
+        }
+        Output::Clusters(it) => [&it.rows, bytemuck::cast_slice(&it.tallies)].concat(),
+        Output::Draw(it) => {
+            let candidates = it.candidates.iter().flat_map(|(id, key)| [id.row as f64, *key]);
+            candidates.chain([it.total]).collect()
+        }
+        Output::Fetch(rows) => rows.into_iter().flat_map(|row| row.values).collect(),
+        other => panic!("{other:?} has no numbers"),
+    }
+}
+
+fn assert_close(left: &[f64], right: &[f64]) {
+    assert_eq!(left.len(), right.len());
+    assert!(left.iter().zip(right).all(|(left, right)| (left - right).abs() < 1e-8));
 }
 
 pub(super) const OPTIONS: RowOptions = RowOptions {
@@ -214,7 +238,7 @@ fn rows_that_fit_are_uploaded_once() {
     let (machine, data) = (Machine::new(1, 1 << 22), Data::new(5, 5000, 1));
     let context = context(&machine, settings(Backend::Gpu));
     let partition = data.keep(&context, OPTIONS).unwrap().unwrap();
-    let bytes = partition.residence().device_bytes;
+    let bytes = partition.footprint().device_bytes;
     for _ in 0..10 {
         data.sum(&context, &[&partition]).unwrap();
     }
@@ -226,7 +250,7 @@ fn rows_beyond_the_device_stream_through_and_give_the_same_bits() {
     let (machine, data) = (Machine::new(1, 1 << 30), Data::new(6, 3000, 3));
     let context = context(&machine, limited(Backend::Gpu, 400_000));
     let partitions = [(); 3].map(|()| data.keep(&context, OPTIONS).unwrap().unwrap());
-    let [first, second, third] = partitions.each_ref().map(Partition::residence);
+    let [first, second, third] = partitions.each_ref().map(Partition::footprint);
     assert!(first.host_bytes == 0 && second.host_bytes > 0 && second.device_bytes > 0);
     assert!(third.device_bytes < third.host_bytes / 10);
 
@@ -246,9 +270,9 @@ fn rows_beyond_the_host_limit_are_refused_or_summed_as_they_pass() {
     assert!(message.contains("hostMemoryLimit, which is 400000 bytes"), "{message}");
     assert!(data.keep(&context, RowOptions { can_recompute: true, ..OPTIONS }).unwrap().is_none());
 
-    let mut writer = RowWriter::answering(&context, OPTIONS, data.question().encode()).unwrap();
+    let mut writer = RowWriter::streaming(&context, OPTIONS, data.gradient()).unwrap();
     data.write(&context, &mut writer).unwrap();
-    assert_eq!(writer.finish_answer(&context), data.sum(&context, &[&kept]));
+    assert_eq!(writer.finish_pass(&context).map(numbers), data.sum(&context, &[&kept]));
 }
 
 #[test]
@@ -267,74 +291,99 @@ fn an_assigned_device_beats_the_turns_and_partitions_add_in_order() {
     let three = data.sum(&context, &in_turn.each_ref()).unwrap();
     assert_eq!(context.stats().device_calls, [1, 3]);
     assert_eq!(three, one.iter().map(|sum| sum + sum + sum).collect::<Vec<_>>());
-    assert_eq!(context.answer(&in_turn.each_ref(), &data.question(), 2, Apart), Ok(vec![one; 3]));
+    let apart = context.run_pass(&in_turn.each_ref(), &data.gradient(), 2, Apart).unwrap();
+    assert_eq!(apart.into_iter().map(numbers).collect::<Vec<_>>(), vec![one; 3]);
 }
 
 #[test]
-fn every_question_has_one_answer_wherever_the_rows_are() {
+fn every_pass_has_one_result_wherever_the_rows_are() {
     let data = Data::new(10, 4000, 5);
-    let questions = data.questions();
     // One limit, and so one size of chunk. The second set of rows lies mostly beyond it.
     let [on_cpu, on_gpu] = [Backend::Cpu, Backend::Gpu].map(|backend| {
         let settings = Settings { host_memory_limit: 1 << 20, ..limited(backend, 400_000) };
         let context = context(&Machine::new(1, 1 << 30), settings);
         let partitions = [(); 2].map(|()| data.keep(&context, OPTIONS).unwrap().unwrap());
-        assert!(partitions[1].residence().host_bytes > 0);
-        questions.map(|question| {
-            let message = question.encode();
-            let question = Question::decode(&message).unwrap();
-            assert!(Question::decode(&message[..message.len() - 1]).is_err());
-            let apart = context.answer(&partitions.each_ref(), &question, 2, Apart).unwrap();
-            assert!(!apart[0].is_empty() && apart[0] == apart[1]);
-            let mut writer = RowWriter::answering(&context, OPTIONS, message).unwrap();
+        assert!(partitions[1].footprint().host_bytes > 0);
+        data.requests().map(|request| {
+            let bytes = message::encode(&request).unwrap();
+            let request: Request = message::decode(&bytes).unwrap();
+            assert!(message::decode::<Request>(&bytes[..bytes.len() - 1]).is_err());
+            let apart = context.run_pass(&partitions.each_ref(), &request, 2, Apart).unwrap();
+            assert!(apart[0] != request.start() && apart[0] == apart[1]);
+            assert_eq!(message::decode(&message::encode(&apart[0]).unwrap()), Ok(apart[0].clone()));
+            let mut writer = RowWriter::streaming(&context, OPTIONS, request).unwrap();
             data.write(&context, &mut writer).unwrap();
-            let passing = writer.finish_answer(&context).unwrap();
-            assert!(backend == Backend::Gpu || passing == apart[0]);
-            apart[0].clone()
+            let streamed = writer.finish_pass(&context).unwrap();
+            assert!(backend == Backend::Gpu || streamed == apart[0]);
+            numbers(apart[0].clone())
         })
     });
-    for (cpu, gpu) in on_cpu.iter().zip(&on_gpu) {
-        assert_eq!(cpu.len(), gpu.len());
-        assert!(cpu.iter().zip(gpu).all(|(cpu, gpu)| (cpu - gpu).abs() < 1e-8));
+    on_cpu.iter().zip(&on_gpu).for_each(|(cpu, gpu)| assert_close(cpu, gpu));
+}
+
+#[test]
+fn predictions_are_those_of_a_naive_loop() {
+    let data = Data::new(15, 700, 3);
+    let Margins { coefficients, intercepts, origin, .. } = data.model();
+    let (mut margins, mut nearest) = (Vec::new(), Vec::new());
+    for Row { values, .. } in data.rows.iter().filter(|row| row.weight > 0.0) {
+        let term = |j: usize, set: usize| (values[j] - origin[j]) * coefficients[j * 3 + set];
+        margins.extend(
+            (0..3).map(|set| (0..WIDTH).map(|j| term(j, set)).sum::<f64>() + intercepts[set]),
+        );
+        let distance = |at: &usize| -> f64 {
+            (0..WIDTH).map(|j| (values[j] - data.centres[at * WIDTH + j]).powi(2)).sum()
+        };
+        nearest.push((0..5).min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap() as f64);
+    }
+    for backend in [Backend::Cpu, Backend::Gpu] {
+        let context = context(&Machine::new(1, 1 << 30), limited(backend, 100_000));
+        let rows = data.keep(&context, OPTIONS).unwrap().unwrap();
+        assert_close(&context.predict(&rows, &data.model().into()).unwrap(), &margins);
+        assert_close(
+            &context.predict(&rows, &Assign(data.centres(0..5)).into()).unwrap(),
+            &nearest,
+        );
     }
 }
 
 #[test]
-fn a_total_made_on_the_device_has_the_bits_of_one_made_on_the_host() {
+fn a_request_whose_lengths_disagree_is_refused() {
+    let (data, context) =
+        (Data::new(16, 10, 1), context(&Machine::new(0, 0), settings(Backend::Cpu)));
+    let rows = data.keep(&context, OPTIONS).unwrap().unwrap();
+    let short = Gradient { model: data.model(), loss: Loss::Logistic, bounds: vec![1.0] }.into();
+    let refusal = Error::InvalidArgument("a pass has 1 bounds".into());
+    assert_eq!(context.run_pass(&[&rows], &short, 1, Together), Err(refusal));
+}
+
+#[test]
+fn a_total_made_on_the_device_has_the_bits_of_results_merged_on_the_host() {
     let context = context(&Machine::new(1, 1 << 22), settings(Backend::Gpu));
     // Each is one dense batch.
     let partitions =
         [11, 12, 13].map(|seed| Data::new(seed, 600, 1).keep(&context, OPTIONS).unwrap().unwrap());
-    let scatter = Scatter { origin: &[0.7; WIDTH], label_origin: 0.3, norms: &[1e3; WIDTH + 2] };
-    let ask = |grouping| {
-        context.answer(&partitions.each_ref(), &Question::Sums(Sums::Scatter(scatter)), 1, grouping)
-    };
-    let apart = ask(Apart).unwrap();
-    let total = (0..apart[0].len()).map(|at| apart[0][at] + apart[1][at] + apart[2][at]);
-    assert_eq!(ask(Together), Ok(vec![total.collect()]));
+    for request in Data::new(11, 600, 1).requests() {
+        let run =
+            |grouping| context.run_pass(&partitions.each_ref(), &request, 1, grouping).unwrap();
+        assert_eq!(Output::merge_all(run(Apart).into_iter().map(Ok)), Ok(run(Together).remove(0)));
+    }
 }
 
 #[test]
 fn a_series_of_draws_measures_only_new_centres_and_then_frees_its_distances() {
     let data = Data::new(14, 3000, 1);
-    let Question::List(List::Draws(all, alone)) = data.questions()[4] else { panic!("not a draw") };
     for backend in [Backend::Cpu, Backend::Gpu] {
         let context = context(&Machine::new(1, 1 << 22), settings(backend));
         let partition = data.keep(&context, OPTIONS).unwrap().unwrap();
         let held = context.stats().resident_host_bytes;
-        let ask = |centres: Centres, draw| {
-            let question = Question::List(List::Draws(centres, draw));
-            context.answer(&[&partition], &question, 2, Together).unwrap().concat()
+        let draw = |centres, is_kept| {
+            let request = data.draw(centres, is_kept);
+            context.run_pass(&[&partition], &request, 2, Together).unwrap().remove(0)
         };
-        let first =
-            Centres { norms: &all.norms[..2], values: &all.values[..2 * WIDTH], ..all.from(0) };
-        let (series, later) =
-            (Draw { series: 2, ..alone }, Draw { series: 2, omitted: 2, ..alone });
-        assert!(ask(all.from(2), later)[2].is_nan());
-        assert_eq!(ask(first, Draw { is_followed: true, ..series }), ask(first, alone));
-        let [kept, fresh] = [ask(all.from(2), later), ask(all, alone)];
-        assert_eq!(kept.len(), fresh.len());
-        assert!(kept.iter().zip(fresh).all(|(kept, fresh)| (kept - fresh).abs() < 1e-8));
+        assert_eq!(draw(2..5, false), Output::ColumnLost);
+        assert_eq!(draw(0..2, false), draw(0..2, true));
+        assert_close(&numbers(draw(2..5, false)), &numbers(draw(0..5, false)));
         assert_eq!(context.stats().resident_host_bytes, held);
     }
 }

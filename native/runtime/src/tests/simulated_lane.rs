@@ -4,14 +4,15 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use firesteel_core::arithmetic::add;
 use firesteel_core::device::{
-    DeviceProduct, DotsRows, Lane, Lines, MARKERS, MOST_CHUNKS, Multiplies, PlacedChunk, Queue,
-    RowPass, RowTask, SLOTS, SumsRows, Work,
+    DeviceProduct, DotsRows, Lane, Lines, MARKERS, MOST_CHUNKS, Multiplies, PassArrays,
+    PlacedChunk, Queue, RowTask, RunsPasses, SLOTS,
 };
-use firesteel_core::pass::{Centres, Clustering, Point, Scatter, Shape, Sums, add};
+use firesteel_core::passes::{Request, Sizes};
 use firesteel_core::rows::{Chunk, ChunkLayout, Kind};
 use firesteel_core::{Element, Precision, Result};
-use firesteel_cpu::rows::Tables;
+use firesteel_cpu::passes::Kernel;
 
 use super::simulated::{Machine, Memory, poisoned};
 use super::simulated_compute_stream::Milestone;
@@ -30,9 +31,10 @@ enum Step {
     Follow(Position),
     FollowComputeStream(Milestone),
     /// A pass, a chunk and where it is, its first slot, and whether it is the first.
-    AddRows(RowPass, ChunkLayout, Arc<Memory>, usize, usize, bool),
-    TotalRows(RowPass),
-    AddToEarlier(RowPass),
+    AddRows((Request, PassArrays), ChunkLayout, Arc<Memory>, usize, usize, bool),
+    /// This step and the next have the length of the sums.
+    TotalRows(usize, PassArrays),
+    AddToEarlier(usize, PassArrays),
 }
 
 pub(super) struct SimulatedLane {
@@ -133,12 +135,12 @@ impl SimulatedLane {
             Step::Multiply(product) => {
                 multiply::<f64>(&product, bytemuck::cast_slice_mut(&mut words));
             }
-            Step::TotalRows(RowPass { task, scratch, sums, .. }) => {
-                memory.copy_within(scratch..scratch + 8 * task.work.sums(), sums);
+            Step::TotalRows(count, PassArrays { scratch, sums, .. }) => {
+                memory.copy_within(scratch..scratch + 8 * count, sums);
             }
-            Step::AddToEarlier(RowPass { task, sums, .. }) => {
+            Step::AddToEarlier(count, PassArrays { sums, .. }) => {
                 let (earlier, total) = bytemuck::cast_slice_mut(&mut words).split_at_mut(sums / 8);
-                add(total, &mut earlier[sums / 8 - task.work.sums()..]);
+                add(total, &mut earlier[sums / 8 - count..]);
             }
             Step::Follow(_) | Step::FollowComputeStream(_) | Step::AddRows(..) => {}
         }
@@ -159,89 +161,62 @@ fn multiply<T: Element>(product: &DeviceProduct, memory: &mut [T]) {
     }
 }
 
-/// Makes the question again from what a kernel would read, and has the CPU answer it.
+/// Stands for the numbers that a kernel would read.
+fn inputs(request: &Request, kind: Kind) -> Vec<f64> {
+    (0..request.sizes().width).map(|at| (2 * at + kind as usize) as f64).collect()
+}
+
+/// Checks that the inputs have arrived, and has the CPU compute the pass.
 fn add_rows(
-    pass: &RowPass,
+    (request, arrays): &(Request, PassArrays),
     chunk: Chunk<'_>,
     first_slot: usize,
     is_first: bool,
     memory: &mut [f64],
 ) {
-    let (task, is_sparse) = (pass.task, pass.task.kind == Kind::Sparse);
-    let (inputs, scratch) = memory.split_at_mut(pass.scratch / 8);
-    let (model, origin) = (&inputs[pass.model / 8..], &inputs[pass.origin / 8..]);
-    let values: Vec<_>;
-    let question = match task.work {
-        Work::Gradient(shape @ Shape { width, sets }, loss) => {
-            let features = model.chunks(sets + usize::from(is_sparse)).take(width);
-            values = features.flat_map(|feature| &feature[..sets]).copied().collect();
-            let (intercepts, rest) = model[shape.intercepts_at(task.kind)..].split_at(sets);
-            Sums::Gradient(Point {
-                shape,
-                loss,
-                coefficients: &values,
-                intercepts,
-                label_origin: rest[0],
-                origin: &origin[..if task.centred > 0 { width } else { 0 }],
-                bounds: &[],
-            })
-        }
-        Work::Scatter(width) => {
-            Sums::Scatter(Scatter { origin: &origin[..width], label_origin: model[0], norms: &[] })
-        }
-        Work::Clusters(size) | Work::Nearest(size) => {
-            let (Clustering { width, count, .. }, parts) = (size, size.model_parts(task.kind));
-            let place = |centre: usize, feature: usize| match task.kind {
-                Kind::Sparse => feature * count + centre,
-                Kind::Dense => (feature / 16 * count + centre) * 16 + feature % 16,
-            };
-            let value = |at: usize| model[parts.values + place(at / width, at % width)];
-            values = (0..count * width).map(value).collect();
-            Sums::Clusters(Centres {
-                is_cosine: size.is_cosine,
-                is_summed: size.summed > 0,
-                longest_row: size.leading - 1,
-                origin: &origin[..width],
-                bounds: &[],
-                norms: &model[..count],
-                values: &values,
-                anchors: &model[parts.anchors..parts.anchored],
-            })
-        }
-    };
-    if let (Work::Nearest(_), Sums::Clusters(centres)) = (task.work, question) {
-        let (distances, rest) = scratch.split_at_mut(task.slots);
-        for (slot, found) in (first_slot..).zip(Tables::default().nearest(chunk, &centres)) {
-            distances[slot] = found.distance;
-            bytemuck::cast_slice_mut(rest)[slot] = found.centre as u32;
-        }
-        return;
-    }
-    let sums = &mut scratch[..task.work.sums()];
+    assert!(memory[arrays.origin.start / 8..].starts_with(request.origin()));
+    assert_eq!(
+        memory[arrays.inputs.start / 8..arrays.inputs.end / 8],
+        inputs(request, chunk.layout.kind)
+    );
+    let Sizes { sums, row_values, .. } = request.sizes();
+    let scratch = &mut memory[arrays.scratch / 8 + first_slot * row_values..];
+    let output = &mut scratch[..sums + chunk.layout.rows * row_values];
     if is_first {
-        sums.fill(0.0);
+        output.fill(0.0);
     }
-    Tables::default().add(chunk, &question, sums);
+    Kernel::new(request).compute(chunk, output);
 }
 
-impl SumsRows for SimulatedLane {
-    fn scratch_bytes(&self, task: &RowTask) -> usize {
-        8 * task.work.sums() + task.slots * task.work.slot_bytes()
+impl RunsPasses for SimulatedLane {
+    type Plan = (Request, RowTask);
+
+    fn inputs(&self, request: &Request, kind: Kind) -> Vec<f64> {
+        inputs(request, kind)
+    }
+
+    fn slot_bytes(&self, request: &Request) -> usize {
+        24 * request.sizes().row_values
+    }
+
+    fn plan(&self, request: &Request, task: RowTask) -> (Self::Plan, usize) {
+        ((request.clone(), task), 8 * request.sizes().sums + task.slots * self.slot_bytes(request))
     }
 
     fn add_rows(
         &mut self,
-        pass: &RowPass,
+        (request, task): &Self::Plan,
+        arrays: &PassArrays,
         chunks: &[PlacedChunk<'_, Memory>],
         is_first: bool,
     ) -> Result<()> {
         let longest = chunks.iter().map(|chunk| chunk.layout.rows).max().unwrap();
-        assert!(chunks.len() <= MOST_CHUNKS && chunks.len() * longest <= pass.task.slots);
+        assert!(chunks.len() <= MOST_CHUNKS && chunks.len() * longest <= task.slots);
         for (index, &PlacedChunk { layout, memory, offset }) in chunks.iter().enumerate() {
             assert!(offset.is_multiple_of(256));
             let memory = Arc::clone(memory.or(self.workspace.as_ref()).unwrap());
             let step = Step::AddRows(
-                *pass,
+                (request.clone(), arrays.clone()),
                 layout,
                 memory,
                 offset,
@@ -253,12 +228,20 @@ impl SumsRows for SimulatedLane {
         Ok(())
     }
 
-    fn total_rows(&mut self, pass: &RowPass) -> Result<()> {
-        self.push("total_rows", Queue::Compute, Step::TotalRows(*pass))
+    fn total_rows(&mut self, (request, _): &Self::Plan, arrays: &PassArrays) -> Result<()> {
+        self.push(
+            "total_rows",
+            Queue::Compute,
+            Step::TotalRows(request.sizes().sums, arrays.clone()),
+        )
     }
 
-    fn add_to_earlier(&mut self, pass: &RowPass) -> Result<()> {
-        self.push("add_to_earlier", Queue::Compute, Step::AddToEarlier(*pass))
+    fn add_to_earlier(&mut self, (request, _): &Self::Plan, arrays: &PassArrays) -> Result<()> {
+        self.push(
+            "add_to_earlier",
+            Queue::Compute,
+            Step::AddToEarlier(request.sizes().sums, arrays.clone()),
+        )
     }
 }
 

@@ -7,12 +7,13 @@ mod normal;
 mod refinement;
 mod residuals;
 
-use firesteel_core::pass::dot;
+use firesteel_core::arithmetic::dot;
 use firesteel_core::{Error, Moment, Result, require};
+use serde::{Deserialize, Serialize};
 
 use self::normal::Equations;
 use self::residuals::Residuals;
-pub use self::residuals::{Errors, errors};
+use self::residuals::{Errors, errors};
 use crate::cholesky::Cholesky;
 use crate::covariance::Covariance;
 use crate::linear::penalty::Feature;
@@ -26,22 +27,68 @@ const WIDEST_QUADRATIC: usize = 512;
 /// The covariance gives a loss by subtraction, so one under this share of the first is inexact.
 const LEAST_QUADRATIC_LOSS: f64 = 1e-4;
 
+/// A fit of least squares.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct LeastSquares {
+    regression: Regression,
+    is_normal: bool,
+    /// Whether to measure the model on its rows, which takes two more passes.
+    measures_errors: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Solution {
+    coefficients: Vec<f64>,
+    intercept: f64,
+    history: Vec<f64>,
+    converged: bool,
+    inverse_diagonal: Vec<f64>,
+    errors: Option<Errors>,
+}
+
+impl crate::solve::Problem for LeastSquares {
+    type Solution = Solution;
+
+    fn solve(
+        self,
+        summary: &Summary,
+        algebra: &dyn Algebra,
+        passes: &mut dyn Passes,
+    ) -> Result<Solution> {
+        let Fit { mut model, history, converged, inverse_diagonal } =
+            fit(summary, self.regression, self.is_normal, algebra, passes)?;
+        let measure = || errors(summary, &model, self.regression.fit_intercept, passes);
+        let errors = self.measures_errors.then(measure).transpose()?;
+        let intercept = model.pop().expect("the intercept is last");
+        Ok(Solution {
+            coefficients: model,
+            intercept,
+            history,
+            converged,
+            inverse_diagonal,
+            errors,
+        })
+    }
+}
+
 /// A fitted model.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Fit {
+struct Fit {
     /// The coefficients, then the intercept.
-    pub model: Vec<f64>,
+    model: Vec<f64>,
     /// The objective at the start and after each iteration, or a lone 0 if there were none.
-    pub history: Vec<f64>,
+    history: Vec<f64>,
     /// Whether the model is within the tolerance of the optimum.
-    pub converged: bool,
+    converged: bool,
     /// The diagonal of the inverse of the normal equations, with the intercept's last if there is
     /// one. It is empty under an L1 penalty, for L-BFGS, and for a constant label.
-    pub inverse_diagonal: Vec<f64>,
+    inverse_diagonal: Vec<f64>,
 }
 
 /// Fits a model, as MLlib's normal solver or its L-BFGS would. They differ in their variances.
-pub fn fit(
+fn fit(
     summary: &Summary,
     settings: Regression,
     is_normal: bool,
@@ -76,7 +123,7 @@ pub fn fit(
         room => room.transpose()?,
     };
     let (has_covariance, what) = (room.is_some(), format!("{width} features"));
-    let _room =
+    let _memory =
         room.map_or_else(|| reserve(algebra, passes, numbers_for(width), 3 * width, &what), Ok)?;
 
     let (means, scaled) = (

@@ -1,6 +1,6 @@
 //! The squared loss as a quadratic, which needs no further pass.
 
-use firesteel_core::pass::{add_scaled, dot};
+use firesteel_core::arithmetic::{add_scaled, dot};
 use firesteel_core::{Error, Result};
 
 use super::{Loss, Space};

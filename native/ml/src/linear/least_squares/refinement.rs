@@ -4,7 +4,7 @@
 //! measure the slope and the curvature along a direction that the covariance cannot tell from flat.
 
 use firesteel_core::Result;
-use firesteel_core::pass::{add_scaled, dot};
+use firesteel_core::arithmetic::{add_scaled, dot};
 
 use super::Space;
 use super::normal::Inverse;

@@ -1,7 +1,8 @@
 //! What a pass over the rows says of a linear model's errors.
 
-use firesteel_core::pass::{Loss, dot};
-use firesteel_core::{Moment, Result, require};
+use firesteel_core::arithmetic::dot;
+use firesteel_core::{Loss, Moment, Result, require};
+use serde::Serialize;
 
 use super::Space;
 use crate::linear::frame::Frame;
@@ -12,17 +13,17 @@ use crate::{Passes, Summary};
 const LOOSE: f64 = 1.0 / 64.0;
 
 /// Weighted means over the rows, defined as in MLlib's `RegressionMetrics`.
-#[allow(missing_docs)]
-#[derive(Clone, Copy, Debug)]
-pub struct Errors {
-    pub mean_squared: f64,
-    pub mean_absolute: f64,
-    pub explained_variance: f64,
-    pub r2: f64,
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Errors {
+    mean_squared: f64,
+    mean_absolute: f64,
+    explained_variance: f64,
+    r2: f64,
 }
 
 /// Measures a model, given as its coefficients and then its intercept, in two passes.
-pub fn errors(
+pub(crate) fn errors(
     summary: &Summary,
     model: &[f64],
     has_intercept: bool,
@@ -34,13 +35,16 @@ pub fn errors(
     let Moment { mean: label_mean, squares: label_squares, .. } = summary.labels.features[0];
     let excess = model[width] + dot(coefficients, &summary.moments.means()) - label_mean;
     let norm = residual_norm(summary, &frame, coefficients, excess);
-    let mut means = |loss| frame.means(passes, (loss, label_mean), [coefficients, &[excess]], norm);
-    let (squared, absolute) = (means(Loss::Squared)?, means(Loss::Absolute)?);
+    let mut means = |loss| frame.means(passes, loss, [coefficients, &[excess]], norm);
+    let (squared, absolute) = (
+        means(Loss::Squared { label_origin: label_mean })?,
+        means(Loss::Absolute { label_origin: label_mean })?,
+    );
 
-    let mean_squared = 2.0 * squared[width + 1];
+    let mean_squared = 2.0 * squared.loss;
     // With p and y the prediction and the label less the labels' mean, p² = y² + 2 p (p - y) -
     // (p - y)², and the gradient holds the sums of the middle term.
-    let along = dot(coefficients, &squared[..width]) + excess * squared[width];
+    let along = dot(coefficients, &squared.coefficients) + excess * squared.intercepts[0];
     let total = match summary.unbiased_weight {
         _ if !has_intercept => label_squares + weight * label_mean * label_mean,
         divisor if divisor > 0.0 => label_squares / divisor * (weight - 1.0),
@@ -48,7 +52,7 @@ pub fn errors(
     };
     Ok(Errors {
         mean_squared,
-        mean_absolute: absolute[width + 1],
+        mean_absolute: absolute.loss,
         explained_variance: (label_squares / weight + 2.0 * along - mean_squared).max(0.0),
         r2: 1.0 - mean_squared * weight / total,
     })
@@ -132,12 +136,13 @@ impl<'a> Residuals<'a> {
         let Space { summary, features, label_scale, .. } = self.space;
         let (coefficients, loss) = (
             self.space.coefficients_at(position),
-            (Loss::Squared, summary.labels.features[0].mean),
+            Loss::Squared { label_origin: summary.labels.features[0].mean },
         );
         let sums = self.frame.means(passes, loss, [&coefficients, &[self.excess()]], bound)?;
-        let value = sums[features.len() + 1];
+        let value = sums.loss;
         self.last = Some((coefficients, (2.0 * value).sqrt() * summary.moments.weight.sqrt()));
-        let slopes = sums.iter().zip(features).map(|(sum, it)| sum * it.scale / label_scale);
+        let slopes =
+            sums.coefficients.iter().zip(features).map(|(sum, it)| sum * it.scale / label_scale);
         Ok((value / label_scale / label_scale, slopes.collect()))
     }
 }

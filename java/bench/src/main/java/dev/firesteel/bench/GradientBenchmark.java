@@ -2,16 +2,20 @@ package dev.firesteel.bench;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.Bridge;
+import dev.firesteel.internal.jni.Messages;
+import dev.firesteel.internal.jni.NativePasses;
 import dev.firesteel.internal.jni.NativeRows;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.stream.DoubleStream;
-import java.util.stream.Stream;
 
 /** One pass of logistic regression over resident rows, from the Java call to the Java result. */
 final class GradientBenchmark {
@@ -77,6 +81,13 @@ final class GradientBenchmark {
     return times;
   }
 
+  private static byte[] packed(DoubleStream numbers) {
+    double[] all = numbers.toArray();
+    ByteBuffer bytes = ByteBuffer.allocate(Double.BYTES * all.length);
+    bytes.order(ByteOrder.LITTLE_ENDIAN).asDoubleBuffer().put(all);
+    return bytes.array();
+  }
+
   private void report(double peer, double target) {
     int perRow = stored > 0 ? stored : width;
     long count = values / perRow;
@@ -92,16 +103,17 @@ final class GradientBenchmark {
     }
     double[] model =
         random.doubles((long) (width + 1) * sets, -1, 1).map(x -> x / Math.sqrt(perRow)).toArray();
-    double[] bounds = DoubleStream.generate(() -> count).limit(width).toArray();
-    double[] point =
-        Stream.of(
-                new double[] {0, model.length + 1, width, sets, 0, 0},
-                model,
-                new double[] {offset == 0 ? 0 : 1},
-                DoubleStream.generate(() -> offset).limit(offset == 0 ? 0 : width).toArray(),
-                bounds)
-            .flatMapToDouble(DoubleStream::of)
-            .toArray();
+    byte[] bounds = packed(DoubleStream.generate(() -> count).limit(width));
+    Map<String, ?> margins =
+        Map.of(
+            "shape", Map.of("width", width, "sets", sets),
+            "coefficients", packed(Arrays.stream(model, 0, width * sets)),
+            "intercepts", packed(Arrays.stream(model, width * sets, model.length)),
+            "origin", packed(DoubleStream.generate(() -> offset).limit(offset == 0 ? 0 : width)),
+            "adds_offsets", false);
+    byte[] request =
+        Messages.encode(
+            Map.of("Gradient", Map.of("model", margins, "loss", "Logistic", "bounds", bounds)));
 
     ComputeContext context = ComputeContext.shared();
     int any = NativeRows.ANY;
@@ -128,8 +140,9 @@ final class GradientBenchmark {
               NativeRows.finish(rows[0]);
             });
     double held = context.stats().deviceBytes();
-    double[] sums = NativeRows.ask(rows, point, threads);
-    double pass = Timing.median(25, () -> NativeRows.ask(rows, point, threads));
+    byte[] result = NativePasses.run(rows, request, threads)[0];
+    Map<?, ?> sums = (Map<?, ?>) Messages.decode(result, Map.class).get("Gradient");
+    double pass = Timing.median(25, () -> NativePasses.run(rows, request, threads));
     NativeRows.close(rows[0]);
 
     double loss = 0;
@@ -137,8 +150,8 @@ final class GradientBenchmark {
       long copies = count / batchRows + (row < count % batchRows ? 1 : 0);
       loss += copies * naiveLoss(batch, columns, row * perRow, perRow, model, (int) labels[row]);
     }
-    if (!(Math.abs(sums[sums.length - 1] / loss - 1) < (asFloats ? 1e-7 : 1e-10))) {
-      throw new AssertionError("the loss is " + sums[sums.length - 1] + ", not " + loss);
+    if (!(Math.abs((Double) sums.get("loss") / loss - 1) < (asFloats ? 1e-7 : 1e-10))) {
+      throw new AssertionError("the loss is " + (Double) sums.get("loss") + ", not " + loss);
     }
     double bytes = count * (8.0 + perRow * ((asFloats ? 4 : 8) + (stored > 0 ? 4 : 0)));
     Timing.row(

@@ -38,24 +38,12 @@ final class Fitter {
 
   /** Solves the problem that is posed for a set, once that is known to be open. */
   <S extends Serializable> S solve(TrainingSet set, Function<TrainingSet, Problem<S>> pose) {
-    return run(set, pose, notNull(set, "set").numFeatures() >= WIDE);
-  }
-
-  /**
-   * Does the same for a problem that needs no solver's memory, and so never queues behind a fit.
-   */
-  static <S extends Serializable> S score(TrainingSet set, Function<TrainingSet, Problem<S>> pose) {
-    return UNWATCHED.run(set, pose, false);
-  }
-
-  private <S extends Serializable> S run(
-      TrainingSet set, Function<TrainingSet, Problem<S>> pose, boolean queues) {
-    SetPasses passes = new SetPasses(set.handle(), set.contextHandle());
+    SetPasses passes = new SetPasses(notNull(set, "set").handle(), set.contextHandle());
     try {
-      if (queues) {
+      if (set.numFeatures() >= WIDE) {
         passes.queue();
       }
-      return pose.apply(set).solve(passes.context, passes);
+      return pose.apply(set).solve(passes.context, set.summary(), passes);
     } finally {
       passes.leaveQueue();
       Reference.reachabilityFence(set);
@@ -63,12 +51,12 @@ final class Fitter {
   }
 
   private final class SetPasses implements Passes {
-    private final long[] rows;
+    private final long[][] rows;
     private final long context;
     private boolean isQueued;
 
     SetPasses(long rows, long context) {
-      this.rows = new long[] {rows};
+      this.rows = new long[][] {{rows}};
       this.context = context;
     }
 
@@ -77,7 +65,7 @@ final class Fitter {
       Turns.queue(context, this, this::poll);
     }
 
-    /** A solver that asks or reports has its memory. */
+    /** A solver that runs a pass or reports has its memory. */
     void leaveQueue() {
       if (isQueued) {
         isQueued = false;
@@ -86,10 +74,15 @@ final class Fitter {
     }
 
     @Override
-    public double[] ask(double[] question) {
+    public long[][] localPartitions(long resultBytes) {
       leaveQueue();
       poll();
-      return NativeRows.ask(rows, question, NativeRows.ALL_THREADS);
+      return rows;
+    }
+
+    @Override
+    public int threads() {
+      return NativeRows.ALL_THREADS;
     }
 
     @Override

@@ -6,7 +6,7 @@ import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.ComputeContext;
 import dev.firesteel.MemoryExhaustedException;
-import dev.firesteel.internal.jni.NativeSolvers;
+import dev.firesteel.internal.jni.NativeRows;
 import java.io.InvalidObjectException;
 import java.io.ObjectInputStream;
 import java.io.Serializable;
@@ -206,11 +206,7 @@ public final class KMeansModel implements Serializable {
         return new int[0];
       }
       double[] nearest =
-          Fitter.score(
-              set,
-              rows ->
-                  (context, passes) ->
-                      NativeSolvers.assign(rows.summary(), centres, isCosine, passes)[0]);
+          NativeRows.assign(set.handle(), set.summary().message(), centres, isCosine);
       return Arrays.stream(nearest).mapToInt(centre -> (int) centre).toArray();
     } finally {
       turn.unlock();

@@ -3,8 +3,8 @@ package dev.firesteel.ml;
 import static dev.firesteel.internal.Arguments.notNull;
 import static dev.firesteel.internal.Arguments.positive;
 
-import dev.firesteel.internal.jni.NativeRows;
 import dev.firesteel.internal.ml.KMeansProblem;
+import dev.firesteel.internal.ml.RowId;
 import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.Set;
@@ -12,7 +12,6 @@ import java.util.SplittableRandom;
 import java.util.concurrent.CancellationException;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
-import java.util.stream.DoubleStream;
 
 /**
  * Clusters weighted rows by Lloyd's iteration, with the setting names and the defaults of Spark's
@@ -178,7 +177,7 @@ public final class KMeansTrainer {
   }
 
   private KMeansProblem problem(TrainingSet set) {
-    KMeansProblem problem = new KMeansProblem(set.summary());
+    KMeansProblem problem = new KMeansProblem();
     problem.maxIter = settings.maxIter();
     problem.tol = settings.tol();
     problem.isCosine = isCosine;
@@ -219,7 +218,7 @@ public final class KMeansTrainer {
         return;
       }
       SplittableRandom random = new SplittableRandom(seed);
-      long rows = NativeRows.keptCount(set.summary());
+      long rows = set.summary().keptRows();
       // Floyd's sample without replacement.
       Set<Long> chosen = new LinkedHashSet<>();
       for (long last = Math.max(0, rows - (isRandom ? clusters : 1)); last < rows; last++) {
@@ -227,9 +226,9 @@ public final class KMeansTrainer {
         chosen.add(chosen.contains(row) ? last : row);
       }
       problem.clusters = clusters;
-      problem.firstRows = chosen.stream().flatMapToDouble(row -> DoubleStream.of(0, row)).toArray();
-      problem.states = new long[isRandom ? 0 : steps][];
-      Arrays.setAll(problem.states, step -> new long[] {random.nextLong() | 1});
+      problem.firstRows = chosen.stream().map(row -> new RowId(0, row)).toArray(RowId[]::new);
+      problem.generators = new long[isRandom ? 0 : steps][];
+      Arrays.setAll(problem.generators, step -> new long[] {random.nextLong() | 1});
     }
   }
 }

@@ -44,8 +44,7 @@ public final class PcaTrainer {
    * @throws CancellationException if the thread is interrupted; it then stays so
    */
   public PcaModel fit(TrainingSet set) {
-    PcaProblem.Solution solution =
-        Fitter.UNWATCHED.solve(set, rows -> new PcaProblem(rows.summary(), count));
+    PcaProblem.Solution solution = Fitter.UNWATCHED.solve(set, rows -> new PcaProblem(count));
     return new PcaModel(solution.components, solution.explainedVariance, solution.means);
   }
 }

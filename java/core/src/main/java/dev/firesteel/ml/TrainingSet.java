@@ -8,6 +8,7 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.Bridge;
 import dev.firesteel.internal.jni.Handle;
 import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.ml.RowSummary;
 
 /**
  * Rows, perhaps with labels and weights, copied once into native memory, where they stay until
@@ -17,14 +18,13 @@ import dev.firesteel.internal.jni.NativeRows;
  * once.
  */
 public final class TrainingSet implements AutoCloseable {
-  /** The summary has two numbers for each, and is one array. */
   private static final int MOST_FEATURES = 1_000_000_000;
 
   private final Rows rows;
-  private final double[] summary;
+  private final RowSummary summary;
   private final long unlabelled;
 
-  private TrainingSet(Rows rows, double[] summary, long unlabelled) {
+  private TrainingSet(Rows rows, RowSummary summary, long unlabelled) {
     this.unlabelled = unlabelled;
     this.rows = rows;
     this.summary = summary;
@@ -48,7 +48,7 @@ public final class TrainingSet implements AutoCloseable {
    * @return their number, those of weight 0 included
    */
   public long numRows() {
-    return NativeRows.count(summary);
+    return summary.rows();
   }
 
   /**
@@ -57,7 +57,7 @@ public final class TrainingSet implements AutoCloseable {
    * @return the width of every row
    */
   public int numFeatures() {
-    return NativeRows.width(summary);
+    return summary.width();
   }
 
   /**
@@ -77,7 +77,7 @@ public final class TrainingSet implements AutoCloseable {
 
   /** Keep the set reachable while using this, or the cleaner may close it. */
   long handle() {
-    if (NativeRows.residence(rows.handle).length == 0) {
+    if (NativeRows.footprint(rows.handle).length == 0) {
       throw new IllegalStateException("the TrainingSet is closed");
     }
     return rows.handle;
@@ -87,11 +87,11 @@ public final class TrainingSet implements AutoCloseable {
     return Bridge.handle(rows.context);
   }
 
-  double[] summary() {
+  RowSummary summary() {
     return summary;
   }
 
-  double[] labelledSummary() {
+  RowSummary labelledSummary() {
     require(
         unlabelled == 0, "%d rows were added without labels, but this fit needs them", unlabelled);
     return summary;
@@ -343,7 +343,8 @@ public final class TrainingSet implements AutoCloseable {
      * @return the set, which the caller should close
      */
     public synchronized TrainingSet build() {
-      TrainingSet set = new TrainingSet(open(), NativeRows.finish(rows.handle), unlabelled);
+      TrainingSet set =
+          new TrainingSet(open(), new RowSummary(NativeRows.finish(rows.handle)), unlabelled);
       rows = null;
       isClosed = true;
       return set;

@@ -7,13 +7,12 @@ import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.Bridge;
 import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.ml.RowSummary;
 import dev.firesteel.tests.support.NeedsGpu;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
-import java.util.stream.DoubleStream;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /** One pass against a naive loop, at every size at which the kernels change. */
@@ -97,16 +96,9 @@ class LogisticSumsTest {
 
     double[] byFeature = new double[model.length];
     Arrays.setAll(byFeature, at -> model[at % sets * width + at / sets]);
-    double[] point =
-        Stream.of(
-                new double[] {0, expected.length, width, sets, 0, 0},
-                byFeature,
-                intercepts,
-                new double[] {isCentred ? 1 : 0},
-                isCentred ? origin : new double[0],
-                bounds)
-            .flatMapToDouble(DoubleStream::of)
-            .toArray();
+    GradientPass pass =
+        new GradientPass(
+            "Logistic", byFeature, intercepts, isCentred ? origin : new double[0], bounds);
     String shape = List.of(count, width, sets, density, asFloats, isCentred).toString();
     try (ComputeContext context = ComputeContext.builder().backend(backend).threads(2).build()) {
       int any = NativeRows.ANY;
@@ -126,10 +118,10 @@ class LogisticSumsTest {
       } else {
         NativeRows.add(rows, table.rowMajor(), null, null, table.labels, table.weights, count, 0);
       }
-      assertEquals(count, NativeRows.count(NativeRows.finish(rows)));
-      double[] sums = NativeRows.ask(new long[] {rows}, point, 2);
+      assertEquals(count, new RowSummary(NativeRows.finish(rows)).rows());
+      double[] sums = Arrays.copyOf(pass.run(rows, 2), expected.length);
       assertArrayEquals(expected, sums, asFloats ? 2e-5 * Math.sqrt(count) : 1e-11 * count, shape);
-      assertArrayEquals(sums, NativeRows.ask(new long[] {rows}, point, 1), shape);
+      assertArrayEquals(sums, Arrays.copyOf(pass.run(rows, 1), expected.length), shape);
     }
   }
 }

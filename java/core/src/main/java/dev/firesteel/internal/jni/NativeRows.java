@@ -2,7 +2,7 @@ package dev.firesteel.internal.jni;
 
 /**
  * The natives behind labelled rows. A handle is first written to, and once finished it names a
- * resident partition. A summary is an opaque array that starts with the width and two counts.
+ * resident partition.
  */
 public final class NativeRows {
   /** As a GPU's ordinal or a partition's number: none. */
@@ -26,7 +26,7 @@ public final class NativeRows {
 
   /**
    * Starts writing. The caller can recompute a numbered partition, so that is let go if it does not
-   * fit. With a question, the rows answer it as they pass, and are never kept.
+   * fit. With a request, the rows stream through that pass, and are never kept.
    */
   public static native long open(
       long context,
@@ -36,7 +36,7 @@ public final class NativeRows {
       int gpuOrdinal,
       int partition,
       int labels,
-      double[] question);
+      byte[] request);
 
   /**
    * Takes the first rows of these arrays, and numbers them from {@code firstNumber} in messages.
@@ -63,42 +63,18 @@ public final class NativeRows {
       long firstNumber);
 
   /** Returns the summary. */
-  public static native double[] finish(long rows);
+  public static native byte[] finish(long rows);
 
-  /** Returns the answer of rows that were opened with a question. */
-  public static native double[] finishAnswer(long rows);
+  /** Returns the result of rows that were opened with a request. */
+  public static native byte[] finishPass(long rows);
 
-  /** Returns the answer of all these partitions, merged in order. */
-  public static double[] ask(long[] rows, double[] question, int threads) {
-    return ask(rows, question, threads, false)[0];
-  }
-
-  /** Returns that, or the answer of each partition. */
-  public static native double[][] ask(long[] rows, double[] question, int threads, boolean isApart);
-
-  /** Counts the sums in an answer, which merge by adding. With 0, answers follow each other. */
-  public static int sums(double[] question) {
-    return (int) question[1];
-  }
+  /** Returns the nearest centre of each row. */
+  public static native double[] assign(
+      long rows, byte[] summary, double[] centres, boolean isCosine);
 
   /** Returns 1 for a GPU or 0, the device bytes and the host bytes; or nothing, if not kept. */
-  public static native long[] residence(long rows);
+  public static native long[] footprint(long rows);
 
   /** Returns whether there was anything to free. */
   public static native boolean close(long rows);
-
-  public static native double[] mergeSummaries(double[] earlier, double[] later);
-
-  public static int width(double[] summary) {
-    return (int) summary[0];
-  }
-
-  public static long count(double[] summary) {
-    return (long) summary[1];
-  }
-
-  /** Counts the rows that have weight. */
-  public static long keptCount(double[] summary) {
-    return (long) summary[2];
-  }
 }

@@ -1,11 +1,25 @@
 package dev.firesteel.internal.ml;
 
-import dev.firesteel.internal.jni.NativeRows;
-
-/** How the native solver reaches the rows. An exception from any method ends the fit. */
+/** How a native solver reaches the rows. An exception from any method ends the fit. */
 public interface Passes {
-  /** Returns the answer over all rows. See {@link NativeRows#sums} for how answers merge. */
-  double[] ask(double[] question);
+  /**
+   * Comes before each pass. Returns the handles of the partitions if this JVM has them all, and
+   * native code then runs the pass itself: it merges the results within each group, and then the
+   * groups'. Returns null to have {@link #run} called instead.
+   *
+   * @param resultBytes about the size of one partition's result, or 0 if the rows decide that
+   */
+  long[][] localPartitions(long resultBytes);
+
+  /** The most threads that work on local partitions. */
+  default int threads() {
+    return 1;
+  }
+
+  /** Carries a request to all partitions, and returns their merged result. */
+  default byte[] run(byte[] request, long resultBytes) {
+    throw new UnsupportedOperationException("the partitions are local");
+  }
 
   /** Hears the objective at the start, as iteration 0, and after each iteration. */
   void report(int iteration, double objective);

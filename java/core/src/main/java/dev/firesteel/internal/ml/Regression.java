@@ -6,8 +6,13 @@ import java.io.Serializable;
 public final class Regression implements Serializable {
   private static final long serialVersionUID = 1;
 
+  final double regParam;
+  final double elasticNetParam;
+  final int maxIter;
+  final double tol;
   final boolean fitIntercept;
-  final double[] encoded;
+  final boolean standardization;
+  final boolean fitsConstants;
 
   /**
    * Keeps the settings.
@@ -23,16 +28,12 @@ public final class Regression implements Serializable {
       boolean fitIntercept,
       boolean standardization,
       boolean fitsConstants) {
+    this.regParam = regParam;
+    this.elasticNetParam = elasticNetParam;
+    this.maxIter = maxIter;
+    this.tol = tol;
     this.fitIntercept = fitIntercept;
-    encoded =
-        new double[] {
-          regParam,
-          elasticNetParam,
-          maxIter,
-          tol,
-          fitIntercept ? 1 : 0,
-          standardization ? 1 : 0,
-          fitsConstants ? 1 : 0
-        };
+    this.standardization = standardization;
+    this.fitsConstants = fitsConstants;
   }
 }

@@ -1,5 +1,9 @@
 package dev.firesteel.internal.spark.dataset;
 
+import dev.firesteel.internal.loading.NativeLibrary;
+import dev.firesteel.internal.ml.Passes;
+import dev.firesteel.internal.ml.RowId;
+import dev.firesteel.internal.ml.RowSummary;
 import dev.firesteel.internal.spark.dataset.PartitionStatus.State;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -12,9 +16,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.UUID;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.Function;
 import java.util.function.Predicate;
-import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.spark.SparkContext;
@@ -35,8 +37,8 @@ import scala.runtime.AbstractFunction2;
  * again, and reads those partitions through Spark's own lineage.
  */
 public final class DistributedRows implements AutoCloseable {
-  /** A longer question is broadcast, since Spark warns of every large task. */
-  private static final int LONGEST_INLINE_QUESTION = 64 << 10;
+  /** A longer request is broadcast, since Spark warns of every large task. */
+  private static final int LONGEST_INLINE_REQUEST = 512 << 10;
 
   private static final long LEAST_PATIENCE_NANOS = 1_000_000_000;
   private static final long RETRY_NANOS = 10_000_000;
@@ -59,8 +61,13 @@ public final class DistributedRows implements AutoCloseable {
    */
   private long patienceNanos;
 
-  /** Work that asks all the rows questions of its own choosing. */
-  public interface Solver<T> extends Function<UnaryOperator<double[]>, T>, Serializable {}
+  /** Work that runs passes of its own choosing over all the rows. */
+  public interface Solver<T> extends Serializable {
+    T solve(Passes passes);
+
+    /** Hears the objective at the start, as iteration 0, and after each iteration. */
+    void report(int iteration, double objective);
+  }
 
   /** The columns are the features, the label and perhaps the weight. */
   public DistributedRows(Dataset<?> dataset, RowKind kind, FitSettings settings, String title) {
@@ -79,10 +86,10 @@ public final class DistributedRows implements AutoCloseable {
   }
 
   /** Reads every row, keeps what fits, and returns the summary. */
-  public double[] load() {
+  public RowSummary load() {
     long start = System.nanoTime();
     Reduction reduction = Reduction.ofSummaries(statuses.length, statedWidth);
-    double[] summary =
+    byte[] summary =
         statuses.length == 0
             ? PartialResult.NOTHING
             : attempt(null, reduction, "reading rows", false);
@@ -90,7 +97,8 @@ public final class DistributedRows implements AutoCloseable {
     if (summary.length == 0) {
       throw new IllegalArgumentException("there are no rows to train on");
     }
-    return summary;
+    NativeLibrary.load();
+    return new RowSummary(summary);
   }
 
   /** Negative if the column's metadata does not state it. */
@@ -103,7 +111,7 @@ public final class DistributedRows implements AutoCloseable {
   }
 
   /** See {@link RowSample#of}. Only the rows that have weight are numbered. */
-  public double[] sample(int count, long seed) {
+  public RowId[] sample(int count, long seed) {
     long[] sizes =
         IntStream.range(0, statuses.length).mapToLong(at -> readings.get(at).keptRows).toArray();
     return Jobs.described(
@@ -124,21 +132,21 @@ public final class DistributedRows implements AutoCloseable {
         return result;
       }
     }
-    return solver.apply(this::ask);
+    return solver.solve(new JobPasses(solver));
   }
 
-  private double[] ask(double[] question) {
-    Broadcast<double[]> shipped =
-        question.length > LONGEST_INLINE_QUESTION
-            ? new JavaSparkContext(spark).broadcast(question)
+  private byte[] runPass(byte[] request, long resultBytes) {
+    Broadcast<byte[]> shipped =
+        request.length > LONGEST_INLINE_REQUEST
+            ? new JavaSparkContext(spark).broadcast(request)
             : null;
     try {
-      PassTask.Question supplier = shipped == null ? () -> question : shipped::value;
-      Reduction reduction = Reduction.ofAnswers(statuses.length, question);
+      PassTask.Request supplier = shipped == null ? () -> request : shipped::value;
+      Reduction reduction = Reduction.ofResults(statuses.length, resultBytes);
       String step = "pass " + ++passes;
       long start = System.nanoTime();
-      double[] answer = attempt(supplier, reduction, step, true);
-      for (int rereadings = 0; answer == null; ) {
+      byte[] result = attempt(supplier, reduction, step, true);
+      for (int rereadings = 0; result == null; ) {
         boolean isPatient = System.nanoTime() - start < patienceNanos;
         boolean hasLost = partitions(State.UNREAD).findAny().isPresent();
         if (!hasLost) {
@@ -148,14 +156,14 @@ public final class DistributedRows implements AutoCloseable {
           partitions(State.RESIDENT)
               .forEach(index -> statuses[index] = new PartitionStatus(State.UNREAD));
         }
-        answer =
+        result =
             attempt(
                 supplier,
                 reduction,
                 step + (hasLost ? ", reading lost rows" : ", again"),
                 isPatient);
       }
-      return answer;
+      return result;
     } finally {
       destroy(shipped);
     }
@@ -164,8 +172,8 @@ public final class DistributedRows implements AutoCloseable {
   /**
    * Returns null after a miss. A patient attempt blames that on a busy executor, if it is alive.
    */
-  private double[] attempt(
-      PassTask.Question question, Reduction reduction, String step, boolean isPatient) {
+  private byte[] attempt(
+      PassTask.Request request, Reduction reduction, String step, boolean isPatient) {
     TreeMap<String, int[]> holdings = holdings();
     BitSet recomputed = new BitSet();
     partitions(State.RECOMPUTED).forEach(recomputed::set);
@@ -178,12 +186,13 @@ public final class DistributedRows implements AutoCloseable {
       work = work == null ? holders : holders.union(work);
     }
     RDD<Object> all = work;
-    PassTask task = new PassTask(lease, settings, kind, question, holdings, recomputed);
+    PassTask task =
+        new PassTask(lease, settings, kind, request, reduction.resultBytes, holdings, recomputed);
     PartialResult total =
         Jobs.described(spark, title + ": " + step, () -> reduction.run(all, task));
     total.readings.forEach(this::checkReading);
     Set<String> busy =
-        isPatient && total.values == null
+        isPatient && total.message == null
             ? holdings.keySet().stream().filter(PartitionCache::isAlive).collect(Collectors.toSet())
             : Set.of();
     total.news.forEach(
@@ -192,7 +201,7 @@ public final class DistributedRows implements AutoCloseable {
             statuses[partition] = status;
           }
         });
-    return total.values;
+    return total.message;
   }
 
   private void checkReading(int partition, Reading reading) {
@@ -264,6 +273,34 @@ public final class DistributedRows implements AutoCloseable {
         Thread.currentThread().interrupt();
       }
     }
+  }
+
+  /** Runs a job for each pass. */
+  private final class JobPasses implements Passes {
+    private final Solver<?> solver;
+
+    JobPasses(Solver<?> solver) {
+      this.solver = solver;
+    }
+
+    @Override
+    public long[][] localPartitions(long resultBytes) {
+      return null;
+    }
+
+    @Override
+    public byte[] run(byte[] request, long resultBytes) {
+      return runPass(request, resultBytes);
+    }
+
+    @Override
+    public void report(int iteration, double objective) {
+      solver.report(iteration, objective);
+    }
+
+    /** The next job notices a cancellation. */
+    @Override
+    public void poll() {}
   }
 
   private static final class ToSource

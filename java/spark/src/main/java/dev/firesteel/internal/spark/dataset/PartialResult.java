@@ -7,32 +7,33 @@ import java.io.ObjectInputStream;
 import java.io.ObjectOutputStream;
 import java.io.Serializable;
 import java.io.UncheckedIOException;
+import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
-import java.util.function.BinaryOperator;
+import java.util.function.Function;
 
 /** What a pass found in one partition, or in several that follow each other. */
 final class PartialResult implements Serializable {
   private static final long serialVersionUID = 1;
 
-  /** The values of no rows. */
-  static final double[] NOTHING = {};
+  /** The message of no rows. */
+  static final byte[] NOTHING = {};
 
   final int firstPartition;
 
   /** The partitions whose status has changed. */
   final HashMap<Integer, PartitionStatus> news = new HashMap<>();
 
-  /** Those of the partitions that were read from Spark. */
+  /** What was found in each partition that was read from Spark. */
   final HashMap<Integer, Reading> readings = new HashMap<>();
 
-  /** Null if a partition was not where it was expected. */
-  double[] values;
+  /** The pass's result or the summary, or null if a partition was not where it was expected. */
+  byte[] message;
 
-  PartialResult(int partition, double[] values, PartitionStatus newStatus) {
+  PartialResult(int partition, byte[] message, PartitionStatus newStatus) {
     firstPartition = partition;
-    this.values = values;
+    this.message = message;
     if (newStatus != null) {
       news.put(partition, newStatus);
     }
@@ -41,19 +42,22 @@ final class PartialResult implements Serializable {
   /**
    * Merges in the partitions' order, never in that of arrival, which would change the last bits.
    */
-  static PartialResult merge(List<PartialResult> partials, BinaryOperator<double[]> merge) {
+  static PartialResult merge(List<PartialResult> partials, Function<byte[][], byte[]> merge) {
     partials.sort(Comparator.comparingInt(partial -> partial.firstPartition));
     PartialResult total =
         new PartialResult(partials.isEmpty() ? 0 : partials.get(0).firstPartition, NOTHING, null);
     for (PartialResult partial : partials) {
       total.news.putAll(partial.news);
       total.readings.putAll(partial.readings);
-      if (total.values == null || partial.values == null) {
-        total.values = null;
-      } else if (partial.values.length > 0) {
-        total.values =
-            total.values.length == 0 ? partial.values : merge.apply(total.values, partial.values);
-      }
+    }
+    byte[][] messages = partials.stream().map(it -> it.message).toArray(byte[][]::new);
+    if (Arrays.asList(messages).contains(null)) {
+      total.message = null;
+      return total;
+    }
+    messages = Arrays.stream(messages).filter(it -> it.length > 0).toArray(byte[][]::new);
+    if (messages.length > 0) {
+      total.message = messages.length == 1 ? messages[0] : merge.apply(messages);
     }
     return total;
   }

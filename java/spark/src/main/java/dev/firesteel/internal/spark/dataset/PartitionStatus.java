@@ -28,12 +28,12 @@ final class PartitionStatus implements Serializable {
     this(state, null, new long[3]);
   }
 
-  /** {@code residence} is as {@link dev.firesteel.internal.jni.NativeRows#residence} returns it. */
-  PartitionStatus(State state, String location, long[] residence) {
+  /** {@code footprint} is as {@link dev.firesteel.internal.jni.NativeRows#footprint} returns it. */
+  PartitionStatus(State state, String location, long[] footprint) {
     this.state = state;
     this.location = location;
-    isOnGpu = residence[0] == 1;
-    deviceBytes = residence[1];
-    hostBytes = residence[2];
+    isOnGpu = footprint[0] == 1;
+    deviceBytes = footprint[1];
+    hostBytes = footprint[2];
   }
 }

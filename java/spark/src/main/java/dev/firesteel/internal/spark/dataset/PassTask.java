@@ -1,5 +1,6 @@
 package dev.firesteel.internal.spark.dataset;
 
+import dev.firesteel.internal.jni.NativePasses;
 import dev.firesteel.internal.jni.NativeRows;
 import java.io.Serializable;
 import java.util.Arrays;
@@ -13,22 +14,23 @@ import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.catalyst.InternalRow;
 import scala.collection.Iterator;
 
-/** What an executor does in one pass: it summarises partitions, or answers a question. */
+/** What an executor does in one pass: it summarises partitions, or runs a request over them. */
 final class PassTask implements Serializable {
   private static final long serialVersionUID = 1;
 
-  /** About how many sums, of as many partitions as that takes, are on the heap at once. */
-  private static final int MOST_SUMS = 8 << 20;
+  /** About this much of the partitions' results is on the heap at once. */
+  private static final int MOST_RESULT_BYTES = 64 << 20;
 
   private final Broadcast<String> lease;
   private final FitSettings settings;
   private final RowKind kind;
-  private final Question question;
+  private final Request request;
+  private final long resultBytes;
   private final TreeMap<String, int[]> holdings;
   private final BitSet recomputed;
 
-  /** Supplies a question on the executor. */
-  interface Question extends Supplier<double[]>, Serializable {}
+  /** Supplies a request on the executor. */
+  interface Request extends Supplier<byte[]>, Serializable {}
 
   /** A partition, with Spark's rows for it. They are computed only if they are read. */
   static final class Source {
@@ -44,7 +46,8 @@ final class PassTask implements Serializable {
   /**
    * Describes a pass.
    *
-   * @param question null to summarise
+   * @param request null to summarise
+   * @param resultBytes about the size of one partition's result
    * @param holdings the resident partitions of each executor
    * @param recomputed the partitions not to try keeping
    */
@@ -52,13 +55,15 @@ final class PassTask implements Serializable {
       Broadcast<String> lease,
       FitSettings settings,
       RowKind kind,
-      Question question,
+      Request request,
+      long resultBytes,
       TreeMap<String, int[]> holdings,
       BitSet recomputed) {
     this.lease = lease;
     this.settings = settings;
     this.kind = kind;
-    this.question = question;
+    this.request = request;
+    this.resultBytes = resultBytes;
     this.holdings = holdings;
     this.recomputed = recomputed;
   }
@@ -85,29 +90,30 @@ final class PassTask implements Serializable {
                   new PartialResult(
                       partition, null, new PartitionStatus(PartitionStatus.State.UNREAD)));
     }
-    int step = Math.max(1, MOST_SUMS / (1 + NativeRows.sums(question.get())));
+    int step = (int) Math.max(1, MOST_RESULT_BYTES / (1 + resultBytes));
     return Stream.iterate(0, from -> from < held.length, from -> from + step)
         .flatMap(
-            from -> ask(Arrays.copyOfRange(held, from, Math.min(from + step, held.length)), cache));
+            from ->
+                runOn(Arrays.copyOfRange(held, from, Math.min(from + step, held.length)), cache));
   }
 
-  private Stream<PartialResult> ask(int[] partitions, PartitionCache cache) {
+  private Stream<PartialResult> runOn(int[] partitions, PartitionCache cache) {
     TaskContext.get().killTaskIfInterrupted();
     long[] rows = Arrays.stream(partitions).mapToLong(cache::get).toArray();
-    double[][] answers = NativeRows.ask(rows, question.get(), FitSettings.executorCores(), true);
+    byte[][] results = NativePasses.run(rows, request.get(), FitSettings.executorCores());
     return IntStream.range(0, rows.length)
-        .mapToObj(at -> new PartialResult(partitions[at], answers[at], null));
+        .mapToObj(at -> new PartialResult(partitions[at], results[at], null));
   }
 
   private PartialResult read(Source source, PartitionCache cache) {
     int partition = source.partition;
     long resident = cache.get(partition);
-    if (question != null && resident != 0) {
+    if (request != null && resident != 0) {
       return resident(partition, resident, null, cache);
     }
-    double[] passing = recomputed.get(partition) ? question.get() : null;
+    byte[] streamed = recomputed.get(partition) ? request.get() : null;
     try (PartitionReader reader =
-        new PartitionReader(partition, kind, width -> open(cache, partition, width, passing))) {
+        new PartitionReader(partition, kind, width -> open(cache, partition, width, streamed))) {
       PartialResult partial = finish(partition, reader.read(source.rows), reader, cache);
       partial.readings.put(partition, reader.reading());
       return partial;
@@ -121,32 +127,32 @@ final class PassTask implements Serializable {
           partition, PartialResult.NOTHING, new PartitionStatus(PartitionStatus.State.EMPTY));
     }
     if (recomputed.get(partition)) {
-      return new PartialResult(partition, NativeRows.finishAnswer(rows), null);
+      return new PartialResult(partition, NativeRows.finishPass(rows), null);
     }
-    double[] summary = NativeRows.finish(rows);
-    if (NativeRows.residence(rows).length == 0) {
+    byte[] summary = NativeRows.finish(rows);
+    if (NativeRows.footprint(rows).length == 0) {
       return new PartialResult(
           partition,
-          question == null ? summary : null,
+          request == null ? summary : null,
           new PartitionStatus(PartitionStatus.State.RECOMPUTED));
     }
     return resident(partition, cache.keep(partition, reader.release()), summary, cache);
   }
 
-  private PartialResult resident(int partition, long rows, double[] summary, PartitionCache cache) {
-    double[] values =
-        question == null ? summary : NativeRows.ask(new long[] {rows}, question.get(), 1);
-    long[] where = NativeRows.residence(rows);
+  private PartialResult resident(int partition, long rows, byte[] summary, PartitionCache cache) {
+    byte[] message =
+        request == null ? summary : NativePasses.run(new long[] {rows}, request.get(), 1)[0];
+    long[] where = NativeRows.footprint(rows);
     if (where.length == 0) {
       throw new IllegalStateException("the fit has ended");
     }
     return new PartialResult(
         partition,
-        values,
+        message,
         new PartitionStatus(PartitionStatus.State.RESIDENT, cache.location(), where));
   }
 
-  private long open(PartitionCache cache, int partition, int width, double[] passing) {
+  private long open(PartitionCache cache, int partition, int width, byte[] streamed) {
     int ordinal = GpuAssignment.ordinalFor(TaskContext.get(), partition);
     return NativeRows.open(
         cache.context(settings),
@@ -156,6 +162,6 @@ final class PassTask implements Serializable {
         ordinal,
         partition,
         kind.labels,
-        passing);
+        streamed);
   }
 }

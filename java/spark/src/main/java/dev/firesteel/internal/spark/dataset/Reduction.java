@@ -1,10 +1,9 @@
 package dev.firesteel.internal.spark.dataset;
 
-import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.jni.NativePasses;
 import dev.firesteel.internal.loading.NativeLibrary;
 import java.io.Serializable;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import org.apache.spark.rdd.RDD;
 import scala.Tuple2;
@@ -24,19 +23,17 @@ final class Reduction implements Serializable {
   /** It also takes this many summaries of rows whose width is not known beforehand. */
   private static final int MOST_UNSIZED_SUMMARIES = 16;
 
-  private enum Merge {
-    SUMMARIES,
-    SUMS,
-    LISTS
-  }
+  /** About the size of one partition's result, or 0 if that is not known. */
+  final long resultBytes;
 
-  private final Merge kind;
+  private final boolean mergesSummaries;
   private final int partitions;
   private final int groupSize;
 
-  private Reduction(Merge kind, int partitions, boolean isSmall) {
-    this.kind = kind;
+  private Reduction(boolean mergesSummaries, int partitions, long resultBytes, boolean isSmall) {
+    this.mergesSummaries = mergesSummaries;
     this.partitions = partitions;
+    this.resultBytes = resultBytes;
     groupSize =
         isSmall || partitions <= FEW_PARTITIONS
             ? partitions
@@ -45,19 +42,17 @@ final class Reduction implements Serializable {
 
   /** The width is negative if the column's metadata does not state it. */
   static Reduction ofSummaries(int partitions, int width) {
-    boolean isSmall =
-        width < 0 ? partitions <= MOST_UNSIZED_SUMMARIES : isSmall(partitions, 3L * width);
-    return new Reduction(Merge.SUMMARIES, partitions, isSmall);
+    long bytes = Math.max(0, 3L * Double.BYTES * width);
+    boolean isSmall = width < 0 ? partitions <= MOST_UNSIZED_SUMMARIES : isSmall(partitions, bytes);
+    return new Reduction(true, partitions, bytes, isSmall);
   }
 
-  static Reduction ofAnswers(int partitions, double[] question) {
-    int sums = NativeRows.sums(question);
-    return new Reduction(
-        sums == 0 ? Merge.LISTS : Merge.SUMS, partitions, isSmall(partitions, sums));
+  static Reduction ofResults(int partitions, long resultBytes) {
+    return new Reduction(false, partitions, resultBytes, isSmall(partitions, resultBytes));
   }
 
-  private static boolean isSmall(int partitions, long values) {
-    return partitions * values * Double.BYTES <= MOST_UNGROUPED_BYTES;
+  private static boolean isSmall(int partitions, long resultBytes) {
+    return partitions * resultBytes <= MOST_UNGROUPED_BYTES;
   }
 
   int groupOf(int partition) {
@@ -92,20 +87,10 @@ final class Reduction implements Serializable {
     return PartialResult.merge(partials, this::merge);
   }
 
-  /** May change {@code earlier}. */
-  double[] merge(double[] earlier, double[] later) {
-    if (kind == Merge.SUMMARIES) {
-      NativeLibrary.load();
-      return NativeRows.mergeSummaries(earlier, later);
-    }
-    if (kind == Merge.LISTS) {
-      double[] both = Arrays.copyOf(earlier, earlier.length + later.length);
-      System.arraycopy(later, 0, both, earlier.length, later.length);
-      return both;
-    }
-    for (int index = 0; index < earlier.length; index++) {
-      earlier[index] += later[index];
-    }
-    return earlier;
+  private byte[] merge(byte[][] messages) {
+    NativeLibrary.load();
+    return mergesSummaries
+        ? NativePasses.mergeSummaries(messages)
+        : NativePasses.mergeResults(messages);
   }
 }

@@ -1,9 +1,9 @@
 package dev.firesteel.internal.spark.dataset;
 
+import dev.firesteel.internal.ml.RowId;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
-import java.util.stream.DoubleStream;
 import java.util.stream.LongStream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaSparkContext;
@@ -18,8 +18,7 @@ final class RowSample implements FlatMapFunction<long[], Long> {
 
   private RowSample() {}
 
-  /** Returns pairs of a partition's number, and a row's within it. */
-  static double[] of(SparkContext spark, long[] partitionSizes, int count, long seed) {
+  static RowId[] of(SparkContext spark, long[] partitionSizes, int count, long seed) {
     List<long[]> ranges = new ArrayList<>();
     for (long size : partitionSizes) {
       long first = ranges.size() * ROWS_EACH;
@@ -30,8 +29,8 @@ final class RowSample implements FlatMapFunction<long[], Long> {
             .flatMap(new RowSample())
             .takeSample(false, count, seed)
             .stream()
-            .flatMapToDouble(row -> DoubleStream.of(row / ROWS_EACH, row % ROWS_EACH))
-            .toArray();
+            .map(row -> new RowId(row / ROWS_EACH, row % ROWS_EACH))
+            .toArray(RowId[]::new);
   }
 
   @Override

@@ -1,16 +1,18 @@
 package dev.firesteel.internal.spark.dataset;
 
 import dev.firesteel.MemoryExhaustedException;
-import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.ml.Passes;
 import dev.firesteel.internal.ml.Turns;
 import java.io.Serializable;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import org.apache.spark.TaskContext;
 import org.apache.spark.broadcast.Broadcast;
 
 /**
  * A whole solver in one task, on the executor that holds every row. Being a task, it shows in the
- * UI and can be cancelled. Its answers have the same bits as those of a job for each pass.
+ * UI and can be cancelled. Its results have the same bits as those of a job for each pass.
  */
 final class SolveTask implements Jobs.Task {
   private static final long serialVersionUID = 1;
@@ -38,29 +40,52 @@ final class SolveTask implements Jobs.Task {
     if (Arrays.stream(rows).anyMatch(handle -> handle == 0)) {
       return null;
     }
-    int threads = FitSettings.executorCores();
     try {
       // A fit that has the memory may need this task's slot, so only the driver waits its turn.
-      return Turns.withoutWaiting(() -> solver.apply(question -> ask(rows, question, threads)));
+      return Turns.withoutWaiting(() -> solver.solve(new LocalPasses(rows)));
     } catch (MemoryExhaustedException | IllegalArgumentException e) {
       // The driver may have the memory, and otherwise throws the same without Spark's retries.
       return null;
     }
   }
 
-  private double[] ask(long[] rows, double[] question, int threads) {
-    Reduction reduction = Reduction.ofAnswers(partitions, question);
-    double[] total = null;
-    int start = 0;
-    for (int end = 1; end <= rows.length; end++) {
-      if (end == rows.length
-          || reduction.groupOf(resident[end]) != reduction.groupOf(resident[start])) {
-        TaskContext.get().killTaskIfInterrupted();
-        double[] answer = NativeRows.ask(Arrays.copyOfRange(rows, start, end), question, threads);
-        total = total == null ? answer : reduction.merge(total, answer);
-        start = end;
-      }
+  private final class LocalPasses implements Passes {
+    private final long[] rows;
+
+    LocalPasses(long[] rows) {
+      this.rows = rows;
     }
-    return total;
+
+    /** The groups are those that a job's reduction would have. */
+    @Override
+    public long[][] localPartitions(long resultBytes) {
+      poll();
+      Reduction reduction = Reduction.ofResults(partitions, resultBytes);
+      List<long[]> groups = new ArrayList<>();
+      int start = 0;
+      for (int end = 1; end <= rows.length; end++) {
+        if (end == rows.length
+            || reduction.groupOf(resident[end]) != reduction.groupOf(resident[start])) {
+          groups.add(Arrays.copyOfRange(rows, start, end));
+          start = end;
+        }
+      }
+      return groups.toArray(long[][]::new);
+    }
+
+    @Override
+    public int threads() {
+      return FitSettings.executorCores();
+    }
+
+    @Override
+    public void report(int iteration, double objective) {
+      solver.report(iteration, objective);
+    }
+
+    @Override
+    public void poll() {
+      TaskContext.get().killTaskIfInterrupted();
+    }
   }
 }

@@ -1,8 +1,8 @@
 package dev.firesteel.internal.spark.fits;
 
-import dev.firesteel.internal.jni.NativeRows;
 import dev.firesteel.internal.ml.KMeansProblem;
 import dev.firesteel.internal.ml.KMeansProblem.Solution;
+import dev.firesteel.internal.ml.RowSummary;
 import dev.firesteel.internal.spark.Internals;
 import dev.firesteel.internal.spark.dataset.DistributedRows;
 import dev.firesteel.internal.spark.dataset.RowKind;
@@ -46,24 +46,24 @@ public final class KMeansFit extends SparkFit<KMeans, Solution, KMeansModel> {
   }
 
   @Override
-  KMeansProblem pose(double[] summary, DistributedRows rows) {
-    KMeansProblem problem = new KMeansProblem(summary);
+  KMeansProblem pose(RowSummary summary, DistributedRows rows) {
+    KMeansProblem problem = new KMeansProblem();
     problem.clusters = params.getK();
     problem.maxIter = params.getMaxIter();
     problem.tol = params.getTol();
     problem.isCosine = kind() == RowKind.DIRECTIONS;
     // Stock counts the rows of weight 0 too. If there are any, its own summary does that later.
-    problem.countsRows = NativeRows.keptCount(summary) == NativeRows.count(summary);
+    problem.countsRows = summary.keptRows() == summary.rows();
 
     boolean isRandom = params.getInitMode().equals("random");
     int seed = new XORShiftRandom(params.getSeed()).nextInt();
     problem.firstRows = rows.sample(isRandom ? params.getK() : 1, seed);
     int steps = isRandom ? 0 : KMeansProblem.checkSteps(params.getInitSteps());
-    problem.states = new long[steps][rows.partitions()];
-    for (int step = 0; step < problem.states.length; step++) {
+    problem.generators = new long[steps][rows.partitions()];
+    for (int step = 0; step < problem.generators.length; step++) {
       int stepSeed = seed ^ step << 16;
       Arrays.setAll(
-          problem.states[step],
+          problem.generators[step],
           partition -> XORShiftRandom$.MODULE$.hashSeed(stepSeed ^ partition));
     }
     return problem;
@@ -80,8 +80,8 @@ public final class KMeansFit extends SparkFit<KMeans, Solution, KMeansModel> {
   }
 
   @Override
-  KMeansModel model(double[] summary, Solution fit) {
-    int width = NativeRows.width(summary);
+  KMeansModel model(RowSummary summary, Solution fit) {
+    int width = summary.width();
     Vector[] centres = new Vector[fit.centres.length / width];
     Arrays.setAll(
         centres,
@@ -100,7 +100,7 @@ public final class KMeansFit extends SparkFit<KMeans, Solution, KMeansModel> {
             params.getK(),
             fit.iterations,
             fit.cost);
-    if (fit.sizes != null && params.getK() <= NativeRows.count(summary)) {
+    if (fit.sizes != null && params.getK() <= summary.rows()) {
       // A lazy value and its flag. Computing it would assign every row again, at stock's speed.
       long[] sizes = Arrays.stream(fit.sizes).mapToLong(size -> (long) size).toArray();
       Internals.set(training, "clusterSizes", Arrays.copyOf(sizes, params.getK()));

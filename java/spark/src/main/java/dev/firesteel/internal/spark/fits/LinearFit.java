@@ -1,8 +1,8 @@
 package dev.firesteel.internal.spark.fits;
 
-import dev.firesteel.internal.jni.NativeRows;
 import dev.firesteel.internal.ml.LinearProblem;
 import dev.firesteel.internal.ml.LinearProblem.Solution;
+import dev.firesteel.internal.ml.RowSummary;
 import dev.firesteel.internal.spark.dataset.DistributedRows;
 import dev.firesteel.internal.spark.dataset.RowKind;
 import org.apache.spark.ml.linalg.Vector;
@@ -41,13 +41,13 @@ public final class LinearFit
   }
 
   @Override
-  LinearProblem pose(double[] summary, DistributedRows rows) {
+  LinearProblem pose(RowSummary summary, DistributedRows rows) {
     problem = new LinearProblem(summary, regression(), params.getSolver());
     if (problem.isNormal && params.getMaxIter() == 0) {
       throw new IllegalArgumentException(
           "maxIter is 0, but must be positive for the normal solver");
     }
-    int width = NativeRows.width(summary);
+    int width = summary.width();
     if (!problem.isNormal && rows.statedWidth() >= 0 && rows.statedWidth() != width) {
       throw new IllegalArgumentException(
           "the metadata states " + rows.statedWidth() + " features, but there are " + width);
@@ -67,7 +67,7 @@ public final class LinearFit
   }
 
   @Override
-  LinearRegressionModel model(double[] summary, Solution solution) {
+  LinearRegressionModel model(RowSummary summary, Solution solution) {
     Vector coefficients = Vectors.dense(solution.coefficients);
     LinearRegressionModel model =
         params.copyValues(
@@ -78,8 +78,7 @@ public final class LinearFit
             ParamMap.empty());
     model.setSummary(
         Option.apply(
-            LinearSummaries.of(
-                model, dataset, weightCol(), NativeRows.keptCount(summary), solution)));
+            LinearSummaries.of(model, dataset, weightCol(), summary.keptRows(), solution)));
     return model;
   }
 }

@@ -56,12 +56,12 @@ final class LinearSummaries {
     fields.put("fitIntercept", model.getFitIntercept());
     fields.put("diagInvAtWA", hasErrors ? fit.inverseDiagonal : new double[1]);
     fields.put("coefficientArray", estimates);
-    fields.put("explainedVariance", fit.explainedVariance);
-    fields.put("meanAbsoluteError", fit.meanAbsoluteError);
-    fields.put("meanSquaredError", fit.meanSquaredError);
-    fields.put("rootMeanSquaredError", Math.sqrt(fit.meanSquaredError));
-    fields.put("r2", fit.r2);
-    fields.put("r2adj", 1 - (1 - fit.r2) * (rows - intercepts) / freedom);
+    fields.put("explainedVariance", fit.errors.explainedVariance);
+    fields.put("meanAbsoluteError", fit.errors.meanAbsolute);
+    fields.put("meanSquaredError", fit.errors.meanSquared);
+    fields.put("rootMeanSquaredError", Math.sqrt(fit.errors.meanSquared));
+    fields.put("r2", fit.errors.r2);
+    fields.put("r2adj", 1 - (1 - fit.errors.r2) * (rows - intercepts) / freedom);
     fields.put("degreesOfFreedom", freedom);
     fields.put("objectiveHistory", fit.history);
     fields.put("totalIterations", fit.history.length - 1);

@@ -1,8 +1,8 @@
 package dev.firesteel.internal.spark.fits;
 
-import dev.firesteel.internal.jni.NativeRows;
 import dev.firesteel.internal.ml.LogisticProblem;
 import dev.firesteel.internal.ml.LogisticProblem.Solution;
+import dev.firesteel.internal.ml.RowSummary;
 import dev.firesteel.internal.spark.Internals;
 import dev.firesteel.internal.spark.dataset.DistributedRows;
 import dev.firesteel.internal.spark.dataset.RowKind;
@@ -64,8 +64,8 @@ public final class LogisticFit
   }
 
   @Override
-  LogisticProblem pose(double[] summary, DistributedRows rows) {
-    hasWeight = NativeRows.keptCount(summary) > 0;
+  LogisticProblem pose(RowSummary summary, DistributedRows rows) {
+    hasWeight = summary.keptRows() > 0;
     Option<Object> stated = statedClasses();
     problem =
         new LogisticProblem(
@@ -140,7 +140,7 @@ public final class LogisticFit
   }
 
   @Override
-  LogisticRegressionModel model(double[] summary, Solution solution) {
+  LogisticRegressionModel model(RowSummary summary, Solution solution) {
     Matrix coefficients =
         new DenseMatrix(problem.sets, problem.features, solution.coefficients, true).compressed();
     Vector intercepts = Vectors.dense(solution.intercepts).compressed();

@@ -2,6 +2,7 @@ package dev.firesteel.internal.spark.fits;
 
 import dev.firesteel.internal.ml.PcaProblem;
 import dev.firesteel.internal.ml.PcaProblem.Solution;
+import dev.firesteel.internal.ml.RowSummary;
 import dev.firesteel.internal.spark.dataset.DistributedRows;
 import dev.firesteel.internal.spark.dataset.RowKind;
 import org.apache.spark.ml.feature.PCA;
@@ -36,8 +37,8 @@ public final class PcaFit extends SparkFit<PCA, Solution, PCAModel> {
   }
 
   @Override
-  PcaProblem pose(double[] summary, DistributedRows rows) {
-    return new PcaProblem(summary, params.getK());
+  PcaProblem pose(RowSummary summary, DistributedRows rows) {
+    return new PcaProblem(params.getK());
   }
 
   @Override
@@ -51,7 +52,7 @@ public final class PcaFit extends SparkFit<PCA, Solution, PCAModel> {
   }
 
   @Override
-  PCAModel model(double[] summary, Solution solution) {
+  PCAModel model(RowSummary summary, Solution solution) {
     DenseMatrix components =
         new DenseMatrix(solution.means.length, params.getK(), solution.components);
     PCAModel model =

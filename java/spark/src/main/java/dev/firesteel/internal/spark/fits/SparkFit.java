@@ -3,9 +3,9 @@ package dev.firesteel.internal.spark.fits;
 import dev.firesteel.MemoryExhaustedException;
 import dev.firesteel.NativeLibraryException;
 import dev.firesteel.internal.Arguments;
-import dev.firesteel.internal.jni.NativeRows;
 import dev.firesteel.internal.ml.Passes;
 import dev.firesteel.internal.ml.Problem;
+import dev.firesteel.internal.ml.RowSummary;
 import dev.firesteel.internal.spark.dataset.ChangedRowsException;
 import dev.firesteel.internal.spark.dataset.DistributedRows;
 import dev.firesteel.internal.spark.dataset.FitContexts;
@@ -14,8 +14,6 @@ import dev.firesteel.internal.spark.dataset.RowKind;
 import java.io.Serializable;
 import java.util.Locale;
 import java.util.Optional;
-import java.util.function.UnaryOperator;
-import org.apache.spark.TaskContext;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.param.Params;
@@ -60,7 +58,7 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
 
   abstract RowKind kind();
 
-  abstract Problem<S> pose(double[] summary, DistributedRows rows);
+  abstract Problem<S> pose(RowSummary summary, DistributedRows rows);
 
   /** A new estimator of stock's own class, with this one's identifier. */
   abstract Estimator<?> stockEstimator();
@@ -74,7 +72,7 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
 
   abstract boolean hasConverged(S solution);
 
-  abstract M model(double[] summary, S solution);
+  abstract M model(RowSummary summary, S solution);
 
   /**
    * Fits a model, or returns nothing if stock Spark must. That is logged, and under {@code gpu} it
@@ -147,7 +145,7 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
     long start = System.nanoTime();
     String title = "Firesteel " + params.uid();
     try (DistributedRows rows = new DistributedRows(selection(), kind(), settings, title)) {
-      double[] summary = rows.load();
+      RowSummary summary = rows.load();
       long loaded = System.nanoTime();
       Problem<S> problem = pose(summary, rows);
       if (rows.isPartlyRecomputed()) {
@@ -156,15 +154,15 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
                 + " every pass: raise that limit, or cache the data set",
             title);
       }
-      S solution = rows.solve(new Solver<>(problem, settings, log.getName()));
+      S solution = rows.solve(new Solver<>(problem, summary, settings, log.getName()));
       log.info(
           String.format(
               Locale.ROOT,
               "%s fitted %d rows of %d features: %.3f s reading, %.3f s solving (%d iterations,"
                   + " %s); %s",
               title,
-              NativeRows.count(summary),
-              NativeRows.width(summary),
+              summary.rows(),
+              summary.width(),
               (loaded - start) / 1e9,
               (System.nanoTime() - loaded) / 1e9,
               iterations(solution),
@@ -202,39 +200,26 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
     private static final long serialVersionUID = 1;
 
     private final Problem<S> problem;
+    private final RowSummary summary;
     private final FitSettings settings;
     private final String logName;
 
-    Solver(Problem<S> problem, FitSettings settings, String logName) {
+    Solver(Problem<S> problem, RowSummary summary, FitSettings settings, String logName) {
       this.problem = problem;
+      this.summary = summary;
       this.settings = settings;
       this.logName = logName;
     }
 
     @Override
-    public S apply(UnaryOperator<double[]> ask) {
-      Logger log = LoggerFactory.getLogger(logName);
-      Passes passes =
-          new Passes() {
-            @Override
-            public double[] ask(double[] question) {
-              return ask.apply(question);
-            }
+    public void report(int iteration, double objective) {
+      LoggerFactory.getLogger(logName).debug("Iteration {}: objective {}", iteration, objective);
+    }
 
-            @Override
-            public void report(int iteration, double objective) {
-              log.debug("Iteration {}: objective {}", iteration, objective);
-            }
-
-            @Override
-            public void poll() {
-              if (TaskContext.get() != null) {
-                TaskContext.get().killTaskIfInterrupted();
-              }
-            }
-          };
+    @Override
+    public S solve(Passes passes) {
       try (FitContexts.Hold hold = settings.holdSolverContext()) {
-        return problem.solve(hold.context(), passes);
+        return problem.solve(hold.context(), summary, passes);
       }
     }
   }

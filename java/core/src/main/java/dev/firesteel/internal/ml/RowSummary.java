@@ -1,0 +1,60 @@
+package dev.firesteel.internal.ml;
+
+import dev.firesteel.internal.jni.Messages;
+import dev.firesteel.internal.jni.NativePasses;
+import java.io.Serializable;
+
+/** What loading found out about some rows. Solvers read all of it, and Java only a few facts. */
+public final class RowSummary implements Serializable {
+  private static final long serialVersionUID = 1;
+
+  private final byte[] message;
+  private final Facts facts;
+
+  public RowSummary(byte[] message) {
+    this.message = message;
+    facts = Messages.decode(NativePasses.facts(message), Facts.class);
+  }
+
+  /** The form that native code reads. */
+  public byte[] message() {
+    return message;
+  }
+
+  public int width() {
+    return facts.width;
+  }
+
+  public long rows() {
+    return facts.rows;
+  }
+
+  /** Counts the rows that have weight. */
+  public long keptRows() {
+    return facts.keptRows;
+  }
+
+  /** Tells whether any row has an offset that is not 0. */
+  public boolean hasOffsets() {
+    return facts.hasOffsets;
+  }
+
+  /** Returns the largest label plus 1, or throws if the rows cannot train a classifier. */
+  public int classes() {
+    if (facts.classesRefusal != null) {
+      throw new IllegalArgumentException(facts.classesRefusal);
+    }
+    return facts.classes;
+  }
+
+  private static final class Facts implements Serializable {
+    private static final long serialVersionUID = 1;
+
+    private int width;
+    private long rows;
+    private long keptRows;
+    private boolean hasOffsets;
+    private int classes;
+    private String classesRefusal;
+  }
+}

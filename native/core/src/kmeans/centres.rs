@@ -1,0 +1,97 @@
+//! Centres, and the rule by which a row's nearest one is settled.
+
+use serde::{Deserialize, Serialize};
+
+use crate::message::packed;
+use crate::passes::{Sizes, check_length};
+use crate::{Result, require};
+
+/// Centres, from which rows are seen less the origin. A tie goes to the first centre.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Centres {
+    /// Whether the distance is 1 less the cosine, or else the squared Euclidean one. For a cosine,
+    /// the origin and the norms are all 0, and each centre has length 1.
+    pub is_cosine: bool,
+    /// The most values that a sparse row stores.
+    pub longest_row: usize,
+    /// The origin of each feature. It is 0 for any feature that a sparse row leaves out.
+    #[serde(with = "packed")]
+    pub origin: Vec<f64>,
+    /// The squared length of each centre.
+    #[serde(with = "packed")]
+    pub norms: Vec<f64>,
+    /// The centres less the origin, one after another.
+    #[serde(with = "packed")]
+    pub values: Vec<f64>,
+}
+
+impl Centres {
+    /// The features in a centre.
+    pub fn width(&self) -> usize {
+        self.origin.len()
+    }
+
+    /// How many centres there are.
+    pub fn count(&self) -> usize {
+        self.norms.len()
+    }
+
+    /// The length of each centre's list of [`Leading`](super::Leading) features.
+    pub fn leading(&self) -> usize {
+        self.longest_row.min(self.width()) + 1
+    }
+
+    /// The values, feature by feature, as a sparse row needs them.
+    pub fn by_feature(&self) -> Vec<f64> {
+        let mut values = Vec::with_capacity(self.values.len());
+        for feature in 0..self.width() {
+            values.extend(self.values[feature..].iter().step_by(self.width()));
+        }
+        values
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        require!(!self.values.is_empty(), "a pass has no centres");
+        check_length("values of centres", &self.values, &[self.count() * self.width()])
+    }
+
+    /// The sizes of a search that leaves one value for each row.
+    pub(crate) fn sizes(&self) -> Sizes {
+        let width = self.width();
+        Sizes { width, sums: 0, row_values: 1, request: 2 * (self.values.len() + width) }
+    }
+}
+
+/// One row's nearest centre.
+#[derive(Clone, Copy, Debug)]
+pub struct Nearest {
+    /// The centre's number.
+    pub centre: usize,
+    /// The row's distance from it.
+    pub distance: f64,
+}
+
+/// How much of a search by |z|² - 2 z·c + |c|² to do again from the differences, because a row is
+/// so much closer to a centre than to the origin. `nearest.cuh` has the same rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// The search stands.
+    None,
+    /// The distance to the best centre is measured again.
+    Distance,
+    /// The distances to all centres are measured again.
+    Centre,
+}
+
+impl Doubt {
+    /// Decides from |z|², the best distance, and how much further the second best is. For a cosine, |z|
+    /// is 1.
+    #[inline]
+    pub fn of(squares: f64, distance: f64, lead: f64) -> Self {
+        match (distance < 1e-4 * squares, lead < 1e-12 * squares) {
+            (false, _) => Self::None,
+            (true, false) => Self::Distance,
+            (true, true) => Self::Centre,
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The random draws of k-means||.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ChunkView, DerivedColumn, Pass, RowId, Sizes};
+use crate::kmeans::Centres;
+use crate::{Error, Result};
+
+/// Draws each row with the probability `expected` times its share of all rows' distances. A back
+/// end computes each row's distance from the nearest of the centres.
+#[derive(Serialize, Deserialize)]
+pub struct Draw {
+    /// The centres that the derived column does not cover yet.
+    pub centres: Centres,
+    /// Each row's distance from the centres of earlier draws. Its version counts those centres.
+    pub distances: DerivedColumn,
+    /// About how many rows to draw.
+    pub expected: f64,
+    /// The generator of each partition, which gives its rows a number each, in turn.
+    pub generators: Vec<Generator>,
+}
+
+/// The rows that may be drawn. No partition knows the total distance, so it cannot decide.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Drawn {
+    /// The sum of the rows' distances.
+    pub total: f64,
+    /// Rows, each with a key. A row is drawn if its key is under `expected` over the whole total.
+    pub candidates: Vec<(RowId, f64)>,
+    /// How far dense and sparse rows have come, while a partition is read.
+    #[serde(skip)]
+    progress: [Progress; 2],
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Progress {
+    /// The generator, and the number of the row that its next number belongs to.
+    next: Option<(Generator, usize)>,
+    total: f64,
+}
+
+impl Drawn {
+    /// The rows that are drawn, in order, once every partition has been merged.
+    pub fn rows(self, expected: f64) -> Vec<RowId> {
+        let drawn = self.candidates.into_iter().filter(|(_, key)| *key < expected / self.total);
+        let mut rows: Vec<_> = drawn.map(|(row, _)| row).collect();
+        rows.sort();
+        rows
+    }
+}
+
+impl Pass for Draw {
+    type Output = Drawn;
+
+    fn check(&self) -> Result<()> {
+        self.centres.check()
+    }
+
+    fn sizes(&self) -> Sizes {
+        self.centres.sizes()
+    }
+
+    fn origin(&self) -> &[f64] {
+        &self.centres.origin
+    }
+
+    fn column(&self) -> Option<DerivedColumn> {
+        Some(self.distances)
+    }
+
+    fn take_chunk(&self, output: &mut Drawn, chunk: ChunkView<'_>) -> Result<()> {
+        let ChunkView { partition, layout, numbers, values, column, .. } = chunk;
+        let distances = column.map_or(values, |column| {
+            for (kept, &new) in column.iter_mut().zip(values) {
+                *kept = if self.distances.needs > 0 { kept.min(new) } else { new };
+            }
+            column
+        });
+        let first = *self.generators.get(partition).ok_or_else(|| {
+            Error::InvalidArgument(format!("partition {partition} has no generator"))
+        })?;
+        let progress = &mut output.progress[layout.kind as usize];
+        // Another device's chunks start again from the partition's first rows.
+        let (mut generator, mut next) =
+            progress.next.filter(|&(_, next)| next <= numbers.get(0)).unwrap_or((first, 0));
+        progress.total += distances.iter().sum::<f64>();
+        // The whole total will be no less, so a row that misses this threshold has no chance.
+        let threshold = self.expected / progress.total;
+        for (index, distance) in distances.iter().enumerate() {
+            let row = numbers.get(index);
+            (next..row).for_each(|_| _ = generator.uniform());
+            next = row + 1;
+            let key = generator.uniform() / distance;
+            if key < threshold {
+                output.candidates.push((RowId { partition, row }, key));
+            }
+        }
+        progress.next = Some((generator, next));
+        Ok(())
+    }
+
+    fn finish(&self, output: &mut Drawn, _: Vec<f64>) {
+        let [dense, sparse] = std::mem::take(&mut output.progress);
+        output.total = dense.total + sparse.total;
+        output.candidates.retain(|(_, key)| *key < self.expected / output.total);
+        output.candidates.sort_by_key(|(row, _)| *row);
+    }
+
+    fn merge(total: &mut Drawn, later: Drawn) {
+        total.total += later.total;
+        total.candidates.extend(later.candidates);
+    }
+}
+
+/// Marsaglia's 64-bit xorshift, read as Spark reads it, so that one seed gives both the same draws.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Generator(pub i64);
+
+impl Generator {
+    fn bits(&mut self, count: u32) -> u64 {
+        self.0 ^= self.0 << 21;
+        self.0 ^= (self.0 as u64 >> 35) as i64;
+        self.0 ^= self.0 << 4;
+        self.0 as u64 & ((1 << count) - 1)
+    }
+
+    /// The next number from 0 up to 1.
+    fn uniform(&mut self) -> f64 {
+        (self.bits(26) << 27 | self.bits(27)) as f64 / (1u64 << 53) as f64
+    }
+}

@@ -1,0 +1,65 @@
+//! A linear model's margins for each row.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Pass, Sizes, check_length};
+use crate::message::packed;
+use crate::{Result, require};
+
+/// The size of a linear model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    /// The features in a row.
+    pub width: usize,
+    /// The coefficients of each feature.
+    pub sets: usize,
+}
+
+impl Shape {
+    /// How many coefficients there are.
+    pub fn coefficients(self) -> usize {
+        self.width.saturating_mul(self.sets)
+    }
+}
+
+/// Computes `intercepts + (row - origin) coefficients` for each row. It is a prediction, so the
+/// values go straight to the caller, and there is no other result.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Margins {
+    /// The model's size.
+    pub shape: Shape,
+    /// The coefficients, feature by feature.
+    #[serde(with = "packed")]
+    pub coefficients: Vec<f64>,
+    /// The intercept of each set.
+    #[serde(with = "packed")]
+    pub intercepts: Vec<f64>,
+    /// The origin of each feature, or none if all are 0.
+    #[serde(with = "packed")]
+    pub origin: Vec<f64>,
+    /// Whether each row's offset is added to its margin. The model then has one set.
+    pub adds_offsets: bool,
+}
+
+impl Pass for Margins {
+    type Output = ();
+
+    fn check(&self) -> Result<()> {
+        let Shape { width, sets } = self.shape;
+        require!(sets == 1 || sets > 1 && !self.adds_offsets, "a pass has {sets} sets");
+        check_length("coefficients", &self.coefficients, &[self.shape.coefficients()])?;
+        check_length("intercepts", &self.intercepts, &[sets])?;
+        check_length("origins", &self.origin, &[0, width])
+    }
+
+    fn sizes(&self) -> Sizes {
+        let Shape { width, sets } = self.shape;
+        Sizes { width, sums: 0, row_values: sets, request: (width + 1) * sets + 2 * width }
+    }
+
+    fn origin(&self) -> &[f64] {
+        &self.origin
+    }
+
+    fn merge((): &mut (), (): ()) {}
+}

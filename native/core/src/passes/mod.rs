@@ -1,0 +1,124 @@
+//! Passes over rows: what a solver requests, and the result that it gets.
+//!
+//! A pass is one type that implements [`Pass`], with a line in [`with_passes!`](crate::with_passes).
+//! The CPU and CUDA crates each implement it in a file of their own `passes` folder.
+
+mod assign;
+mod clusters;
+mod draw;
+mod fetch;
+mod gradient;
+mod gram;
+mod margins;
+mod registry;
+
+pub use assign::Assign;
+pub use clusters::{ClusterSums, Clusters, Tally};
+pub use draw::{Draw, Drawn, Generator};
+pub use fetch::{Fetch, Fetched};
+pub use gradient::{Gradient, GradientSums};
+pub use gram::{Gram, GramSums, Reweighting, WorkingTotals, triangle};
+pub use margins::{Margins, Shape};
+pub use registry::{Output, Registered, Request};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::rows::{ChunkLayout, Numbers};
+
+/// The request for one pass. A back end computes either sums over all rows or some values for each
+/// row, and the pass makes its result from those.
+pub trait Pass: Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// The result for one partition, or for several that have been merged.
+    type Output: Default + Serialize + DeserializeOwned + Send;
+
+    /// Refuses a request whose lengths disagree, because kernels take them on trust.
+    fn check(&self) -> Result<()>;
+
+    /// What a back end computes, and the memory that takes.
+    fn sizes(&self) -> Sizes;
+
+    /// The values that are subtracted from each row. They may be left out if they are all 0.
+    fn origin(&self) -> &[f64] {
+        &[]
+    }
+
+    /// The derived column that the pass reads or writes, if it has no sums.
+    fn column(&self) -> Option<DerivedColumn> {
+        None
+    }
+
+    /// Takes in each chunk of a partition in turn, if the pass has no sums.
+    fn take_chunk(&self, _output: &mut Self::Output, _chunk: ChunkView<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Completes a result. The sums are those of one partition, or of several added in order.
+    fn finish(&self, _output: &mut Self::Output, _sums: Vec<f64>) {}
+
+    /// Takes in the result of later partitions.
+    fn merge(total: &mut Self::Output, later: Self::Output);
+}
+
+/// The sizes of a pass. It has sums or values for each row, but not both.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sizes {
+    /// The features in a row.
+    pub width: usize,
+    /// The length of the sums.
+    pub sums: usize,
+    /// The values that are computed for each row.
+    pub row_values: usize,
+    /// The numbers that the host holds besides those: the request, and the back ends' forms of it.
+    pub request: usize,
+}
+
+/// A number for each row that a partition keeps from one pass to the next. Losing it costs only
+/// time: the result is then [`Output::ColumnLost`], and the solver requests the column afresh.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct DerivedColumn {
+    /// The column's name among those of a partition.
+    pub id: u64,
+    /// The earliest version that the pass can build on, or 0 if it writes the column afresh.
+    pub needs: usize,
+    /// The version that the pass leaves. Running the pass on that version must change nothing.
+    pub makes: usize,
+    /// Whether a later pass will use the column.
+    pub is_kept: bool,
+}
+
+/// One chunk of rows that have weight, with what a back end computed for them.
+pub struct ChunkView<'a> {
+    /// The number of the chunk's partition.
+    pub partition: usize,
+    /// How the chunk is stored.
+    pub layout: ChunkLayout,
+    /// The rows' numbers within their partition.
+    pub numbers: &'a Numbers,
+    /// The computed values, row by row.
+    pub values: &'a [f64],
+    /// The rows' part of the pass's derived column, unless the partition has no room for it.
+    pub column: Option<&'a mut [f64]>,
+    /// Copies the chunk's bytes from an offset on, wherever they are.
+    pub read: &'a dyn Fn(usize, &mut [u8]) -> Result<()>,
+}
+
+/// Names a row that has weight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RowId {
+    /// The number of the row's partition.
+    pub partition: usize,
+    /// The row's number among the partition's rows that have weight.
+    pub row: usize,
+}
+
+/// The features whose origin is not 0, in order.
+pub fn centred_features(origin: &[f64]) -> impl Iterator<Item = u32> {
+    (0..).zip(origin).filter(|(_, origin)| **origin != 0.0).map(|(feature, _)| feature)
+}
+
+/// Refuses a part of a request that has none of the permitted lengths.
+pub(crate) fn check_length(name: &str, part: &[f64], lengths: &[usize]) -> Result<()> {
+    crate::require!(lengths.contains(&part.len()), "a pass has {} {name}", part.len());
+    Ok(())
+}

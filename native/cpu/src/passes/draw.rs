@@ -1,0 +1,21 @@
+//! The distance of each row of one chunk from its nearest centre.
+
+use firesteel_core::Element;
+use firesteel_core::passes::Draw;
+use firesteel_core::rows::Chunk;
+
+use super::CpuPass;
+use super::search::{CentreTables, Search};
+
+impl CpuPass for Draw {
+    type Tables = CentreTables;
+
+    fn tables(&self) -> CentreTables {
+        CentreTables::new(&self.centres)
+    }
+
+    fn compute<T: Element>(&self, tables: &CentreTables, chunk: Chunk<'_>, values: &mut [f64]) {
+        Search { chunk, centres: &self.centres, tables }
+            .write::<T>(values, |nearest| nearest.distance);
+    }
+}

@@ -1,0 +1,220 @@
+//! The loss and gradient of a linear model over one chunk, on one thread.
+
+use firesteel_core::arithmetic::{add, add_scaled};
+use firesteel_core::passes::{Gradient, Margins, Shape};
+use firesteel_core::rows::{Chunk, Kind, Target};
+use firesteel_core::{Element, Loss};
+
+use super::centring::{CentredRow, centre, entries_of};
+use super::thin::{Left, add_product};
+use super::{CpuPass, losses};
+use crate::simd::{prefetch, vectorized};
+
+/// Rows of one set taken together, which share each load of a coefficient or of the gradient.
+const BAND: usize = 4;
+/// Independent sums for each row, so that an addition need not wait for the last.
+const LANES: usize = 8;
+/// The values and margins of multinomial or centred rows taken together: they stay in the cache.
+const TILE_ELEMENTS: usize = 24 << 10;
+
+impl CpuPass for Gradient {
+    /// The entries of the origin.
+    type Tables = Vec<(u32, f64)>;
+
+    fn tables(&self) -> Self::Tables {
+        entries_of(&self.model.origin)
+    }
+
+    fn compute<T: Element>(&self, origin: &Self::Tables, chunk: Chunk<'_>, sums: &mut [f64]) {
+        let Self { ref model, loss, .. } = *self;
+        let (gradient, rest) = sums.split_at_mut(model.shape.coefficients());
+        let (slopes, totals) = rest.split_at_mut(model.shape.sets);
+        let mut sums = Sums { model, loss, gradient, slopes, totals: [0.0; 2] };
+        sums.add::<T>(chunk, origin);
+        add(&sums.totals, totals);
+    }
+}
+
+struct Sums<'a> {
+    model: &'a Margins,
+    loss: Loss,
+    gradient: &'a mut [f64],
+    slopes: &'a mut [f64],
+    /// The chunk's loss and extra term.
+    totals: [f64; 2],
+}
+
+/// The targets of the rows to come.
+trait Targets: Iterator<Item = Target> {}
+
+impl<I: Iterator<Item = Target>> Targets for I {}
+
+impl Sums<'_> {
+    fn add<T: Element>(&mut self, chunk: Chunk<'_>, origin: &[(u32, f64)]) {
+        let (values, targets) = (chunk.values::<T>(), &mut chunk.targets());
+        match (chunk.layout.kind, self.model.shape.sets) {
+            (Kind::Dense, _) if origin.is_empty() => self.add_dense(values, targets),
+            (Kind::Dense, _) => self.add_centred(values, targets),
+            // A constant count of sets unrolls the inner loops.
+            (Kind::Sparse, 1) => self.add_sparse::<T>(chunk, origin, &mut [0.0]),
+            (Kind::Sparse, sets) => {
+                vectorized!(self.add_sparse::<T>(chunk, origin, &mut vec![0.0; sets]));
+            }
+        }
+    }
+
+    fn add_dense<T: Element>(&mut self, values: &[T], targets: &mut impl Targets) {
+        match self.model.shape.sets {
+            1 => vectorized!(self.add_single(values, targets)),
+            _ => self.add_multinomial(values, targets),
+        }
+    }
+
+    fn add_centred<T: Element>(&mut self, values: &[T], targets: &mut impl Targets) {
+        let (Shape { width, sets }, origin) = (self.model.shape, &self.model.origin);
+        // One set needs few rows at once, and those stay in the nearest cache.
+        let height = if sets == 1 { BAND * 256usize.div_ceil(width) } else { self.tile_height() };
+        let mut tile = vec![0.0; values.len().min(height * width)];
+        for stored in values.chunks(height * width) {
+            let tile = &mut tile[..stored.len()];
+            vectorized!(for (stored, row) in stored.chunks(width).zip(tile.chunks_mut(width)) {
+                centre(stored, origin, 1.0, row);
+            });
+            self.add_dense(tile, targets);
+        }
+    }
+
+    fn tile_height(&self) -> usize {
+        (TILE_ELEMENTS / (self.model.shape.width + self.model.shape.sets)).max(32)
+    }
+
+    /// Turns one row's products with the coefficients into the slopes of its loss.
+    #[inline(always)]
+    fn settle(&mut self, products: &mut [f64], Target { label, weight, offset }: Target) {
+        add(&self.model.intercepts, products);
+        if let [margin] = products {
+            let offset = if self.model.adds_offsets { offset } else { 0.0 };
+            let term = losses::term(&self.loss, *margin + offset, label, weight);
+            *margin = term.slope;
+            add(&[term.loss, term.extra], &mut self.totals);
+        } else {
+            self.totals[0] += losses::multinomial(products, label, weight);
+        }
+        add(products, self.slopes);
+    }
+
+    /// Each row is read from memory once: its second use finds it in the cache.
+    #[inline(always)]
+    fn add_single<T: Element>(&mut self, values: &[T], targets: &mut impl Targets) {
+        let width = self.model.shape.width;
+        let bands = values.chunks_exact(BAND * width);
+        let rest = bands.remainder();
+        for band in bands {
+            self.add_band::<T, BAND>(band, targets);
+        }
+        for row in rest.chunks_exact(width) {
+            self.add_band::<T, 1>(row, targets);
+        }
+    }
+
+    #[inline(always)]
+    fn add_band<T: Element, const ROWS: usize>(&mut self, band: &[T], targets: &mut impl Targets) {
+        let width = self.model.shape.width;
+        let rows: [&[T]; ROWS] = std::array::from_fn(|row| &band[row * width..][..width]);
+        let mut slopes = [0.0; ROWS];
+        for (row, slope) in rows.iter().zip(&mut slopes) {
+            *slope = dot(row, &self.model.coefficients);
+        }
+        for (slope, target) in slopes.iter_mut().zip(targets) {
+            self.settle(std::slice::from_mut(slope), target);
+        }
+        for (feature, gradient) in self.gradient[..width].iter_mut().enumerate() {
+            let mut sum = *gradient;
+            for row in 0..ROWS {
+                sum += slopes[row] * rows[row][feature].to_f64();
+            }
+            *gradient = sum;
+        }
+    }
+
+    fn add_multinomial<T: Element>(&mut self, values: &[T], targets: &mut impl Targets) {
+        let Shape { width, sets } = self.model.shape;
+        let height = self.tile_height().min(values.len() / width);
+        let mut margins = vec![0.0; height * sets];
+        for values in values.chunks(height * width) {
+            let margins = &mut margins[..values.len() / width * sets];
+            margins.fill(0.0);
+            add_product(
+                Left { values, row_step: width, term_step: 1 },
+                &self.model.coefficients,
+                sets,
+                margins,
+            );
+            for (products, target) in margins.chunks_exact_mut(sets).zip(&mut *targets) {
+                self.settle(products, target);
+            }
+            add_product(
+                Left { values, row_step: 1, term_step: width },
+                margins,
+                sets,
+                self.gradient,
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn add_sparse<T: Element>(
+        &mut self,
+        chunk: Chunk<'_>,
+        origin: &[(u32, f64)],
+        margins: &mut [f64],
+    ) {
+        let (columns, values, mut row) =
+            (chunk.columns(), chunk.values::<T>(), CentredRow::default());
+        for (span, target) in chunk.spans().zip(chunk.targets()) {
+            let (columns, values) = (&columns[span.clone()], &values[span]);
+            if origin.is_empty() {
+                self.add_sparse_row(columns, values, target, margins);
+            } else {
+                row.set(columns, values, origin);
+                self.add_sparse_row(&row.columns, &row.values, target, margins);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add_sparse_row<T: Element>(
+        &mut self,
+        columns: &[u32],
+        values: &[T],
+        target: Target,
+        margins: &mut [f64],
+    ) {
+        let (sets, entries) = (margins.len(), columns.iter().zip(values));
+        let entries = entries.map(|(&column, value)| (column as usize * sets, value.to_f64()));
+        margins.fill(0.0);
+        for (start, value) in entries.clone() {
+            add_scaled(value, &self.model.coefficients[start..][..sets], margins);
+        }
+        self.settle(margins, target);
+        for (start, value) in entries {
+            add_scaled(value, margins, &mut self.gradient[start..][..sets]);
+        }
+    }
+}
+
+#[inline(always)]
+fn dot<T: Element>(row: &[T], coefficients: &[f64]) -> f64 {
+    let ((row, row_rest), (factors, factors_rest)) =
+        (row.as_chunks::<LANES>(), coefficients.as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for (values, factors) in row.iter().zip(factors) {
+        // This keeps memory busy while a band's exponentials and gradient are worked out.
+        prefetch(values.as_ptr().wrapping_byte_add(8 << 10));
+        for lane in 0..LANES {
+            sums[lane] += values[lane].to_f64() * factors[lane];
+        }
+    }
+    let rest = row_rest.iter().zip(factors_rest).map(|(value, factor)| value.to_f64() * factor);
+    sums.into_iter().chain(rest).sum()
+}

@@ -1,0 +1,221 @@
+//! The search for each row's nearest centre, which several passes begin with.
+
+use firesteel_core::kmeans::{Centres, Leading};
+use firesteel_core::passes::centred_features;
+use firesteel_core::rows::Kind;
+use firesteel_core::{Result, ranges};
+
+use super::{BLOCK, Launcher, Placed, Plan, Target, fixed_scale};
+use crate::kernels::{Program, Source, arguments, narrow, source};
+
+/// A slot's three parts of `Found`, with room for padding.
+pub(super) const SLOT_BYTES: usize = 24;
+/// The features of dense rows that are multiplied in one step.
+const STEP: usize = 16;
+
+/// The threads in a block of `clusters_dense.cu`, and the rows that they take.
+const SWEEP_THREADS: usize = 128;
+const SWEPT_ROWS: usize = 64;
+
+/// That file's other macros.
+#[derive(Clone, Copy)]
+struct Sweep {
+    bands: usize,
+    blocks_at_once: usize,
+}
+
+impl Sweep {
+    /// Each has its own program, so there are few. Wider ones need more registers.
+    const ALL: [Self; 4] = [
+        Self { bands: 13, blocks_at_once: 2 },
+        Self { bands: 8, blocks_at_once: 3 },
+        Self { bands: 4, blocks_at_once: 4 },
+        Self { bands: 2, blocks_at_once: 4 },
+    ];
+
+    /// The sweep with the least work, counting a sweep's reading of the rows as three bands.
+    fn for_centres(count: usize) -> Self {
+        let work = |sweep: &Self| count.div_ceil(8 * sweep.bands) * (sweep.bands + 3);
+        Self::ALL.into_iter().min_by_key(work).expect("there are some")
+    }
+}
+
+/// The numbers that the kernels read, in the order of `Model` in `nearest.cuh`. A search alone has
+/// neither bounds nor anchors.
+pub(super) fn inputs(centres: &Centres, [bounds, anchors]: [&[f64]; 2], kind: Kind) -> Vec<f64> {
+    let (layout, width) = (Layout::new(centres, anchors, kind), centres.width());
+    let (mut inputs, each) = (Vec::with_capacity(layout.end), centres.values.chunks_exact(width));
+    inputs.extend(&centres.norms);
+    if kind == Kind::Dense {
+        for step in ranges(0..width, STEP) {
+            for centre in each.clone() {
+                inputs.resize(inputs.len().next_multiple_of(STEP), 0.0);
+                inputs.extend(&centre[step.clone()]);
+            }
+        }
+        inputs.resize(layout.anchors, 0.0);
+        inputs.extend(anchors);
+        return inputs;
+    }
+    inputs.extend(bounds.iter().copied().map(fixed_scale));
+    inputs.resize(layout.values, 0.0);
+    inputs.append(&mut centres.by_feature());
+    for centre in each {
+        inputs.extend(Leading::list(centre, centres.leading()).iter().flat_map(Leading::numbers));
+    }
+    inputs.extend(anchors);
+    for anchors in anchors.chunks_exact(width) {
+        let end = inputs.len() + layout.most_anchored.unwrap_or(0) + 1;
+        inputs.push(centred_features(anchors).count() as f64);
+        inputs.extend(centred_features(anchors).map(f64::from));
+        inputs.resize(end, 0.0);
+    }
+    inputs
+}
+
+/// Where the parts of the [`inputs`] start. The norms come first.
+struct Layout {
+    /// For sparse rows, a scale for each feature's bound.
+    scales: usize,
+    /// For sparse rows, the values by feature. For dense rows, each centre's values in each
+    /// [`STEP`] of features, of which the last is filled up with zeros.
+    values: usize,
+    /// For sparse rows, each centre's [`Leading`] features.
+    leading: usize,
+    anchors: usize,
+    /// For sparse rows with anchors, `most_anchored + 1` numbers for each cluster: how many of its
+    /// anchors are not 0, and their features.
+    anchored: usize,
+    end: usize,
+    /// The length of each centre's list of leading features.
+    leading_length: usize,
+    /// The most anchors of one cluster that are not 0, if there are any anchors.
+    most_anchored: Option<usize>,
+}
+
+impl Layout {
+    fn new(centres: &Centres, anchors: &[f64], kind: Kind) -> Self {
+        let (width, count, leading_length) = (centres.width(), centres.count(), centres.leading());
+        let most_anchored = anchors.chunks(width).map(|it| centred_features(it).count()).max();
+        let (sparse, step) = if kind == Kind::Sparse { (1, 1) } else { (0, STEP) };
+        let mut end = count.next_multiple_of(step);
+        let mut next = |length: usize| {
+            end += length;
+            end - length
+        };
+        Self {
+            scales: next(sparse * width),
+            values: next(count * width.next_multiple_of(step)),
+            leading: next(sparse * count * leading_length * Leading::NUMBERS),
+            anchors: next(anchors.len()),
+            anchored: next(sparse * count * most_anchored.map_or(0, |most| most + 1)),
+            end: next(0),
+            leading_length,
+            most_anchored,
+        }
+    }
+}
+
+/// Fills the three arrays of `Found`, which are the first in scratch memory.
+pub(super) struct Search {
+    pub(super) target: Target,
+    pub(super) count: usize,
+    is_cosine: bool,
+    layout: Layout,
+}
+
+impl Search {
+    pub(super) fn new(target: Target, centres: &Centres, anchors: &[f64]) -> Self {
+        let layout = Layout::new(centres, anchors, target.task.kind);
+        Self { target, count: centres.count(), is_cosine: centres.is_cosine, layout }
+    }
+
+    pub(super) fn is_anchored(&self) -> bool {
+        self.layout.most_anchored.is_some()
+    }
+
+    /// A file of kernels that includes `nearest.cuh`.
+    pub(super) fn file(&self, file: Source) -> Program {
+        Program::on_chunks(file, self.target.task.precision).including(source!("nearest.cuh"))
+    }
+
+    pub(super) fn program(&self) -> Program {
+        if self.target.task.kind == Kind::Sparse {
+            let macros = [("ANCHORED", self.is_anchored().into()), ("BLOCK", BLOCK)];
+            return self.file(source!("clusters_sparse.cu")).with(macros);
+        }
+        let Sweep { bands, blocks_at_once } = Sweep::for_centres(self.count);
+        let macros =
+            [("BANDS", bands), ("BLOCK", SWEEP_THREADS), ("BLOCKS_AT_ONCE", blocks_at_once)];
+        self.file(source!("clusters_dense.cu")).including(source!("mma.cuh")).with(macros)
+    }
+
+    /// `Model` of `nearest.cuh`.
+    pub(super) fn model(&self, on: &Launcher<'_>) -> [u64; 8] {
+        let Layout { scales, values, leading, anchors, anchored, .. } = self.layout;
+        let at = |start: usize| on.input(start);
+        let (length, most) = (self.layout.leading_length, self.layout.most_anchored.unwrap_or(0));
+        [
+            at(0),
+            at(scales),
+            at(values),
+            at(leading),
+            at(anchors),
+            at(anchored),
+            length as u64,
+            most as u64,
+        ]
+    }
+
+    /// Queues the search. With any `copies`, it also adds sparse rows to `sums`.
+    ///
+    /// # Safety
+    /// `sums` is what `clusters_sparse.cu` needs for that many copies.
+    pub(super) unsafe fn queue(
+        &self,
+        on: &Launcher<'_>,
+        chunks: &[Placed<'_>],
+        (sums, copies): (u64, u32),
+    ) -> Result<()> {
+        let (width, model, origin) = (on.width, self.model(on), on.origin.values);
+        let (count, is_cosine, found) = (narrow(self.count), u32::from(self.is_cosine), found(on));
+        let is_dense = self.target.task.kind == Kind::Dense;
+        let tiled = on.tiled(chunks, if is_dense { SWEPT_ROWS } else { 1 });
+        let grid = match is_dense {
+            true => (tiled.tiles as usize, SWEEP_THREADS),
+            false => (self.target.sparse_blocks(), BLOCK),
+        };
+        let arguments =
+            arguments![tiled, width, count, is_cosine, model, origin, found, sums, copies];
+        // SAFETY: the arguments are the kernels', the sizes those of `arrays`, and see `Launcher`.
+        unsafe { on.launch((&self.program(), c"nearest"), grid, arguments) }
+    }
+}
+
+/// `Found` of `nearest.cuh`.
+pub(super) fn found(on: &Launcher<'_>) -> [u64; 3] {
+    [0, 1, 2].map(|index| on.scratch[index])
+}
+
+impl Plan for Search {
+    /// Each slot's distance, centre and factor.
+    fn arrays(&self) -> Vec<usize> {
+        let slots = self.target.task.slots;
+        vec![slots, slots.div_ceil(2), slots]
+    }
+
+    fn add(&self, on: &Launcher<'_>, chunks: &[Placed<'_>], _: bool) -> Result<()> {
+        // SAFETY: with no copies, there are no sums.
+        unsafe { self.queue(on, chunks, (0, 0)) }
+    }
+
+    fn programs(&self, _: usize) -> Vec<Program> {
+        vec![self.program()]
+    }
+}
+
+/// As many centres as they have features, for compiling.
+#[cfg(test)]
+pub(super) fn sample(size: usize) -> Centres {
+    Centres { origin: vec![0.0; size], norms: vec![0.0; size], ..Centres::default() }
+}

@@ -1,0 +1,118 @@
+//! `dev.firesteel.internal.jni.NativePasses`
+
+use std::sync::Arc;
+
+use firesteel_core::passes::{Output, Request};
+use firesteel_core::{Error, Result, require};
+use firesteel_ml::Summary;
+use firesteel_runtime::{Context, Grouping, Partition};
+use jni::objects::{JByteArray, JLongArray, JObject};
+use jni::sys::{jarray, jint, jlong, jobject};
+use serde::de::DeserializeOwned;
+
+use crate::arrays::Arrays;
+use crate::jvm::{Jvm, call};
+use crate::native_library::natives;
+use crate::native_rows;
+
+/// Resident partitions of one context, which stay alive even if they are closed meanwhile.
+pub(crate) struct Partitions {
+    context: Arc<Context>,
+    all: Vec<Arc<Partition>>,
+}
+
+impl Partitions {
+    pub(crate) fn of(handles: Vec<jlong>) -> Result<Self> {
+        let found = handles.into_iter().map(native_rows::get).collect::<Result<Vec<_>>>()?;
+        let (mut contexts, all): (Vec<_>, _) = found.into_iter().unzip();
+        contexts.dedup_by(|left, right| Arc::ptr_eq(left, right));
+        require!(contexts.len() == 1, "a pass needs rows, all of one context");
+        Ok(Self { context: contexts.remove(0), all })
+    }
+
+    fn borrowed(&self) -> Vec<&Partition> {
+        self.all.iter().map(|partition| &**partition).collect()
+    }
+
+    /// The result of them all.
+    pub(crate) fn run(&self, request: &Request, threads: usize) -> Result<Output> {
+        let mut all =
+            self.context.run_pass(&self.borrowed(), request, threads, Grouping::Together)?;
+        Ok(all.remove(0))
+    }
+}
+
+/// Reads each element of an array of arrays in turn.
+///
+/// # Safety
+/// `all` is null, or a live array whose elements are arrays of `E`.
+pub(crate) unsafe fn elements<'a, E, T>(
+    jvm: Jvm<'a>,
+    all: jobject,
+    read: impl Fn(crate::arrays::JavaArray<'_, E>) -> Result<T> + 'a,
+) -> impl Iterator<Item = Result<T>> + 'a {
+    // SAFETY: the caller's promise.
+    let count = if all.is_null() { 0 } else { unsafe { crate::arrays::length(jvm.env(), all) } };
+    (0..count as jint).map(move |index| {
+        // SAFETY: the index is within the array, whose elements are of this type.
+        jvm.with_frame(|| unsafe {
+            let element = call!(jvm, GetObjectArrayElement(all, index))?;
+            read(Arrays::new(jvm).wrap(element).ok_or(Error::Null("element"))?)
+        })
+    })
+}
+
+/// # Safety
+/// `all` is a `byte[][]`.
+unsafe fn messages<'a, T: DeserializeOwned + 'a>(
+    jvm: Jvm<'a>,
+    all: &JObject<'a>,
+) -> impl Iterator<Item = Result<T>> + 'a {
+    // SAFETY: the caller's promise.
+    unsafe { elements::<i8, T>(jvm, all.as_raw(), |message| message.decode()) }
+}
+
+natives! {
+    "run" "([J[BI)[[B"
+    fn run(jvm, handles: JLongArray<'local>, request: JByteArray<'local>, threads: jint) -> jarray {
+        let arrays = Arrays::new(jvm);
+        let partitions = Partitions::of(arrays.get("rows", &handles)?.to_vec()?)?;
+        let request: Request = arrays.get("request", &request)?.decode()?;
+        let (context, rows, class) = (&partitions.context, partitions.borrowed(), jvm.class(c"[B")?);
+        // SAFETY: the class is live.
+        let all = unsafe { call!(jvm, NewObjectArray(rows.len() as jint, class, std::ptr::null_mut()))? };
+        // Results move to the heap in groups, so that they never all count against the limit.
+        let mut indices = 0..;
+        for group in rows.chunks(context.results_at_once(request.sizes())) {
+            let outputs = context.run_pass(group, &request, threads as usize, Grouping::Apart)?;
+            for (output, index) in outputs.into_iter().zip(&mut indices) {
+                jvm.with_frame(|| {
+                    let message = jvm.new_message(&output)?;
+                    // SAFETY: `all` holds arrays of bytes, one for each partition.
+                    unsafe { call!(jvm, SetObjectArrayElement(all, index, message)) }
+                })?;
+            }
+        }
+        Ok(all)
+    }
+
+    "mergeResults" "([[B)[B"
+    fn merge_results(jvm, results: JObject<'local>) -> jarray {
+        // SAFETY: the signature gives the argument's type.
+        jvm.new_message(&Output::merge_all(unsafe { messages(jvm, &results) })?)
+    }
+
+    "mergeSummaries" "([[B)[B"
+    fn merge_summaries(jvm, summaries: JObject<'local>) -> jarray {
+        // SAFETY: the signature gives the argument's type.
+        let mut all = unsafe { messages::<Summary>(jvm, &summaries) };
+        let mut total = all.next().ok_or(Error::Null("summary"))??;
+        all.try_for_each(|later| total.merge(later?))?;
+        jvm.new_message(&total)
+    }
+
+    "facts" "([B)[B"
+    fn facts(jvm, summary: JByteArray<'local>) -> jarray {
+        jvm.new_message(&Arrays::new(jvm).get("summary", &summary)?.decode::<Summary>()?.facts())
+    }
+}

@@ -1,0 +1,123 @@
+//! Puts centres in the form that passes take.
+
+use firesteel_core::arithmetic::dot;
+use firesteel_core::kmeans::Centres;
+use firesteel_core::passes::Assign;
+use firesteel_core::{Error, Result, require};
+
+use crate::{Summary, is_short};
+
+/// The request that assigns some rows to centres, which lie one after another.
+pub fn assignment(summary: &Summary, centres: &[f64], is_cosine: bool) -> Result<Assign> {
+    if !is_cosine {
+        check_apart(centres, summary.width)?;
+    }
+    Space::new(summary, is_cosine)?.centres(centres).map(Assign)
+}
+
+/// Some rows, under a distance that is defined for them.
+#[derive(Clone, Copy)]
+pub(super) struct Space<'a> {
+    pub(super) summary: &'a Summary,
+    pub(super) is_cosine: bool,
+}
+
+impl<'a> Space<'a> {
+    pub(super) fn new(summary: &'a Summary, is_cosine: bool) -> Result<Self> {
+        summary.check()?;
+        require!(
+            !is_cosine || summary.zero_rows == 0,
+            "the cosine distance is not defined for a row of zeros, and there are {}",
+            summary.zero_rows
+        );
+        require!(
+            !is_cosine || summary.short_rows == 0,
+            "{} rows are too short for a cosine: the squares of their features underflow",
+            summary.short_rows
+        );
+        Ok(Self { summary, is_cosine })
+    }
+
+    /// For each feature, a bound on the weighted magnitudes of all rows' values.
+    pub(super) fn bounds(self) -> Vec<f64> {
+        let moments = &self.summary.moments;
+        let bound = |feature| match self.is_cosine {
+            true => moments.weight,
+            false => moments.norm_about(feature, 0.0) * moments.weight.sqrt(),
+        };
+        (0..self.summary.width).map(bound).collect()
+    }
+
+    /// The origin follows from the centres, so no row changes another's cluster.
+    fn origin(self, centres: &[f64]) -> Result<Vec<f64>> {
+        let Self { summary, is_cosine } = self;
+        let origin = |feature| match !is_cosine && summary.is_always_stored(feature) {
+            true => origin_among(centres[feature..].iter().step_by(summary.width).copied()),
+            false => 0.0,
+        };
+        let origin: Vec<_> = (0..summary.width).map(origin).collect();
+        let norms = summary.norms_about(&origin)?;
+        require!(
+            dot(&norms, &norms).is_finite(),
+            "the rows or the centres are too large: their squares overflow"
+        );
+        Ok(origin)
+    }
+
+    pub(super) fn centres(self, centres: &[f64]) -> Result<Centres> {
+        let (width, is_cosine) = (self.summary.width, self.is_cosine);
+        require!(
+            !centres.is_empty() && centres.len().is_multiple_of(width),
+            "{} numbers are no centres of {width} features",
+            centres.len()
+        );
+        let (origin, mut values, mut norms) = (self.origin(centres)?, centres.to_vec(), Vec::new());
+        for (index, centre) in values.chunks_exact_mut(width).enumerate() {
+            centre.iter_mut().zip(&origin).for_each(|(part, origin)| *part -= origin);
+            require!(
+                !is_cosine || normalise(centre),
+                "centre {index} is all zeros, so it has no cosine"
+            );
+            norms.push(if is_cosine { 0.0 } else { dot(centre, centre) });
+            require!(norms[index].is_finite(), "centre {index} is too large: its square overflows");
+        }
+        Ok(Centres { is_cosine, longest_row: self.summary.longest_sparse, origin, norms, values })
+    }
+}
+
+/// Scales a vector to length 1, unless it is all zeros.
+pub(super) fn normalise(vector: &mut [f64]) -> bool {
+    let largest = vector.iter().fold(0.0, |largest, part| part.abs().max(largest));
+    if largest > 0.0 {
+        vector.iter_mut().for_each(|part| *part /= largest);
+        let length = dot(vector, vector).sqrt();
+        vector.iter_mut().for_each(|part| *part /= length);
+    }
+    largest > 0.0
+}
+
+/// A value to subtract from one feature's centres, if that costs none of them a bit: they lie
+/// within a factor of 2. It has few bits itself, so whole numbers stay exact, and ties stay ties.
+fn origin_among(parts: impl Iterator<Item = f64>) -> f64 {
+    let (least, most) =
+        parts.fold((f64::MAX, f64::MIN), |(least, most), it| (it.min(least), it.max(most)));
+    let (spread, nearest) = (most - least, least.abs().min(most.abs()));
+    let step = spread.log2().floor().exp2();
+    match (spread == 0.0, spread < nearest) {
+        (true, _) => least,
+        (_, true) => (least / step).ceil() * step,
+        _ => 0.0,
+    }
+}
+
+/// Refuses centres that differ, but only by values whose squares underflow.
+fn check_apart(centres: &[f64], width: usize) -> Result<()> {
+    let mut gaps =
+        centres.iter().enumerate().map(|(at, part)| (at % width, part - centres[at % width]));
+    match gaps.clone().all(|(_, gap)| is_short(gap)).then(|| gaps.find(|(_, gap)| *gap != 0.0)) {
+        Some(Some((feature, _))) => Err(Error::InvalidArgument(format!(
+            "feature {feature} is too small: the distances between the centres underflow"
+        ))),
+        _ => Ok(()),
+    }
+}

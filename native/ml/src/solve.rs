@@ -1,0 +1,48 @@
+//! The one way into the solvers: a problem's message goes in, and its solution's comes out.
+
+use firesteel_core::{Result, message};
+use serde::{Deserialize, Serialize};
+
+use crate::linear::{least_squares, logistic};
+use crate::{Algebra, Passes, Summary, kmeans, pca};
+
+/// All that a fit needs besides its rows. A subclass of Java's `Problem` has the same fields.
+pub(crate) trait Problem {
+    /// The fitted model. A Java class has the same fields.
+    type Solution: Serialize;
+
+    fn solve(
+        self,
+        summary: &Summary,
+        algebra: &dyn Algebra,
+        passes: &mut dyn Passes,
+    ) -> Result<Self::Solution>;
+}
+
+macro_rules! problems {
+    ($($name:ident($problem:ty),)*) => {
+        #[derive(Deserialize)]
+        enum AnyProblem {
+            $($name($problem),)*
+        }
+
+        /// Solves the problem in a message, and returns the solution as a message.
+        pub fn solve(
+            problem: &[u8],
+            summary: &Summary,
+            algebra: &dyn Algebra,
+            passes: &mut dyn Passes,
+        ) -> Result<Vec<u8>> {
+            match message::decode(problem)? {
+                $(AnyProblem::$name(it) => message::encode(&it.solve(summary, algebra, passes)?),)*
+            }
+        }
+    };
+}
+
+problems! {
+    KMeans(kmeans::KMeans),
+    LeastSquares(least_squares::LeastSquares),
+    Logistic(logistic::Logistic),
+    Pca(pca::Pca),
+}

@@ -1,0 +1,61 @@
+//! How much host memory a writer takes.
+
+use firesteel_core::device::Platform;
+use firesteel_core::passes::Sizes;
+use firesteel_core::rows::Kind;
+use firesteel_cpu::rows::SparseMoments;
+
+use crate::Context;
+
+/// A feature's mean, what that lacks, and its squares.
+const MOMENT_BYTES: usize = 24;
+/// What a thread takes for each feature, to summarise a dense chunk and to store it.
+pub(super) const DIGEST_BYTES: usize = 2 * MOMENT_BYTES + 8;
+
+/// The most that each of a writer's buffers has had to hold. They never shrink.
+#[derive(Default)]
+pub(super) struct Buffers {
+    pub(super) window: usize,
+    /// The rows of each kind that do not fill a chunk yet, or `None` before the first.
+    pub(super) pending: [Option<usize>; 2],
+    /// The dense chunks that are summarised at once.
+    pub(super) digests: usize,
+    pub(super) classes: usize,
+}
+
+impl Buffers {
+    /// With the summary of rows that are read for the first time.
+    pub(super) fn summarising(&self, width: usize) -> usize {
+        let has = |kind: Kind| usize::from(self.pending[kind as usize].is_some());
+        let per_feature = MOMENT_BYTES * (has(Kind::Dense) + has(Kind::Sparse))
+            + SparseMoments::BYTES_PER_FEATURE * has(Kind::Sparse)
+            + DIGEST_BYTES * self.digests;
+        self.rows() + per_feature * width
+    }
+
+    /// The bytes for a pass over rows that are not kept: with its request, and with a chunk and the
+    /// sums of each kind of row.
+    pub(super) fn streaming(&self, Sizes { sums, request, .. }: Sizes) -> usize {
+        let pending = self.pending.iter().flatten();
+        let (kinds, chunk) = (pending.clone().count(), pending.max().unwrap_or(&0));
+        self.rows() + chunk + 8 * (request + (2 * kinds + 1) * sums)
+    }
+
+    fn rows(&self) -> usize {
+        self.window + self.pending.iter().flatten().sum::<usize>() + 8 * self.classes
+    }
+}
+
+/// What rows leave of the host's limit, so that something can be fitted to them.
+pub(super) fn left_for_work<P: Platform>(
+    context: &Context<P>,
+    width: usize,
+    may_let_go: bool,
+) -> usize {
+    if !may_let_go {
+        return (context.settings.host_memory_limit / 8).min(64 << 20);
+    }
+    // These rows take all that they are allowed, and are then read again beside a solver.
+    let solver = if width <= 4096 { 64 * width * width } else { 512 * width };
+    (context.cpu.limit() / 3).min((256 << 20) + solver)
+}

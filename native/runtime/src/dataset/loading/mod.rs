@@ -1,0 +1,11 @@
+//! Checks a caller's rows, summarises them, and stores them as chunks.
+
+mod batch;
+mod buffers;
+mod digest;
+mod store;
+mod writer;
+
+pub use batch::{Batch, SparseIndex};
+pub(super) use writer::chunk_bytes;
+pub use writer::{DeviceChoice, Labels, RowOptions, RowWriter};

@@ -1,0 +1,12 @@
+//! Data sets: partitions of rows that are loaded once and stay resident, and passes over them.
+
+mod columns;
+mod loading;
+mod partition;
+mod passes;
+
+pub use loading::{Batch, DeviceChoice, Labels, RowOptions, RowWriter, SparseIndex};
+pub use partition::{Footprint, Partition};
+pub(crate) use partition::{Run, StoredChunk};
+pub use passes::Grouping;
+pub(crate) use passes::TakeValues;
