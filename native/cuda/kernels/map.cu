@@ -1,10 +1,9 @@
 // Element-wise functions: out = FUNCTION(x, y).
 //
-// X_KIND and Y_KIND say how an input is read. ONE_LINE says that there is only one row.
+// FUNCTION names a function below. X_KIND and Y_KIND name the Kind by which each input is read.
+// ONE_LINE says that there is only one row.
 
-enum Function { COPY, ADD, SUBTRACT, MULTIPLY, DIVIDE, AXPY, EXP, LOG, SQRT, SIGMOID, TANH, RELU };
-enum Kind { SCALAR, ELEMENTS, ONE_FOR_EACH_ROW };
-enum Triangle { WHOLE, LOWER, UPPER };
+enum Kind { Scalar, Elements, OneForEachRow };
 
 #if RESULT_BYTES == 4
 using RESULT = float;
@@ -17,61 +16,48 @@ struct Term {
   double scalar;
 };
 
-__device__ inline VALUE apply(VALUE x, VALUE y, VALUE alpha) {
-  switch (FUNCTION) {
-    case ADD:
-      return x + y;
-    case SUBTRACT:
-      return x - y;
-    case MULTIPLY:
-      return x * y;
-    case DIVIDE:
-      return x / y;
-    case AXPY:
-      return alpha * x + y;
-    case EXP:
-      return exp(x);
-    case LOG:
-      return log(x);
-    case SQRT:
-      return sqrt(x);
-    case SIGMOID: {
-      const VALUE decay = exp(-fabs(x));
-      return (x >= 0 ? 1 : decay) / (1 + decay);
-    }
-    case TANH:
-      return tanh(x);
-    case RELU:
-      return x < 0 ? 0 : x;
-    default:
-      return x;
-  }
+// Each of firesteel-core's Functions, under its own name. The third parameter is alpha.
+__device__ inline VALUE Copy(VALUE x, VALUE, VALUE) { return x; }
+__device__ inline VALUE Add(VALUE x, VALUE y, VALUE) { return x + y; }
+__device__ inline VALUE Subtract(VALUE x, VALUE y, VALUE) { return x - y; }
+__device__ inline VALUE Multiply(VALUE x, VALUE y, VALUE) { return x * y; }
+__device__ inline VALUE Divide(VALUE x, VALUE y, VALUE) { return x / y; }
+__device__ inline VALUE Axpy(VALUE x, VALUE y, VALUE alpha) { return alpha * x + y; }
+__device__ inline VALUE Exp(VALUE x, VALUE, VALUE) { return exp(x); }
+__device__ inline VALUE Log(VALUE x, VALUE, VALUE) { return log(x); }
+__device__ inline VALUE Sqrt(VALUE x, VALUE, VALUE) { return sqrt(x); }
+__device__ inline VALUE Tanh(VALUE x, VALUE, VALUE) { return tanh(x); }
+__device__ inline VALUE Relu(VALUE x, VALUE, VALUE) { return x < 0 ? 0 : x; }
+
+__device__ inline VALUE Sigmoid(VALUE x, VALUE, VALUE) {
+  const VALUE decay = exp(-fabs(x));
+  return (x >= 0 ? 1 : decay) / (1 + decay);
 }
 
 #ifndef HEIGHT
 
-template <int KIND>
-__device__ inline Pack<VALUE> load(const Term& term, Place place) {
-  if (KIND == ELEMENTS) return term.view.pack(place.row, place.column);
-  const VALUE value = KIND == SCALAR ? VALUE(term.scalar) : term.view.at(place.row, 0);
+template <Kind KIND>
+__device__ inline Pack<VALUE> load(const Term& term, Cell cell) {
+  if (KIND == Elements) return term.view.pack(cell.row, cell.column);
+  const VALUE value = KIND == Scalar ? VALUE(term.scalar) : term.view.at(cell.row, 0);
   Pack<VALUE> repeated;
   for (VALUE& element : repeated.at) element = value;
   return repeated;
 }
 
-// For inputs that run the way the output does. A thread has LOADS packs in flight.
+// This kernel is for inputs that run the way the output does. A thread has LOADS packs in flight.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     map_lines(Term x, Term y, double alpha, View<RESULT> out, Index packs, Width width) {
   const Index first = Index{blockIdx.x} * (BLOCK * LOADS) + threadIdx.x;
-  Place places[LOADS];
+  Cell cells[LOADS];
   Pack<VALUE> xs[LOADS], ys[LOADS];
 #pragma unroll
   for (int i = 0; i < LOADS; i++) {
     const Index index = first + i * BLOCK;
-    places[i] = ONE_LINE ? Place{0, index} : width.place(index);
+    cells[i] = ONE_LINE ? Cell{0, index} : width.cell_at(index);
     if (index < packs) {
-      xs[i] = load<X_KIND>(x, places[i]);
-      ys[i] = load<Y_KIND>(y, places[i]);
+      xs[i] = load<X_KIND>(x, cells[i]);
+      ys[i] = load<Y_KIND>(y, cells[i]);
     }
   }
 #pragma unroll
@@ -79,8 +65,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     if (first + i * BLOCK < packs) {
       Pack<RESULT> result;
 #pragma unroll
-      for (int j = 0; j < VECTOR; j++) result.at[j] = apply(xs[i].at[j], ys[i].at[j], alpha);
-      out.pack(places[i].row, places[i].column) = result;
+      for (int j = 0; j < VECTOR; j++) result.at[j] = FUNCTION(xs[i].at[j], ys[i].at[j], alpha);
+      out.pack(cells[i].row, cells[i].column) = result;
     }
   }
 }
@@ -94,9 +80,10 @@ constexpr unsigned EACH_WIDER = (HEIGHT * (WIDTH + SKEW) + BLOCK - 1) / BLOCK;
 // HEIGHT x WIDTH elements of the output. Writing part of a memory sector costs a read, so unless
 // SKEW, a sector's elements, is 0, each row moves left to where a sector starts.
 struct Tile {
-  Place corner;
-  Place end;
-  int triangle;
+  Cell corner;
+  Cell end;
+  // The sign of column - row on the side of the diagonal that is left unwritten, or 0 for neither.
+  int skipped_sign;
   // The low bits of the first row's address in the output, and of its row step, in elements.
   unsigned first_skew;
   unsigned skew_step;
@@ -105,14 +92,14 @@ struct Tile {
     return SKEW ? (first_skew + row * skew_step) & (SKEW - 1) : 0;
   }
 
-  __device__ Place place(unsigned row, unsigned column) const {
+  __device__ Cell cell_at(unsigned row, unsigned column) const {
     return {corner.row + row, corner.column + int(column - skew(row))};
   }
 
-  __device__ bool holds(Place place) const {
-    return place.row < end.row && static_cast<unsigned long long>(place.column) < end.column &&
-           (triangle != LOWER || place.column <= place.row) &&
-           (triangle != UPPER || place.column >= place.row);
+  __device__ bool holds(Cell cell) const {
+    return cell.row < end.row && static_cast<unsigned long long>(cell.column) < end.column &&
+           (skipped_sign != 1 || cell.column <= cell.row) &&
+           (skipped_sign != -1 || cell.column >= cell.row);
   }
 };
 
@@ -132,13 +119,13 @@ __device__ inline void walk(Visit visit) {
 }
 
 // Reads a tile along the input's own lines, and hands each thread the values for its outputs.
-template <int KIND>
+template <Kind KIND>
 __device__ inline void load(const Term& term, const Tile& tile, VALUE (&values)[EACH]) {
-  const auto read = [&](Place place) -> VALUE {
-    if (KIND == SCALAR || !tile.holds(place)) return term.scalar;
-    return term.view.at(place.row, place.column);
+  const auto read = [&](Cell cell) -> VALUE {
+    if (KIND == Scalar || !tile.holds(cell)) return term.scalar;
+    return term.view.at(cell.row, cell.column);
   };
-  if constexpr (KIND == ELEMENTS) {
+  if constexpr (KIND == Elements) {
     if (term.view.row_step == 1 && term.view.column_step > 1) {
       __shared__ VALUE turned[WIDTH + SKEW][HEIGHT | 1];
       VALUE loaded[EACH_WIDER];
@@ -156,27 +143,27 @@ __device__ inline void load(const Term& term, const Tile& tile, VALUE (&values)[
     }
   }
   walk<HEIGHT, WIDTH>([&](unsigned i, unsigned row, unsigned column) {
-    values[i] = read(tile.place(row, column));
+    values[i] = read(tile.cell_at(row, column));
   });
 }
 
-// For inputs that run across the output, and for triangles. A block takes one tile, and `tiles`
-// of them cross the shorter side.
+// This kernel is for inputs that run across the output, and for triangles. A block takes one tile,
+// and `tiles` of them cross the shorter side.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    map_tiles(Term x, Term y, double alpha, View<RESULT> out, Place end, Width tiles,
-              int triangle) {
+    map_tiles(Term x, Term y, double alpha, View<RESULT> out, Cell end, Width tiles,
+              int skipped_sign) {
   // Blocks cross that side first, so that those which share cache lines run together.
-  Place which = tiles.place(blockIdx.x);
+  Cell which = tiles.cell_at(blockIdx.x);
   if (end.row < end.column) which = {which.column, which.row};
-  const Place corner{which.row * HEIGHT, which.column * WIDTH};
+  const Cell corner{which.row * HEIGHT, which.column * WIDTH};
   const unsigned address = reinterpret_cast<Index>(&out.at(corner.row, 0)) / sizeof(RESULT);
-  const Tile tile{corner, end, triangle, address, unsigned(out.row_step)};
+  const Tile tile{corner, end, skipped_sign, address, unsigned(out.row_step)};
   VALUE xs[EACH], ys[EACH];
   load<X_KIND>(x, tile, xs);
   load<Y_KIND>(y, tile, ys);
   walk<HEIGHT, WIDTH>([&](unsigned i, unsigned row, unsigned column) {
-    const Place place = tile.place(row, column);
-    if (tile.holds(place)) out.at(place.row, place.column) = apply(xs[i], ys[i], alpha);
+    const Cell cell = tile.cell_at(row, column);
+    if (tile.holds(cell)) out.at(cell.row, cell.column) = FUNCTION(xs[i], ys[i], alpha);
   });
 }
 

@@ -61,8 +61,8 @@ extern "C" __global__ void fill_random(View<VALUE> out, Index count, Width width
   }
 #pragma unroll
   for (int i = 0; i < 2; i++) {
-    const Place place = width.place(2 * number + i);
+    const Cell cell = width.cell_at(2 * number + i);
     if (2 * number + i >= count) return;
-    out.at(place.row, place.column) = fmin(shift + times(scale, pair[i]), highest);
+    out.at(cell.row, cell.column) = fmin(shift + times(scale, pair[i]), highest);
   }
 }

@@ -1,30 +1,70 @@
 // Reductions, each in an order that only the shape and the launch decide.
 //
 // An output is shared among `parts` blocks. If there are several, they write partial results, and
-// `finish` merges those. ONE_LINE says that an output's elements are one row.
+// `finish` merges those. REDUCTION names a struct below. ONE_LINE says that an output's elements
+// are one row.
 
-enum Reduction {
-  SUM,
-  SUM_OF_MAGNITUDES,
-  SUM_OF_SQUARES,
-  DOT,
-  NON_ZEROS,
-  MIN,
-  MAX,
-  MAX_MAGNITUDE,
-  ARG_MAX,
-  ARG_MAX_MAGNITUDE
+// A reduction that adds its terms, always as doubles.
+// The flags are enumerators, because a static member would take device memory.
+struct Summing {
+  using Number = double;
+  enum : bool { IS_SUM = true, HAS_INDEX = false, READS_Y = false };
+  __device__ static double result(double total, double) { return total; }
 };
 
-constexpr bool IS_SUM = REDUCTION <= NON_ZEROS;
-constexpr bool HAS_INDEX = REDUCTION >= ARG_MAX;
+// A reduction that finds its greatest term. Comparing floats as floats is exact, and much cheaper.
+struct Comparing {
+  using Number = VALUE;
+  enum : bool { IS_SUM = false, HAS_INDEX = false, READS_Y = false };
+  __device__ static double result(VALUE greatest, double) { return greatest; }
+};
 
-// Sums are always double. Comparing floats as floats is exact, and much cheaper.
-#if REDUCTION <= 4
-using Number = double;
-#else
-using Number = VALUE;
-#endif
+// Each of firesteel-core's Reductions, under its own name. The last parameter is the scale.
+struct Sum : Summing {
+  __device__ static Number term(VALUE x, VALUE, double) { return x; }
+  __device__ static double result(double total, double scale) { return total / scale; }
+};
+
+struct SumOfMagnitudes : Summing {
+  __device__ static Number term(VALUE x, VALUE, double) { return fabs(x); }
+};
+
+struct SumOfSquares : Summing {
+  __device__ static Number term(VALUE x, VALUE, double scale) { return (x * scale) * (x * scale); }
+};
+
+struct Dot : Summing {
+  enum : bool { READS_Y = true };
+  __device__ static Number term(VALUE x, VALUE y, double) { return double{x} * y; }
+};
+
+struct NonZeros : Summing {
+  __device__ static Number term(VALUE x, VALUE, double) { return x != 0 ? 1.0 : 0.0; }
+};
+
+struct Min : Comparing {
+  __device__ static Number term(VALUE x, VALUE, double) { return -x; }
+  __device__ static double result(VALUE greatest, double) { return -greatest; }
+};
+
+struct Max : Comparing {
+  __device__ static Number term(VALUE x, VALUE, double) { return x; }
+};
+
+struct MaxMagnitude : Comparing {
+  __device__ static Number term(VALUE x, VALUE, double) { return fabs(x); }
+};
+
+struct ArgMax : Max {
+  enum : bool { HAS_INDEX = true };
+};
+
+struct ArgMaxMagnitude : MaxMagnitude {
+  enum : bool { HAS_INDEX = true };
+};
+
+using Number = REDUCTION::Number;
+constexpr bool IS_SUM = REDUCTION::IS_SUM, HAS_INDEX = REDUCTION::HAS_INDEX;
 
 struct alignas(16) Partial {
   Number value;
@@ -45,25 +85,6 @@ struct alignas(16) Partial {
   }
 };
 
-__device__ inline Number term(VALUE x, VALUE y, double scale) {
-  switch (REDUCTION) {
-    case SUM_OF_MAGNITUDES:
-    case MAX_MAGNITUDE:
-    case ARG_MAX_MAGNITUDE:
-      return fabs(x);
-    case SUM_OF_SQUARES:
-      return (x * scale) * (x * scale);
-    case DOT:
-      return double{x} * y;
-    case NON_ZEROS:
-      return x != 0 ? 1.0 : 0.0;
-    case MIN:
-      return -x;
-    default:
-      return x;
-  }
-}
-
 struct Results {
   void* out;
   Partial* partials;
@@ -73,10 +94,7 @@ struct Results {
   unsigned are_floats;
 
   __device__ void store(Index output, Partial all) const {
-    const double value = HAS_INDEX          ? double(all.index)
-                         : REDUCTION == SUM ? all.value / scale
-                         : REDUCTION == MIN ? -all.value
-                                            : all.value;
+    const double value = HAS_INDEX ? double(all.index) : REDUCTION::result(all.value, scale);
     if (are_floats) {
       static_cast<float*>(out)[output] = value;
     } else {
@@ -106,17 +124,17 @@ __device__ inline Partial merge_group(Partial mine, unsigned group) {
   return mine;
 }
 
-// For outputs whose `packs` lie along lines: each row, or else all rows together. A step down and
-// a step across add `index_steps` to an index.
+// This kernel is for outputs whose `packs` lie along lines: each row, or else all rows together. A
+// step down and a step across add `index_steps` to an index.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     reduce_along(View<VALUE> x, View<VALUE> y, Results results, Index packs, Width width,
-                 Place index_steps, unsigned group_bits) {
+                 Cell index_steps, unsigned group_bits) {
   const unsigned group = 1 << group_bits, lane = threadIdx.x & (group - 1);
   const unsigned part = blockIdx.x % results.parts;
   const Index output =
       Index{blockIdx.x / results.parts} * (BLOCK >> group_bits) + (threadIdx.x >> group_bits);
   const Index end = output < results.outputs ? packs : 0, round = group * LOADS;
-  const auto place_of = [&](Index at) { return ONE_LINE ? Place{output, at} : width.place(at); };
+  const auto cell_of = [&](Index at) { return ONE_LINE ? Cell{output, at} : width.cell_at(at); };
 
   Partial mine = Partial::none();
   for (Index first = part * round + lane; first < end; first += results.parts * round) {
@@ -124,35 +142,36 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 #pragma unroll
     for (int i = 0; i < LOADS; i++) {
       if (first + i * group >= end) continue;
-      const Place place = place_of(first + i * group);
-      xs[i] = x.pack(place.row, place.column);
-      ys[i] = REDUCTION == DOT ? y.pack(place.row, place.column) : xs[i];
+      const Cell cell = cell_of(first + i * group);
+      xs[i] = x.pack(cell.row, cell.column);
+      ys[i] = REDUCTION::READS_Y ? y.pack(cell.row, cell.column) : xs[i];
     }
 #pragma unroll
     for (int i = 0; i < LOADS; i++) {
       if (first + i * group >= end) continue;
-      Number best = term(xs[i].at[0], ys[i].at[0], results.scale);
+      Number best = REDUCTION::term(xs[i].at[0], ys[i].at[0], results.scale);
       int offset = 0;
 #pragma unroll
       for (int j = 1; j < VECTOR; j++) {
-        const Number next = term(xs[i].at[j], ys[i].at[j], results.scale);
+        const Number next = REDUCTION::term(xs[i].at[j], ys[i].at[j], results.scale);
         if (IS_SUM) {
           best += next;
         } else if (Partial{best}.loses_to(next)) {
           best = next, offset = j;
         }
       }
-      const Place place = place_of(first + i * group);
-      const Index column = place.column * VECTOR + offset;
+      const Cell cell = cell_of(first + i * group);
+      const Index column = cell.column * VECTOR + offset;
       mine.merge(
-          {best, ONE_LINE ? column : place.row * index_steps.row + column * index_steps.column});
+          {best, ONE_LINE ? column : cell.row * index_steps.row + column * index_steps.column});
     }
   }
   mine = merge_group(mine, group);
   if (lane == 0 && output < results.outputs) results.store_part(output, part, mine);
 }
 
-// For outputs that lie across the lines: each column. A block takes `span` packs of each line.
+// This kernel is for outputs that lie across the lines: each column. A block takes `span` packs of
+// each line.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     reduce_across(View<VALUE> x, Results results, Index lines, unsigned span) {
   __shared__ Partial strands[BLOCK * VECTOR];
@@ -175,7 +194,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
       if (first + i * depth >= end) continue;
 #pragma unroll
       for (int j = 0; j < VECTOR; j++) {
-        const Number next = term(xs[i].at[j], 0, results.scale);
+        const Number next = REDUCTION::term(xs[i].at[j], 0, results.scale);
         // This thread's lines ascend, so a tie changes nothing.
         if (IS_SUM) {
           mine[j].value += next;

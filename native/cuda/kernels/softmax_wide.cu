@@ -3,7 +3,11 @@
 //
 // A block takes one part of a row. If rows have several parts, each phase is a launch of its own.
 
-enum Phase { MEASURE = 1, WRITE = 2 };
+// What one launch does.
+struct Phases {
+  bool measures;
+  bool writes;
+};
 
 // The greatest of some values, and the sum of the exponentials of their differences from it.
 struct Measure {
@@ -51,14 +55,14 @@ __device__ inline void load(View<VALUE> x, Index row, Index first, Index end,
 // There are at most BLOCK parts.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     softmax_wide(View<VALUE> x, View<VALUE> out, Index packs, Measure* partials, unsigned parts,
-                 unsigned phases) {
+                 Phases phases) {
   constexpr Index ROUND = BLOCK * LOADS;
   const Index row = blockIdx.x / parts, start = blockIdx.x % parts * ROUND + threadIdx.x;
   const Index step = parts * ROUND;
   Pack<VALUE> values[LOADS];
 
   Measure own{negative_infinity(), 0};
-  if (phases & MEASURE) {
+  if (phases.measures) {
     VALUE greatest = negative_infinity();
     for (Index first = start; first < packs; first += step) {
       load(x, row, first, packs, values);
@@ -78,12 +82,12 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     own = partials[row * parts + threadIdx.x];
   }
   const Measure all = merged(own);
-  if (!(phases & WRITE)) {
+  if (!phases.writes) {
     if (threadIdx.x == 0) partials[blockIdx.x] = all;
     return;
   }
 
-  // Backwards, so that what was read last is still in the cache.
+  // The row is written backwards, so that what was read last is still in the cache.
   const VALUE greatest = all.greatest, share = 1 / all.total;
   for (Index first = start + (packs - 1) / step * step; first >= 0; first -= step) {
     load(x, row, first, packs, values);

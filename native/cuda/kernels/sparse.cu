@@ -1,7 +1,7 @@
 // Conversions between sparse and dense rows. A warp takes each row.
 
 extern "C" __global__ void expand(const int* pointers, const int* columns, const VALUE* values,
-                                  View<VALUE> dense, Place end) {
+                                  View<VALUE> dense, Cell end) {
   const Index row = (Index{blockIdx.x} * blockDim.x + threadIdx.x) / WARP;
   if (row >= end.row) return;
   for (Index at = Index{pointers[row]} + threadIdx.x % WARP; at < pointers[row + 1]; at += WARP) {
@@ -10,7 +10,7 @@ extern "C" __global__ void expand(const int* pointers, const int* columns, const
 }
 
 extern "C" __global__ void compress(const int* pointers, int* columns, VALUE* values,
-                                    View<VALUE> dense, Place end) {
+                                    View<VALUE> dense, Cell end) {
   const Index row = (Index{blockIdx.x} * blockDim.x + threadIdx.x) / WARP;
   if (row >= end.row) return;
   const unsigned lane = threadIdx.x % WARP;

@@ -34,7 +34,8 @@ struct View {
   }
 };
 
-struct Place {
+// An element's row and column.
+struct Cell {
   Index row;
   Index column;
 };
@@ -44,10 +45,10 @@ struct Width {
   Index value;
   unsigned long long inverse;
 
-  __device__ Place place(Index index) const {
+  __device__ Cell cell_at(Index index) const {
     const Index row = __umul64hi(index, inverse);
     const Index column = index - row * value;
-    return column < value ? Place{row, column} : Place{row + 1, column - value};
+    return column < value ? Cell{row, column} : Cell{row + 1, column - value};
   }
 };
 

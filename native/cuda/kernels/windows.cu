@@ -6,7 +6,7 @@
 // For the usual square windows, WINDOW and STRIDE are defined. The loops then unroll, and a thread
 // has all its loads in flight at once.
 
-// As Width, in 32 bits.
+// A divisor with its inverse, as in Width, but in 32 bits.
 struct Divisor {
   unsigned value;
   unsigned inverse;
@@ -92,9 +92,9 @@ struct Sweep {
   Side across;
 
   __device__ Spot spot(Index thread) const {
-    const Place place = plane.place(thread);
-    const int row = width.quotient(place.column);
-    return {place.row, first_row + row, int(place.column - row * width.value)};
+    const Cell cell = plane.cell_at(thread);
+    const int row = width.quotient(cell.column);
+    return {cell.row, first_row + row, int(cell.column - row * width.value)};
   }
 
   __device__ Index pixels() const { return down.size * across.size; }
@@ -202,7 +202,7 @@ extern "C" __global__ void unpool(Sweep sweep, const VALUE* __restrict__ gradien
   EACH_THREAD(sweep) {
     const Spot at = sweep.spot(thread);
     const int pixel = at.row * sweep.across.size + at.column;
-    // Before the sum, which could overflow otherwise.
+    // The share is applied before the sum, which could overflow otherwise.
     const VALUE share = winners ? 1 : VALUE(1) / sweep.taps();
     VALUE sum = 0;
     sweep.each_covering(at, [&](int row, int column) {

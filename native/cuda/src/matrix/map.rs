@@ -1,11 +1,12 @@
 //! Launches `kernels/map.cu`.
 
 use firesteel_core::operation::{Function, Map, Term, Triangle, is_crosswise};
-use firesteel_core::{Precision, Result};
+use firesteel_core::{Named, Precision, Result, named_enum};
 
+use super::defines_all;
 use super::launcher::{BLOCK, Launcher, WARP};
 use super::views::{Located, ViewArgument, Width, vector};
-use crate::kernels::{Program, arguments, source};
+use crate::kernels::{Program, Source, arguments, source};
 
 /// Output lines that are shorter than this are written well enough one after another.
 const SHORTEST_LINE: usize = 8;
@@ -18,11 +19,16 @@ const SHORTEST_FITTED: usize = 4096;
 /// What a block has in flight, at least, on a tile that is cut to fit.
 const TILE_BYTES: usize = 8 << 10;
 
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    Scalar,
-    Elements,
-    OneForEachRow,
+const MAP: Source = source!("map.cu");
+const _: () = assert!(defines_all::<Function>(MAP, "VALUE "), "map.cu lacks a function");
+
+named_enum! {
+    /// How an input is read. `kernels/map.cu` has the same names.
+    pub(super) enum Kind {
+        Scalar,
+        Elements,
+        OneForEachRow,
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -40,18 +46,19 @@ pub(super) fn program(
     [x, y]: [Kind; 2],
     walk: Walk,
 ) -> Program {
-    let mut macros = Vec::with_capacity(8);
-    macros.extend([("FUNCTION", function as usize), ("RESULT_BYTES", to.bytes())]);
-    macros.extend([("X_KIND", x as usize), ("Y_KIND", y as usize), ("BLOCK", BLOCK)]);
-    match walk {
+    let [first, second, third] = match walk {
         Walk::Lines { vector, loads, is_one_line } => {
-            macros.extend([("VECTOR", vector), ("LOADS", loads), ("ONE_LINE", is_one_line.into())]);
+            [("VECTOR", vector), ("LOADS", loads), ("ONE_LINE", is_one_line.into())]
         }
         Walk::Tiles { height, width, skew } => {
-            macros.extend([("HEIGHT", height), ("WIDTH", width), ("SKEW", skew)]);
+            [("HEIGHT", height), ("WIDTH", width), ("SKEW", skew)]
         }
-    }
-    Program::on_views(source!("map.cu"), from).with(macros)
+    };
+    Program::on_views(MAP, from)
+        .with([("RESULT_BYTES", to.bytes()), ("BLOCK", BLOCK), first, second, third])
+        .naming("FUNCTION", function.name())
+        .naming("X_KIND", x.name())
+        .naming("Y_KIND", y.name())
 }
 
 /// The packs that a thread has in flight on lines.
@@ -104,9 +111,13 @@ impl Launcher<'_> {
             let (end, [down, across]) =
                 ([rows, cols], [rows.div_ceil(height), (cols + skew).div_ceil(width)]);
             let tiles = Width::new(if rows < cols { down } else { across });
-            let triangle = map.triangle.map_or(0, |half| 1 + i32::from(half == Triangle::Upper));
+            let skipped_sign: i32 = match map.triangle {
+                Some(Triangle::Lower) => 1,
+                Some(Triangle::Upper) => -1,
+                None => 0,
+            };
             let grid = (down * across, BLOCK);
-            let arguments = arguments![x, y, alpha, target, end, tiles, triangle];
+            let arguments = arguments![x, y, alpha, target, end, tiles, skipped_sign];
             // SAFETY: these are the kernel's arguments, and all the views have this shape.
             return unsafe {
                 self.launch(
@@ -135,7 +146,6 @@ impl Launcher<'_> {
 #[cfg(test)]
 pub(super) fn programs(from: Precision) -> Vec<Program> {
     use Kind::{Elements, OneForEachRow, Scalar};
-    use firesteel_core::Named;
 
     let tiles = |[rows, cols]: [usize; 2], to: Precision| {
         let [height, width] = tile([rows, cols], from);

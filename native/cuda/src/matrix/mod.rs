@@ -13,7 +13,37 @@ pub(crate) mod views;
 mod windows;
 
 pub use compute_stream::CudaComputeStream;
-use firesteel_core::Error;
+use firesteel_core::{Error, Named};
+
+use crate::kernels::Source;
+
+/// Whether a file defines each variant of `T`: its name comes after `keyword`, and before a space
+/// or a parenthesis. NVRTC runs on the user's machine, so this is what makes an omission fail the
+/// build.
+const fn defines_all<T: Named>(file: Source, keyword: &str) -> bool {
+    const fn holds_at(text: &[u8], start: usize, word: &[u8]) -> bool {
+        let mut index = 0;
+        while index < word.len() && text[start + index] == word[index] {
+            index += 1;
+        }
+        index == word.len()
+    }
+
+    let (text, keyword) = (file.text.as_bytes(), keyword.as_bytes());
+    let (mut variant, mut start) = (0, 0);
+    while variant < T::NAMES.len() {
+        let name = T::NAMES[variant].as_bytes();
+        let end = start + keyword.len() + name.len();
+        if end >= text.len() {
+            return false;
+        }
+        let is_here = matches!(text[end], b' ' | b'(')
+            && holds_at(text, start, keyword)
+            && holds_at(text, start + keyword.len(), name);
+        (variant, start) = if is_here { (variant + 1, 0) } else { (variant, start + 1) };
+    }
+    true
+}
 
 /// The error of an operation that may have written some of its output. A shortage of memory would
 /// promise that it had not, and the CPU would then start again from those values.
@@ -28,7 +58,6 @@ pub(crate) fn partly_written(call: &'static str, error: Error) -> Error {
 /// Every program that this module's launchers can ask for.
 #[cfg(test)]
 pub(crate) fn programs() -> Vec<crate::kernels::Program> {
-    use firesteel_core::Named;
     use firesteel_core::Precision::{Double, Single};
     use firesteel_core::operation::Reduction;
 
@@ -54,4 +83,20 @@ pub(crate) fn programs() -> Vec<crate::kernels::Program> {
         all.extend(windows.map(|usual| windows::program(precision, usual)));
     }
     all
+}
+
+#[cfg(test)]
+mod tests {
+    use firesteel_core::operation::Reduction;
+
+    use super::{Source, defines_all};
+    use crate::kernels::source;
+
+    #[test]
+    fn a_longer_name_does_not_stand_in_for_a_missing_definition() {
+        let whole = source!("reduce.cu");
+        let text = whole.text.replace("struct Max ", "struct Maximum ").leak();
+        assert!(defines_all::<Reduction>(whole, "struct "));
+        assert!(!defines_all::<Reduction>(Source { text, ..whole }, "struct "));
+    }
 }

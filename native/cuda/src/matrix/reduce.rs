@@ -1,12 +1,16 @@
 //! Launches `kernels/reduce.cu`.
 
 use firesteel_core::operation::{Reduce, Reduction, is_crosswise};
-use firesteel_core::{Precision, Result};
+use firesteel_core::{Named, Precision, Result};
 
 use super::compute_stream::OWN_SCRATCH;
+use super::defines_all;
 use super::launcher::{BLOCK, Launcher, WARP};
 use super::views::{Located, Width, vector};
-use crate::kernels::{Program, arguments, narrow, source};
+use crate::kernels::{Program, Source, arguments, narrow, source};
+
+const REDUCE: Source = source!("reduce.cu");
+const _: () = assert!(defines_all::<Reduction>(REDUCE, "struct "), "reduce.cu lacks a reduction");
 
 const PARTIAL_BYTES: usize = 16;
 /// An output is shared among blocks only as far as each still has this many rounds of loads.
@@ -36,14 +40,13 @@ pub(super) fn program(
     vector: usize,
     is_one_line: bool,
 ) -> Program {
-    let macros = vec![
-        ("REDUCTION", reduction as usize),
+    let macros = [
         ("VECTOR", vector),
         ("LOADS", loads(vector)),
         ("ONE_LINE", is_one_line.into()),
         ("BLOCK", BLOCK),
     ];
-    Program::on_views(source!("reduce.cu"), precision).with(macros)
+    Program::on_views(REDUCE, precision).with(macros).naming("REDUCTION", reduction.name())
 }
 
 /// The threads that share `steps` steps, as a power of two.

@@ -16,8 +16,14 @@ const WIDE_BLOCK: usize = 512;
 const WIDE_LOADS: usize = 4;
 /// Wide rows are cut into parts until there are this many blocks for each multiprocessor.
 const WIDE_BLOCKS: usize = 8;
-const MEASURE: u32 = 1;
-const WRITE: u32 = 2;
+
+/// What one launch on wide rows does.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Phases {
+    measures: bool,
+    writes: bool,
+}
 
 /// The program for rows of this many packs, and its threads for each row and in each block.
 pub(super) fn program(
@@ -56,7 +62,11 @@ impl Launcher<'_> {
         let wanted = self.device.multiprocessors() * WIDE_BLOCKS / rows;
         let parts = wanted.min(packs / (WIDE_BLOCK * WIDE_LOADS)).clamp(1, WIDE_BLOCK);
         let (grid, partials) = ((rows * parts, WIDE_BLOCK), self.scratch.address(0, OWN_SCRATCH));
-        let launches: &[u32] = if parts == 1 { &[MEASURE | WRITE] } else { &[MEASURE, WRITE] };
+        let launches: &[Phases] = if parts == 1 {
+            &[Phases { measures: true, writes: true }]
+        } else {
+            &[Phases { measures: true, writes: false }, Phases { measures: false, writes: true }]
+        };
         let (program, parts) = (wide_program(precision, vector), narrow(parts));
         launches.iter().try_for_each(|&phases| {
             let arguments = arguments![x, out, packs, partials, parts, phases];

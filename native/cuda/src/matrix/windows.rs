@@ -147,12 +147,19 @@ impl Launcher<'_> {
         // at each position.
         unsafe {
             let Some(out) = image_gradient.map(|view| self.address(view)) else {
-                let name = if pooling == Pooling::Max { c"pool_max" } else { c"pool_average" };
+                let name = match pooling {
+                    Pooling::Max => c"pool_max",
+                    Pooling::Average => c"pool_average",
+                };
                 self.sweep((name, precision), positions, &[images, outputs])?;
                 return Ok(Outcome::Taken);
             };
             let mut winners = 0;
-            if pooling == Pooling::Max {
+            let has_winners = match pooling {
+                Pooling::Max => true,
+                Pooling::Average => false,
+            };
+            if has_winners {
                 if bytes > scratch.bytes {
                     return Ok(Outcome::NeedsScratch(bytes));
                 }

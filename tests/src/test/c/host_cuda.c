@@ -143,7 +143,8 @@ static long macro(const struct Function* function, const char* definition) {
 int cuLaunchKernel(const struct Function* function, int _1, int _2, int _3, int _4, int _5, int _6,
                    int _7, void* _8, void** arguments) {
   dprintf(1, "launched %s\n", function->name);
-  if (strcmp(function->name, "map_lines") || macro(function, "#define FUNCTION ")) return 0;
+  if (strcmp(function->name, "map_lines")) return 0;
+  if (!strstr(function->code, "#define FUNCTION Copy\n")) return 0;
   const struct View *x = arguments[0], *out = arguments[3];
   const long vector = macro(function, "#define VECTOR ");
   const long bytes = macro(function, "#define RESULT_BYTES ");
