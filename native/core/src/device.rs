@@ -120,8 +120,8 @@ pub trait ComputeStream: Send {
     /// Queues a copy of at most [`LONGEST_INLINE_WRITE`] bytes, to `offset` within a span.
     fn write(&mut self, bytes: &[u8], to: Span<'_, Self::Memory>, offset: usize) -> Result<()>;
 
-    /// Why convolutions do without their library, the first time that this is asked after one did.
-    fn take_setback(&mut self) -> Option<Error>;
+    /// Why convolutions do without cuDNN. Each failure is reported once.
+    fn take_cudnn_failure(&mut self) -> Option<Error>;
 
     /// Whether all the queued work has run.
     fn is_idle(&mut self) -> Result<bool>;

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use faer::Mat;
 use firesteel_core::{Error, Result};
-use firesteel_stack::with_room;
+use firesteel_stack::with_enough_stack;
 use memmap2::MmapMut;
 
 /// What glibc maps for each new arena. This much is always left, for small allocations and the JVM.
@@ -113,7 +113,7 @@ pub(crate) fn start_thread<R>(spawn: impl FnOnce(Box<dyn FnOnce() + Send>) -> R)
 /// Large enough that faer takes the path that packs its operands.
 fn multiply_once() {
     let square = Mat::<f64>::zeros(64, 64);
-    std::hint::black_box(with_room(|| &square * &square));
+    std::hint::black_box(with_enough_stack(|| &square * &square));
     IS_PREPARED.set(true);
 }
 

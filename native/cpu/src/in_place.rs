@@ -5,7 +5,7 @@
 use std::cell::Cell;
 
 use firesteel_core::{Access, Element, Extent, Finish, Precision, Product, Result, Strided};
-use firesteel_stack::with_room;
+use firesteel_stack::with_enough_stack;
 
 use crate::WorkerPool;
 use crate::raw::{Raw, RawProduct, single_thread_nanos};
@@ -66,7 +66,9 @@ impl<T: Element> Step<T> {
             if (tasks > 1 || has_gaps) && splits_best_by_depth(extent, &product) {
                 self.share_by_depth(team, tasks.max(1), extent, product);
             } else if tasks <= 1 {
-                self.add_to(product.c, |accumulate| with_room(|| product.multiply(accumulate)));
+                self.add_to(product.c, |accumulate| {
+                    with_enough_stack(|| product.multiply(accumulate));
+                });
             } else {
                 let size = task_size(extent, T::PRECISION, product.c.view.runs_along_rows(), tasks);
                 team.run(extent.tile_count(&size), &|task| {

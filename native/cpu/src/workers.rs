@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use firesteel_stack::with_room;
+use firesteel_stack::with_enough_stack;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
@@ -183,7 +183,7 @@ impl Drop for WorkerPool {
 impl Team<'_> {
     /// Runs `task` once for each index below `count`. A task's panic is raised again here.
     pub(crate) fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
-        with_room(|| self.share(count, task));
+        with_enough_stack(|| self.share(count, task));
     }
 
     fn share(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {

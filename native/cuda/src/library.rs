@@ -120,7 +120,7 @@ impl Search {
 fn open(path: &Path) -> Result<Library, String> {
     let _visit = Visit::begin().map_err(|exiting| exiting.to_string())?;
     // SAFETY: this runs the initialisers of one of NVIDIA's libraries, which ask nothing of us.
-    firesteel_stack::with_room(|| unsafe { Library::new(path) })
+    firesteel_stack::with_enough_stack(|| unsafe { Library::new(path) })
         .inspect(|_| exit::precede_destructors())
         .map_err(|error| std::error::Error::source(&error).unwrap_or(&error).to_string())
 }

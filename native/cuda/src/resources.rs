@@ -12,7 +12,7 @@ use std::{ptr, thread};
 use cudarc::driver::sys::{self, CUresult};
 use firesteel_core::Result;
 use firesteel_core::device::Span;
-use firesteel_stack::with_room;
+use firesteel_stack::with_enough_stack;
 
 use crate::driver::{cu, functions};
 use crate::exit::Visit;
@@ -64,7 +64,9 @@ impl Drop for Context {
     fn drop(&mut self) {
         if let Ok(_visit) = Visit::begin() {
             // SAFETY: this undoes the retain, and everything made in the context is gone.
-            with_room(|| unsafe { (functions().cuDevicePrimaryCtxRelease_v2)(self.device) });
+            with_enough_stack(|| unsafe {
+                (functions().cuDevicePrimaryCtxRelease_v2)(self.device)
+            });
         }
     }
 }
@@ -107,7 +109,7 @@ impl<H: Copy> Drop for Owned<H> {
     fn drop(&mut self) {
         if let Ok(_entered) = self.context.enter() {
             // SAFETY: `free` is this object's destructor, and runs once.
-            with_room(|| unsafe { (self.free)(self.raw) });
+            with_enough_stack(|| unsafe { (self.free)(self.raw) });
         }
     }
 }

@@ -54,7 +54,7 @@ pub(crate) use function_table;
 macro_rules! call {
     ($table:expr, $function:ident($($argument:expr),* $(,)?)) => {{
         static FIRST_USE: std::sync::Once = std::sync::Once::new();
-        let status = firesteel_stack::with_room(|| ($table.$function)($($argument),*));
+        let status = firesteel_stack::with_enough_stack(|| ($table.$function)($($argument),*));
         FIRST_USE.call_once($crate::exit::precede_destructors);
         match status {
             0 => Ok(()),

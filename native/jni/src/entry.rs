@@ -12,7 +12,7 @@ use jni::{Env, EnvUnowned};
 use crate::jvm::Jvm;
 
 /// The stack that HotSpot leaves above its guard pages for any native method. Our own frames fit
-/// in it, and whatever goes deeper runs [with room](firesteel_stack::with_room).
+/// in it, and whatever goes deeper runs [with enough stack](firesteel_stack::with_enough_stack).
 const SHADOW_BYTES: usize = 80 << 10;
 /// The stack for the Java code that takes charge of what a call has made, which would otherwise be
 /// lost.

@@ -1,7 +1,8 @@
-//! Room on the stack, whichever thread calls.
+//! Enough stack, whichever thread calls.
 //!
 //! A Java thread may arrive with under 100 KiB left, and an overflow in native code ends the
-//! process. So what may go deep, which is computing and NVIDIA's libraries, runs [`with_room`].
+//! process. So what may go deep, which is computing and NVIDIA's libraries, runs
+//! [`with_enough_stack`].
 
 use std::cell::Cell;
 use std::mem::MaybeUninit;
@@ -10,7 +11,7 @@ use std::ptr;
 use corosensei::stack::{DefaultStack, Stack};
 
 /// Most of a Java thread's usual stack, so that such a thread seldom needs a spare one.
-const ROOM: usize = 768 << 10;
+const ENOUGH_BYTES: usize = 768 << 10;
 /// Address space, of which only the pages that are touched take memory.
 const SPARE_BYTES: usize = 4 << 20;
 
@@ -43,8 +44,8 @@ pub fn page_bytes() -> usize {
 /// # Panics
 /// If the system refuses the address space.
 #[inline]
-pub fn with_room<R>(work: impl FnOnce() -> R) -> R {
-    if bytes_left() >= ROOM { work() } else { on_spare_stack(work) }
+pub fn with_enough_stack<R>(work: impl FnOnce() -> R) -> R {
+    if bytes_left() >= ENOUGH_BYTES { work() } else { on_spare_stack(work) }
 }
 
 #[cold]
@@ -93,17 +94,17 @@ mod tests {
     #[inline(never)]
     fn descend(levels: usize) -> usize {
         let frame = [1u8; 64 << 10];
-        let below = if levels > 1 { with_room(|| descend(levels - 1)) } else { 0 };
+        let below = if levels > 1 { with_enough_stack(|| descend(levels - 1)) } else { 0 };
         below + usize::from(black_box(&frame)[levels])
     }
 
     #[test]
     fn a_small_thread_goes_deep_and_comes_back_even_from_a_panic() {
         let check = || {
-            assert_eq!(with_room(|| descend(200)), 200);
-            assert!(panic::catch_unwind(|| with_room(|| panic!("on request"))).is_err());
+            assert_eq!(with_enough_stack(|| descend(200)), 200);
+            assert!(panic::catch_unwind(|| with_enough_stack(|| panic!("on request"))).is_err());
             assert!((64 << 10..256 << 10).contains(&bytes_left()));
-            assert!(with_room(bytes_left) >= ROOM);
+            assert!(with_enough_stack(bytes_left) >= ENOUGH_BYTES);
         };
         thread::Builder::new().stack_size(192 << 10).spawn(check).unwrap().join().unwrap();
     }

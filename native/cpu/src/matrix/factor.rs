@@ -13,7 +13,7 @@ use faer::traits::RealField;
 use faer::{MatMut, MatRef, Par};
 use firesteel_core::operation::{Outcome, Triangle, View};
 use firesteel_core::{Access, Element};
-use firesteel_stack::with_room;
+use firesteel_stack::with_enough_stack;
 
 use super::buffer::{Buffer, raw};
 use crate::WorkerPool;
@@ -80,7 +80,7 @@ pub(super) fn cholesky<T: Element + RealField>(
     }
     // SAFETY: the buffer is writable, and only this thread uses it.
     let a = unsafe { writing(raw::<T>(a, Access::Write, buffers)) };
-    let outcome = with_room(|| {
+    let outcome = with_enough_stack(|| {
         cholesky_in_place(a, Default::default(), Par::Seq, stack(scratch), Default::default())
     });
     let order = outcome.map_or_else(|LltError::NonPositivePivot { index }| index + 1, |_| 0);
@@ -106,7 +106,7 @@ pub(super) fn eigen<T: Element + RealField>(
     // SAFETY: the buffers are writable and distinct, and only this thread uses them.
     let [a, values] = [a, values].map(|x| unsafe { writing(raw::<T>(x, Access::Write, buffers)) });
     copy.copy_from(&a);
-    let outcome = with_room(|| {
+    let outcome = with_enough_stack(|| {
         self_adjoint_evd(
             copy.as_ref(),
             values.col_mut(0).as_diagonal_mut(),

@@ -169,8 +169,8 @@ impl ComputeStream for CudaComputeStream {
         self.stream.write(bytes, to.memory, to.offset + offset, &self.device.context.enter()?)
     }
 
-    fn take_setback(&mut self) -> Option<Error> {
-        self.convolver.setback.take()
+    fn take_cudnn_failure(&mut self) -> Option<Error> {
+        self.convolver.cudnn_failure.take()
     }
 
     fn is_idle(&mut self) -> Result<bool> {

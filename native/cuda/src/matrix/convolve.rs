@@ -40,7 +40,7 @@ pub(super) struct Convolver {
     lacks_cudnn: bool,
     has_failed: bool,
     /// Why it is lacking or first failed, until that has been reported.
-    pub(super) setback: Option<Error>,
+    pub(super) cudnn_failure: Option<Error>,
     /// The best first, and im2col last. With `true`, they are still to be timed.
     routes: HashMap<Key, (Vec<Route>, bool)>,
 }
@@ -51,7 +51,7 @@ impl Convolver {
         match outcome {
             Err(error) if cudnn::is_refusal(&error) => {
                 if !cudnn::is_about_shape(&error) && !self.has_failed {
-                    (self.has_failed, self.setback) = (true, Some(error));
+                    (self.has_failed, self.cudnn_failure) = (true, Some(error));
                 }
                 Ok(None)
             }
@@ -98,7 +98,7 @@ impl CudaComputeStream {
     }
 
     fn routes(&mut self, convolve: &Convolve) -> Result<(Vec<Route>, bool)> {
-        let Convolver { cudnn, lacks_cudnn, setback, .. } = &mut self.convolver;
+        let Convolver { cudnn, lacks_cudnn, cudnn_failure, .. } = &mut self.convolver;
         let (device, mut algorithms) = (&*self.device, Vec::new());
         if convolve.method != Method::Im2col && !*lacks_cudnn {
             match device.handle(cudnn, || cudnn::Handle::new(device, &self.stream)) {
@@ -108,7 +108,7 @@ impl CudaComputeStream {
                 }
                 // Memory may come free again, and a poisoned device has no other way either.
                 Err(error @ (Error::OutOfMemory(_) | Error::Poisoned(_))) => return Err(error),
-                Err(error) => (*lacks_cudnn, *setback) = (true, Some(error)),
+                Err(error) => (*lacks_cudnn, *cudnn_failure) = (true, Some(error)),
             }
         }
         let fitting = algorithms.into_iter().filter(|it| it.1 <= convolve.budget);

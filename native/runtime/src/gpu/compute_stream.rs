@@ -91,9 +91,9 @@ impl<D: Device> Started<D> {
         numbered.compute_stream.run(operation, &spans, scratch.map(Region::span))
     }
 
-    /// See [`ComputeStream::take_setback`].
-    pub(crate) fn take_setback(&self) -> Option<Error> {
-        self.compute_stream.get()?.lock().compute_stream.take_setback()
+    /// See [`ComputeStream::take_cudnn_failure`].
+    pub(crate) fn take_cudnn_failure(&self) -> Option<Error> {
+        self.compute_stream.get()?.lock().compute_stream.take_cudnn_failure()
     }
 
     /// Has `queue` add a step that touches these regions.

@@ -49,7 +49,8 @@ impl<D: Device> Started<D> {
         self.workspaces.release();
     }
 
-    /// `None` if there is no room. A patient caller waits for the workspaces that are in use.
+    /// Allocates a matrix's memory, or returns `None` at the limit. A patient caller waits for the
+    /// workspaces that are in use.
     pub(crate) fn allocate_matrix(
         &self,
         bytes: usize,

@@ -97,16 +97,16 @@ impl<P: Platform> Matrix<P> {
             Err(Error::OutOfMemory(_)) => run(budget / FRUGAL_SHARE),
             outcome => outcome,
         }?;
-        self.log_setback();
+        self.log_cudnn_failure();
         Ok(self)
     }
 
     /// Says why the device that wrote this did without cuDNN. No lock is held, as a logger may call
     /// Firesteel.
-    fn log_setback(&self) {
+    fn log_cudnn_failure(&self) {
         let (context, locations) = (self.context(), self.locations());
         let [location @ Location::Device(_)] = locations[..] else { return };
-        match context.gpus.at(location).map(|started| started.take_setback()) {
+        match context.gpus.at(location).map(|started| started.take_cudnn_failure()) {
             // cuDNN is optional, so its absence is no warning.
             Ok(Some(Error::Unavailable(why))) => (context.hooks.log)(Severity::Debug, &why),
             Ok(Some(why)) => {

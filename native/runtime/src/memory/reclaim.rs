@@ -84,7 +84,7 @@ impl<P: Platform> Context<P> {
     ) -> Result<Option<R>> {
         let attempt_after = |remedy| {
             if remedy != Wait {
-                return self.displace(location, &mut *attempt);
+                return self.evict_for(location, &mut *attempt);
             }
             match self.wait_for_host_memory(need, poll, attempt)? {
                 // A wait that an interrupt ended is no shortage.
@@ -109,7 +109,11 @@ impl<P: Platform> Context<P> {
     }
 
     /// Repeats an attempt to store `bytes` of training rows, which has run out of memory.
-    pub(crate) fn retry<R>(&self, bytes: usize, attempt: impl Fn() -> Result<R>) -> Result<R> {
+    pub(crate) fn reclaim_for_rows<R>(
+        &self,
+        bytes: usize,
+        attempt: impl Fn() -> Result<R>,
+    ) -> Result<R> {
         let (need, mut if_it_fits) = ((Tenure::Open, bytes), || none_if_out_of_memory(attempt()));
         let found =
             self.reclaim(FOR_ROWS, Location::Host, need, &mut || Ok(()), &mut if_it_fits)?;
@@ -211,7 +215,7 @@ impl<P: Platform> Context<P> {
 
     /// Runs an allocation that is not a matrix's, and evicts matrices from its location until it
     /// fits.
-    pub(crate) fn displace<R>(
+    pub(crate) fn evict_for<R>(
         &self,
         location: Location,
         mut attempt: impl FnMut() -> Result<Option<R>>,

@@ -38,6 +38,9 @@ const WIDEST_DIRECT_POINT: usize = 32 << 10;
 const MOST_ELEMENTS_ON_CPU: usize = 16 << 10;
 /// The CPU factors a matrix up to this order in less time than cuSOLVER takes to load.
 const LARGEST_ORDER_ON_CPU: usize = 512;
+/// The CPU sums a partition of this many bytes about as soon as a GPU's answer would arrive, and need
+/// not start CUDA. The size alone decides, so every run agrees.
+const LARGEST_PARTITION_ON_CPU: usize = 4 << 20;
 
 /// What a context has learnt about its machine.
 pub(crate) struct Placement {
@@ -169,6 +172,12 @@ impl<P: Platform> Context<P> {
     pub(crate) fn factors_on_gpu(&self, order: usize) -> Result<bool> {
         let is_worth_a_gpu = self.requires_gpu() || order > LARGEST_ORDER_ON_CPU;
         Ok(is_worth_a_gpu && self.location_of(threads_home())? != Location::Host)
+    }
+
+    /// Whether a partition of training rows has grown to a size that belongs on a GPU.
+    pub(crate) fn is_partition_worth_a_gpu(&self, bytes: usize) -> bool {
+        let largest_on_cpu = LARGEST_PARTITION_ON_CPU.min(self.settings.host_memory_limit / 64);
+        self.requires_gpu() || bytes > largest_on_cpu
     }
 
     /// The entry of the device list that is to keep a partition, or `None` for the CPU.

@@ -99,7 +99,7 @@ fn with_no_room_to_spare_a_write_to_reused_memory_waits_for_the_operations_queue
 }
 
 #[test]
-fn with_room_to_spare_a_write_does_not_wait_for_the_last_operation_on_its_target() {
+fn with_enough_stack_to_spare_a_write_does_not_wait_for_the_last_operation_on_its_target() {
     let machine = Machine::new(1, 1 << 30);
     let context = limited(&machine, Backend::Gpu, 12, 9);
     let [sum, batch] = [0, 0].map(|value| filled(&context, value).unwrap());
@@ -208,8 +208,8 @@ fn a_library_that_did_not_start_is_logged_once() {
     let layer = Convolution::new(Windows::new(1, side(1), side(SIDE)).unwrap(), 1, 1).unwrap();
     let row = matrix(&context, &mut [1.0; SIDE]).unwrap();
     let failed = Error::Cuda { call: "cudnnCreate", code: 1001, detail: "why".into() };
-    for setback in [Some(failed), None, Some(Error::Unavailable("it is missing".into()))] {
-        *machine.setback.lock() = setback;
+    for cudnn_failure in [Some(failed), None, Some(Error::Unavailable("it is missing".into()))] {
+        *machine.cudnn_failure.lock() = cudnn_failure;
         assert_filled(&row.convolve(layer, &row, None).unwrap(), SIDE);
     }
     let warning =

@@ -29,14 +29,14 @@ pub(super) struct State {
     pub(super) creations: AtomicUsize,
     pub(super) uploaded_bytes: AtomicUsize,
     pub(super) operations: AtomicUsize,
-    /// The steps in sequences that have not run.
+    /// The steps in compute streams that have not run.
     pub(super) waiting_steps: AtomicUsize,
     /// The number of the operation that fails.
     pub(super) failure_at: AtomicUsize,
     /// Whether it fails for want of memory.
     pub(super) is_shortage: AtomicBool,
     /// What the next compute stream to be asked has to report.
-    pub(super) setback: Mutex<Option<Error>>,
+    pub(super) cudnn_failure: Mutex<Option<Error>>,
     /// The ordinals that do not start, each with the driver's status.
     pub(super) refusals: Mutex<Vec<(usize, i32)>>,
 }
@@ -64,7 +64,7 @@ impl Machine {
             waiting_steps: AtomicUsize::new(0),
             failure_at,
             is_shortage: AtomicBool::new(false),
-            setback: Mutex::new(None),
+            cudnn_failure: Mutex::new(None),
             refusals: Mutex::default(),
         }))
     }
@@ -79,8 +79,8 @@ impl Machine {
         }
     }
 
-    /// The devices, allocations, lanes, upload buffers, sequences and queued steps that are alive, and the
-    /// other clones of this.
+    /// The devices, allocations, lanes, upload buffers, compute streams and queued steps that are
+    /// alive, and the other clones of this.
     pub(super) fn live_objects(&self) -> usize {
         Arc::strong_count(&self.0) - 1
     }

@@ -1,5 +1,5 @@
-//! A simulated device's compute stream. It runs a step only when a lane waits for it, so a copy that does
-//! not wait finds old values, or has its own overwritten.
+//! A simulated device's compute stream. It runs a step only when a lane waits for it, so a copy
+//! that does not wait finds old values, or has its own overwritten.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -135,8 +135,8 @@ impl ComputeStream for SimulatedComputeStream {
         })
     }
 
-    fn take_setback(&mut self) -> Option<Error> {
-        self.machine.setback.lock().take()
+    fn take_cudnn_failure(&mut self) -> Option<Error> {
+        self.machine.cudnn_failure.lock().take()
     }
 
     fn is_idle(&mut self) -> Result<bool> {

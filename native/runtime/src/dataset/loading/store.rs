@@ -7,13 +7,9 @@ use firesteel_core::rows::{ChunkLayout, Numbers, Rows};
 use firesteel_core::{Error, Result};
 
 use super::{Labels, RowOptions};
+use crate::Context;
 use crate::dataset::{Partition, Run, StoredChunk};
 use crate::memory::{Allocation, Location, MemoryOf};
-use crate::{Backend, Context};
-
-/// Under `auto`, a partition this small stays on the CPU, which sums it about as soon as a GPU's
-/// answer would arrive, and need not start CUDA. The size alone decides, so every run agrees.
-const LARGEST_ON_CPU: usize = 4 << 20;
 
 /// A partition that is being filled.
 pub(super) struct Store<P: Platform> {
@@ -55,8 +51,7 @@ impl<P: Platform> Store<P> {
         (first, layout): (Rows<'_>, ChunkLayout),
     ) -> Result<()> {
         self.bytes += bytes;
-        let smallest = LARGEST_ON_CPU.min(context.settings.host_memory_limit / 64);
-        let is_worth_it = context.settings.backend == Backend::Gpu || self.bytes > smallest;
+        let is_worth_it = context.is_partition_worth_a_gpu(self.bytes);
         let Some(options) = self.options.take_if(|_| is_worth_it) else { return Ok(()) };
         let passes = likely_passes(options, first);
         let rows = Upcoming::Rows(layout, &passes);
@@ -81,14 +76,14 @@ impl<P: Platform> Store<P> {
     ) -> Result<Allocation<MemoryOf<P>>> {
         let bytes = layout.bytes();
         if let Some(index) = self.device
-            && let Some(region) = context.displace(Location::Device(index), || {
+            && let Some(region) = context.evict_for(Location::Device(index), || {
                 context.gpus.started(index)?.store(bytes, write)
             })?
         {
             return Ok(Allocation::Device(region));
         }
         let allocate = || context.cpu.allocate_leaving(bytes, false, self.left_for_work);
-        let block = context.displace(Location::Host, allocate)?;
+        let block = context.evict_for(Location::Host, allocate)?;
         let mut block = block.ok_or_else(|| self.shortage(context, bytes))?;
         write(&mut block[..bytes]);
         Ok(Allocation::Host(block))

@@ -20,7 +20,7 @@ use super::store::Store;
 use crate::dataset::Partition;
 use crate::dataset::passes::Streaming;
 use crate::memory::{Claim, Tenure};
-use crate::{Backend, Context, Settings};
+use crate::{Context, Settings};
 
 /// One huge page. A thread reads, summarises and encodes this much while it is in the cache.
 const LARGEST_CHUNK: usize = 2 << 20;
@@ -338,7 +338,7 @@ impl<P: Platform> Chunker<P> {
 
     /// Rows that are let go are summed on the CPU, which `gpu` forbids.
     fn may_let_go(&self, context: &Context<P>) -> bool {
-        self.options.can_recompute && context.settings.backend != Backend::Gpu
+        self.options.can_recompute && !context.requires_gpu()
     }
 
     fn take_dense(
@@ -447,7 +447,8 @@ impl<P: Platform> Chunker<P> {
             {
                 let write = |to: &mut [u8]| _ = encode(rows, layout, to);
                 let bytes = HostBlock::size_for(layout.bytes()) + store.left_for_work;
-                placed = Some(context.retry(bytes, || store.place(context, layout, &write)));
+                placed =
+                    Some(context.reclaim_for_rows(bytes, || store.place(context, layout, &write)));
             }
             digest.add_to((&mut self.summary, &mut self.sparse_moments), rows, storage);
             if let (Sink::Keep(store), Some(placed)) = (&mut self.sink, placed) {
