@@ -19,7 +19,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     if (has_margins) {
       const double margin = labels[slot], mean = glm.mean(margin + offset);
       const double slope = glm.link.slope(mean);
-      label = margin + (label - mean) * slope;
+      label = (label - mean) * slope;
       factor = 1.0 / (slope * slope * glm.family.variance(mean));
     } else {
       label = glm.link.predictor(glm.family.first_mean(label, weight)) - offset;
