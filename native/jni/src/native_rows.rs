@@ -56,8 +56,8 @@ pub(crate) fn close_all_of(context: &Arc<Context>) {
 pub(crate) fn methods() -> [Method; 8] {
     [
         ("open", "(JIZIIII[B)J".into(), open as _),
-        ("add", "(J[F[I[I[F[FIJ)V".into(), add::<f32> as _),
-        ("add", "(J[D[I[I[D[DIJ)V".into(), add::<f64> as _),
+        ("add", "(J[F[I[I[F[F[FIJ)V".into(), add::<f32> as _),
+        ("add", "(J[D[I[I[D[D[DIJ)V".into(), add::<f64> as _),
         ("finish", "(J)[B".into(), finish as _),
         ("finishPass", "(J)[B".into(), finish_pass as _),
         ("assign", "(J[B[DZ)[D".into(), assign as _),
@@ -115,18 +115,20 @@ extern "system" fn add<'local, T: JavaElement>(
     columns: JIntArray<'local>,
     labels: JPrimitiveArray<'local, T>,
     weights: JPrimitiveArray<'local, T>,
+    offsets: JPrimitiveArray<'local, T>,
     count: jint,
     first_number: jlong,
 ) {
     enter(env, |jvm| {
         let (rows, arrays) = (ROWS.get(handle as u64)?, Arrays::new(jvm));
         let index = arrays.optional(&pointers).zip(arrays.optional(&columns));
-        let weights = arrays.optional(&weights);
+        let (weights, offsets) = (arrays.optional(&weights), arrays.optional(&offsets));
         let batch = Batch {
             values: &arrays.get("values", &values)?,
             index: index.as_ref().map(|(pointers, columns)| SparseIndex { pointers, columns }),
             labels: &arrays.get("labels", &labels)?,
             weights: weights.as_ref().map(|weights| weights as &dyn HostArray<T>),
+            offsets: offsets.as_ref().map(|offsets| offsets as &dyn HostArray<T>),
             rows: count.max(0) as usize,
         };
         let mut state = rows.state.lock();

@@ -95,9 +95,21 @@ impl RowBuffer {
 
     /// Appends dense rows.
     pub fn extend(&mut self, rows: Rows<'_>) {
-        self.labels.extend_from_slice(rows.labels);
-        self.weights.extend_from_slice(rows.weights);
+        self.extend_targets(rows, 0..rows.count());
         self.values.extend_from_slice(rows.values);
+    }
+
+    /// Appends all that some rows have besides their features. Missing offsets are 0.
+    #[inline]
+    fn extend_targets(&mut self, from: Rows<'_>, rows: Range<usize>) {
+        if !from.offsets.is_empty() {
+            self.offsets.resize(self.labels.len(), 0.0);
+            self.offsets.extend_from_slice(&from.offsets[rows.clone()]);
+        } else if !self.offsets.is_empty() {
+            self.offsets.resize(self.labels.len() + rows.len(), 0.0);
+        }
+        self.labels.extend_from_slice(&from.labels[rows.clone()]);
+        self.weights.extend_from_slice(&from.weights[rows]);
     }
 
     /// Appends a sparse row, with its columns in order and the values of a repeated one summed.
@@ -114,8 +126,7 @@ impl RowBuffer {
                 self.values.push(repeats.iter().map(|entry| entry.1).sum());
             }
         }
-        self.labels.push(from.labels[row]);
-        self.weights.push(from.weights[row]);
+        self.extend_targets(from, row..row + 1);
         self.pointers.push(self.values.len().try_into().expect("a chunk has under 2^32 values"));
     }
 }

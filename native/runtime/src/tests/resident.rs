@@ -123,6 +123,7 @@ impl Data {
                 index: is_sparse.then_some(SparseIndex { pointers: &pointers, columns: &columns }),
                 labels: &NativeArray::new(&mut labels),
                 weights: Some(&NativeArray::new(&mut weights)),
+                offsets: None,
                 rows: rows.len(),
             };
             writer.add(context, &batch, 0)?;

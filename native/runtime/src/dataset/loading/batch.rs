@@ -25,6 +25,8 @@ pub struct Batch<'a, T> {
     pub labels: &'a dyn HostArray<T>,
     /// `None` is all ones.
     pub weights: Option<&'a dyn HostArray<T>>,
+    /// What each row adds to its margin. `None` is all zeros.
+    pub offsets: Option<&'a dyn HostArray<T>>,
     /// How many rows there are. The arrays may be longer than they need.
     pub rows: usize,
 }
@@ -47,9 +49,9 @@ pub(super) struct Windows {
     pub(super) bytes: usize,
 }
 
-/// What rows take in a buffer.
+/// What rows take in a buffer, if they have offsets too.
 pub(super) fn buffered_bytes(kind: Kind, rows: usize, values: usize) -> usize {
-    if kind == Kind::Dense { 16 * rows + 8 * values } else { 20 * rows + 12 * values }
+    if kind == Kind::Dense { 24 * rows + 8 * values } else { 28 * rows + 12 * values }
 }
 
 /// Reads windows of batches, and refuses what no model can be fitted to.
@@ -73,8 +75,9 @@ impl<T: Element> Batch<'_, T> {
         // Floats are copied before they are widened.
         let narrow = if T::PRECISION == Precision::Single { 4 } else { 0 };
         let (rows, values) = (self.rows, self.values.length());
-        let labels = self.labels.length().min(self.weights.map_or(usize::MAX, HostArray::length));
-        require!(rows <= labels, "{rows} rows have only {labels} labels or weights");
+        let optional = [self.weights, self.offsets].into_iter().flatten().map(HostArray::length);
+        let labels = optional.fold(self.labels.length(), usize::min);
+        require!(rows <= labels, "{rows} rows have only {labels} labels, weights or offsets");
         let Some(SparseIndex { pointers, columns }) = self.index else {
             require!(rows * width <= values, "{rows} rows of {width} have only {values} values");
             let first = rows.min(dense_rows - pending);
@@ -173,13 +176,20 @@ impl Reader {
         rows: Range<usize>,
         first_number: usize,
     ) -> Result<()> {
-        let RowBuffer { labels, weights, .. } = &mut self.window;
+        let RowBuffer { labels, weights, offsets, .. } = &mut self.window;
         read_widened(workers, batch.labels, rows.clone(), labels)?;
         if let Some(given) = batch.weights {
             read_widened(workers, given, rows.clone(), weights)?;
         } else {
             weights.clear();
             weights.resize(rows.len(), 1.0);
+        }
+        offsets.clear();
+        if let Some(given) = batch.offsets {
+            read_widened(workers, given, rows.clone(), offsets)?;
+        }
+        for (number, offset) in (first_number + rows.start..).zip(&*offsets) {
+            require!(offset.is_finite(), "the offset of row {number} is {offset}");
         }
         for (number, (label, weight)) in
             (first_number + rows.start..).zip(labels.iter().zip(&*weights))

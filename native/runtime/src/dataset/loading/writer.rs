@@ -1,6 +1,7 @@
 //! Cuts batches into chunks, summarises them, and keeps them or streams them through a pass.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use firesteel_core::device::Platform;
 use firesteel_core::passes::{Output, Request};
@@ -26,6 +27,8 @@ use crate::{Context, Settings};
 const LARGEST_CHUNK: usize = 2 << 20;
 /// A row's label, weight and pointer.
 const ROW_BYTES: usize = 20;
+/// What a row takes besides, from the first row on whose offset is not 0.
+const OFFSET_BYTES: usize = 8;
 /// A chunk's last pointer, and its padding.
 const CHUNK_SLACK: usize = 144;
 /// More threads than this only queue for memory.
@@ -104,6 +107,8 @@ pub struct RowWriter<P: Platform = Cuda> {
 struct Chunker<P: Platform> {
     options: RowOptions,
     chunk_bytes: usize,
+    /// What a chunk allows for each row besides its features.
+    row_bytes: usize,
     summary: Summary,
     sparse_moments: SparseMoments,
     dense_storage: Option<Precision>,
@@ -145,6 +150,7 @@ impl<P: Platform> RowWriter<P> {
             chunker: Chunker {
                 options,
                 chunk_bytes: chunk_bytes(&context.settings),
+                row_bytes: ROW_BYTES,
                 summary: Summary::new(width),
                 sparse_moments: SparseMoments::default(),
                 dense_storage: None,
@@ -264,14 +270,28 @@ impl<P: Platform> RowWriter<P> {
 
     fn take_window(&mut self, context: &Context<P>) -> Result<()> {
         let (rows, chunker) = (self.reader.window.rows(), &mut self.chunker);
-        let pending = &mut self.pending[rows.kind() as usize];
+        let count = rows.count();
+        let mut offsets = rows.offsets.iter().zip(rows.weights);
+        let first_offset = offsets.position(|(&offset, &weight)| offset != 0.0 && weight > 0.0);
+        let first_offset = first_offset.filter(|_| chunker.row_bytes == ROW_BYTES);
         chunker.summary.count(rows);
         if chunker.options.labels == Labels::Classes {
             chunker.summary.count_classes(rows.labels, rows.weights);
         }
-        let mut start = 0;
+        let Some(first_offset) = first_offset else { return self.take_rows(context, 0..count) };
+        // Chunks hold fewer rows from here on, so those that wait must go first.
+        self.take_rows(context, 0..first_offset)?;
+        self.pending.iter_mut().try_for_each(|pending| self.chunker.flush(context, pending))?;
+        self.chunker.row_bytes += OFFSET_BYTES;
+        self.take_rows(context, first_offset..count)
+    }
+
+    /// Takes part of the window.
+    fn take_rows(&mut self, context: &Context<P>, part: Range<usize>) -> Result<()> {
+        let (rows, chunker) = (self.reader.window.rows(), &mut self.chunker);
+        let (pending, mut start) = (&mut self.pending[rows.kind() as usize], part.start);
         // Rows of weight 0 count for nothing, so they are not kept.
-        for run in rows.weights.split(|&weight| weight == 0.0) {
+        for run in rows.weights[part].split(|&weight| weight == 0.0) {
             let run = start..start + run.len();
             start = run.end + 1;
             match rows.kind() {
@@ -322,7 +342,7 @@ pub(in crate::dataset) fn chunk_bytes(settings: &Settings) -> usize {
 impl<P: Platform> Chunker<P> {
     /// The rows in a dense chunk: round enough for a GPU's tiles to divide it.
     fn dense_rows(&self) -> usize {
-        let row_bytes = self.options.width * self.options.storage.bytes() + ROW_BYTES;
+        let row_bytes = self.options.width * self.options.storage.bytes() + self.row_bytes;
         let rows = ((self.chunk_bytes - CHUNK_SLACK) / row_bytes).max(1);
         rows - rows % (1 << rows.ilog2().saturating_sub(4))
     }
@@ -370,8 +390,8 @@ impl<P: Platform> Chunker<P> {
         pending: &mut RowBuffer,
     ) -> Result<()> {
         let values = pending.values.len() + rows.span(row).len();
-        let bytes =
-            values * (self.options.storage.bytes() + 4) + (pending.labels.len() + 1) * ROW_BYTES;
+        let bytes = values * (self.options.storage.bytes() + 4)
+            + (pending.labels.len() + 1) * self.row_bytes;
         if bytes + CHUNK_SLACK > self.chunk_bytes {
             self.flush(context, pending)?;
         }

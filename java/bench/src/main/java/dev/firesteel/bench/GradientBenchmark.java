@@ -134,6 +134,7 @@ final class GradientBenchmark {
                     columns,
                     labels,
                     null,
+                    null,
                     (int) Math.min(batchRows, count - done),
                     0);
               }

@@ -11,8 +11,9 @@ import dev.firesteel.internal.jni.NativeRows;
 import dev.firesteel.internal.ml.RowSummary;
 
 /**
- * Rows, perhaps with labels and weights, copied once into native memory, where they stay until
- * closed: on a GPU as far as the context's device memory limit allows, and otherwise on the host.
+ * Rows, perhaps with labels, weights and offsets, copied once into native memory, where they stay
+ * until closed: on a GPU as far as the context's device memory limit allows, and otherwise on the
+ * host.
  *
  * <p>A set never changes. Any number of fits may use it, from any threads, one after another or at
  * once.
@@ -114,7 +115,7 @@ public final class TrainingSet implements AutoCloseable {
    * Takes batches of rows, dense or sparse in any mixture, with no limit on their total but memory.
    * Each call copies its arrays, which may then be reused.
    *
-   * <p>Features and labels must be finite. A batch with anything wrong in it throws {@link
+   * <p>Features, labels and offsets must be finite. A batch with anything wrong in it throws {@link
    * IllegalArgumentException}, adds nothing, and leaves the builder as it was. If memory runs out,
    * {@link dev.firesteel.MemoryExhaustedException} names the limit, and the builder frees its rows
    * and is closed.
@@ -159,7 +160,7 @@ public final class TrainingSet implements AutoCloseable {
      * @return this builder
      */
     public Builder add(double[] rowMajorRows, double[] labels) {
-      return append(notNull(rowMajorRows, "rowMajorRows"), null, null, labels, null);
+      return append(notNull(rowMajorRows, "rowMajorRows"), null, null, labels, null, null);
     }
 
     /**
@@ -172,7 +173,12 @@ public final class TrainingSet implements AutoCloseable {
      */
     public Builder add(double[] rowMajorRows, double[] labels, double[] weights) {
       return append(
-          notNull(rowMajorRows, "rowMajorRows"), null, null, labels, notNull(weights, "weights"));
+          notNull(rowMajorRows, "rowMajorRows"),
+          null,
+          null,
+          labels,
+          notNull(weights, "weights"),
+          null);
     }
 
     /**
@@ -192,6 +198,7 @@ public final class TrainingSet implements AutoCloseable {
           notNull(rowPointers, "rowPointers"),
           columnIndices,
           labels,
+          null,
           null);
     }
 
@@ -217,7 +224,8 @@ public final class TrainingSet implements AutoCloseable {
           notNull(rowPointers, "rowPointers"),
           columnIndices,
           labels,
-          notNull(weights, "weights"));
+          notNull(weights, "weights"),
+          null);
     }
 
     /**
@@ -228,7 +236,7 @@ public final class TrainingSet implements AutoCloseable {
      * @return this builder
      */
     public Builder add(float[] rowMajorRows, float[] labels) {
-      return append(notNull(rowMajorRows, "rowMajorRows"), null, null, labels, null);
+      return append(notNull(rowMajorRows, "rowMajorRows"), null, null, labels, null, null);
     }
 
     /**
@@ -241,7 +249,12 @@ public final class TrainingSet implements AutoCloseable {
      */
     public Builder add(float[] rowMajorRows, float[] labels, float[] weights) {
       return append(
-          notNull(rowMajorRows, "rowMajorRows"), null, null, labels, notNull(weights, "weights"));
+          notNull(rowMajorRows, "rowMajorRows"),
+          null,
+          null,
+          labels,
+          notNull(weights, "weights"),
+          null);
     }
 
     /**
@@ -261,6 +274,7 @@ public final class TrainingSet implements AutoCloseable {
           notNull(rowPointers, "rowPointers"),
           columnIndices,
           labels,
+          null,
           null);
     }
 
@@ -282,7 +296,104 @@ public final class TrainingSet implements AutoCloseable {
           notNull(rowPointers, "rowPointers"),
           columnIndices,
           labels,
-          notNull(weights, "weights"));
+          notNull(weights, "weights"),
+          null);
+    }
+
+    /**
+     * Appends weighted dense rows with offsets. A generalized linear model adds each row's offset
+     * to its margin, and other models ignore it.
+     *
+     * @param rowMajorRows the rows, one after another
+     * @param labels one for each row
+     * @param weights one for each row, finite and not negative
+     * @param offsets one for each row, finite
+     * @return this builder
+     */
+    public Builder add(double[] rowMajorRows, double[] labels, double[] weights, double[] offsets) {
+      return append(
+          notNull(rowMajorRows, "rowMajorRows"),
+          null,
+          null,
+          labels,
+          notNull(weights, "weights"),
+          notNull(offsets, "offsets"));
+    }
+
+    /**
+     * Appends weighted compressed sparse rows with offsets.
+     *
+     * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+     *     ends
+     * @param columnIndices the feature of each value, in any order; repeated ones are summed
+     * @param values the stored values
+     * @param labels one for each row
+     * @param weights one for each row, finite and not negative
+     * @param offsets one for each row, finite
+     * @return this builder
+     */
+    public Builder addSparse(
+        int[] rowPointers,
+        int[] columnIndices,
+        double[] values,
+        double[] labels,
+        double[] weights,
+        double[] offsets) {
+      return append(
+          notNull(values, "values"),
+          notNull(rowPointers, "rowPointers"),
+          columnIndices,
+          labels,
+          notNull(weights, "weights"),
+          notNull(offsets, "offsets"));
+    }
+
+    /**
+     * Does as {@link #add(double[], double[], double[], double[])} does, from floats.
+     *
+     * @param rowMajorRows the rows, one after another
+     * @param labels one for each row
+     * @param weights one for each row, finite and not negative
+     * @param offsets one for each row, finite
+     * @return this builder
+     */
+    public Builder add(float[] rowMajorRows, float[] labels, float[] weights, float[] offsets) {
+      return append(
+          notNull(rowMajorRows, "rowMajorRows"),
+          null,
+          null,
+          labels,
+          notNull(weights, "weights"),
+          notNull(offsets, "offsets"));
+    }
+
+    /**
+     * Does as {@link #addSparse(int[], int[], double[], double[], double[], double[])} does, from
+     * floats.
+     *
+     * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
+     *     ends
+     * @param columnIndices the feature of each value, in any order; repeated ones are summed
+     * @param values the stored values
+     * @param labels one for each row
+     * @param weights one for each row, finite and not negative
+     * @param offsets one for each row, finite
+     * @return this builder
+     */
+    public Builder addSparse(
+        int[] rowPointers,
+        int[] columnIndices,
+        float[] values,
+        float[] labels,
+        float[] weights,
+        float[] offsets) {
+      return append(
+          notNull(values, "values"),
+          notNull(rowPointers, "rowPointers"),
+          columnIndices,
+          labels,
+          notNull(weights, "weights"),
+          notNull(offsets, "offsets"));
     }
 
     /**
@@ -360,20 +471,32 @@ public final class TrainingSet implements AutoCloseable {
     }
 
     private synchronized Builder append(
-        double[] values, int[] pointers, int[] columns, double[] labels, double[] weights) {
+        double[] values,
+        int[] pointers,
+        int[] columns,
+        double[] labels,
+        double[] weights,
+        double[] offsets) {
       int count = notNull(labels, "labels").length;
-      checkLengths(
-          values.length, pointers, columns, count, weights == null ? count : weights.length);
-      NativeRows.add(open().handle, values, pointers, columns, labels, weights, count, 0);
+      checkOneEach("weights", weights == null ? count : weights.length, count);
+      checkOneEach("offsets", offsets == null ? count : offsets.length, count);
+      checkLengths(values.length, pointers, columns, count);
+      NativeRows.add(open().handle, values, pointers, columns, labels, weights, offsets, count, 0);
       return this;
     }
 
     private synchronized Builder append(
-        float[] values, int[] pointers, int[] columns, float[] labels, float[] weights) {
+        float[] values,
+        int[] pointers,
+        int[] columns,
+        float[] labels,
+        float[] weights,
+        float[] offsets) {
       int count = notNull(labels, "labels").length;
-      checkLengths(
-          values.length, pointers, columns, count, weights == null ? count : weights.length);
-      NativeRows.add(open().handle, values, pointers, columns, labels, weights, count, 0);
+      checkOneEach("weights", weights == null ? count : weights.length, count);
+      checkOneEach("offsets", offsets == null ? count : offsets.length, count);
+      checkLengths(values.length, pointers, columns, count);
+      NativeRows.add(open().handle, values, pointers, columns, labels, weights, offsets, count, 0);
       return this;
     }
 
@@ -382,8 +505,11 @@ public final class TrainingSet implements AutoCloseable {
       return this;
     }
 
-    private void checkLengths(int values, int[] pointers, int[] columns, int labels, int weights) {
-      require(weights == labels, "weights has length %d, but labels has %d", weights, labels);
+    private static void checkOneEach(String name, int length, int labels) {
+      require(length == labels, "%s has length %d, but labels has %d", name, length, labels);
+    }
+
+    private void checkLengths(int values, int[] pointers, int[] columns, int labels) {
       if (pointers == null) {
         require(
             values == (long) labels * features,

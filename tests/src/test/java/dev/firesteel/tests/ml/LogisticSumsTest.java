@@ -113,10 +113,12 @@ class LogisticSumsTest {
             table.columns(),
             table.labels,
             table.weights,
+            null,
             count,
             0);
       } else {
-        NativeRows.add(rows, table.rowMajor(), null, null, table.labels, table.weights, count, 0);
+        NativeRows.add(
+            rows, table.rowMajor(), null, null, table.labels, table.weights, null, count, 0);
       }
       assertEquals(count, new RowSummary(NativeRows.finish(rows)).rows());
       double[] sums = Arrays.copyOf(pass.run(rows, 2), expected.length);

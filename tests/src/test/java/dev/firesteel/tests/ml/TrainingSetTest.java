@@ -140,6 +140,10 @@ class TrainingSetTest {
     assertRefused(
         "the weight of row 0 is inf", () -> builder.add(row, one, new double[] {1 / 0.0}));
     assertRefused("the label of row 0 is NaN", () -> builder.add(row, new double[] {Double.NaN}));
+    assertRefused("offsets has length 64", () -> builder.add(row, one, one, row));
+    assertRefused("offsets is null", () -> builder.add(row, one, one, null));
+    assertRefused(
+        "the offset of row 0 is NaN", () -> builder.add(row, one, one, new double[] {Double.NaN}));
     assertRefused("labels is null", () -> builder.add(row, null));
     assertRefused("weights is null", () -> builder.add(row, one, null));
     assertRefused("columnIndices is null", () -> builder.addSparse(pointers, null, one, one));

@@ -40,7 +40,7 @@ public final class NativeRows {
 
   /**
    * Takes the first rows of these arrays, and numbers them from {@code firstNumber} in messages.
-   * Dense rows have null pointers and columns, and null weights are all 1.
+   * Dense rows have null pointers and columns. Null weights are all 1, and null offsets all 0.
    */
   public static native void add(
       long rows,
@@ -49,6 +49,7 @@ public final class NativeRows {
       int[] columns,
       double[] labels,
       double[] weights,
+      double[] offsets,
       int count,
       long firstNumber);
 
@@ -59,6 +60,7 @@ public final class NativeRows {
       int[] columns,
       float[] labels,
       float[] weights,
+      float[] offsets,
       int count,
       long firstNumber);
 

@@ -48,9 +48,9 @@ final class ModelRecipes {
     all.add(owner, method, d -> of(ANY, d.oneOf(choices)));
   }
 
-  /** Labels and weights. */
+  /** Labels, weights and offsets. */
   private static List<Object> labels(Draw d) {
-    return of(d.wholeNumbers(d.m, 0, 2), d.wholeNumbers(d.m, 0, 3));
+    return of(d.wholeNumbers(d.m, 0, 2), d.wholeNumbers(d.m, 0, 3), d.values(d.m));
   }
 
   private static <T> void addScoring(

@@ -55,6 +55,11 @@ public final class Fingerprint {
     row = scramble(row + sum);
   }
 
+  /** Takes one more number of the current row. */
+  public void update(double number) {
+    row = scramble(row + Double.doubleToRawLongBits(number));
+  }
+
   public void endRow(int width, double label, double weight) {
     long hash = scramble(row + width + Double.doubleToRawLongBits(label));
     total += scramble(hash + Double.doubleToRawLongBits(weight));

@@ -12,13 +12,21 @@ import scala.collection.Iterator;
 
 /**
  * Copies a partition's rows to native code through two small arrays, so that the heap never holds a
- * second copy. A row is its features, its label, and perhaps its weight.
+ * second copy. A row is its features, its label, perhaps its weight, and after a weight perhaps its
+ * offset.
  */
 final class PartitionReader implements AutoCloseable {
   /** A batch stays in the core's cache between our copy and the native one. */
   private static final int BATCH_VALUES = 32 << 10;
 
   private static final int SPARSE_BATCH_ROWS = 2 << 10;
+
+  private static final int LABEL = 1;
+  private static final int WEIGHT = 2;
+  private static final int OFFSET = 3;
+  private static final String[] NULL_FIELDS = {
+    "a row's features are null", "a label is null", "a weight is null", "an offset is null"
+  };
 
   // The fields of Spark's VectorUDT.
   private static final int IS_DENSE = 0;
@@ -82,28 +90,28 @@ final class PartitionReader implements AutoCloseable {
   }
 
   private void take(InternalRow row) {
-    boolean isWeighted = row.numFields() > 2;
-    if (row.isNullAt(0) || row.isNullAt(1) || isWeighted && row.isNullAt(2)) {
-      throw new Refusal(
-          row.isNullAt(0)
-              ? "a row's features are null"
-              : row.isNullAt(1) ? "a label is null" : "a weight is null");
+    int fields = row.numFields();
+    for (int field = 0; field < fields; field++) {
+      if (row.isNullAt(field)) {
+        throw new Refusal(NULL_FIELDS[field]);
+      }
     }
     InternalRow vector = row.getStruct(0, 4);
     ArrayData values = vector.getArray(VALUES);
     boolean isDense = vector.getByte(IS_DENSE) == 1;
     checkWidth(isDense ? values.numElements() : vector.getInt(SIZE));
     if (isDense && dense == null) {
-      dense = new Batch(Math.max(1, BATCH_VALUES / (width + 2)), false);
+      dense = new Batch(Math.max(1, BATCH_VALUES / (width + 2)), false, fields > OFFSET);
     } else if (!isDense && sparse == null) {
-      sparse = new Batch(SPARSE_BATCH_ROWS, true);
+      sparse = new Batch(SPARSE_BATCH_ROWS, true, fields > OFFSET);
     }
     (isDense ? dense : sparse)
         .add(
             values,
             isDense ? null : vector.getArray(INDICES),
-            row.getDouble(1),
-            isWeighted ? row.getDouble(2) : 1);
+            row.getDouble(LABEL),
+            fields > WEIGHT ? row.getDouble(WEIGHT) : 1,
+            fields > OFFSET ? row.getDouble(OFFSET) : 0);
   }
 
   private void checkWidth(int features) {
@@ -140,6 +148,7 @@ final class PartitionReader implements AutoCloseable {
   private final class Batch {
     private final double[] labels;
     private final double[] weights;
+    private final double[] offsets;
     private final int[] pointers;
     private double[] values = new double[0];
     private int[] columns;
@@ -147,13 +156,15 @@ final class PartitionReader implements AutoCloseable {
     private int stored;
     private long flushedRows;
 
-    Batch(int capacity, boolean isSparse) {
+    Batch(int capacity, boolean isSparse, boolean hasOffsets) {
       labels = new double[capacity];
       weights = new double[capacity];
+      offsets = hasOffsets ? new double[capacity] : null;
       pointers = isSparse ? new int[capacity + 1] : null;
     }
 
-    void add(ArrayData rowValues, ArrayData rowColumns, double label, double weight) {
+    void add(
+        ArrayData rowValues, ArrayData rowColumns, double label, double weight, double offset) {
       int count = rowValues.numElements();
       if (rows == labels.length || count > values.length - stored) {
         flush();
@@ -181,6 +192,10 @@ final class PartitionReader implements AutoCloseable {
           && Arrays.stream(values, stored, stored + count).allMatch(value -> value == 0)) {
         throw new Refusal("a row of weight 0 is all zeros, so it has no cosine distance");
       }
+      if (offsets != null) {
+        offsets[rows] = offset;
+        fingerprint.update(offset);
+      }
       fingerprint.endRow(width, label, weight);
       labels[rows] = kind.labels == NativeRows.NUMBERS ? keptRows : label;
       keptRows += weight > 0 ? 1 : 0;
@@ -194,7 +209,8 @@ final class PartitionReader implements AutoCloseable {
         return;
       }
       try {
-        NativeRows.add(handle, values, pointers, columns, labels, weights, rows, flushedRows);
+        NativeRows.add(
+            handle, values, pointers, columns, labels, weights, offsets, rows, flushedRows);
       } catch (IllegalArgumentException e) {
         throw new Refusal(e.getMessage());
       }
