@@ -6,7 +6,7 @@ use libm::{erfc, lgamma};
 use serde::{Deserialize, Serialize};
 
 /// A mean is kept this far from the ends of its range, where a variance would vanish.
-const LEAST_MEAN: f64 = 1e-16;
+pub const LEAST_MEAN: f64 = 1e-16;
 /// This stands in for a count of 0 wherever its logarithm would be needed.
 const LEAST_COUNT: f64 = 0.1;
 
@@ -48,7 +48,7 @@ pub struct Glm {
 /// A row as one step of iteratively reweighted least squares sees it.
 #[derive(Clone, Copy, Debug)]
 pub struct Working {
-    /// The working response, without the row's offset.
+    /// The working residual: how far the row wants its margin to move.
     pub label: f64,
     /// The factor on the row's own weight.
     pub factor: f64,
@@ -58,18 +58,11 @@ impl Glm {
     /// The mean for a linear predictor, kept within the family's range.
     #[inline]
     pub fn mean(self, predictor: f64) -> f64 {
-        let mean = self.link.mean(predictor);
-        match self.family {
-            Family::Gaussian => mean.clamp(f64::MIN, f64::MAX),
-            Family::Binomial => mean.clamp(LEAST_MEAN, 1.0 - LEAST_MEAN),
-            Family::Poisson | Family::Gamma | Family::Tweedie(_) => {
-                mean.clamp(LEAST_MEAN, f64::MAX)
-            }
-        }
+        self.family.within_range(self.link.mean(predictor))
     }
 
-    /// The row at a model's margin, which lacks the offset. The first step has no model, and
-    /// starts from a mean near the label.
+    /// The row at a model's margin, which lacks the offset. The first step has no model: it
+    /// moves the margin from 0 to that of a mean near the label.
     #[inline]
     pub fn working(self, margin: Option<f64>, label: f64, weight: f64, offset: f64) -> Working {
         let Some(margin) = margin else {
@@ -79,13 +72,23 @@ impl Glm {
         let mean = self.mean(margin + offset);
         let slope = self.link.slope(mean);
         Working {
-            label: margin + (label - mean) * slope,
+            label: (label - mean) * slope,
             factor: (slope * slope * self.family.variance(mean)).recip(),
         }
     }
 }
 
 impl Family {
+    /// The nearest mean that the family allows. A NaN stays one.
+    #[inline]
+    pub fn within_range(self, mean: f64) -> f64 {
+        match self {
+            Self::Gaussian => mean.clamp(f64::MIN, f64::MAX),
+            Self::Binomial => mean.clamp(LEAST_MEAN, 1.0 - LEAST_MEAN),
+            Self::Poisson | Self::Gamma | Self::Tweedie(_) => mean.clamp(LEAST_MEAN, f64::MAX),
+        }
+    }
+
     /// The variance of a label with this mean, apart from the dispersion.
     #[inline]
     pub fn variance(self, mean: f64) -> f64 {
@@ -100,23 +103,23 @@ impl Family {
 
     #[inline]
     fn first_mean(self, label: f64, weight: f64) -> f64 {
-        match self {
+        self.within_range(match self {
             Self::Binomial => (weight * label + 0.5) / (weight + 1.0),
             Self::Poisson => label.max(LEAST_COUNT),
             Self::Tweedie(_) if label == 0.0 => LEAST_COUNT,
             Self::Gaussian | Self::Gamma | Self::Tweedie(_) => label,
-        }
+        })
     }
 
     /// Half the deviance of a row of weight 1.
     #[inline]
     pub fn half_deviance(self, label: f64, mean: f64) -> f64 {
-        let entropy = |y: f64, mean: f64| if y == 0.0 { 0.0 } else { y * (y / mean).ln() };
+        let entropy = |y: f64, mean: f64| if y == 0.0 { 0.0 } else { y * log_ratio(y, mean) };
         match self {
             Self::Gaussian => (label - mean).powi(2) / 2.0,
             Self::Binomial => entropy(label, mean) + entropy(1.0 - label, 1.0 - mean),
             Self::Poisson => entropy(label, mean) - (label - mean),
-            Self::Gamma => (label - mean) / mean - (label / mean).ln(),
+            Self::Gamma => (label - mean) / mean - log_ratio(label, mean),
             Self::Tweedie(power) => {
                 let gap = |y: f64, power: f64| (y.powf(power) - mean.powf(power)) / power;
                 let floored = if power < 2.0 { label.max(LEAST_COUNT) } else { label };
@@ -197,6 +200,12 @@ impl Link {
             Self::Power(power) => power * mean.powf(power - 1.0),
         }
     }
+}
+
+/// The logarithm of a label over its mean, with all its digits even if the two are close.
+#[inline]
+fn log_ratio(label: f64, mean: f64) -> f64 {
+    if label > mean / 2.0 { ((label - mean) / mean).ln_1p() } else { (label / mean).ln() }
 }
 
 fn normal_density(x: f64) -> f64 {

@@ -11,7 +11,11 @@ __device__ double clamp(double x, double least, double most) {
   return x < least ? least : x > most ? most : x;
 }
 
-__device__ double entropy(double y, double mean) { return y == 0.0 ? 0.0 : y * log(y / mean); }
+__device__ double log_ratio(double label, double mean) {
+  return label > mean / 2 ? log1p((label - mean) / mean) : log(label / mean);
+}
+
+__device__ double entropy(double y, double mean) { return y == 0.0 ? 0.0 : y * log_ratio(y, mean); }
 
 struct Gaussian {
   double power;
@@ -35,7 +39,7 @@ struct Binomial {
   }
   __device__ double variance(double mean) const { return mean * (1.0 - mean); }
   __device__ double first_mean(double label, double weight) const {
-    return (weight * label + 0.5) / (weight + 1.0);
+    return within_range((weight * label + 0.5) / (weight + 1.0));
   }
   __device__ double half_deviance(double label, double mean) const {
     return entropy(label, mean) + entropy(1.0 - label, 1.0 - mean);
@@ -65,9 +69,9 @@ struct Gamma {
   double power;
   __device__ double within_range(double mean) const { return clamp(mean, LEAST_MEAN, LARGEST); }
   __device__ double variance(double mean) const { return mean * mean; }
-  __device__ double first_mean(double label, double) const { return label; }
+  __device__ double first_mean(double label, double) const { return within_range(label); }
   __device__ double half_deviance(double label, double mean) const {
-    return (label - mean) / mean - log(label / mean);
+    return (label - mean) / mean - log_ratio(label, mean);
   }
   __device__ double log_likelihood(double label, double weight, double mean,
                                    double dispersion) const {
@@ -81,7 +85,7 @@ struct Tweedie {
   __device__ double within_range(double mean) const { return clamp(mean, LEAST_MEAN, LARGEST); }
   __device__ double variance(double mean) const { return pow(mean, power); }
   __device__ double first_mean(double label, double) const {
-    return label == 0.0 ? LEAST_COUNT : label;
+    return label == 0.0 ? LEAST_COUNT : within_range(label);
   }
   __device__ double half_deviance(double label, double mean) const {
     auto gap = [=](double y, double power) { return (pow(y, power) - pow(mean, power)) / power; };

@@ -1,4 +1,4 @@
-//! Cholesky's factorization of a small matrix, on the calling thread.
+//! Symmetric matrices, and Cholesky's factorization of a small one on the calling thread.
 //!
 //! `Algebra` may load cuSOLVER, which takes longer than a whole iterative fit.
 
@@ -56,4 +56,55 @@ impl Cholesky {
         }
         inverse
     }
+}
+
+/// The inverse of a symmetric matrix, held as the inverse of its Cholesky factor.
+pub(crate) struct InverseFactor {
+    values: Vec<f64>,
+    order: usize,
+}
+
+impl InverseFactor {
+    /// The values are a row-major lower triangle.
+    pub(crate) fn new(values: Vec<f64>, order: usize) -> Self {
+        Self { values, order }
+    }
+
+    /// Each row of the factor's inverse, up to the diagonal.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = &[f64]> {
+        lower_rows(&self.values, self.order)
+    }
+
+    /// Multiplies a vector by the matrix's inverse.
+    pub(crate) fn apply(&self, x: &[f64]) -> Vec<f64> {
+        let mut product = vec![0.0; x.len()];
+        for row in self.rows() {
+            add_scaled(dot(row, &x[..row.len()]), row, &mut product);
+        }
+        product
+    }
+
+    /// The diagonal of the matrix's inverse.
+    pub(crate) fn diagonal(&self) -> Vec<f64> {
+        let mut diagonal = vec![0.0; self.order];
+        for row in self.rows() {
+            diagonal.iter_mut().zip(row).for_each(|(sum, element)| *sum += element * element);
+        }
+        diagonal
+    }
+}
+
+/// Each row of a square matrix, up to the diagonal.
+pub(crate) fn lower_rows(matrix: &[f64], order: usize) -> impl Iterator<Item = &[f64]> {
+    matrix.chunks_exact(order).enumerate().map(|(index, row)| &row[..=index])
+}
+
+/// Multiplies a vector by the symmetric matrix that has this lower triangle.
+pub(crate) fn symmetric_product(lower: &[f64], x: &[f64]) -> Vec<f64> {
+    let mut product = vec![0.0; x.len()];
+    for (index, row) in lower_rows(lower, x.len()).enumerate() {
+        product[index] = dot(row, &x[..=index]);
+        add_scaled(x[index], &row[..index], &mut product);
+    }
+    product
 }

@@ -17,6 +17,8 @@ pub(crate) struct Covariance {
     pub(crate) matrix: Vec<f64>,
     /// The covariance of each feature with the label.
     pub(crate) with_label: Vec<f64>,
+    /// Each feature's mean, less its origin in the pass.
+    pub(crate) means: Vec<f64>,
 }
 
 impl Covariance {
@@ -37,9 +39,15 @@ impl Covariance {
         let mut norms = summary.norms_about(&origin)?;
         norms.extend([weight.sqrt(), summary.labels.norm_about(0, label_origin)]);
         let sums = passes.run(Gram { width, origin, label_origin, norms, reweighting: None })?;
+        Self::from_sums(sums, weight, remainder)
+    }
+
+    /// `weight` is the rows' total weight, and `label_mean` is measured from the labels' origin.
+    pub(crate) fn from_sums(sums: GramSums, weight: f64, label_mean: f64) -> Result<Self> {
+        let width = sums.features.len();
         let [means, mut with_label] = [sums.features, sums.with_label]
             .map(|sums| sums.iter().map(|sum| sum / weight).collect::<Vec<_>>());
-        add_scaled(-remainder, &means, &mut with_label);
+        add_scaled(-label_mean, &means, &mut with_label);
 
         let mut matrix = zeroed(width * width)?;
         for (feature, row) in matrix.chunks_exact_mut(width).enumerate() {
@@ -52,7 +60,7 @@ impl Covariance {
                 "feature {feature} is too large: its square overflows"
             );
         }
-        Ok(Self { matrix, with_label })
+        Ok(Self { matrix, with_label, means })
     }
 
     /// The matrix of the scaled features' products about their centre.

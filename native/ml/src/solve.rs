@@ -3,7 +3,7 @@
 use firesteel_core::{Result, message};
 use serde::{Deserialize, Serialize};
 
-use crate::linear::{least_squares, logistic};
+use crate::linear::{glm, least_squares, logistic};
 use crate::{Algebra, Passes, Summary, kmeans, pca};
 
 /// All that a fit needs besides its rows. A subclass of Java's `Problem` has the same fields.
@@ -41,6 +41,7 @@ macro_rules! problems {
 }
 
 problems! {
+    Glm(glm::GlmProblem),
     KMeans(kmeans::KMeans),
     LeastSquares(least_squares::LeastSquares),
     Logistic(logistic::Logistic),
