@@ -59,6 +59,8 @@ impl Irls<'_, '_> {
         let null_deviance = if null.is_best { null.deviance } else { f64::NAN };
         let fit = if self.rows.glm == LEAST_SQUARES {
             start.map(|it| self.least_squares(it)).transpose()?.flatten()
+        } else if self.settings.max_iter == 0 {
+            start.map(|it| self.finish(it.model, it.step, 0, false)).transpose()?.flatten()
         } else {
             self.reweighted(start, null)?
         };

@@ -46,7 +46,12 @@ public final class Internals {
 
   /** Sets every field of this name. There may be none. */
   public static void set(Object instance, String name, Object value) {
-    for (Field field : fields(instance.getClass())) {
+    set(instance.getClass(), instance, name, value);
+  }
+
+  /** Sets every field of this name that a class declares or inherits, and none of a subclass's. */
+  public static void set(Class<?> type, Object instance, String name, Object value) {
+    for (Field field : fields(type)) {
       if (field.getName().equals(name)) {
         try {
           field.setAccessible(true);

@@ -184,9 +184,19 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M> {
   private Dataset<?> selection() {
     Column[] columns = columns();
     String weight = weightCol();
+    Column weights = weight.isEmpty() ? functions.lit(1.0) : functions.col(weight).cast("double");
+    if (!offsetCol().isEmpty()) {
+      Column offsets = functions.col(offsetCol()).cast("double");
+      return dataset.select(columns[0], columns[1], weights, offsets);
+    }
     return weight.isEmpty()
         ? dataset.select(columns)
-        : dataset.select(columns[0], columns[1], functions.col(weight).cast("double"));
+        : dataset.select(columns[0], columns[1], weights);
+  }
+
+  /** Names the column of offsets, or is empty if the rows have none. */
+  String offsetCol() {
+    return "";
   }
 
   /** Empty if the rows have no weights. */
