@@ -10,9 +10,10 @@ use firesteel_runtime::{
     SparseIndex,
 };
 use jni::EnvUnowned;
-use jni::objects::{JByteArray, JClass, JDoubleArray, JIntArray, JPrimitiveArray};
+use jni::objects::{JByteArray, JClass, JDoubleArray, JIntArray, JLongArray, JPrimitiveArray};
 use jni::sys::{jarray, jboolean, jint, jlong};
 use parking_lot::Mutex;
+use serde::Deserialize;
 
 use crate::arrays::{Arrays, JavaElement};
 use crate::entry::{enter, enter_as};
@@ -55,49 +56,55 @@ pub(crate) fn close_all_of(context: &Arc<Context>) {
 
 pub(crate) fn methods() -> [Method; 8] {
     [
-        ("open", "(JIZIIII[B)J".into(), open as _),
-        ("add", "(J[F[I[I[F[F[FIJ)V".into(), add::<f32> as _),
-        ("add", "(J[D[I[I[D[D[DIJ)V".into(), add::<f64> as _),
+        ("open", "(J[B[B)J".into(), open as _),
+        ("add", "(J[F[I[I[F[F[F[JIIJ)V".into(), add::<f32> as _),
+        ("add", "(J[D[I[I[D[D[D[JIIJ)V".into(), add::<f64> as _),
         ("finish", "(J)[B".into(), finish as _),
         ("finishPass", "(J)[B".into(), finish_pass as _),
         ("assign", "(J[B[DZ)[D".into(), assign as _),
-        ("footprint", "(J)[J".into(), footprint as _),
+        ("describe", "(J)[B".into(), describe as _),
         ("close", "(J)Z".into(), close as _),
     ]
+}
+
+/// `RowOptions` in Java. A negative ordinal or partition is none.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Options {
+    width: usize,
+    as_floats: bool,
+    threads: usize,
+    gpu_ordinal: i32,
+    partition: i32,
+    labels: Labels,
 }
 
 extern "system" fn open<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
     context: jlong,
-    width: jint,
-    as_floats: jboolean,
-    threads: jint,
-    ordinal: jint,
-    partition: jint,
-    labels: jint,
+    options: JByteArray<'local>,
     request: JByteArray<'local>,
 ) -> jlong {
     enter(env, |jvm| {
         let context = native_context::get(context)?;
+        let arrays = Arrays::new(jvm);
+        let Options { width, as_floats, threads, gpu_ordinal, partition, labels } =
+            arrays.get("options", &options)?.decode()?;
         let options = RowOptions {
-            width: width.max(0) as usize,
+            width,
             storage: if as_floats { Precision::Single } else { Precision::Double },
-            threads: threads.max(1) as usize,
-            device: match (usize::try_from(ordinal), usize::try_from(partition)) {
+            threads,
+            device: match (usize::try_from(gpu_ordinal), usize::try_from(partition)) {
                 (Ok(ordinal), _) => DeviceChoice::Ordinal(ordinal),
                 (_, Ok(turn)) => DeviceChoice::Turn(turn),
-                _ => DeviceChoice::Next,
+                _ => DeviceChoice::All,
             },
             number: partition.max(0) as usize,
             can_recompute: partition >= 0,
-            labels: match labels {
-                0 => Labels::Classes,
-                1 => Labels::Values,
-                _ => Labels::Numbers,
-            },
+            labels,
         };
-        let writer = match Arrays::new(jvm).optional(&request) {
+        let writer = match arrays.optional(&request) {
             Some(request) => RowWriter::streaming(&context, options, request.decode()?)?,
             None => RowWriter::keeping(&context, options)?,
         };
@@ -116,20 +123,26 @@ extern "system" fn add<'local, T: JavaElement>(
     labels: JPrimitiveArray<'local, T>,
     weights: JPrimitiveArray<'local, T>,
     offsets: JPrimitiveArray<'local, T>,
-    count: jint,
+    numbers: JLongArray<'local>,
+    from: jint,
+    to: jint,
     first_number: jlong,
 ) {
     enter(env, |jvm| {
         let (rows, arrays) = (ROWS.get(handle as u64)?, Arrays::new(jvm));
         let index = arrays.optional(&pointers).zip(arrays.optional(&columns));
-        let (weights, offsets) = (arrays.optional(&weights), arrays.optional(&offsets));
+        let targets = [&labels, &weights, &offsets].map(|array| arrays.optional(array));
+        let [labels, weights, offsets] =
+            targets.each_ref().map(|it| it.as_ref().map(|it| it as &dyn HostArray<T>));
+        let numbers = arrays.optional(&numbers);
         let batch = Batch {
             values: &arrays.get("values", &values)?,
             index: index.as_ref().map(|(pointers, columns)| SparseIndex { pointers, columns }),
-            labels: &arrays.get("labels", &labels)?,
-            weights: weights.as_ref().map(|weights| weights as &dyn HostArray<T>),
-            offsets: offsets.as_ref().map(|offsets| offsets as &dyn HostArray<T>),
-            rows: count.max(0) as usize,
+            labels,
+            weights,
+            offsets,
+            numbers: numbers.as_ref().map(|numbers| numbers as &dyn HostArray<i64>),
+            rows: from.max(0) as usize..to.max(from).max(0) as usize,
         };
         let mut state = rows.state.lock();
         let State::Writing(writer) = &mut *state else { return Err(Error::Closed("builder")) };
@@ -190,24 +203,21 @@ extern "system" fn assign<'local>(
         let summary = arrays.get("summary", &summary)?.decode()?;
         let centres = arrays.get("centres", &centres)?.to_vec()?;
         let request = kmeans::assignment(&summary, &centres, is_cosine)?.into();
-        jvm.new_double_array(&context.predict(&partition, &request)?)
+        let mut all = firesteel_core::zeroed(partition.all_rows())?;
+        context.predict(&partition, &request, |first, values| {
+            all[first..][..values.len()].copy_from_slice(values);
+            Ok(())
+        })?;
+        jvm.new_double_array(&all)
     })
 }
 
-extern "system" fn footprint<'local>(
+extern "system" fn describe<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
     handle: jlong,
 ) -> jarray {
-    enter(env, |jvm| {
-        let Ok((_, partition)) = get(handle) else { return jvm.new_long_array(&[]) };
-        let place = partition.footprint();
-        jvm.new_long_array(&[
-            place.is_on_gpu.into(),
-            place.device_bytes as u64,
-            place.host_bytes as u64,
-        ])
-    })
+    enter(env, |jvm| jvm.new_message(&get(handle).ok().map(|(_, rows)| rows.footprint())))
 }
 
 extern "system" fn close<'local>(

@@ -15,6 +15,8 @@ pub struct Rows<'a> {
     pub weights: &'a [f64],
     /// What each row adds to its margin, or none if all are 0.
     pub offsets: &'a [f64],
+    /// Each row's number, as [`Numbers`](super::Numbers) describes.
+    pub numbers: &'a [usize],
     /// Row by row.
     pub values: &'a [f64],
     /// Where each sparse row starts, and where the last ends. Dense rows have none.
@@ -51,6 +53,7 @@ impl Rows<'_> {
             labels: &self.labels[rows.clone()],
             weights: &self.weights[rows.clone()],
             offsets: self.offsets.get(rows.clone()).unwrap_or_default(),
+            numbers: &self.numbers[rows.clone()],
             values: &self.values[rows.start * self.width..rows.end * self.width],
             ..*self
         }
@@ -65,6 +68,7 @@ pub struct RowBuffer {
     pub labels: Vec<f64>,
     pub weights: Vec<f64>,
     pub offsets: Vec<f64>,
+    pub numbers: Vec<usize>,
     pub values: Vec<f64>,
     pub pointers: Vec<u32>,
     pub columns: Vec<u32>,
@@ -79,8 +83,8 @@ impl RowBuffer {
 
     /// All the rows.
     pub fn rows(&self) -> Rows<'_> {
-        let Self { width, labels, weights, offsets, values, pointers, columns } = self;
-        Rows { width: *width, labels, weights, offsets, values, pointers, columns }
+        let Self { width, labels, weights, offsets, numbers, values, pointers, columns } = self;
+        Rows { width: *width, labels, weights, offsets, numbers, values, pointers, columns }
     }
 
     /// Removes the rows and keeps the memory.
@@ -88,6 +92,7 @@ impl RowBuffer {
         self.labels.clear();
         self.weights.clear();
         self.offsets.clear();
+        self.numbers.clear();
         self.values.clear();
         self.pointers.truncate(1);
         self.columns.clear();
@@ -109,6 +114,7 @@ impl RowBuffer {
             self.offsets.resize(self.labels.len() + rows.len(), 0.0);
         }
         self.labels.extend_from_slice(&from.labels[rows.clone()]);
+        self.numbers.extend_from_slice(&from.numbers[rows.clone()]);
         self.weights.extend_from_slice(&from.weights[rows]);
     }
 

@@ -2,8 +2,10 @@
 
 mod buffer;
 mod chunk;
+mod index;
 mod numbers;
 
 pub use buffer::{RowBuffer, Rows};
 pub use chunk::{Chunk, ChunkLayout, ChunkParts, Kind, Target};
+pub use index::{bad_column, check_pointers};
 pub use numbers::Numbers;

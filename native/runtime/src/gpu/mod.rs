@@ -129,7 +129,7 @@ impl<P: Platform> Gpus<P> {
             preloading = self.platform.preload(device.ordinal(), upcoming);
         };
         let index = match choice {
-            DeviceChoice::Next => self.first_to_start(self.turn.fetch_add(1, Relaxed), preload)?,
+            DeviceChoice::All => self.first_to_start(self.turn.fetch_add(1, Relaxed), preload)?,
             DeviceChoice::Turn(turn) => self.first_to_start(turn, preload)?,
             // The other GPUs are for other tasks, so none stands in.
             DeviceChoice::Ordinal(ordinal) => {

@@ -77,7 +77,7 @@ fn auto_comes_back_to_a_device_that_was_busy() {
         let matrix = Matrix::zeros(&context, 200, 200, Precision::Double).unwrap();
         (
             matrix.locations(),
-            keeper(&context, DeviceChoice::Next),
+            keeper(&context, DeviceChoice::All),
             context.stats().device_calls[1] > 0,
         )
     };

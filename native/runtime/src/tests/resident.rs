@@ -121,10 +121,11 @@ impl Data {
             let batch = Batch {
                 values: &NativeArray::new(&mut values),
                 index: is_sparse.then_some(SparseIndex { pointers: &pointers, columns: &columns }),
-                labels: &NativeArray::new(&mut labels),
+                labels: Some(&NativeArray::new(&mut labels)),
                 weights: Some(&NativeArray::new(&mut weights)),
                 offsets: None,
-                rows: rows.len(),
+                numbers: None,
+                rows: 0..rows.len(),
             };
             writer.add(context, &batch, 0)?;
         }
@@ -206,7 +207,7 @@ pub(super) const OPTIONS: RowOptions = RowOptions {
     width: WIDTH,
     storage: Precision::Double,
     threads: 2,
-    device: DeviceChoice::Next,
+    device: DeviceChoice::All,
     can_recompute: false,
     number: 0,
     labels: Labels::Classes,
@@ -301,7 +302,7 @@ fn every_pass_has_one_result_wherever_the_rows_are() {
     let data = Data::new(10, 4000, 5);
     // One limit, and so one size of chunk. The second set of rows lies mostly beyond it.
     let [on_cpu, on_gpu] = [Backend::Cpu, Backend::Gpu].map(|backend| {
-        let settings = Settings { host_memory_limit: 1 << 20, ..limited(backend, 400_000) };
+        let settings = Settings { host_memory_limit: 2 << 20, ..limited(backend, 400_000) };
         let context = context(&Machine::new(1, 1 << 30), settings);
         let partitions = [(); 2].map(|()| data.keep(&context, OPTIONS).unwrap().unwrap());
         assert!(partitions[1].footprint().host_bytes > 0);
@@ -324,10 +325,10 @@ fn every_pass_has_one_result_wherever_the_rows_are() {
 
 #[test]
 fn predictions_are_those_of_a_naive_loop() {
-    let data = Data::new(15, 700, 3);
+    let data = Data::new(15, 3000, 3);
     let Margins { coefficients, intercepts, origin, .. } = data.model();
     let (mut margins, mut nearest) = (Vec::new(), Vec::new());
-    for Row { values, .. } in data.rows.iter().filter(|row| row.weight > 0.0) {
+    for Row { values, .. } in &data.rows {
         let term = |j: usize, set: usize| (values[j] - origin[j]) * coefficients[j * 3 + set];
         margins.extend(
             (0..3).map(|set| (0..WIDTH).map(|j| term(j, set)).sum::<f64>() + intercepts[set]),
@@ -337,15 +338,65 @@ fn predictions_are_those_of_a_naive_loop() {
         };
         nearest.push((0..5).min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap() as f64);
     }
-    for backend in [Backend::Cpu, Backend::Gpu] {
-        let context = context(&Machine::new(1, 1 << 30), limited(backend, 100_000));
-        let rows = data.keep(&context, OPTIONS).unwrap().unwrap();
-        assert_close(&context.predict(&rows, &data.model().into()).unwrap(), &margins);
-        assert_close(
-            &context.predict(&rows, &Assign(data.centres(0..5)).into()).unwrap(),
-            &nearest,
-        );
+    let recomputable = RowOptions { can_recompute: true, ..OPTIONS };
+    for (backend, devices, options) in [
+        (Backend::Cpu, 1, OPTIONS),
+        (Backend::Gpu, 1, OPTIONS),
+        (Backend::Gpu, 3, OPTIONS),
+        (Backend::Gpu, 1, recomputable),
+    ] {
+        let settings = Settings { host_memory_limit: 64 << 20, ..limited(backend, 100_000) };
+        let context = context(&Machine::new(devices, 1 << 30), settings);
+        let rows = data.keep(&context, options).unwrap().unwrap();
+        let predict = |request: Request| {
+            let each = request.sizes().row_values;
+            let mut all = vec![f64::NAN; data.rows.len() * each];
+            let take = |first: usize, values: &[f64]| {
+                all[first * each..][..values.len()].copy_from_slice(values);
+                Ok(())
+            };
+            context.predict(&rows, &request, take).map(|()| all).unwrap()
+        };
+        assert_close(&predict(data.model().into()), &margins);
+        assert_close(&predict(Assign(data.centres(0..5)).into()), &nearest);
     }
+}
+
+#[test]
+fn a_set_spreads_over_the_devices_and_its_bits_repeat() {
+    let run_all = |devices: usize, rows: usize, options: RowOptions| {
+        let data = Data::new(17, rows, 1);
+        let context = context(&Machine::new(devices, 1 << 30), limited(Backend::Gpu, 400_000));
+        let run = || {
+            let rows = data.keep(&context, options).unwrap().unwrap();
+            let run = |request| context.run_pass(&[&rows], &request, 2, Together).unwrap();
+            data.requests().map(|request| numbers(run(request).remove(0)))
+        };
+        let results = run();
+        let used = context.stats().device_calls.iter().filter(|&&calls| calls > 0).count();
+        // The second set starts on another device.
+        assert_eq!(results, run());
+        data.assert_right(&results[0]);
+        (results, used)
+    };
+    let ((alone, _), (spread, used)) = (run_all(1, 5000, OPTIONS), run_all(3, 5000, OPTIONS));
+    assert_eq!(used, 3);
+    // The results include the rows that k-means draws and fetches.
+    alone.iter().zip(&spread).for_each(|(alone, spread)| assert_close(alone, spread));
+    assert_eq!(run_all(3, 400, OPTIONS).1, 1);
+    assert_eq!(run_all(3, 5000, RowOptions { device: DeviceChoice::Turn(1), ..OPTIONS }).1, 1);
+}
+
+#[test]
+fn rows_of_weight_0_give_way_if_they_can_be_supplied_again() {
+    let mut data = Data::new(18, 20_000, 1);
+    data.rows.iter_mut().skip(1000).for_each(|row| row.weight = 0.0);
+    let settings = Settings { host_memory_limit: 400_000, ..settings(Backend::Cpu) };
+    let context = context(&Machine::new(0, 0), settings);
+    assert!(matches!(data.keep(&context, OPTIONS), Err(Error::OutOfMemory(_))));
+    let rows = data.keep(&context, RowOptions { can_recompute: true, ..OPTIONS }).unwrap().unwrap();
+    data.assert_right(&data.sum(&context, &[&rows]).unwrap());
+    assert!(context.predict(&rows, &data.model().into(), |_, _| Ok(())).is_err());
 }
 
 #[test]

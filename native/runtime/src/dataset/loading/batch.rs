@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use firesteel_core::rows::{Kind, RowBuffer};
+use firesteel_core::rows::{Kind, RowBuffer, bad_column, check_pointers};
 use firesteel_core::{
     Element, Error, HostArray, Operand, Precision, Result, Strided, ranges, require,
 };
@@ -15,20 +15,23 @@ const SHARED_VALUES: usize = 1 << 19;
 /// The most values in a window of sparse rows, and those that a thread widens at once.
 const CACHED_VALUES: usize = 1 << 16;
 
-/// Labelled rows in a caller's arrays.
+/// Rows in a caller's arrays.
 pub struct Batch<'a, T> {
     /// Row by row.
     pub values: &'a dyn HostArray<T>,
     /// `None` for dense rows.
     pub index: Option<SparseIndex<'a>>,
-    /// At least one for each row.
-    pub labels: &'a dyn HostArray<T>,
+    /// `None` is all zeros.
+    pub labels: Option<&'a dyn HostArray<T>>,
     /// `None` is all ones.
     pub weights: Option<&'a dyn HostArray<T>>,
     /// What each row adds to its margin. `None` is all zeros.
     pub offsets: Option<&'a dyn HostArray<T>>,
-    /// How many rows there are. The arrays may be longer than they need.
-    pub rows: usize,
+    /// The rows' [numbers](firesteel_core::rows::Numbers), from a caller that batches dense and
+    /// sparse rows apart. `None` numbers the rows as they arrive.
+    pub numbers: Option<&'a dyn HostArray<i64>>,
+    /// Which of the arrays' rows to take.
+    pub rows: Range<usize>,
 }
 
 /// Where the values of compressed sparse rows belong.
@@ -51,7 +54,7 @@ pub(super) struct Windows {
 
 /// What rows take in a buffer, if they have offsets too.
 pub(super) fn buffered_bytes(kind: Kind, rows: usize, values: usize) -> usize {
-    if kind == Kind::Dense { 24 * rows + 8 * values } else { 28 * rows + 12 * values }
+    if kind == Kind::Dense { 32 * rows + 8 * values } else { 36 * rows + 12 * values }
 }
 
 /// Reads windows of batches, and refuses what no model can be fitted to.
@@ -74,22 +77,24 @@ impl<T: Element> Batch<'_, T> {
     ) -> Result<Windows> {
         // Floats are copied before they are widened.
         let narrow = if T::PRECISION == Precision::Single { 4 } else { 0 };
-        let (rows, values) = (self.rows, self.values.length());
-        let optional = [self.weights, self.offsets].into_iter().flatten().map(HostArray::length);
-        let labels = optional.fold(self.labels.length(), usize::min);
-        require!(rows <= labels, "{rows} rows have only {labels} labels, weights or offsets");
+        let (start, rows, values) = (self.rows.start, self.rows.end, self.values.length());
+        let targets = [self.labels, self.weights, self.offsets].into_iter().flatten();
+        for length in targets.map(HostArray::length).chain(self.numbers.map(HostArray::length)) {
+            require!(rows <= length, "{rows} rows have only {length} labels, weights or offsets");
+        }
         let Some(SparseIndex { pointers, columns }) = self.index else {
             require!(rows * width <= values, "{rows} rows of {width} have only {values} values");
-            let first = rows.min(dense_rows - pending);
-            let all = ranges(0..first, dense_rows).chain(ranges(first..rows, dense_rows)).collect();
+            let first = rows.min(start + dense_rows - pending);
+            let all =
+                ranges(start..first, dense_rows).chain(ranges(first..rows, dense_rows)).collect();
             let row_bytes = buffered_bytes(Kind::Dense, 1, width);
-            let most_bytes = rows.min(dense_rows) * (row_bytes + narrow * width);
-            return Ok(Windows { all, most_bytes, bytes: rows * row_bytes });
+            let most_bytes = self.rows.len().min(dense_rows) * (row_bytes + narrow * width);
+            return Ok(Windows { all, most_bytes, bytes: self.rows.len() * row_bytes });
         };
         require!(rows < pointers.length(), "{rows} rows have only {} pointers", pointers.length());
         let mut windows = Windows { all: Vec::new(), most_bytes: 0, bytes: 0 };
         let most = CACHED_VALUES.min(sparse_bytes / buffered_bytes(Kind::Sparse, 1, 1));
-        for stretch in ranges(0..rows, most) {
+        for stretch in ranges(start..rows, most) {
             let mut ends = vec![0; stretch.len() + 1];
             pointers.read(stretch.start, &mut ends)?;
             check_pointers(&ends, stretch.start, values.min(columns.length()))?;
@@ -107,18 +112,6 @@ impl<T: Element> Batch<'_, T> {
         }
         Ok(windows)
     }
-}
-
-fn check_pointers(ends: &[i32], first_row: usize, values: usize) -> Result<()> {
-    for (row, pair) in (first_row..).zip(ends.windows(2)) {
-        require!(
-            0 <= pair[0] && pair[0] <= pair[1] && pair[1] as usize <= values,
-            "rowPointers has row {row} from {} to {}, but must rise within the {values} values",
-            pair[0],
-            pair[1]
-        );
-    }
-    Ok(())
 }
 
 impl Reader {
@@ -176,17 +169,25 @@ impl Reader {
         rows: Range<usize>,
         first_number: usize,
     ) -> Result<()> {
-        let RowBuffer { labels, weights, offsets, .. } = &mut self.window;
-        read_widened(workers, batch.labels, rows.clone(), labels)?;
-        if let Some(given) = batch.weights {
-            read_widened(workers, given, rows.clone(), weights)?;
-        } else {
-            weights.clear();
-            weights.resize(rows.len(), 1.0);
-        }
+        let RowBuffer { labels, weights, offsets, numbers, .. } = &mut self.window;
+        let read = |given: Option<_>, default: f64, to: &mut Vec<f64>| match given {
+            Some(given) => read_widened(workers, given, rows.clone(), to),
+            None => {
+                to.clear();
+                to.resize(rows.len(), default);
+                Ok(())
+            }
+        };
+        read(batch.labels, 0.0, labels)?;
+        read(batch.weights, 1.0, weights)?;
         offsets.clear();
         if let Some(given) = batch.offsets {
             read_widened(workers, given, rows.clone(), offsets)?;
+        }
+        numbers.clear();
+        if let Some(given) = batch.numbers {
+            numbers.resize(rows.len(), 0);
+            given.read(rows.start, bytemuck::cast_slice_mut(numbers))?;
         }
         for (number, offset) in (first_number + rows.start..).zip(&*offsets) {
             require!(offset.is_finite(), "the offset of row {number} is {offset}");
@@ -212,12 +213,8 @@ impl Reader {
         if let Some(position) =
             rows.columns.iter().position(|&column| column as usize >= rows.width)
         {
-            return Err(Error::InvalidArgument(format!(
-                "row {} has column {}, but there are {} features",
-                first_number + row_of(position),
-                rows.columns[position] as i32,
-                rows.width
-            )));
+            let column = rows.columns[position] as i32;
+            return Err(bad_column(first_number + row_of(position), column, rows.width));
         }
         let unchecked = if is_vetted { &[] } else { rows.values };
         let Some(position) = first_beyond(unchecked, self.largest) else { return Ok(()) };

@@ -41,8 +41,13 @@ impl Buffers {
         self.rows() + chunk + 8 * (request + (2 * kinds + 1) * sums)
     }
 
+    /// The bytes for a chunk's worth of rows of each kind that has come.
+    pub(super) fn pending_bytes(&self) -> usize {
+        self.pending.iter().flatten().sum()
+    }
+
     fn rows(&self) -> usize {
-        self.window + self.pending.iter().flatten().sum::<usize>() + 8 * self.classes
+        self.window + self.pending_bytes() + 8 * self.classes
     }
 }
 

@@ -2,10 +2,11 @@
 
 mod batch;
 mod buffers;
+mod chunker;
 mod digest;
 mod store;
 mod writer;
 
 pub use batch::{Batch, SparseIndex};
-pub(super) use writer::chunk_bytes;
+pub(super) use chunker::chunk_bytes;
 pub use writer::{DeviceChoice, Labels, RowOptions, RowWriter};

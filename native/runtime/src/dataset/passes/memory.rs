@@ -41,12 +41,13 @@ impl PassMemory {
         threads: usize,
         grouping: Grouping,
     ) -> Result<Self> {
-        let all_runs = || partitions.iter().flat_map(|partition| &partition.runs);
         let (each, runs, chunks) = if sizes.sums > 0 {
             let runs = partitions.iter().map(|partition| partition.runs.len()).fold(1, usize::max);
-            let on_cpu = all_runs().filter(|run| run.device.is_none());
+            let on_cpu =
+                partitions.iter().flat_map(|it| &it.runs).filter(|run| run.device.is_none());
             (8 * sizes.sums, runs, on_cpu.map(|run| run.chunks.len()).sum())
         } else {
+            let all_runs = || partitions.iter().flat_map(|partition| partition.all_runs());
             let rows = || all_runs().flat_map(|run| &run.chunks).map(|chunk| chunk.layout.rows);
             (8 * sizes.row_values * rows().max().unwrap_or(0), 0, rows().count())
         };

@@ -1,6 +1,7 @@
 //! Runs any pass over partitions, wherever their rows are. Nothing here knows one pass from another.
 
 mod memory;
+mod prediction;
 mod rows;
 mod streaming;
 mod sums;
@@ -59,25 +60,6 @@ impl<P: Platform> Context<P> {
             Grouping::Together => Ok(vec![Output::merge_all(apart.into_iter().map(Ok))?]),
         }
     }
-
-    /// Runs a pass that computes values for each row, and returns them in the rows' order.
-    pub fn predict(&self, partition: &Partition<P>, request: &Request) -> Result<Vec<f64>> {
-        let partitions = [partition];
-        let execution = Execution::start(self, &partitions, request, usize::MAX, Grouping::Apart)?;
-        let (_promise, each) = (execution.memory.claim.promise()?, execution.sizes.row_values);
-        execution.with_device_memory(|| {
-            let mut all = firesteel_core::zeroed(partition.rows() * each)?;
-            for run in &partition.runs {
-                execution.compute_rows(run, &mut |chunk, values| {
-                    for (row, values) in values.chunks_exact(each).enumerate() {
-                        all[chunk.numbers.get(row) * each..][..each].copy_from_slice(values);
-                    }
-                    Ok(())
-                })?;
-            }
-            Ok(all)
-        })
-    }
 }
 
 /// Refuses a request that does not suit rows of this width.
@@ -111,7 +93,7 @@ impl<'a, P: Platform> Execution<'a, P> {
 
     /// Runs work again, after making room, if a device lacked the memory for it.
     fn with_device_memory<R>(&self, work: impl Fn() -> Result<R>) -> Result<R> {
-        if self.partitions.iter().flat_map(|it| &it.runs).all(|run| run.device.is_none()) {
+        if self.partitions.iter().flat_map(|it| it.all_runs()).all(|run| run.device.is_none()) {
             return work();
         }
         self.context.with_workspaces(work, |error| matches!(error, Error::OutOfMemory(_)))

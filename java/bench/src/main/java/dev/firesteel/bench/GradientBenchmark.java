@@ -5,6 +5,7 @@ import dev.firesteel.internal.Bridge;
 import dev.firesteel.internal.jni.Messages;
 import dev.firesteel.internal.jni.NativePasses;
 import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.jni.RowOptions;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -116,12 +117,8 @@ final class GradientBenchmark {
             Map.of("Gradient", Map.of("model", margins, "loss", "Logistic", "bounds", bounds)));
 
     ComputeContext context = ComputeContext.shared();
-    int any = NativeRows.ANY;
     int threads = NativeRows.ALL_THREADS;
-    long[] rows = {
-      NativeRows.open(
-          Bridge.handle(context), width, asFloats, threads, any, any, NativeRows.CLASSES, null)
-    };
+    long[] rows = {NativeRows.open(Bridge.handle(context), new RowOptions(width, asFloats), null)};
     double loading =
         Timing.mean(
             1,
@@ -135,6 +132,8 @@ final class GradientBenchmark {
                     labels,
                     null,
                     null,
+                    null,
+                    0,
                     (int) Math.min(batchRows, count - done),
                     0);
               }

@@ -8,12 +8,13 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.Bridge;
 import dev.firesteel.internal.jni.Handle;
 import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.jni.RowOptions;
 import dev.firesteel.internal.ml.RowSummary;
 
 /**
  * Rows, perhaps with labels, weights and offsets, copied once into native memory, where they stay
- * until closed: on a GPU as far as the context's device memory limit allows, and otherwise on the
- * host.
+ * until closed: spread over the context's GPUs as far as its device memory limit allows, and
+ * otherwise on the host.
  *
  * <p>A set never changes. Any number of fits may use it, from any threads, one after another or at
  * once.
@@ -21,11 +22,11 @@ import dev.firesteel.internal.ml.RowSummary;
 public final class TrainingSet implements AutoCloseable {
   private static final int MOST_FEATURES = 1_000_000_000;
 
-  private final Rows rows;
+  private final Storage rows;
   private final RowSummary summary;
   private final long unlabelled;
 
-  private TrainingSet(Rows rows, RowSummary summary, long unlabelled) {
+  private TrainingSet(Storage rows, RowSummary summary, long unlabelled) {
     this.unlabelled = unlabelled;
     this.rows = rows;
     this.summary = summary;
@@ -78,7 +79,7 @@ public final class TrainingSet implements AutoCloseable {
 
   /** Keep the set reachable while using this, or the cleaner may close it. */
   long handle() {
-    if (NativeRows.footprint(rows.handle).length == 0) {
+    if (NativeRows.footprint(rows.handle) == null) {
       throw new IllegalStateException("the TrainingSet is closed");
     }
     return rows.handle;
@@ -99,12 +100,12 @@ public final class TrainingSet implements AutoCloseable {
   }
 
   /** The native rows, which pass from a builder to its set, and keep their context alive. */
-  private static final class Rows {
+  private static final class Storage {
     private final ComputeContext context;
     private final long handle;
     private final Handle owned;
 
-    Rows(ComputeContext context, long handle) {
+    Storage(ComputeContext context, long handle) {
       this.context = context;
       this.handle = handle;
       owned = Bridge.own(context, handle, NativeRows::close, "TrainingSet or its builder");
@@ -126,7 +127,7 @@ public final class TrainingSet implements AutoCloseable {
     private boolean storesFloats;
     private boolean isClosed;
     private long unlabelled;
-    private Rows rows;
+    private Storage rows;
 
     private Builder(ComputeContext context, int features) {
       this.context = context;
@@ -164,7 +165,8 @@ public final class TrainingSet implements AutoCloseable {
     }
 
     /**
-     * Appends weighted dense rows. A row of weight 0 is checked, and counts for nothing.
+     * Appends weighted dense rows. A row of weight 0 counts for nothing in a fit, but gets a
+     * prediction.
      *
      * @param rowMajorRows the rows, one after another
      * @param labels one for each row
@@ -481,7 +483,8 @@ public final class TrainingSet implements AutoCloseable {
       checkOneEach("weights", weights == null ? count : weights.length, count);
       checkOneEach("offsets", offsets == null ? count : offsets.length, count);
       checkLengths(values.length, pointers, columns, count);
-      NativeRows.add(open().handle, values, pointers, columns, labels, weights, offsets, count, 0);
+      NativeRows.add(
+          open().handle, values, pointers, columns, labels, weights, offsets, null, 0, count, 0);
       return this;
     }
 
@@ -496,7 +499,8 @@ public final class TrainingSet implements AutoCloseable {
       checkOneEach("weights", weights == null ? count : weights.length, count);
       checkOneEach("offsets", offsets == null ? count : offsets.length, count);
       checkLengths(values.length, pointers, columns, count);
-      NativeRows.add(open().handle, values, pointers, columns, labels, weights, offsets, count, 0);
+      NativeRows.add(
+          open().handle, values, pointers, columns, labels, weights, offsets, null, 0, count, 0);
       return this;
     }
 
@@ -524,19 +528,13 @@ public final class TrainingSet implements AutoCloseable {
       }
     }
 
-    private Rows open() {
+    private Storage open() {
       if (isClosed) {
         throw new IllegalStateException("the builder is closed");
       }
       if (rows == null) {
-        long owner = Bridge.handle(context);
-        int threads = NativeRows.ALL_THREADS;
-        int any = NativeRows.ANY;
-        rows =
-            new Rows(
-                context,
-                NativeRows.open(
-                    owner, features, storesFloats, threads, any, any, NativeRows.CLASSES, null));
+        RowOptions options = new RowOptions(features, storesFloats);
+        rows = new Storage(context, NativeRows.open(Bridge.handle(context), options, null));
       }
       return rows;
     }

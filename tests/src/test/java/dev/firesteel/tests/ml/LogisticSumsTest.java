@@ -7,6 +7,7 @@ import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.Bridge;
 import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.jni.RowOptions;
 import dev.firesteel.internal.ml.RowSummary;
 import dev.firesteel.tests.support.NeedsGpu;
 import java.util.ArrayList;
@@ -101,10 +102,7 @@ class LogisticSumsTest {
             "Logistic", byFeature, intercepts, isCentred ? origin : new double[0], bounds);
     String shape = List.of(count, width, sets, density, asFloats, isCentred).toString();
     try (ComputeContext context = ComputeContext.builder().backend(backend).threads(2).build()) {
-      int any = NativeRows.ANY;
-      long rows =
-          NativeRows.open(
-              Bridge.handle(context), width, asFloats, 2, any, any, NativeRows.CLASSES, null);
+      long rows = NativeRows.open(Bridge.handle(context), new RowOptions(width, asFloats), null);
       if (density < 1) {
         NativeRows.add(
             rows,
@@ -114,11 +112,23 @@ class LogisticSumsTest {
             table.labels,
             table.weights,
             null,
+            null,
+            0,
             count,
             0);
       } else {
         NativeRows.add(
-            rows, table.rowMajor(), null, null, table.labels, table.weights, null, count, 0);
+            rows,
+            table.rowMajor(),
+            null,
+            null,
+            table.labels,
+            table.weights,
+            null,
+            null,
+            0,
+            count,
+            0);
       }
       assertEquals(count, new RowSummary(NativeRows.finish(rows)).rows());
       double[] sums = Arrays.copyOf(pass.run(rows, 2), expected.length);

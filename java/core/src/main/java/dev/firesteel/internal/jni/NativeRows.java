@@ -1,8 +1,8 @@
 package dev.firesteel.internal.jni;
 
 /**
- * The natives behind labelled rows. A handle is first written to, and once finished it names a
- * resident partition.
+ * The natives behind rows. A handle is first written to, and once finished it names a resident
+ * partition.
  */
 public final class NativeRows {
   /** As a GPU's ordinal or a partition's number: none. */
@@ -11,36 +11,26 @@ public final class NativeRows {
   /** As a number of threads: all of the context's. */
   public static final int ALL_THREADS = Integer.MAX_VALUE;
 
-  /** The labels may be classes. */
-  public static final int CLASSES = 0;
-
-  /** The labels are no classes. */
-  public static final int VALUES = 1;
-
-  /**
-   * The rows are only clustered. If any is drawn, the labels number those that have weight, from 0.
-   */
-  public static final int NUMBERS = 2;
-
   private NativeRows() {}
 
   /**
    * Starts writing. The caller can recompute a numbered partition, so that is let go if it does not
    * fit. With a request, the rows stream through that pass, and are never kept.
    */
-  public static native long open(
-      long context,
-      int width,
-      boolean asFloats,
-      int threads,
-      int gpuOrdinal,
-      int partition,
-      int labels,
-      byte[] request);
+  public static long open(long context, RowOptions options, byte[] request) {
+    return open(context, Messages.encode(options), request);
+  }
+
+  private static native long open(long context, byte[] options, byte[] request);
 
   /**
-   * Takes the first rows of these arrays, and numbers them from {@code firstNumber} in messages.
-   * Dense rows have null pointers and columns. Null weights are all 1, and null offsets all 0.
+   * Takes a range of these arrays' rows. Messages count the arrays' rows from {@code firstNumber}.
+   * Dense rows have null pointers and columns. Null labels and offsets are all 0, and null weights
+   * all 1.
+   *
+   * <p>Without {@code numbers}, rows are in the order in which they arrive. Otherwise a row's
+   * number counts the partition's earlier rows that have weight, or all earlier rows if its own
+   * weight is 0.
    */
   public static native void add(
       long rows,
@@ -50,7 +40,9 @@ public final class NativeRows {
       double[] labels,
       double[] weights,
       double[] offsets,
-      int count,
+      long[] numbers,
+      int from,
+      int to,
       long firstNumber);
 
   public static native void add(
@@ -61,7 +53,9 @@ public final class NativeRows {
       float[] labels,
       float[] weights,
       float[] offsets,
-      int count,
+      long[] numbers,
+      int from,
+      int to,
       long firstNumber);
 
   /** Returns the summary. */
@@ -74,8 +68,12 @@ public final class NativeRows {
   public static native double[] assign(
       long rows, byte[] summary, double[] centres, boolean isCosine);
 
-  /** Returns 1 for a GPU or 0, the device bytes and the host bytes; or nothing, if not kept. */
-  public static native long[] footprint(long rows);
+  /** Returns where the rows are, or null if they are not kept. */
+  public static Footprint footprint(long rows) {
+    return Messages.decode(describe(rows), Footprint.class);
+  }
+
+  private static native byte[] describe(long rows);
 
   /** Returns whether there was anything to free. */
   public static native boolean close(long rows);

@@ -40,6 +40,7 @@ final class PartitionReader implements AutoCloseable {
   private final Fingerprint fingerprint = new Fingerprint();
   private long handle;
   private int width;
+  private long allRows;
   private long keptRows;
   private Batch dense;
   private Batch sparse;
@@ -149,6 +150,7 @@ final class PartitionReader implements AutoCloseable {
     private final double[] labels;
     private final double[] weights;
     private final double[] offsets;
+    private final long[] numbers;
     private final int[] pointers;
     private double[] values = new double[0];
     private int[] columns;
@@ -160,6 +162,7 @@ final class PartitionReader implements AutoCloseable {
       labels = new double[capacity];
       weights = new double[capacity];
       offsets = hasOffsets ? new double[capacity] : null;
+      numbers = new long[capacity];
       pointers = isSparse ? new int[capacity + 1] : null;
     }
 
@@ -197,7 +200,9 @@ final class PartitionReader implements AutoCloseable {
         fingerprint.update(offset);
       }
       fingerprint.endRow(width, label, weight);
-      labels[rows] = kind.labels == NativeRows.NUMBERS ? keptRows : label;
+      labels[rows] = label;
+      numbers[rows] = weight > 0 ? keptRows : allRows;
+      allRows++;
       keptRows += weight > 0 ? 1 : 0;
       weights[rows++] = weight;
       stored += count;
@@ -210,7 +215,17 @@ final class PartitionReader implements AutoCloseable {
       }
       try {
         NativeRows.add(
-            handle, values, pointers, columns, labels, weights, offsets, rows, flushedRows);
+            handle,
+            values,
+            pointers,
+            columns,
+            labels,
+            weights,
+            offsets,
+            numbers,
+            0,
+            rows,
+            flushedRows);
       } catch (IllegalArgumentException e) {
         throw new Refusal(e.getMessage());
       }

@@ -1,5 +1,6 @@
 package dev.firesteel.internal.spark.dataset;
 
+import dev.firesteel.internal.jni.Footprint;
 import java.io.Serializable;
 
 /** What the driver knows of where a partition is. */
@@ -25,15 +26,14 @@ final class PartitionStatus implements Serializable {
   final long hostBytes;
 
   PartitionStatus(State state) {
-    this(state, null, new long[3]);
+    this(state, null, new Footprint());
   }
 
-  /** {@code footprint} is as {@link dev.firesteel.internal.jni.NativeRows#footprint} returns it. */
-  PartitionStatus(State state, String location, long[] footprint) {
+  PartitionStatus(State state, String location, Footprint footprint) {
     this.state = state;
     this.location = location;
-    isOnGpu = footprint[0] == 1;
-    deviceBytes = footprint[1];
-    hostBytes = footprint[2];
+    isOnGpu = footprint.isOnGpu;
+    deviceBytes = footprint.deviceBytes;
+    hostBytes = footprint.hostBytes;
   }
 }

@@ -1,7 +1,9 @@
 package dev.firesteel.internal.spark.dataset;
 
+import dev.firesteel.internal.jni.Footprint;
 import dev.firesteel.internal.jni.NativePasses;
 import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.jni.RowOptions;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -130,7 +132,7 @@ final class PassTask implements Serializable {
       return new PartialResult(partition, NativeRows.finishPass(rows), null);
     }
     byte[] summary = NativeRows.finish(rows);
-    if (NativeRows.footprint(rows).length == 0) {
+    if (NativeRows.footprint(rows) == null) {
       return new PartialResult(
           partition,
           request == null ? summary : null,
@@ -142,8 +144,8 @@ final class PassTask implements Serializable {
   private PartialResult resident(int partition, long rows, byte[] summary, PartitionCache cache) {
     byte[] message =
         request == null ? summary : NativePasses.run(new long[] {rows}, request.get(), 1)[0];
-    long[] where = NativeRows.footprint(rows);
-    if (where.length == 0) {
+    Footprint where = NativeRows.footprint(rows);
+    if (where == null) {
       throw new IllegalStateException("the fit has ended");
     }
     return new PartialResult(
@@ -153,15 +155,11 @@ final class PassTask implements Serializable {
   }
 
   private long open(PartitionCache cache, int partition, int width, byte[] streamed) {
-    int ordinal = GpuAssignment.ordinalFor(TaskContext.get(), partition);
-    return NativeRows.open(
-        cache.context(settings),
-        width,
-        settings.storesFloats(),
-        1,
-        ordinal,
-        partition,
-        kind.labels,
-        streamed);
+    RowOptions options = new RowOptions(width, settings.storesFloats());
+    options.threads = 1;
+    options.labels = kind.labels;
+    options.gpuOrdinal = GpuAssignment.ordinalFor(TaskContext.get(), partition);
+    options.partition = partition;
+    return NativeRows.open(cache.context(settings), options, streamed);
   }
 }

@@ -1,20 +1,20 @@
 package dev.firesteel.internal.spark.dataset;
 
-import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.jni.RowOptions;
 
 /** What a fit takes its rows for. */
 public enum RowKind {
-  CLASSES(NativeRows.CLASSES),
-  VALUES(NativeRows.VALUES),
-  POINTS(NativeRows.NUMBERS),
+  CLASSES(RowOptions.CLASSES),
+  VALUES(RowOptions.VALUES),
+  POINTS(RowOptions.UNUSED),
 
   /** Points under the cosine distance, so none may be zero. */
-  DIRECTIONS(NativeRows.NUMBERS);
+  DIRECTIONS(RowOptions.UNUSED);
 
-  /** One of the kinds of labels in {@link NativeRows}. */
-  final int labels;
+  /** One of the kinds of labels in {@link RowOptions}. */
+  final String labels;
 
-  RowKind(int labels) {
+  RowKind(String labels) {
     this.labels = labels;
   }
 }

@@ -1,0 +1,94 @@
+//! Passes whose values go straight to the caller, in the order in which the rows were added.
+
+use std::cell::RefCell;
+
+use firesteel_core::device::Platform;
+use firesteel_core::passes::Request;
+use firesteel_core::{Error, Result, require, zeroed};
+
+use super::{Execution, Grouping};
+use crate::dataset::Run;
+use crate::{Context, Partition};
+
+impl<P: Platform> Context<P> {
+    /// Runs a pass that computes values for each row, even one of weight 0. `take` hears the
+    /// position of a row, and the values of that row and some that follow it. It hears them on this
+    /// thread, in no set order, and perhaps twice.
+    pub fn predict(
+        &self,
+        partition: &Partition<P>,
+        request: &Request,
+        take: impl FnMut(usize, &[f64]) -> Result<()>,
+    ) -> Result<()> {
+        let Some(weightless) = &partition.weightless else {
+            return Err(Error::OutOfMemory("the rows of weight 0 found no room".into()));
+        };
+        let partitions = [partition];
+        let execution = Execution::start(self, &partitions, request, usize::MAX, Grouping::Apart)?;
+        let (_promise, each) = (execution.memory.claim.promise()?, execution.sizes.row_values);
+        require!(each > 0, "the pass predicts nothing");
+        let (gaps, take) = (Gaps::of(weightless, partition.all_rows())?, RefCell::new(take));
+        execution.with_device_memory(|| {
+            for (index, run) in partition.all_runs().enumerate() {
+                let (has_weight, mut cursor) = (index < partition.runs.len(), Cursor::default());
+                execution.compute_rows(run, &mut |chunk, values| {
+                    let position_of = |row| match chunk.numbers.get(row) {
+                        rank if has_weight => gaps.position_of(rank, &mut cursor),
+                        position => position,
+                    };
+                    let mut positions = (0..chunk.layout.rows).map(position_of).peekable();
+                    let mut rest = values;
+                    while let Some(first) = positions.next() {
+                        let mut count = 1;
+                        while positions.next_if_eq(&(first + count)).is_some() {
+                            count += 1;
+                        }
+                        let (stretch, later) = rest.split_at(count * each);
+                        take.borrow_mut()(first, stretch)?;
+                        rest = later;
+                    }
+                    Ok(())
+                })?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// A bit for each position, which is set if the row there has weight 0. Without such rows it is
+/// empty.
+struct Gaps(Vec<u64>);
+
+/// A position, and how many of the rows before it have weight.
+#[derive(Default)]
+struct Cursor {
+    position: usize,
+    rank: usize,
+}
+
+impl Gaps {
+    fn of<M>(weightless: &[Run<M>], rows: usize) -> Result<Self> {
+        let mut bits: Vec<u64> = zeroed(if weightless.is_empty() { 0 } else { rows.div_ceil(64) })?;
+        for chunk in weightless.iter().flat_map(|run| &run.chunks) {
+            for position in (0..chunk.layout.rows).map(|row| chunk.numbers.get(row)) {
+                require!(position < rows, "a row has the number {position}, among {rows} rows");
+                bits[position / 64] |= 1 << (position % 64);
+            }
+        }
+        Ok(Self(bits))
+    }
+
+    /// The position of the row that has this number among those that have weight. The numbers that
+    /// share a cursor must rise.
+    fn position_of(&self, rank: usize, cursor: &mut Cursor) -> usize {
+        while let Some(word) = self.0.get(cursor.position / 64) {
+            let has_weight = word >> (cursor.position % 64) & 1 == 0;
+            if has_weight && cursor.rank == rank {
+                break;
+            }
+            cursor.rank += usize::from(has_weight);
+            cursor.position += 1;
+        }
+        cursor.position + rank - cursor.rank
+    }
+}
