@@ -101,6 +101,12 @@ final class PartitionReader implements AutoCloseable {
     ArrayData values = vector.getArray(VALUES);
     boolean isDense = vector.getByte(IS_DENSE) == 1;
     checkWidth(isDense ? values.numElements() : vector.getInt(SIZE));
+    ArrayData columns = isDense ? null : vector.getArray(INDICES);
+    if (width == 0 && isDense) {
+      // The empty array serves as the columns too.
+      isDense = false;
+      columns = values;
+    }
     if (isDense && dense == null) {
       dense = new Batch(Math.max(1, BATCH_VALUES / (width + 2)), false, fields > OFFSET);
     } else if (!isDense && sparse == null) {
@@ -109,7 +115,7 @@ final class PartitionReader implements AutoCloseable {
     (isDense ? dense : sparse)
         .add(
             values,
-            isDense ? null : vector.getArray(INDICES),
+            columns,
             row.getDouble(LABEL),
             fields > WEIGHT ? row.getDouble(WEIGHT) : 1,
             fields > OFFSET ? row.getDouble(OFFSET) : 0);
@@ -118,7 +124,7 @@ final class PartitionReader implements AutoCloseable {
   private void checkWidth(int features) {
     if (handle == 0) {
       width = features;
-      handle = open.applyAsLong(width);
+      handle = open.applyAsLong(kind == RowKind.RESPONSES ? Math.max(1, width) : width);
     } else if (features != width) {
       throw new Refusal(
           "rows differ in width: one has " + width + " features and another " + features);

@@ -6,6 +6,10 @@ import dev.firesteel.internal.jni.RowOptions;
 public enum RowKind {
   CLASSES(RowOptions.CLASSES),
   VALUES(RowOptions.VALUES),
+
+  /** Values of a model that may be only an intercept. A row with no features is read as one 0. */
+  RESPONSES(RowOptions.VALUES),
+
   POINTS(RowOptions.UNUSED),
 
   /** Points under the cosine distance, so none may be zero. */
