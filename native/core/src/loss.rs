@@ -23,7 +23,7 @@ pub enum Loss {
     },
     /// The hinge of labels 0 and 1, with a rounded corner. The extra term is the exact hinge.
     Hinge {
-        /// The loss is quadratic for shortfalls from 0 to this value. With 0 it is the exact hinge.
+        /// The loss is quadratic over this positive width of margins, about the corner.
         smoothing: f64,
     },
     /// Huber's loss with a scale: (s + H(error / s) s) / 2. The extra term is its slope in s.

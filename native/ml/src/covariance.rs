@@ -12,6 +12,7 @@ use crate::{Algebra, Passes, Reservation, Summary};
 const MATRICES_AT_ONCE: usize = 7;
 
 /// Weighted means of products about the means.
+#[derive(Clone)]
 pub(crate) struct Covariance {
     /// Row-major, with only the lower triangle filled.
     pub(crate) matrix: Vec<f64>,

@@ -3,7 +3,7 @@
 use firesteel_core::{Result, message};
 use serde::{Deserialize, Serialize};
 
-use crate::linear::{glm, least_squares, logistic};
+use crate::linear::{glm, huber, least_squares, logistic, svc};
 use crate::{Algebra, Passes, Summary, kmeans, pca};
 
 /// All that a fit needs besides its rows. A subclass of Java's `Problem` has the same fields.
@@ -42,8 +42,10 @@ macro_rules! problems {
 
 problems! {
     Glm(glm::GlmProblem),
+    Huber(huber::Huber),
     KMeans(kmeans::KMeans),
     LeastSquares(least_squares::LeastSquares),
     Logistic(logistic::Logistic),
     Pca(pca::Pca),
+    Svc(svc::Svc),
 }

@@ -14,3 +14,12 @@ pub(crate) fn subtract_mean(x: &mut [f64]) {
     let mean = x.iter().sum::<f64>() / x.len() as f64;
     x.iter_mut().for_each(|x| *x -= mean);
 }
+
+pub(crate) fn negated(x: &[f64]) -> Vec<f64> {
+    x.iter().map(|x| -x).collect()
+}
+
+/// The transpose of a row-major matrix that has this many columns.
+pub(crate) fn transposed(matrix: &[f64], columns: usize) -> Vec<f64> {
+    (0..columns).flat_map(|column| matrix[column..].iter().step_by(columns)).copied().collect()
+}

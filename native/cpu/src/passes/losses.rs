@@ -37,9 +37,10 @@ pub(super) fn term(loss: &Loss, margin: f64, label: f64, weight: f64) -> Term {
             weighted((margin - (label - label_origin)).abs(), 0.0, 0.0)
         }
         Loss::Hinge { smoothing } => {
-            let hinge = (1.0 + sign * margin).max(0.0);
-            let share = if hinge < smoothing { hinge / smoothing } else { (hinge > 0.0).into() };
-            weighted(share * (hinge - share * smoothing / 2.0), sign * share, hinge)
+            let shortfall = 1.0 + sign * margin;
+            let share = (0.5 + shortfall / smoothing).clamp(0.0, 1.0);
+            let loss = share * (shortfall + (1.0 - share) * smoothing / 2.0);
+            weighted(loss, sign * share, shortfall.max(0.0))
         }
         Loss::Huber { label_origin, scale, epsilon } => {
             let error = margin - (label - label_origin);

@@ -2,8 +2,8 @@
 
 __device__ Term term(double margin, double label, double weight, const double* parameters) {
   const double smoothing = __ldg(parameters), sign = sign_of(label);
-  const double hinge = fmax(1.0 + sign * margin, 0.0);
-  const double share = hinge < smoothing ? hinge / smoothing : hinge > 0.0;
-  return {weight * (share * (hinge - share * smoothing / 2)), weight * (sign * share),
-          weight * hinge};
+  const double shortfall = 1.0 + sign * margin;
+  const double share = fmin(fmax(0.5 + shortfall / smoothing, 0.0), 1.0);
+  const double loss = share * (shortfall + (1.0 - share) * smoothing / 2);
+  return {weight * loss, weight * (sign * share), weight * fmax(shortfall, 0.0)};
 }

@@ -9,7 +9,7 @@ use crate::{Passes, Summary};
 /// [origin](Summary::origin). This converts between the two.
 pub(crate) struct Frame {
     weight: f64,
-    /// Empty if it is all zeros.
+    /// The origin of each feature, or none if all are 0.
     origin: Vec<f64>,
     /// The centre less the origin.
     offsets: Vec<f64>,
@@ -30,7 +30,7 @@ impl Frame {
         Ok(Self { weight: summary.moments.weight, origin, offsets, norms })
     }
 
-    /// Intercepts about the origin, from those about the centre.
+    /// Turns intercepts about the centre into intercepts about the origin.
     pub(crate) fn intercepts(&self, coefficients: &[f64], about_centre: &[f64]) -> Vec<f64> {
         let sets = about_centre.len();
         let moved = |(set, intercept): (usize, &f64)| {
@@ -38,6 +38,22 @@ impl Frame {
             intercept - terms.map(|(coefficient, offset)| coefficient * offset).sum::<f64>()
         };
         about_centre.iter().enumerate().map(moved).collect()
+    }
+
+    /// A bound on the root of the weighted sum of a regression's squared errors. `intercept` is the
+    /// prediction at the centre, less the labels' origin.
+    pub(crate) fn error_norm(
+        &self,
+        summary: &Summary,
+        label_origin: f64,
+        coefficients: &[f64],
+        intercept: f64,
+    ) -> f64 {
+        let at_origin = self.intercepts(coefficients, &[intercept])[0];
+        let by_features = coefficients.iter().zip(&self.norms).map(|(x, norm)| x.abs() * norm);
+        summary.labels.norm_about(0, label_origin)
+            + at_origin.abs() * self.weight.sqrt()
+            + by_features.sum::<f64>()
     }
 
     /// The sums about the centre, over the total weight. `residual_norm` bounds the

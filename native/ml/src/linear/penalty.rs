@@ -1,8 +1,8 @@
-//! The settings, the scaling and the penalties that logistic and linear regression share.
+//! The settings, the scaling and the penalties that linear models share.
 
 use serde::Deserialize;
 
-use crate::{Summary, is_short};
+use crate::is_short;
 
 /// The most deviations that a scaled mean may count as: beyond it, undoing the stiffness would
 /// lose every digit.
@@ -33,24 +33,11 @@ pub(crate) struct Feature {
     pub(crate) l2: f64,
     /// Turns the variable's gradient into that of a standardized coefficient.
     pub(crate) unit: f64,
-    /// The scaled distance of its mean from the centre.
+    /// The scaled distance of the feature's mean from the centre.
     pub(crate) off_centre: f64,
 }
 
 impl Regression {
-    /// A constant feature with no penalty, and its value, in a model that lacks an intercept. It is
-    /// best fitted as one, since the other features can then be centred.
-    pub(crate) fn intercept_in_disguise(&self, summary: &Summary) -> Option<(usize, f64)> {
-        if self.fit_intercept
-            || !self.fits_constants
-            || !(self.standardization || self.reg_param == 0.0)
-        {
-            return None;
-        }
-        let mut features = summary.moments.features.iter().enumerate();
-        features.find(|(_, it)| it.squares == 0.0 && it.mean != 0.0).map(|(at, it)| (at, it.mean))
-    }
-
     /// MLlib scales by the deviation alone, which leaves an unstandardized penalty badly
     /// conditioned. These scales give each variable the same curvature, the penalty's included.
     /// `curvature` is the loss's greatest second derivative in a margin.

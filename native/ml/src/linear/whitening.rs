@@ -5,12 +5,11 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use firesteel_core::Result;
-
 use crate::cholesky::Cholesky;
 use crate::covariance::Covariance;
-use crate::linear::penalty::Feature;
-use crate::{Algebra, Passes, Summary};
+use crate::linear::space::Space;
+use crate::optim::quasi_newton::Preconditioner;
+use crate::{Algebra, Summary};
 
 /// Beyond this, the factor takes longer than the passes that it could save.
 const WIDEST: usize = 1024;
@@ -25,12 +24,15 @@ const NEAR_REPEAT: Range<f64> = 1e-12..1e-6;
 const LIMIT_SHARE: usize = 128;
 
 /// The Cholesky factor of the scaled features' second moments, with their penalties.
-pub(crate) struct Whitening(Cholesky);
+pub(super) struct Whitening {
+    factor: Cholesky,
+    sets: usize,
+}
 
 impl Whitening {
-    /// After which iterations one is worth making: once a fit has spent about what it costs, and
+    /// After which iterations a whitening is worth making: once a fit has spent about what it costs, and
     /// while it may spend as much again. The device plays no part in the choice.
-    pub(crate) fn due(
+    pub(super) fn due(
         summary: &Summary,
         max_iter: usize,
         algebra: &dyn Algebra,
@@ -42,19 +44,14 @@ impl Whitening {
             && 8 * width * width * LIMIT_SHARE <= algebra.smallest_limit()
             && (0..width).all(has_squares);
         let cost_in_passes = || 4 + width / 32 + 8 * width * width / kept_rows;
-        is_possible.then(cost_in_passes).map(|cost| cost..=max_iter.saturating_sub(cost))
+        let due = is_possible.then(cost_in_passes).map(|cost| cost..=max_iter.saturating_sub(cost));
+        due.filter(|due| !due.is_empty())
     }
 
-    /// `curvature` is the one that scaled the features. `None` if rounding spoilt the matrix, or if
-    /// a feature nearly repeats others.
-    pub(crate) fn of(
-        summary: &Summary,
-        features: &[Feature],
-        curvature: f64,
-        passes: &mut dyn Passes,
-    ) -> Result<Option<Self>> {
-        let (width, mut matrix) =
-            (summary.width, Covariance::of(summary, passes)?.scaled(features));
+    /// Returns `None` if rounding spoilt the matrix, or if a feature nearly repeats others.
+    pub(super) fn of(covariance: Covariance, space: &Space<'_>) -> Option<Self> {
+        let Space { shape, features, curvature, .. } = space;
+        let (width, mut matrix) = (shape.width, covariance.scaled(features));
         for (diagonal, feature) in matrix.iter_mut().step_by(width + 1).zip(features) {
             *diagonal += feature.l2 / curvature;
         }
@@ -71,15 +68,18 @@ impl Whitening {
             _ => Some(own),
         };
         let is_safe = least > 100.0 * DAMPING || Cholesky::of(matrix, width, undamped).is_some();
-        Ok(damped.filter(|_| is_safe).map(Self))
+        damped.filter(|_| is_safe).map(|factor| Self { factor, sets: shape.sets })
     }
+}
 
-    /// Multiplies the coefficients in each of `sets` interleaved sets by the matrix's inverse.
-    pub(crate) fn apply(&self, vector: &mut [f64], sets: usize) {
+impl Preconditioner for Whitening {
+    /// Multiplies the coefficients of each set by the matrix's inverse.
+    fn apply(&self, vector: &mut [f64]) {
+        let Self { ref factor, sets } = *self;
         for set in 0..sets {
             let mut x: Vec<_> =
-                vector[set..].iter().step_by(sets).take(self.0.order).copied().collect();
-            self.0.solve(&mut x);
+                vector[set..].iter().step_by(sets).take(factor.order).copied().collect();
+            factor.solve(&mut x);
             vector[set..].iter_mut().step_by(sets).zip(x).for_each(|(to, from)| *to = from);
         }
     }

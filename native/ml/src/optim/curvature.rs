@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 use firesteel_core::arithmetic::{add_scaled, dot};
 
+use crate::vector::negated;
+
 /// How many steps to remember. MLlib keeps 10; more save passes, and cost little on a small model.
 pub(crate) fn memory_for(variables: usize) -> usize {
     if variables > 1 << 19 { 10 } else { ((1 << 21) / variables).clamp(20, 100) }
@@ -17,7 +19,7 @@ pub(crate) struct Curvature {
 
 struct Pair {
     step: Vec<f64>,
-    /// In the gradient.
+    /// The change in the gradient along the step.
     change: Vec<f64>,
     product: f64,
 }
@@ -28,13 +30,7 @@ impl Curvature {
     }
 
     /// Takes in a step, and the change in the gradient along it.
-    pub(crate) fn learn(&mut self, step: Vec<f64>, mut change: Vec<f64>, l1: &[f64]) {
-        // Variables that rest at 0 are no part of the problem being solved.
-        for (index, change) in change.iter_mut().enumerate() {
-            if l1[index] > 0.0 && step[index] == 0.0 {
-                *change = 0.0;
-            }
-        }
+    pub(crate) fn learn(&mut self, step: Vec<f64>, change: Vec<f64>) {
         let product = dot(&step, &change);
         if product > 0.0 {
             if self.pairs.len() == memory_for(step.len()) {
@@ -46,7 +42,7 @@ impl Curvature {
 
     /// The two-loop recursion, around a first guess at the inverse.
     pub(crate) fn descent(&self, gradient: &[f64], guess: &dyn Fn(&mut [f64])) -> Vec<f64> {
-        let mut direction: Vec<_> = gradient.iter().map(|slope| -slope).collect();
+        let mut direction = negated(gradient);
         let mut shares = Vec::with_capacity(self.pairs.len());
         for pair in self.pairs.iter().rev() {
             let share = dot(&pair.step, &direction) / pair.product;

@@ -100,27 +100,27 @@ fn between(short: Trial, long: Trial) -> f64 {
     short.step + span * if share.is_finite() { share.clamp(0.05, 0.9) } else { 0.1 }
 }
 
-/// Searches along a path on which a variable with an L1 penalty stops at 0. It lengthens a first
-/// step that ends as steeply as it began, and shortens one that does not fall.
-pub(crate) fn within_orthant(
+/// Searches along a path that `project` bends at corners and bounds. It lengthens a first step that
+/// ends as steeply as it began, and shortens one that does not fall.
+pub(crate) fn projected(
     problem: &mut Problem<'_>,
     from: &Iterate,
     steepest: &[f64],
     direction: &[f64],
     mut step: f64,
+    project: impl Fn(&mut [f64]),
 ) -> Result<Option<Iterate>> {
     let (mut trials, mut is_shortened, mut best) = (0, false, None::<Iterate>);
     while trials < MOST_TRIALS && step > 0.0 {
         let mut position = from.position.clone();
         add_scaled(step, direction, &mut position);
-        for ((new, old), &penalty) in position.iter_mut().zip(&from.position).zip(problem.l1) {
-            if penalty > 0.0 && *new * old < 0.0 {
-                *new = 0.0;
-            }
+        project(&mut position);
+        if best.as_ref().is_some_and(|best| best.position == position) {
+            break;
         }
         let moved = difference(&position, &from.position);
         let slope = dot(steepest, &moved);
-        // Stopping at 0 can turn a long step uphill, which takes no pass to see.
+        // Bending can turn a long step uphill, which takes no pass to see.
         if slope < 0.0 {
             let to = problem.visit(position)?;
             let end_slope = slope + dot(&difference(&to.gradient, &from.gradient), &moved);

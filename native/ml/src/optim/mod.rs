@@ -1,5 +1,6 @@
 //! Minimisers of convex functions. They know nothing of rows or models.
 
-mod curvature;
+pub(crate) mod curvature;
 pub(crate) mod line_search;
 pub(crate) mod quasi_newton;
+pub(crate) mod region;

@@ -1,12 +1,13 @@
-//! Minimises a smooth convex function by L-BFGS, or its sum with an L1 penalty by OWL-QN.
+//! Minimises a smooth convex function by L-BFGS: as it is, projected onto a region, or with an L1
+//! penalty as OWL-QN.
 
 use firesteel_core::arithmetic::dot;
 use firesteel_core::{Result, require};
 
-use crate::linear::whitening::Whitening;
 use crate::optim::curvature::{Curvature, memory_for};
 use crate::optim::line_search;
-use crate::vector::{difference, length};
+use crate::optim::region::Region;
+use crate::vector::{difference, length, negated};
 
 /// MLlib takes a gradient this small for 0, whatever the tolerance.
 const SMALLEST_GRADIENT: f64 = 1e-8;
@@ -37,26 +38,38 @@ pub(crate) trait Function {
     /// The least fall from this value that is worth an iteration.
     fn least_gain(&self, value: f64) -> f64;
 
-    /// If so, one trial finds the lowest point of a line.
+    /// Whether the function is a quadratic, so that one trial finds the lowest point of a line.
     fn is_quadratic(&self) -> bool;
 
-    /// A better first guess at the Hessian than [`Problem::stiff`], if one is due after this many
-    /// iterations.
-    fn whitening(&mut self, _iterations: usize) -> Result<Option<Whitening>> {
-        Ok(None)
-    }
+    /// Whether to stop here, where about `gain` is left. A function that only stands in for another
+    /// need not be minimised more precisely than it resembles that one.
+    fn is_near_enough(&mut self, at: &Iterate, gain: f64) -> bool;
+
+    /// Hears that progress is slow after this many iterations, so a preconditioner may pay.
+    fn hear_of_slowness(&mut self, iterations: usize) -> Result<()>;
+
+    /// A better first guess at the Hessian than [`Problem::stiff`], if there is one.
+    fn preconditioner(&self) -> Option<&dyn Preconditioner>;
+}
+
+/// A guess at the shape of a Hessian.
+pub(crate) trait Preconditioner {
+    /// Multiplies a vector by the guess's inverse.
+    fn apply(&self, vector: &mut [f64]);
 }
 
 pub(crate) struct Problem<'a> {
     pub(crate) function: &'a mut dyn Function,
     /// Each variable's L1 penalty.
     pub(crate) l1: &'a [f64],
+    /// The bounds, if there are any. There is then no L1 penalty.
+    pub(crate) region: Option<&'a Region<'a>>,
     /// What each part of the gradient is multiplied by before its norm meets the tolerance.
     pub(crate) units: &'a [f64],
     /// Empty, or a vector v for each of `sets` interleaved sets of variables, within which the
     /// Hessian is roughly a multiple of I + v vᵀ. Knowing that saves learning it from the steps.
     pub(crate) stiff: &'a [f64],
-    /// About that multiple.
+    /// About the multiple of that matrix which the Hessian is.
     pub(crate) curvature: f64,
     pub(crate) sets: usize,
     pub(crate) max_iterations: usize,
@@ -67,18 +80,10 @@ pub(crate) struct Problem<'a> {
 
 pub(crate) struct Iterate {
     pub(crate) position: Vec<f64>,
-    /// With the L1 penalty.
+    /// The function plus the L1 penalty.
     pub(crate) value: f64,
-    /// Without it.
+    /// The gradient of the function alone.
     pub(crate) gradient: Vec<f64>,
-}
-
-/// Where a solver stopped.
-pub(crate) struct Outcome {
-    pub(crate) position: Vec<f64>,
-    /// The objective at the start and after each iteration.
-    pub(crate) history: Vec<f64>,
-    pub(crate) converged: bool,
 }
 
 /// How far the optimum seems to be. A small gradient alone says little in a flat valley.
@@ -119,12 +124,14 @@ impl Problem<'_> {
         Ok(Iterate { position, value: smooth + penalty, gradient })
     }
 
-    /// Starts from `initial` if there is one, and else from `usual`.
+    /// Starts from `initial` if there is one, and else from `usual`, with the curvature that earlier
+    /// steps have shown. Returns where it stopped, and whether that is within the tolerance.
     pub(crate) fn minimise(
         &mut self,
         usual: Vec<f64>,
         initial: Option<Vec<f64>>,
-    ) -> Result<Outcome> {
+        curvature: &mut Curvature,
+    ) -> Result<(Iterate, bool)> {
         let (start, other) = match initial {
             Some(initial) => (initial, Some(usual).filter(|_| self.max_iterations > 0)),
             None => (usual, None),
@@ -132,7 +139,7 @@ impl Problem<'_> {
         let mut current = self.visit(start)?;
         require!(
             current.value.is_finite(),
-            "the objective starts at {}: regParam or the initial model is too large",
+            "the objective starts at {}: regParam, a bound or the initial model is too large",
             current.value
         );
         let mut history = Vec::new();
@@ -140,11 +147,11 @@ impl Problem<'_> {
         if let Some(usual) = other {
             current = self.better_start(current, usual)?;
         }
-        let converged = self.iterate(&mut current, &mut history)?;
+        let converged = self.iterate(&mut current, &mut history, curvature)?;
         if current.value < history[history.len() - 1] {
             self.record(&mut history, current.value)?;
         }
-        Ok(Outcome { position: current.position, history, converged })
+        Ok((current, converged))
     }
 
     fn record(&mut self, history: &mut Vec<f64>, value: f64) -> Result<()> {
@@ -165,29 +172,39 @@ impl Problem<'_> {
         let mut direction = difference(&initial.position, &usual.position);
         let (steepest, size) = (self.steepest(&usual), length(&direction));
         direction.iter_mut().for_each(|part| *part /= size);
-        self.hold_at_zero(&usual, &steepest, &mut direction);
+        self.restrict(&usual, &steepest, &mut direction);
         Ok(self.search(&usual, &steepest, &direction, 1.0)?.unwrap_or(usual))
     }
 
     /// Returns whether the fit converged. It leaves the last permitted iteration unrecorded.
-    fn iterate(&mut self, current: &mut Iterate, history: &mut Vec<f64>) -> Result<bool> {
-        let (mut curvature, mut whitening) = (Curvature::default(), None);
+    fn iterate(
+        &mut self,
+        current: &mut Iterate,
+        history: &mut Vec<f64>,
+        curvature: &mut Curvature,
+    ) -> Result<bool> {
         let (tolerance, stalled_tolerance) = (self.tolerance, self.tolerance.max(USUAL_TOLERANCE));
         // What was known before a failed step, which a fresh start would flatter.
         let mut before_failure = None;
         let (mut would_mllib_stop, mut closing_steps, mut flattest) = (false, 0, 1.0f64);
+        let mut last_gain = f64::INFINITY;
         loop {
             let is_slow = matches!(history[..], [.., a, b, c] if b - c > FAST_DECAY * (a - b));
-            if is_slow && whitening.is_none() {
-                whitening = self.function.whitening(history.len() - 1)?;
+            if is_slow {
+                self.function.hear_of_slowness(history.len() - 1)?;
             }
             let steepest = self.steepest(current);
-            let direction = self.direction(current, &steepest, &curvature, whitening.as_ref());
+            let direction = self.direction(current, &steepest, curvature);
             let remaining = before_failure
                 .unwrap_or_else(|| self.remaining(current, &steepest, &direction, flattest));
             let is_falling = remaining.gain > USUAL_TOLERANCE * remaining.size;
             let is_over = closing_steps > if is_falling { CLOSING_STEPS } else { 0 };
-            if remaining.is_within(AIM * tolerance) || is_over || self.max_iterations == 0 {
+            let is_there = remaining.is_within(AIM * tolerance);
+            // The promise of one step is too hopeful where the curvature keeps changing.
+            let promise = -dot(&steepest, &direction) / 2.0;
+            let gain = if is_there { promise } else { promise.max(last_gain) };
+            let is_enough = self.function.is_near_enough(current, gain);
+            if is_there || is_enough || is_over || self.max_iterations == 0 {
                 return Ok(remaining.is_within(tolerance));
             }
             let earlier = history.len().checked_sub(PATIENCE + 1).map(|index| history[index]);
@@ -202,7 +219,7 @@ impl Problem<'_> {
                 if curvature.is_empty() {
                     return Ok(remaining.is_within(stalled_tolerance));
                 }
-                (curvature, before_failure) = (Curvature::default(), Some(remaining));
+                (*curvature, before_failure) = (Curvature::default(), Some(remaining));
                 continue;
             };
             would_mllib_stop |= remaining.has_small_gradient(tolerance);
@@ -218,7 +235,9 @@ impl Problem<'_> {
                 return Ok(false);
             }
             flattest = if bend > 0.0 { flattest.min(bend) } else { flattest };
-            curvature.learn(moved, change, self.l1);
+            let change = self.among_free(change, current, &direction, &moved);
+            curvature.learn(moved, change);
+            last_gain = current.value - next.value;
             if history.len() < self.max_iterations {
                 self.record(history, next.value)?;
             } else {
@@ -228,8 +247,33 @@ impl Problem<'_> {
         }
     }
 
+    /// Drops the part of a change in the gradient that lies across the bounds or corners on which a
+    /// step stayed. It is no part of the problem being solved.
+    fn among_free(
+        &self,
+        mut change: Vec<f64>,
+        from: &Iterate,
+        direction: &[f64],
+        moved: &[f64],
+    ) -> Vec<f64> {
+        if let Some(region) = self.region {
+            region.face(&from.position, direction).subspace().project(&mut change);
+        }
+        for (index, change) in change.iter_mut().enumerate() {
+            if self.l1[index] > 0.0 && moved[index] == 0.0 {
+                *change = 0.0;
+            }
+        }
+        change
+    }
+
     /// The shortest subgradient of the whole objective.
     fn steepest(&self, at: &Iterate) -> Vec<f64> {
+        if let Some(region) = self.region {
+            let mut descent = negated(&at.gradient);
+            region.cone(&at.position).project(&mut descent);
+            return negated(&descent);
+        }
         let part = |((&x, &slope), &l1): ((&f64, &f64), &f64)| {
             if x == 0.0 {
                 (slope.abs() - l1).max(0.0).copysign(slope)
@@ -268,33 +312,34 @@ impl Problem<'_> {
     }
 
     /// The quasi-Newton step.
-    fn direction(
-        &self,
-        from: &Iterate,
-        steepest: &[f64],
-        curvature: &Curvature,
-        whitening: Option<&Whitening>,
-    ) -> Vec<f64> {
+    fn direction(&self, from: &Iterate, steepest: &[f64], curvature: &Curvature) -> Vec<f64> {
         let mut stiff = self.stiff.to_vec();
         for (index, part) in stiff.iter_mut().enumerate() {
             if self.l1[index] > 0.0 && from.position[index] == 0.0 && steepest[index] == 0.0 {
                 *part = 0.0;
             }
         }
-        let mut direction = curvature.descent(steepest, &|vector| match whitening {
-            Some(whitening) => whitening.apply(vector, self.sets),
+        if let Some(region) = self.region.filter(|_| !stiff.is_empty()) {
+            region.face(&from.position, &negated(steepest)).subspace().project(&mut stiff);
+        }
+        let preconditioner = self.function.preconditioner();
+        let mut direction = curvature.descent(steepest, &|vector| match preconditioner {
+            Some(preconditioner) => preconditioner.apply(vector),
             None => soften(vector, &stiff, self.sets),
         });
         if curvature.is_empty() {
             direction.iter_mut().for_each(|part| *part /= self.curvature);
         }
-        self.hold_at_zero(from, steepest, &mut direction);
+        self.restrict(from, steepest, &mut direction);
         direction
     }
 
-    /// A variable leaves 0 only downhill. The others are left alone: holding them to their
-    /// gradient's sign too, as OWL-QN was published, spoils the quasi-Newton step.
-    fn hold_at_zero(&self, from: &Iterate, steepest: &[f64], direction: &mut [f64]) {
+    /// A variable leaves 0 or a bound only downhill. The others are left alone: holding them to
+    /// their gradient's sign too, as OWL-QN was published, spoils the quasi-Newton step.
+    fn restrict(&self, from: &Iterate, steepest: &[f64], direction: &mut [f64]) {
+        if let Some(region) = self.region {
+            region.face(&from.position, &negated(steepest)).cone(&from.position).project(direction);
+        }
         for (index, part) in direction.iter_mut().enumerate() {
             if self.l1[index] > 0.0 && from.position[index] == 0.0 && *part * steepest[index] >= 0.0
             {
@@ -318,8 +363,18 @@ impl Problem<'_> {
         let slope = dot(direction, steepest);
         if !(slope < 0.0 && slope.is_finite()) {
             Ok(None)
+        } else if let Some(region) = self.region {
+            let face = region.face(&from.position, direction);
+            line_search::projected(self, from, steepest, direction, step, |to| face.project(to))
         } else if self.l1.iter().any(|&l1| l1 > 0.0) {
-            line_search::within_orthant(self, from, steepest, direction, step)
+            let l1 = self.l1;
+            line_search::projected(self, from, steepest, direction, step, |to| {
+                for ((new, old), &penalty) in to.iter_mut().zip(&from.position).zip(l1) {
+                    if penalty > 0.0 && *new * old < 0.0 {
+                        *new = 0.0;
+                    }
+                }
+            })
         } else if self.function.is_quadratic() {
             line_search::exact(self, from, direction, step)
         } else {

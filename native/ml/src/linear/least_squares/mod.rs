@@ -12,13 +12,14 @@ use firesteel_core::{Error, Moment, Result, require};
 use serde::{Deserialize, Serialize};
 
 use self::normal::Equations;
-use self::residuals::Residuals;
-use self::residuals::{Errors, errors};
+use self::residuals::{Errors, Residuals, errors};
 use crate::cholesky::Cholesky;
 use crate::covariance::Covariance;
-use crate::linear::penalty::Feature;
+use crate::linear::objective::{MeanLoss, Solver, Start};
+use crate::linear::space::{Evaluation, Space, StandIn, refuse_offsets};
 use crate::optim::line_search::ROUNDING;
-use crate::optim::quasi_newton::{Function, Outcome, Problem, numbers_for};
+use crate::optim::quasi_newton::numbers_for;
+use crate::solve::Problem;
 use crate::traits::reserve;
 use crate::{Algebra, Passes, Regression, Summary};
 
@@ -32,23 +33,75 @@ const LEAST_QUADRATIC_LOSS: f64 = 1e-4;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct LeastSquares {
     regression: Regression,
+    /// Whether to fit as MLlib's normal solver does, or else as its L-BFGS. Their variances differ.
     is_normal: bool,
     /// Whether to measure the model on its rows, which takes two more passes.
     measures_errors: bool,
 }
 
+/// A fitted regression, by least squares or by Huber's loss.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Solution {
-    coefficients: Vec<f64>,
-    intercept: f64,
-    history: Vec<f64>,
-    converged: bool,
-    inverse_diagonal: Vec<f64>,
-    errors: Option<Errors>,
+    pub(super) coefficients: Vec<f64>,
+    pub(super) intercept: f64,
+    /// The errors' scale under Huber's loss, and else 1.
+    pub(super) scale: f64,
+    /// The objective at the start and after each iteration, or a lone 0 if there were none.
+    pub(super) history: Vec<f64>,
+    /// Whether the model is within the tolerance of the optimum.
+    pub(super) converged: bool,
+    /// The diagonal of the inverse of the normal equations, with the intercept's last if there is
+    /// one. It is empty under an L1 penalty, for L-BFGS, and for a constant label.
+    pub(super) inverse_diagonal: Vec<f64>,
+    pub(super) errors: Option<Errors>,
 }
 
-impl crate::solve::Problem for LeastSquares {
+impl Solution {
+    pub(super) fn new(
+        coefficients: Vec<f64>,
+        intercept: f64,
+        history: Vec<f64>,
+        converged: bool,
+    ) -> Self {
+        let inverse_diagonal = Vec::new();
+        Self {
+            coefficients,
+            intercept,
+            scale: 1.0,
+            history,
+            converged,
+            inverse_diagonal,
+            errors: None,
+        }
+    }
+
+    pub(super) fn of_constant_label(summary: &Summary, passes: &mut dyn Passes) -> Result<Self> {
+        passes.report(0, 0.0)?;
+        Ok(Self::new(vec![0.0; summary.width], summary.labels.features[0].mean, vec![0.0], true))
+    }
+
+    /// Gives the model the form that the user's settings ask for, and measures it if they ask.
+    pub(super) fn finish(
+        mut self,
+        summary: &Summary,
+        settings: Regression,
+        stand_in: StandIn,
+        measures_errors: bool,
+        passes: &mut dyn Passes,
+    ) -> Result<Self> {
+        stand_in.finish(&mut self.coefficients, std::slice::from_mut(&mut self.intercept))?;
+        if stand_in.exists() {
+            self.inverse_diagonal.clear();
+        }
+        let measure =
+            || errors(summary, &self.coefficients, self.intercept, settings.fit_intercept, passes);
+        self.errors = measures_errors.then(measure).transpose()?;
+        Ok(self)
+    }
+}
+
+impl Problem for LeastSquares {
     type Solution = Solution;
 
     fn solve(
@@ -57,131 +110,91 @@ impl crate::solve::Problem for LeastSquares {
         algebra: &dyn Algebra,
         passes: &mut dyn Passes,
     ) -> Result<Solution> {
-        let Fit { mut model, history, converged, inverse_diagonal } =
-            fit(summary, self.regression, self.is_normal, algebra, passes)?;
-        let measure = || errors(summary, &model, self.regression.fit_intercept, passes);
-        let errors = self.measures_errors.then(measure).transpose()?;
-        let intercept = model.pop().expect("the intercept is last");
+        summary.check()?;
+        refuse_offsets(summary)?;
+        let mut settings = self.regression;
+        let stand_in = StandIn::take(summary, &mut settings);
+        let solution = self.fit(summary, settings, algebra, passes)?;
+        solution.finish(summary, self.regression, stand_in, self.measures_errors, passes)
+    }
+}
+
+impl LeastSquares {
+    fn fit(
+        &self,
+        summary: &Summary,
+        settings: Regression,
+        algebra: &dyn Algebra,
+        passes: &mut dyn Passes,
+    ) -> Result<Solution> {
+        let (width, is_normal) = (summary.width, self.is_normal);
+        let labels @ Moment { mean: label_mean, squares, .. } = summary.labels.features[0];
+        require!(squares.is_finite(), "the labels are too large: their variance overflows");
+        require!(
+            !summary.is_faint(labels),
+            "the labels vary too little: their variance underflows"
+        );
+        let divisor = if is_normal { summary.moments.weight } else { summary.unbiased_weight };
+        if is_constant_label(summary, divisor, settings)? {
+            return Solution::of_constant_label(summary, passes);
+        }
+        let varies = squares > 0.0 && divisor > 0.0;
+        let label_scale = if varies { squares.sqrt() / divisor.sqrt() } else { label_mean.abs() };
+        let is_quadratic = is_normal || width <= WIDEST_QUADRATIC;
+        let room = match is_quadratic.then(|| Covariance::reserve(width, algebra, passes)) {
+            Some(Err(Error::OutOfMemory(_))) if !is_normal => None,
+            room => room.transpose()?,
+        };
+        let (has_covariance, what) = (room.is_some(), format!("{width} features"));
+        let _memory = room
+            .map_or_else(|| reserve(algebra, passes, numbers_for(width), 3 * width, &what), Ok)?;
+
+        // The intercept follows from the coefficients, so it is no variable.
+        let scaled = Regression { reg_param: settings.reg_param / label_scale, ..settings };
+        let space = Space { label_scale, ..Space::with_divisor(summary, scaled, 1.0, divisor)? };
+        let (Outcome { position, history, converged }, inverse_diagonal) = if has_covariance {
+            space.fit_to_covariance(is_normal.then_some(algebra), passes)?
+        } else {
+            let mut rows = Residuals::new(&space);
+            (space.minimise(passes, ROUNDING, |passes, at| rows.loss(passes, at))?, Vec::new())
+        };
+        let coefficients = space.coefficients_at(&position);
+        let at_means = dot(&coefficients, &summary.moments.means());
+        let intercept = if settings.fit_intercept { label_mean - at_means } else { 0.0 };
         Ok(Solution {
-            coefficients: model,
-            intercept,
-            history,
-            converged,
             inverse_diagonal,
-            errors,
+            ..Solution::new(coefficients, intercept, history, converged)
         })
     }
 }
 
-/// A fitted model.
-#[derive(Clone, Debug, PartialEq)]
-struct Fit {
-    /// The coefficients, then the intercept.
-    model: Vec<f64>,
-    /// The objective at the start and after each iteration, or a lone 0 if there were none.
-    history: Vec<f64>,
-    /// Whether the model is within the tolerance of the optimum.
-    converged: bool,
-    /// The diagonal of the inverse of the normal equations, with the intercept's last if there is
-    /// one. It is empty under an L1 penalty, for L-BFGS, and for a constant label.
-    inverse_diagonal: Vec<f64>,
-}
-
-/// Fits a model, as MLlib's normal solver or its L-BFGS would. They differ in their variances.
-fn fit(
+/// Whether an intercept alone fits the labels, so that there is nothing to solve.
+pub(super) fn is_constant_label(
     summary: &Summary,
+    divisor: f64,
     settings: Regression,
-    is_normal: bool,
-    algebra: &dyn Algebra,
-    passes: &mut dyn Passes,
-) -> Result<Fit> {
-    summary.check()?;
-    let width = summary.width;
-    if let Some((feature, value)) = settings.intercept_in_disguise(summary) {
-        let settings = Regression { fit_intercept: true, ..settings };
-        let Fit { mut model, history, converged, .. } =
-            fit(summary, settings, is_normal, algebra, passes)?;
-        model[feature] = std::mem::take(&mut model[width]) / value;
-        check_finite(&model)?;
-        return Ok(Fit { model, history, converged, inverse_diagonal: Vec::new() });
+) -> Result<bool> {
+    let Moment { mean, squares, .. } = summary.labels.features[0];
+    if squares != 0.0 && divisor > 0.0 {
+        return Ok(false);
     }
-    let label_mean = summary.labels.features[0].mean;
-    let divisor = if is_normal { summary.moments.weight } else { summary.unbiased_weight };
-    let Some(label_scale) = label_scale(summary, divisor, settings)? else {
-        passes.report(0, 0.0)?;
-        let model = std::iter::repeat_n(0.0, width).chain([label_mean]).collect();
-        return Ok(Fit {
-            model,
-            history: vec![0.0],
-            converged: true,
-            inverse_diagonal: Vec::new(),
-        });
-    };
-    let is_quadratic = is_normal || width <= WIDEST_QUADRATIC;
-    let room = match is_quadratic.then(|| Covariance::reserve(width, algebra, passes)) {
-        Some(Err(Error::OutOfMemory(_))) if !is_normal => None,
-        room => room.transpose()?,
-    };
-    let (has_covariance, what) = (room.is_some(), format!("{width} features"));
-    let _memory =
-        room.map_or_else(|| reserve(algebra, passes, numbers_for(width), 3 * width, &what), Ok)?;
-
-    let (means, scaled) = (
-        summary.moments.means(),
-        Regression { reg_param: settings.reg_param / label_scale, ..settings },
-    );
-    let features = scaled.features(&means, &summary.deviations(divisor)?, 1.0);
-    let space = Space { summary, settings, features, label_scale };
-    let (Outcome { position, history, converged }, inverse_diagonal) = if has_covariance {
-        space.fit_to_covariance(is_normal.then_some(algebra), passes)?
-    } else {
-        let mut rows = Residuals::new(&space)?;
-        (space.minimise(passes, ROUNDING, |passes, at| rows.loss(passes, at))?, Vec::new())
-    };
-
-    let mut model = space.coefficients_at(&position);
-    model.push(if settings.fit_intercept { label_mean - dot(&model, &means) } else { 0.0 });
-    check_finite(&model)?;
-    Ok(Fit { model, history, converged, inverse_diagonal })
-}
-
-fn check_finite(model: &[f64]) -> Result<()> {
-    require!(model.iter().all(|x| x.is_finite()), "a coefficient overflows: rescale the rows");
-    Ok(())
-}
-
-/// What the labels are divided by, or `None` if an intercept alone fits them.
-fn label_scale(summary: &Summary, divisor: f64, settings: Regression) -> Result<Option<f64>> {
-    let labels @ Moment { mean, squares, .. } = summary.labels.features[0];
-    require!(squares.is_finite(), "the labels are too large: their variance overflows");
-    require!(!summary.is_faint(labels), "the labels vary too little: their variance underflows");
-    if squares > 0.0 && divisor > 0.0 {
-        return Ok(Some(squares.sqrt() / divisor.sqrt()));
-    }
-    if settings.fit_intercept || mean == 0.0 {
-        return Ok(None);
-    }
+    let is_fitted = settings.fit_intercept || mean == 0.0;
     require!(
-        settings.reg_param == 0.0,
+        is_fitted || settings.reg_param == 0.0,
         "every label is {mean:?}, so a model with no intercept cannot be regularized"
     );
-    Ok(Some(mean.abs()))
+    Ok(is_fitted)
 }
 
-/// The solvers' variables: scaled coefficients. The intercept follows from them.
-struct Space<'a> {
-    summary: &'a Summary,
-    settings: Regression,
-    features: Vec<Feature>,
-    label_scale: f64,
+/// Where a solver stopped.
+struct Outcome {
+    position: Vec<f64>,
+    /// The objective at the start and after each iteration.
+    history: Vec<f64>,
+    converged: bool,
 }
 
 impl Space<'_> {
-    fn coefficients_at(&self, position: &[f64]) -> Vec<f64> {
-        let scaled = position.iter().zip(&self.features);
-        scaled.map(|(variable, feature)| variable * feature.scale * self.label_scale).collect()
-    }
-
     /// The mean of the scaled labels, as seen from the centre.
     fn label_off_centre(&self) -> f64 {
         let mean = self.summary.labels.features[0].mean;
@@ -195,16 +208,7 @@ impl Space<'_> {
         (variance / label_scale / label_scale + self.label_off_centre().powi(2)) / 2.0
     }
 
-    /// Adds the L2 penalty to a loss and its gradient.
-    fn penalise(&self, position: &[f64], (mut value, mut gradient): Loss) -> Loss {
-        for ((slope, variable), feature) in gradient.iter_mut().zip(position).zip(&self.features) {
-            *slope += feature.l2 * variable;
-            value += feature.l2 * variable * variable / 2.0;
-        }
-        (value, gradient)
-    }
-
-    /// Also returns the [inverse diagonal](Fit::inverse_diagonal). Only the normal solver has an
+    /// Also returns the [inverse diagonal](Solution::inverse_diagonal). Only the normal solver has an
     /// `Algebra`.
     fn fit_to_covariance(
         &self,
@@ -248,49 +252,31 @@ impl Space<'_> {
         &self,
         passes: &mut dyn Passes,
         least_share: f64,
-        loss: impl FnMut(&mut dyn Passes, &[f64]) -> Result<Loss>,
+        evaluate: impl FnMut(&mut dyn Passes, &[f64]) -> Result<Evaluation>,
     ) -> Result<Outcome> {
-        let each = |value: fn(&Feature) -> f64| self.features.iter().map(value).collect::<Vec<_>>();
-        let least_loss = least_share * self.first_loss().min(1.0);
-        let mut problem = Problem {
-            function: &mut Objective { space: self, passes, loss, least_loss },
-            l1: &each(|feature| feature.l1),
-            units: &each(|feature| feature.unit),
-            stiff: &each(|feature| feature.off_centre),
-            curvature: 1.0,
-            sets: 1,
-            max_iterations: self.settings.max_iter,
-            tolerance: self.settings.tol,
-            is_penalised: self.settings.reg_param > 0.0,
-        };
-        problem.minimise(vec![0.0; self.features.len()], None)
+        let mut loss = SquaredLoss { evaluate, least: least_share * self.first_loss().min(1.0) };
+        let (mut solver, start) =
+            (Solver::new(passes), Start::at(vec![0.0; self.shape.width], self));
+        let (end, converged) = solver.minimise(self, &mut loss, start)?;
+        Ok(Outcome { position: end.position, history: solver.history, converged })
     }
 }
 
-/// A value and its gradient.
-type Loss = (f64, Vec<f64>);
-
-struct Objective<'a, L> {
-    space: &'a Space<'a>,
-    passes: &'a mut dyn Passes,
-    loss: L,
-    least_loss: f64,
+/// Half the mean squared error, from the rows or from their covariance.
+struct SquaredLoss<E> {
+    evaluate: E,
+    /// A smaller loss than this is inexact.
+    least: f64,
 }
 
-impl<L: FnMut(&mut dyn Passes, &[f64]) -> Result<Loss>> Function for Objective<'_, L> {
-    fn evaluate(&mut self, position: &[f64]) -> Result<Loss> {
-        Ok(self.space.penalise(position, (self.loss)(self.passes, position)?))
-    }
+impl<E: FnMut(&mut dyn Passes, &[f64]) -> Result<Evaluation>> MeanLoss for SquaredLoss<E> {
+    const IS_QUADRATIC: bool = true;
 
-    fn report(&mut self, iteration: usize, objective: f64) -> Result<()> {
-        self.passes.report(iteration, objective)
+    fn evaluate(&mut self, passes: &mut dyn Passes, position: &[f64]) -> Result<Evaluation> {
+        (self.evaluate)(passes, position)
     }
 
     fn least_gain(&self, value: f64) -> f64 {
-        ROUNDING * value.clamp(self.least_loss, 1.0)
-    }
-
-    fn is_quadratic(&self) -> bool {
-        true
+        ROUNDING * value.clamp(self.least, 1.0)
     }
 }

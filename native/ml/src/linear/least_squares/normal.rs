@@ -3,9 +3,10 @@
 use firesteel_core::arithmetic::{add_scaled, dot};
 use firesteel_core::{Error, Result};
 
-use super::{Loss, Space};
+use crate::cholesky::{InverseFactor, lower_rows, symmetric_product};
 use crate::covariance::Covariance;
 use crate::linear::penalty::Feature;
+use crate::linear::space::{Evaluation, Space};
 use crate::vector::difference;
 
 /// A feature with no more than this share of its variance to itself may be a sum of earlier ones.
@@ -34,7 +35,7 @@ impl Equations {
         Self { a: covariance.scaled(features), b, c: space.first_loss() }
     }
 
-    pub(super) fn loss(&self, position: &[f64]) -> Loss {
+    pub(super) fn loss(&self, position: &[f64]) -> Evaluation {
         let product = symmetric_product(&self.a, position);
         let value = dot(&product, position) / 2.0 - dot(&self.b, position) + self.c;
         (value.max(0.0), difference(&product, &self.b))
@@ -54,10 +55,11 @@ impl Equations {
         // With damping, the dependent features get huge errors, and the others their own.
         for damping in [0.0, 10.0 * LEAST_OWN_SHARE, 1e-9, 1e-6] {
             self.set_diagonal(|j| plain[j] * (1.0 + damping) + penalty(j));
-            let factor = factor(&mut self.a)?.filter(|it| damping > 0.0 || self.is_regular(it));
+            let factor = factor(&mut self.a)?.map(|it| InverseFactor::new(it, width));
+            let factor = factor.filter(|it| damping > 0.0 || self.is_regular(it));
             if let Some(factor) = factor {
                 self.set_diagonal(|j| plain[j]);
-                let inflations = own_diagonal(&factor, width).into_iter().zip(&plain);
+                let inflations = factor.diagonal().into_iter().zip(&plain);
                 let inflation =
                     inflations.map(|(own, variance)| own * variance).fold(0.0, f64::max);
                 let is_exact = damping == 0.0;
@@ -87,8 +89,8 @@ impl Equations {
     }
 
     /// Whether each feature has some variance to itself, or else lowers the loss by what it has.
-    fn is_regular(&self, inverse: &[f64]) -> bool {
-        rows(inverse, self.b.len()).zip(rows(&self.a, self.b.len())).all(|(row, equation)| {
+    fn is_regular(&self, inverse: &InverseFactor) -> bool {
+        inverse.rows().zip(lower_rows(&self.a, self.b.len())).all(|(row, equation)| {
             let last = row.len() - 1;
             row[last] * row[last] * equation[last] * LEAST_OWN_SHARE < 1.0
                 || dot(row, &self.b[..=last]).powi(2) > LEAST_GAIN * self.c
@@ -96,33 +98,10 @@ impl Equations {
     }
 }
 
-/// Each row of a lower triangle, up to the diagonal.
-fn rows(matrix: &[f64], width: usize) -> impl Iterator<Item = &[f64]> {
-    matrix.chunks_exact(width).enumerate().map(|(index, row)| &row[..=index])
-}
-
-fn symmetric_product(lower: &[f64], x: &[f64]) -> Vec<f64> {
-    let mut product = vec![0.0; x.len()];
-    for (index, row) in rows(lower, x.len()).enumerate() {
-        product[index] = dot(row, &x[..=index]);
-        add_scaled(x[index], &row[..index], &mut product);
-    }
-    product
-}
-
-/// That of A⁻¹, from the inverse factor.
-fn own_diagonal(factor: &[f64], width: usize) -> Vec<f64> {
-    let mut diagonal = vec![0.0; width];
-    for row in rows(factor, width) {
-        diagonal.iter_mut().zip(row).for_each(|(sum, element)| *sum += element * element);
-    }
-    diagonal
-}
-
 /// A⁻¹, as the inverse of its Cholesky factor.
 pub(super) struct Inverse {
-    factor: Vec<f64>,
-    /// Or else A is singular but for rounding, and was damped.
+    factor: InverseFactor,
+    /// Whether A was left as it is. One that is singular but for rounding is damped.
     pub(super) is_exact: bool,
     /// Whether A holds the digits that the rows do.
     pub(super) is_well_conditioned: bool,
@@ -132,17 +111,14 @@ pub(super) struct Inverse {
 
 impl Inverse {
     pub(super) fn apply(&self, x: &[f64]) -> Vec<f64> {
-        let mut product = vec![0.0; x.len()];
-        for row in rows(&self.factor, x.len()) {
-            add_scaled(dot(row, &x[..row.len()]), row, &mut product);
-        }
-        product
+        self.factor.apply(x)
     }
 
-    /// In the features' own units. The rows say nothing of a constant feature's coefficient.
+    /// The inverse's diagonal, in the features' own units. The rows say nothing of a constant
+    /// feature's coefficient.
     pub(super) fn diagonal(&self, space: &Space<'_>) -> Vec<f64> {
         let (features, moments) = (&space.features, &space.summary.moments);
-        let mut diagonal = own_diagonal(&self.factor, features.len());
+        let mut diagonal = self.factor.diagonal();
         for (element, feature) in diagonal.iter_mut().zip(features) {
             let scale = if feature.scale == 0.0 { f64::INFINITY } else { feature.scale };
             *element *= scale * scale / moments.weight;

@@ -6,11 +6,12 @@
 use firesteel_core::Result;
 use firesteel_core::arithmetic::{add_scaled, dot};
 
-use super::Space;
+use super::Outcome;
 use super::normal::Inverse;
 use super::residuals::Residuals;
 use crate::Passes;
-use crate::optim::quasi_newton::{Outcome, USUAL_TOLERANCE};
+use crate::linear::space::Space;
+use crate::optim::quasi_newton::USUAL_TOLERANCE;
 use crate::vector::{difference, length};
 
 /// Each round takes two passes, and finds about one direction that the covariance has wrong.
@@ -40,7 +41,7 @@ pub(super) fn refine(
     passes: &mut dyn Passes,
     outcome: &mut Outcome,
 ) -> Result<bool> {
-    let rows = Residuals::new(space)?;
+    let rows = Residuals::new(space);
     let mut refinement = Refinement { space, inverse, rows, passes, directions: Vec::new() };
     let mut position = outcome.position.clone();
     let (converged, [first, objective]) = refinement.run(&mut position)?;
@@ -66,12 +67,12 @@ struct Refinement<'a> {
     inverse: &'a Inverse,
     rows: Residuals<'a>,
     passes: &'a mut dyn Passes,
-    /// They are conjugate.
+    /// The directions found so far, which are conjugate.
     directions: Vec<Direction>,
 }
 
 struct Direction {
-    /// Of length 1.
+    /// The direction, with a length of 1.
     vector: Vec<f64>,
     /// The Hessian times the vector.
     bend: Vec<f64>,

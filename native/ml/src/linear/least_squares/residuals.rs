@@ -4,8 +4,8 @@ use firesteel_core::arithmetic::dot;
 use firesteel_core::{Loss, Moment, Result, require};
 use serde::Serialize;
 
-use super::Space;
 use crate::linear::frame::Frame;
+use crate::linear::space::{Evaluation, Space};
 use crate::vector::difference;
 use crate::{Passes, Summary};
 
@@ -22,19 +22,19 @@ pub(crate) struct Errors {
     r2: f64,
 }
 
-/// Measures a model, given as its coefficients and then its intercept, in two passes.
+/// Measures a model in two passes.
 pub(crate) fn errors(
     summary: &Summary,
-    model: &[f64],
+    coefficients: &[f64],
+    intercept: f64,
     has_intercept: bool,
     passes: &mut dyn Passes,
 ) -> Result<Errors> {
-    let (width, weight) = (summary.width, summary.moments.weight);
-    require!(model.len() == width + 1, "a model of {width} features has {} numbers", model.len());
-    let (coefficients, frame) = (&model[..width], Frame::new(summary, true)?);
+    let (weight, frame) = (summary.moments.weight, Frame::new(summary, true)?);
     let Moment { mean: label_mean, squares: label_squares, .. } = summary.labels.features[0];
-    let excess = model[width] + dot(coefficients, &summary.moments.means()) - label_mean;
-    let norm = residual_norm(summary, &frame, coefficients, excess);
+    require!(label_squares.is_finite(), "the labels are too large: their variance overflows");
+    let excess = intercept + dot(coefficients, &summary.moments.means()) - label_mean;
+    let norm = frame.error_norm(summary, label_mean, coefficients, excess);
     let mut means = |loss| frame.means(passes, loss, [coefficients, &[excess]], norm);
     let (squared, absolute) = (
         means(Loss::Squared { label_origin: label_mean })?,
@@ -58,45 +58,29 @@ pub(crate) fn errors(
     })
 }
 
-/// A bound on the root of the weighted sum of squared errors. `excess` is the prediction at the
-/// centre, less the labels' mean.
-fn residual_norm(summary: &Summary, frame: &Frame, coefficients: &[f64], excess: f64) -> f64 {
-    let at_origin = frame.intercepts(coefficients, &[excess])[0];
-    let by_features = coefficients.iter().zip(&frame.norms).map(|(x, norm)| x.abs() * norm);
-    summary.labels.norm_about(0, summary.labels.features[0].mean)
-        + at_origin.abs() * summary.moments.weight.sqrt()
-        + by_features.sum::<f64>()
-}
-
 /// The mean loss and its gradient in the solver's variables, from the rows.
 pub(super) struct Residuals<'a> {
     space: &'a Space<'a>,
-    frame: Frame,
     /// The last coefficients, and the norm of their errors.
     last: Option<(Vec<f64>, f64)>,
 }
 
 impl<'a> Residuals<'a> {
-    pub(super) fn new(space: &'a Space<'a>) -> Result<Self> {
-        let frame = Frame::new(space.summary, space.settings.fit_intercept)?;
-        Ok(Self { space, frame, last: None })
+    pub(super) fn new(space: &'a Space<'a>) -> Self {
+        Self { space, last: None }
     }
 
-    pub(super) fn loss(
-        &mut self,
-        passes: &mut dyn Passes,
-        position: &[f64],
-    ) -> Result<super::Loss> {
+    pub(super) fn loss(&mut self, passes: &mut dyn Passes, position: &[f64]) -> Result<Evaluation> {
         self.within(passes, position, self.bound(position))
     }
 
-    /// The same, with a gradient that is precise beside the errors, however small they are. That
+    /// The loss, with a gradient that is precise beside the errors, however small they are. That
     /// may take a second pass, because a device's integer sums are only as fine as their bound.
     pub(super) fn precise_loss(
         &mut self,
         passes: &mut dyn Passes,
         position: &[f64],
-    ) -> Result<super::Loss> {
+    ) -> Result<Evaluation> {
         let bound = self.bound(position);
         let loss = self.within(passes, position, bound)?;
         match self.last {
@@ -113,12 +97,17 @@ impl<'a> Residuals<'a> {
         if self.space.settings.fit_intercept { remainder } else { -mean }
     }
 
-    /// One on the norm of the errors. Near the last position it is tight.
+    /// A bound on the norm of the errors. Near the last position it is tight.
     fn bound(&self, position: &[f64]) -> f64 {
-        let (summary, frame) = (self.space.summary, &self.frame);
+        let Space { summary, frame, .. } = self.space;
         let (coefficients, root) =
             (self.space.coefficients_at(position), summary.moments.weight.sqrt());
-        let loose = residual_norm(summary, frame, &coefficients, self.excess());
+        let loose = frame.error_norm(
+            summary,
+            summary.labels.features[0].mean,
+            &coefficients,
+            self.excess(),
+        );
         let Some((last, last_norm)) = &self.last else { return loose };
         let change = difference(&coefficients, last);
         let by_features = change.iter().zip(&frame.norms).map(|(x, norm)| x.abs() * norm);
@@ -132,17 +121,16 @@ impl<'a> Residuals<'a> {
         passes: &mut dyn Passes,
         position: &[f64],
         bound: f64,
-    ) -> Result<super::Loss> {
-        let Space { summary, features, label_scale, .. } = self.space;
+    ) -> Result<Evaluation> {
+        let Space { summary, label_scale, .. } = self.space;
         let (coefficients, loss) = (
             self.space.coefficients_at(position),
             Loss::Squared { label_origin: summary.labels.features[0].mean },
         );
-        let sums = self.frame.means(passes, loss, [&coefficients, &[self.excess()]], bound)?;
+        let sums = self.space.means(passes, loss, [&coefficients, &[self.excess()]], bound)?;
         let value = sums.loss;
         self.last = Some((coefficients, (2.0 * value).sqrt() * summary.moments.weight.sqrt()));
-        let slopes =
-            sums.coefficients.iter().zip(features).map(|(sum, it)| sum * it.scale / label_scale);
+        let slopes = sums.coefficients.iter().map(|slope| slope / label_scale);
         Ok((value / label_scale / label_scale, slopes.collect()))
     }
 }

@@ -47,6 +47,10 @@ public final class LinearProblem extends Problem<LinearProblem.Solution> {
 
     public double[] coefficients;
     public double intercept;
+
+    /** The errors' scale under Huber's loss, and else 1. */
+    public double scale;
+
     public double[] history;
     public boolean converged;
 

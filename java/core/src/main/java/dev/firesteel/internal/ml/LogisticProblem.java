@@ -1,5 +1,6 @@
 package dev.firesteel.internal.ml;
 
+import dev.firesteel.internal.Arguments;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.Locale;
@@ -17,6 +18,7 @@ public final class LogisticProblem extends Problem<LogisticProblem.Solution> {
 
   final Regression regression;
   private double[] initialModel;
+  private Bounds bounds;
 
   /**
    * Settles the model's shape.
@@ -50,6 +52,72 @@ public final class LogisticProblem extends Problem<LogisticProblem.Solution> {
   public void startFrom(double[] coefficients, double[] intercepts) {
     initialModel = Arrays.copyOf(coefficients, coefficients.length + intercepts.length);
     System.arraycopy(intercepts, 0, initialModel, coefficients.length, intercepts.length);
+  }
+
+  /** Bounds the coefficients, set by set, and the intercepts. A null array bounds nothing. */
+  public void bound(
+      double[] lowerCoefficients,
+      double[] upperCoefficients,
+      double[] lowerIntercepts,
+      double[] upperIntercepts) {
+    boolean boundsIntercepts = lowerIntercepts != null || upperIntercepts != null;
+    if (!boundsIntercepts && lowerCoefficients == null && upperCoefficients == null) {
+      return;
+    }
+    regression.withoutL1("a fit with bounds");
+    if (boundsIntercepts && !regression.fitIntercept) {
+      throw new IllegalArgumentException("the intercepts have bounds, but fitIntercept is false");
+    }
+    long count = (long) sets * features;
+    bounds = new Bounds(Arguments.arrayLength(count + sets, "use a smaller model"));
+    bounds.put(lowerCoefficients, upperCoefficients, "Coefficients", 0, (int) count);
+    bounds.put(lowerIntercepts, upperIntercepts, "Intercepts", (int) count, sets);
+  }
+
+  /** The least and the greatest model: the coefficients, set by set, and then the intercepts. */
+  private static final class Bounds implements Serializable {
+    private static final long serialVersionUID = 1;
+
+    private final double[] lower;
+    private final double[] upper;
+
+    Bounds(int length) {
+      lower = new double[length];
+      upper = new double[length];
+    }
+
+    void put(double[] least, double[] greatest, String part, int start, int count) {
+      put(least, "lowerBoundsOn" + part, Double.NEGATIVE_INFINITY, lower, start, count);
+      put(greatest, "upperBoundsOn" + part, Double.POSITIVE_INFINITY, upper, start, count);
+      for (int at = 0; at < count; at++) {
+        if (lower[start + at] > upper[start + at]) {
+          throw new IllegalArgumentException(
+              String.format(
+                  Locale.ROOT,
+                  "lowerBoundsOn%s[%d] is %s, which is above its upper bound of %s",
+                  part,
+                  at,
+                  lower[start + at],
+                  upper[start + at]));
+        }
+      }
+    }
+
+    private static void put(
+        double[] given, String name, double open, double[] side, int start, int count) {
+      if (given != null && given.length != count) {
+        throw new IllegalArgumentException(
+            name + " has length " + given.length + ", but this fit needs " + count);
+      }
+      for (int at = 0; at < count; at++) {
+        double bound = given == null ? open : given[at];
+        if (!Double.isFinite(bound) && bound != open) {
+          throw new IllegalArgumentException(
+              name + "[" + at + "] is " + bound + ", but must be finite or " + open);
+        }
+        side[start + at] = bound;
+      }
+    }
   }
 
   /** A fitted model, and the objective at the start and after each iteration. */

@@ -2,7 +2,7 @@ package dev.firesteel.internal.ml;
 
 import java.io.Serializable;
 
-/** The settings that logistic and linear regression share, with MLlib's meanings. */
+/** The settings that linear models share, with MLlib's meanings. */
 public final class Regression implements Serializable {
   private static final long serialVersionUID = 1;
 
@@ -35,5 +35,14 @@ public final class Regression implements Serializable {
     this.fitIntercept = fitIntercept;
     this.standardization = standardization;
     this.fitsConstants = fitsConstants;
+  }
+
+  /** Refuses an L1 share of the penalty, for a kind of fit that can have none. */
+  Regression withoutL1(String kind) {
+    if (elasticNetParam != 0) {
+      throw new IllegalArgumentException(
+          "elasticNetParam is " + elasticNetParam + ", but " + kind + " takes only an L2 penalty");
+    }
+    return this;
   }
 }

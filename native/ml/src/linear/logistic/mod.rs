@@ -1,0 +1,227 @@
+//! Logistic regression with MLlib's objective, starting point and conventions.
+
+mod bounds;
+
+use firesteel_core::passes::Shape;
+use firesteel_core::{Loss, Result, require};
+use serde::{Deserialize, Serialize};
+
+use self::bounds::{Bounds, Limits};
+use crate::linear::objective::{MeanLoss, Solver, Start};
+use crate::linear::reserve_for;
+use crate::linear::space::{Evaluation, Space, StandIn, refuse_offsets};
+use crate::linear::whitening::Whitening;
+use crate::optim::line_search::ROUNDING;
+use crate::solve::Problem;
+use crate::vector::{subtract_mean, transposed};
+use crate::{Algebra, Passes, Regression, Summary};
+
+/// The loss's greatest second derivative in a margin.
+const LOSS_CURVATURE: f64 = 0.25;
+/// Classes that can be separated have no optimum, and their loss falls for ever. This counts as 0.
+const LEAST_LOSS: f64 = 1e-8;
+/// The bounds, and the cones and faces of their region, take this many numbers for each variable.
+const NUMBERS_FOR_BOUNDS: usize = 16;
+
+/// A fit of logistic regression.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Logistic {
+    /// The number of classes: at least the summary's, and at most 2 unless `is_multinomial`.
+    classes: usize,
+    /// Whether each class has a set of coefficients.
+    is_multinomial: bool,
+    regression: Regression,
+    /// The coefficients to start from, set by set, and then the intercepts.
+    initial_model: Option<Vec<f64>>,
+    bounds: Option<Bounds>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Solution {
+    /// The coefficients, set by set.
+    coefficients: Vec<f64>,
+    intercepts: Vec<f64>,
+    /// The objective at the start and after each iteration.
+    history: Vec<f64>,
+    /// Whether the model is within the tolerance of the optimum.
+    converged: bool,
+    is_multinomial: bool,
+}
+
+impl Problem for Logistic {
+    type Solution = Solution;
+
+    fn solve(
+        self,
+        summary: &Summary,
+        algebra: &dyn Algebra,
+        passes: &mut dyn Passes,
+    ) -> Result<Solution> {
+        let Self { classes, is_multinomial, regression: mut settings, .. } = self;
+        let (seen, is_bounded) = (summary.classes()?, self.bounds.is_some());
+        refuse_offsets(summary)?;
+        require!(
+            seen <= classes && (is_multinomial || classes <= 2),
+            "a model of {classes} classes does not suit rows of {seen}"
+        );
+        let shape = Shape { width: summary.width, sets: if is_multinomial { classes } else { 1 } };
+        // An L1 penalty or a bound keeps changing which variables are free, and a whitening's
+        // factor would have to follow.
+        let is_smooth = settings.reg_param * settings.elastic_net_param == 0.0 && !is_bounded;
+        let due = Whitening::due(summary, settings.max_iter, algebra).filter(|_| is_smooth);
+        // The covariance and its factor are each a square.
+        let squares = if due.is_some() { 2 } else { 0 };
+        let for_bounds = if is_bounded { NUMBERS_FOR_BOUNDS } else { 0 };
+        let _memory = reserve_for(shape, for_bounds, squares, algebra, passes)?;
+        if let Some(intercepts) = self.without_training(summary, shape) {
+            passes.report(0, 0.0)?;
+            let (coefficients, history) = (vec![0.0; shape.coefficients()], vec![0.0]);
+            return Ok(Solution {
+                coefficients,
+                intercepts,
+                history,
+                converged: true,
+                is_multinomial,
+            });
+        }
+        let stand_in = if is_one_class(summary) || is_bounded {
+            StandIn::default()
+        } else {
+            StandIn::take(summary, &mut settings)
+        };
+
+        let space = Space { shape, ..Space::new(summary, settings, LOSS_CURVATURE)? };
+        let limits = self.bounds.as_ref().map(|it| Limits::new(it, &space)).transpose()?;
+        let region = limits.as_ref().map(Limits::region);
+        let (mut usual, curvature) = (self.usual_start(&space), first_curvature(&space));
+        let mut initial = self.initial_model(shape)?;
+        if let (Some(limits), Some(region)) = (&limits, &region) {
+            // MLlib clamps its start. Beside large means, the nearest position is far better.
+            limits.clamp(initial.get_or_insert_with(|| usual.clone()));
+            region.project(&mut usual);
+        }
+        let mut initial = initial.map(|model| position_of(&space, &model));
+        if let (Some(position), Some(region)) = (&mut initial, &region) {
+            region.project(position);
+            initial.take_if(|it| *it == usual);
+        }
+
+        let mut solver = Solver::new(passes);
+        solver.whitening_due = due;
+        let start = Start { usual, initial, curvature, region: region.as_ref() };
+        let (end, converged) =
+            solver.minimise(&space, &mut LogLoss { space: &space, curvature }, start)?;
+        let [mut coefficients, mut intercepts] = match &limits {
+            Some(limits) => limits.model_at(&end.position),
+            None => self.model_at(&space, &end.position),
+        };
+        stand_in.finish(&mut coefficients, &mut intercepts)?;
+        let (coefficients, history) = (transposed(&coefficients, shape.sets), solver.history);
+        Ok(Solution { coefficients, intercepts, history, converged, is_multinomial })
+    }
+}
+
+impl Logistic {
+    /// The intercepts for rows of one class, where an infinite one or a lone class is always right.
+    fn without_training(&self, summary: &Summary, shape: Shape) -> Option<Vec<f64>> {
+        let (last, fit_intercept) =
+            (summary.class_weights.len() - 1, self.regression.fit_intercept);
+        let is_lone = self.is_multinomial && shape.sets == 1;
+        (is_one_class(summary) && (fit_intercept || is_lone) && self.bounds.is_none()).then(|| {
+            let mut intercepts = vec![0.0; shape.sets];
+            match (fit_intercept, self.is_multinomial) {
+                (false, _) => {}
+                (true, true) => intercepts[last] = f64::INFINITY,
+                (true, false) => intercepts[0] = f64::INFINITY.copysign(last as f64 - 0.5),
+            }
+            intercepts
+        })
+    }
+
+    /// No coefficients, and the intercepts that give each class its share of the weight.
+    fn usual_start(&self, Space { summary, settings, shape, .. }: &Space<'_>) -> Vec<f64> {
+        let mut position = vec![0.0; shape.coefficients() + shape.sets];
+        let (intercepts, weights) = (&mut position[shape.coefficients()..], &summary.class_weights);
+        if settings.fit_intercept && self.is_multinomial {
+            let seen = &mut intercepts[..weights.len()];
+            seen.iter_mut().zip(weights).for_each(|(it, weight)| *it = weight.ln_1p());
+            subtract_mean(seen);
+        } else if settings.fit_intercept && !is_one_class(summary) {
+            intercepts[0] = weights[1].ln() - weights[0].ln();
+        }
+        position
+    }
+
+    /// The user's start: its coefficients, feature by feature, and then its intercepts.
+    fn initial_model(&self, shape @ Shape { width, sets }: Shape) -> Result<Option<Vec<f64>>> {
+        let Some(model) = &self.initial_model else { return Ok(None) };
+        require!(model.len() == (width + 1) * sets, "the initial model is not {sets} x {width}");
+        require!(model.iter().all(|x| x.is_finite()), "the initial model has a NaN or an infinity");
+        let mut model = by_feature(model, shape);
+        if !self.regression.fit_intercept {
+            model[shape.coefficients()..].fill(0.0);
+        }
+        Ok(Some(model))
+    }
+
+    /// The coefficients, feature by feature, and the intercepts.
+    fn model_at(&self, space: &Space<'_>, position: &[f64]) -> [Vec<f64>; 2] {
+        let mut coefficients = space.coefficients_at(position);
+        // Adding the same to every class changes no probability, so pick the centred answer.
+        if self.is_multinomial && self.regression.reg_param == 0.0 {
+            coefficients.chunks_exact_mut(space.shape.sets).for_each(subtract_mean);
+        }
+        let mut intercepts = position[coefficients.len()..].to_vec();
+        space.add_centre(-1.0, &coefficients, &mut intercepts);
+        if self.is_multinomial {
+            subtract_mean(&mut intercepts);
+        }
+        [coefficients, intercepts]
+    }
+}
+
+fn is_one_class(summary: &Summary) -> bool {
+    summary.class_weights.iter().rev().skip(1).all(|&weight| weight == 0.0)
+}
+
+/// Reorders a model whose coefficients go set by set, so that they go feature by feature.
+fn by_feature(model: &[f64], shape: Shape) -> Vec<f64> {
+    let (coefficients, intercepts) = model.split_at(shape.coefficients());
+    [&transposed(coefficients, shape.width), intercepts].concat()
+}
+
+/// The position of a model whose coefficients go feature by feature.
+fn position_of(space: &Space<'_>, model: &[f64]) -> Vec<f64> {
+    let (coefficients, intercepts) = model.split_at(space.shape.coefficients());
+    let mut intercepts = intercepts.to_vec();
+    space.add_centre(1.0, coefficients, &mut intercepts);
+    [space.variables_of(coefficients), intercepts].concat()
+}
+
+/// The loss's second derivative at the usual start. It is small if one class has most weight.
+fn first_curvature(Space { summary, settings, .. }: &Space<'_>) -> f64 {
+    let weights = || summary.class_weights.iter().copied();
+    let heaviest = weights().fold(0.0, f64::max);
+    let is_skewed = settings.fit_intercept && heaviest > summary.moments.weight / 2.0;
+    let rest = weights().filter(|&it| it < heaviest).sum::<f64>() / summary.moments.weight;
+    if is_skewed && rest > 0.0 { rest * (1.0 - rest) } else { LOSS_CURVATURE }
+}
+
+struct LogLoss<'a> {
+    space: &'a Space<'a>,
+    /// The loss's second derivative at the usual start.
+    curvature: f64,
+}
+
+impl MeanLoss for LogLoss<'_> {
+    fn evaluate(&mut self, passes: &mut dyn Passes, position: &[f64]) -> Result<Evaluation> {
+        Ok(self.space.classifier_loss(passes, Loss::Logistic, position)?.0)
+    }
+
+    fn least_gain(&self, value: f64) -> f64 {
+        let is_separated = value <= LEAST_LOSS * self.curvature / LOSS_CURVATURE;
+        if is_separated { f64::INFINITY } else { ROUNDING * value }
+    }
+}
