@@ -46,7 +46,7 @@ public final class GlmFit
 
   @Override
   RowKind kind() {
-    return RowKind.VALUES;
+    return RowKind.RESPONSES;
   }
 
   @Override
