@@ -149,17 +149,6 @@ impl<'call> Jvm<'call> {
         }
     }
 
-    pub(crate) fn new_double_array(self, values: &[f64]) -> Result<jobject> {
-        let length = i32::try_from(values.len()).map_err(|_| {
-            Error::InvalidArgument(format!("{} numbers do not fit in an array", values.len()))
-        })?;
-        // SAFETY: the array has as many elements as are copied.
-        unsafe {
-            let array = call!(self, NewDoubleArray(length))?;
-            call!(self, SetDoubleArrayRegion(array, 0, length, values.as_ptr())).map(|()| array)
-        }
-    }
-
     pub(crate) fn new_byte_array(self, bytes: &[u8]) -> Result<jobject> {
         let length = i32::try_from(bytes.len()).map_err(|_| {
             Error::OutOfMemory(format!(

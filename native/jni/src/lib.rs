@@ -17,6 +17,7 @@ mod native_library;
 mod native_matrix;
 mod native_operations;
 mod native_passes;
+mod native_predictions;
 mod native_rows;
 mod native_solvers;
 mod native_sparse;

@@ -12,7 +12,8 @@ use crate::entry::enter;
 use crate::jvm::{Jvm, call};
 use crate::{
     handle, native_blas, native_context, native_cuda, native_enums, native_layers, native_matrix,
-    native_operations, native_passes, native_rows, native_solvers, native_sparse, pins,
+    native_operations, native_passes, native_predictions, native_rows, native_solvers,
+    native_sparse, pins,
 };
 
 /// A native method's name and signature, and the function that implements it.
@@ -36,6 +37,7 @@ extern "system" fn Java_dev_firesteel_internal_loading_NativeLibrary_register<'l
             (c"dev/firesteel/internal/jni/NativeContext", &native_context::methods()),
             (c"dev/firesteel/internal/jni/NativeRows", &native_rows::methods()),
             (c"dev/firesteel/internal/jni/NativePasses", &native_passes::methods()),
+            (c"dev/firesteel/internal/jni/NativePredictions", &native_predictions::methods()),
             (c"dev/firesteel/internal/jni/NativeSolvers", &native_solvers::methods()),
             (c"dev/firesteel/internal/jni/NativeBlas", &native_blas::methods()),
             (c"dev/firesteel/internal/jni/NativeMatrix", &native_matrix::methods()),

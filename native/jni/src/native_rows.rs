@@ -4,13 +4,12 @@ use std::mem;
 use std::sync::Arc;
 
 use firesteel_core::{Error, HostArray, Precision, Result};
-use firesteel_ml::kmeans;
 use firesteel_runtime::{
     Batch, Context, DeviceChoice, HandleTable, Labels, Partition, RowOptions, RowWriter,
     SparseIndex,
 };
 use jni::EnvUnowned;
-use jni::objects::{JByteArray, JClass, JDoubleArray, JIntArray, JLongArray, JPrimitiveArray};
+use jni::objects::{JByteArray, JClass, JIntArray, JLongArray, JPrimitiveArray};
 use jni::sys::{jarray, jboolean, jint, jlong};
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -54,14 +53,13 @@ pub(crate) fn close_all_of(context: &Arc<Context>) {
     owned::remove_all(&ROWS, context);
 }
 
-pub(crate) fn methods() -> [Method; 8] {
+pub(crate) fn methods() -> [Method; 7] {
     [
         ("open", "(J[B[B)J".into(), open as _),
         ("add", "(J[F[I[I[F[F[F[JIIJ)V".into(), add::<f32> as _),
         ("add", "(J[D[I[I[D[D[D[JIIJ)V".into(), add::<f64> as _),
         ("finish", "(J)[B".into(), finish as _),
         ("finishPass", "(J)[B".into(), finish_pass as _),
-        ("assign", "(J[B[DZ)[D".into(), assign as _),
         ("describe", "(J)[B".into(), describe as _),
         ("close", "(J)Z".into(), close as _),
     ]
@@ -187,28 +185,6 @@ extern "system" fn finish_pass<'local>(
         let rows = ROWS.get(handle as u64)?;
         let writer = take_writer(&mut rows.state.lock())?;
         jvm.new_message(&writer.finish_pass(&rows.context)?)
-    })
-}
-
-extern "system" fn assign<'local>(
-    env: EnvUnowned<'local>,
-    _: JClass<'local>,
-    handle: jlong,
-    summary: JByteArray<'local>,
-    centres: JDoubleArray<'local>,
-    is_cosine: jboolean,
-) -> jarray {
-    enter(env, |jvm| {
-        let (arrays, (context, partition)) = (Arrays::new(jvm), get(handle)?);
-        let summary = arrays.get("summary", &summary)?.decode()?;
-        let centres = arrays.get("centres", &centres)?.to_vec()?;
-        let request = kmeans::assignment(&summary, &centres, is_cosine)?.into();
-        let mut all = firesteel_core::zeroed(partition.all_rows())?;
-        context.predict(&partition, &request, |first, values| {
-            all[first..][..values.len()].copy_from_slice(values);
-            Ok(())
-        })?;
-        jvm.new_double_array(&all)
     })
 }
 

@@ -4,16 +4,18 @@
 
 mod cholesky;
 mod covariance;
-pub mod kmeans;
+mod kmeans;
 mod linear;
 mod optim;
 mod pca;
+mod predict;
 mod solve;
 mod summary;
 mod traits;
 mod vector;
 
 use linear::penalty::Regression;
+pub use predict::Model;
 pub use solve::solve;
 pub use summary::{Summary, SummaryFacts, is_short};
 pub use traits::{Algebra, Passes, Reservation};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use firesteel_core::message::packed;
-use firesteel_core::rows::Rows;
+use firesteel_core::rows::{Kind, Rows};
 use firesteel_core::{Error, Moment, Moments, Result, require};
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,7 @@ pub fn is_short(value: f64) -> bool {
     value.abs() < LEAST_VALUE
 }
 
-/// Counts, moments and class weights. Rows of weight 0 are counted and nothing more.
+/// Counts, moments and class weights. Rows of weight 0 are in no moment and no class.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     /// The features in a row.
@@ -62,6 +62,39 @@ pub struct Summary {
     pub(crate) class_weights: Vec<f64>,
     /// The first label that names no class.
     odd_label: Option<f64>,
+    weightless: Weightless,
+}
+
+/// What a search for the nearest centres must know of the rows of weight 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Weightless {
+    /// The rows that are all zeros.
+    zero_rows: usize,
+    /// The other rows whose values are all [short](is_short).
+    short_rows: usize,
+    /// The most values that a sparse row stores, or `None` if no row is sparse.
+    longest_sparse: Option<usize>,
+    /// The largest magnitude of a value.
+    largest: f64,
+}
+
+impl Weightless {
+    fn of(values: &[f64], kind: Kind) -> Self {
+        let largest = values.iter().fold(0.0, |largest, value| value.abs().max(largest));
+        Self {
+            zero_rows: usize::from(largest == 0.0),
+            short_rows: usize::from(largest > 0.0 && is_short(largest)),
+            longest_sparse: (kind == Kind::Sparse).then_some(values.len()),
+            largest,
+        }
+    }
+
+    fn add(&mut self, later: Self) {
+        self.zero_rows += later.zero_rows;
+        self.short_rows += later.short_rows;
+        self.longest_sparse = self.longest_sparse.max(later.longest_sparse);
+        self.largest = self.largest.max(later.largest);
+    }
 }
 
 /// What Java knows of a summary. `RowSummary.Facts` has the same fields.
@@ -98,7 +131,11 @@ impl Summary {
     }
 
     /// Takes in what is noted of every row, whatever its weight.
-    pub fn count(&mut self, Rows { labels, weights, offsets, .. }: Rows<'_>) {
+    pub fn count(&mut self, rows: Rows<'_>) {
+        let Rows { labels, weights, offsets, .. } = rows;
+        for row in (0..rows.count()).filter(|&row| weights[row] == 0.0) {
+            self.weightless.add(Weightless::of(&rows.values[rows.span(row)], rows.kind()));
+        }
         labels.iter().for_each(|&label| self.widen_label_range([label; 2]));
         self.has_offsets |= offsets.iter().any(|&offset| offset != 0.0);
         self.rows += weights.len();
@@ -143,6 +180,7 @@ impl Summary {
     /// Does as [`merge`](Self::merge) does, for rows that are known to be as wide.
     pub fn add(&mut self, mut later: Self) {
         self.rows += later.rows;
+        self.weightless.add(later.weightless);
         self.widen_label_range(later.label_range);
         self.has_offsets |= later.has_offsets;
         self.lightest = self.lightest.min(later.lightest);
@@ -166,6 +204,26 @@ impl Summary {
         }
         self.moments.merge(later.moments);
         self.labels.merge(later.labels);
+    }
+
+    /// The summary from which to search for the nearest centres of all rows, whatever their weight.
+    /// It serves no fit.
+    pub(crate) fn with_weightless(mut self) -> Result<Self> {
+        let Weightless { zero_rows, short_rows, longest_sparse, largest } = self.weightless;
+        require!(
+            (largest * largest * self.width as f64).is_finite(),
+            "a row of weight 0 is too large: its square overflows"
+        );
+        self.zero_rows += zero_rows;
+        self.short_rows += short_rows;
+        if let Some(longest) = longest_sparse {
+            // Such a row may lack any feature, however little the other rows' values spread.
+            (self.longest_sparse, self.lightest_sparse) = (self.longest_sparse.max(longest), 0.0);
+        }
+        if self.kept_rows == 0 {
+            self.moments = Moments { weight: 1.0, features: vec![Moment::default(); self.width] };
+        }
+        Ok(self)
     }
 
     /// The largest label plus 1, if the rows can train a classifier.

@@ -9,7 +9,7 @@ use firesteel_core::passes::{Clusters, Generator, RowId, Tally};
 use firesteel_core::{Result, require};
 use serde::{Deserialize, Serialize};
 
-pub use self::space::assignment;
+pub(crate) use self::space::assignment;
 use self::space::{Space, normalise};
 use crate::solve::Problem;
 use crate::traits::reserve;

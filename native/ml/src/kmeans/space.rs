@@ -8,7 +8,7 @@ use firesteel_core::{Error, Result, require};
 use crate::{Summary, is_short};
 
 /// The request that assigns some rows to centres, which lie one after another.
-pub fn assignment(summary: &Summary, centres: &[f64], is_cosine: bool) -> Result<Assign> {
+pub(crate) fn assignment(summary: &Summary, centres: &[f64], is_cosine: bool) -> Result<Assign> {
     if !is_cosine {
         check_apart(centres, summary.width)?;
     }

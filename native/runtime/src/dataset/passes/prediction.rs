@@ -1,16 +1,39 @@
-//! Passes whose values go straight to the caller, in the order in which the rows were added.
+//! Predictions, whose values go straight to the caller, in the order in which the rows were added.
 
 use std::cell::RefCell;
 
 use firesteel_core::device::Platform;
 use firesteel_core::passes::Request;
-use firesteel_core::{Error, Result, require, zeroed};
+use firesteel_core::{Element, Error, HostArray, Result, require, zeroed};
+use firesteel_cpu::SparseRows;
 
 use super::{Execution, Grouping};
 use crate::dataset::Run;
 use crate::{Context, Partition};
 
+/// A slice is long enough that loading it hides what each slice costs besides.
+const LARGEST_SLICE: usize = 512 << 20;
+/// A slice takes no more than one part in this many of the host limit.
+const SLICE_SHARE: usize = 8;
+
 impl<P: Platform> Context<P> {
+    /// How many bytes of a caller's rows to load at once, if they are loaded only for a prediction.
+    pub fn prediction_slice_bytes(&self) -> usize {
+        LARGEST_SLICE.min(self.settings.host_memory_limit / SLICE_SHARE)
+    }
+
+    /// See [`SparseRows::multiply`]. The CPU does it under every back end, because it reads each
+    /// value once, as a copy to a GPU would.
+    pub fn multiply_sparse_rows<T: Element>(
+        &self,
+        rows: &SparseRows<'_, T>,
+        vectors: &dyn HostArray<f64>,
+        products: &dyn HostArray<f64>,
+    ) -> Result<()> {
+        self.count_cpu_call();
+        rows.multiply(&self.cpu.workers, vectors, products)
+    }
+
     /// Runs a pass that computes values for each row, even one of weight 0. `take` hears the
     /// position of a row, and the values of that row and some that follow it. It hears them on this
     /// thread, in no set order, and perhaps twice.

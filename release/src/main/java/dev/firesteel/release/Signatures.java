@@ -74,8 +74,7 @@ final class Signatures {
       boolean isInherited = !source.asElement().equals(heir);
       if (member instanceof TypeElement) {
         addType((TypeElement) member);
-      } else if (isVisible(member)
-          && !(isInherited && member.getKind() == ElementKind.CONSTRUCTOR)) {
+      } else if (isVisible(member) && !(isInherited && isLeftBehind(member, heir))) {
         add(heir, describe(member, types.asMemberOf(source, member)));
       }
     }
@@ -86,6 +85,13 @@ final class Signatures {
         add(heir, "extends " + parent);
       }
     }
+  }
+
+  /** An heir gets no constructor, and a concrete heir has its own form of an abstract method. */
+  private static boolean isLeftBehind(Element member, TypeElement heir) {
+    return member.getKind() == ElementKind.CONSTRUCTOR
+        || member.getModifiers().contains(Modifier.ABSTRACT)
+            && !heir.getModifiers().contains(Modifier.ABSTRACT);
   }
 
   private String describe(Element member, TypeMirror type) {

@@ -32,6 +32,8 @@ public final class Benchmarks {
     ALL.put("gpu-layers", LayerBenchmark::run);
     ALL.put("gpu-gradient", GradientBenchmark::run);
     ALL.put("gpu-trainers", TrainerBenchmark::run);
+    ALL.put("gpu-loading", LoadingBenchmark::run);
+    ALL.put("cpu-loading", LoadingBenchmark::run);
     ALL.put("gpu-scaling", ScalingBenchmark::run);
     ALL.put("cpu-scaling", ScalingBenchmark::run);
     // Lambdas, so that Spark's classes are needed only by those that run.

@@ -4,28 +4,19 @@ import static dev.firesteel.internal.Arguments.notNull;
 import static dev.firesteel.internal.Arguments.positive;
 import static dev.firesteel.ml.Checks.require;
 
-import dev.firesteel.ComputeContext;
-import dev.firesteel.MemoryExhaustedException;
-import dev.firesteel.internal.jni.NativeRows;
 import java.io.InvalidObjectException;
 import java.io.ObjectInputStream;
 import java.io.Serializable;
 import java.util.Arrays;
-import java.util.concurrent.locks.Lock;
-import java.util.concurrent.locks.ReadWriteLock;
-import java.util.concurrent.locks.ReentrantReadWriteLock;
-import java.util.function.UnaryOperator;
 
 /**
  * Fitted cluster centres: an immutable value that holds no native memory. A serialized model opens
  * in every later release.
  *
- * <p>{@code predict} copies its rows into {@link ComputeContext#shared()} for the call, and refuses
- * what a {@link TrainingSet} refuses.
+ * <p>{@code predict} refuses the rows that a {@link TrainingSet} refuses.
  */
-public final class KMeansModel implements Serializable {
+public final class KMeansModel extends ClassPredictor implements Serializable {
   private static final long serialVersionUID = 1;
-  private static final ReadWriteLock TURNS = new ReentrantReadWriteLock();
 
   private final transient double[] centres;
   private final transient int features;
@@ -144,73 +135,14 @@ public final class KMeansModel implements Serializable {
   }
 
   /**
-   * Assigns dense rows.
+   * Assigns rows through their context.
    *
-   * @param rowMajorRows whole rows, one after another
+   * @param rows rows as wide as the model
    * @return the nearest centre of each row; the first of equals
    */
-  public int[] predict(double[] rowMajorRows) {
-    return assign(builder -> builder.add(rowMajorRows));
-  }
-
-  /**
-   * Assigns compressed sparse rows.
-   *
-   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
-   *     ends
-   * @param columnIndices the feature of each value
-   * @param values the stored values
-   * @return the nearest centre of each row; the first of equals
-   */
-  public int[] predict(int[] rowPointers, int[] columnIndices, double[] values) {
-    return assign(builder -> builder.addSparse(rowPointers, columnIndices, values));
-  }
-
-  /**
-   * Does as {@link #predict(double[])} does, from floats.
-   *
-   * @param rowMajorRows whole rows, one after another
-   * @return the nearest centre of each row; the first of equals
-   */
-  public int[] predict(float[] rowMajorRows) {
-    return assign(builder -> builder.add(rowMajorRows));
-  }
-
-  /**
-   * Does as {@link #predict(int[], int[], double[])} does, from floats.
-   *
-   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
-   *     ends
-   * @param columnIndices the feature of each value
-   * @param values the stored values
-   * @return the nearest centre of each row; the first of equals
-   */
-  public int[] predict(int[] rowPointers, int[] columnIndices, float[] values) {
-    return assign(builder -> builder.addSparse(rowPointers, columnIndices, values));
-  }
-
-  /** Nobody waits for a set's memory, so a batch that others crowd out tries again alone. */
-  private int[] assign(UnaryOperator<TrainingSet.Builder> add) {
-    try {
-      return assign(add, TURNS.readLock());
-    } catch (MemoryExhaustedException crowded) {
-      return assign(add, TURNS.writeLock());
-    }
-  }
-
-  private int[] assign(UnaryOperator<TrainingSet.Builder> add, Lock turn) {
-    turn.lock();
-    try (TrainingSet.Builder builder = TrainingSet.builder(ComputeContext.shared(), features);
-        TrainingSet set = add.apply(builder).build()) {
-      if (set.numRows() == 0) {
-        return new int[0];
-      }
-      double[] nearest =
-          NativeRows.assign(set.handle(), set.summary().message(), centres, isCosine);
-      return Arrays.stream(nearest).mapToInt(centre -> (int) centre).toArray();
-    } finally {
-      turn.unlock();
-    }
+  @Override
+  public int[] predict(Rows rows) {
+    return NearestCentres.of(rows, centres, features, isCosine);
   }
 
   /** Models are equal if they assign alike, bit for bit. Their costs may differ. */

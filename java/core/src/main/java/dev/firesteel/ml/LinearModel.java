@@ -11,10 +11,8 @@ import java.util.Arrays;
 /**
  * A fitted linear regression: an immutable value that holds no native memory. A serialized model
  * opens in every later release.
- *
- * <p>Dense rows are scored through {@link dev.firesteel.ComputeContext#shared()}.
  */
-public final class LinearModel implements Serializable {
+public final class LinearModel extends ValuePredictor implements Serializable {
   private static final long serialVersionUID = 1;
 
   private final transient double[] coefficients;
@@ -91,58 +89,14 @@ public final class LinearModel implements Serializable {
   }
 
   /**
-   * Predicts the labels of dense rows.
+   * Predicts the labels of rows through their context.
    *
-   * @param rowMajorRows whole rows, one after another
-   * @return one for each row
+   * @param rows rows as wide as the model
+   * @return each row's label
    */
-  public double[] predict(double[] rowMajorRows) {
-    return withIntercept(products().of(rowMajorRows));
-  }
-
-  /**
-   * Predicts the labels of compressed sparse rows.
-   *
-   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
-   *     ends
-   * @param columnIndices the feature of each value
-   * @param values the stored values
-   * @return one for each row
-   */
-  public double[] predict(int[] rowPointers, int[] columnIndices, double[] values) {
-    return withIntercept(products().of(rowPointers, columnIndices, values));
-  }
-
-  /**
-   * Does as {@link #predict(double[])} does, from floats.
-   *
-   * @param rowMajorRows whole rows, one after another
-   * @return one for each row
-   */
-  public double[] predict(float[] rowMajorRows) {
-    return withIntercept(products().of(rowMajorRows));
-  }
-
-  /**
-   * Does as {@link #predict(int[], int[], double[])} does, from floats.
-   *
-   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
-   *     ends
-   * @param columnIndices the feature of each value
-   * @param values the stored values
-   * @return one for each row
-   */
-  public double[] predict(int[] rowPointers, int[] columnIndices, float[] values) {
-    return withIntercept(products().of(rowPointers, columnIndices, values));
-  }
-
-  private RowProducts products() {
-    return new RowProducts(coefficients, numFeatures(), 1);
-  }
-
-  private double[] withIntercept(double[] products) {
-    Arrays.setAll(products, row -> products[row] + intercept);
-    return products;
+  @Override
+  public double[] predict(Rows rows) {
+    return Margins.of(rows, coefficients, intercept);
   }
 
   /** Models are equal if they predict alike, bit for bit. Their histories may differ. */

@@ -3,6 +3,7 @@ package dev.firesteel.ml;
 import static dev.firesteel.internal.Arguments.notNull;
 import static dev.firesteel.ml.Checks.require;
 
+import dev.firesteel.ComputeContext;
 import java.io.InvalidObjectException;
 import java.io.ObjectInputStream;
 import java.io.Serializable;
@@ -13,10 +14,9 @@ import java.util.Arrays;
  * opens in every later release.
  *
  * <p>A binomial model has one set of coefficients, for the log odds of class 1. A multinomial one
- * has a set for each class. Dense rows are scored through {@link
- * dev.firesteel.ComputeContext#shared()}.
+ * has a set for each class.
  */
-public final class LogisticModel implements Serializable {
+public final class LogisticModel extends ClassPredictor implements Serializable {
   private static final long serialVersionUID = 1;
 
   private final transient double[] coefficients;
@@ -128,17 +128,54 @@ public final class LogisticModel implements Serializable {
   }
 
   /**
-   * Scores dense rows.
+   * Classifies rows through their context.
+   *
+   * @param rows rows as wide as the model
+   * @return the most probable class of each row; the first of equals
+   */
+  @Override
+  public int[] predict(Rows rows) {
+    return isMultinomial
+        ? Margins.largest(rows, coefficients, intercepts)
+        : Margins.above(rows, coefficients, intercepts[0], 0);
+  }
+
+  /**
+   * Scores rows through their context.
+   *
+   * @param rows rows as wide as the model
+   * @return for each row in turn, the probability of each of the {@link #numClasses} classes
+   */
+  public double[] probabilities(Rows rows) {
+    double[] margins = Margins.of(rows, coefficients, intercepts);
+    return isMultinomial
+        ? Softmax.multinomial(rows, margins, intercepts.length)
+        : Softmax.binomial(rows, margins);
+  }
+
+  /**
+   * Scores a set's rows where they live, even those of weight 0.
+   *
+   * @param set rows as wide as the model
+   * @return for each row in turn, the probability of each of the {@link #numClasses} classes, in
+   *     the order in which the rows were added
+   */
+  public double[] probabilities(TrainingSet set) {
+    return probabilities(Rows.of(set));
+  }
+
+  /**
+   * Scores dense rows through the shared context.
    *
    * @param rowMajorRows whole rows, one after another
    * @return for each row in turn, the probability of each of the {@link #numClasses} classes
    */
   public double[] probabilities(double[] rowMajorRows) {
-    return scores(margins().of(rowMajorRows)).probabilities();
+    return probabilities(Rows.dense(ComputeContext.shared(), rowMajorRows));
   }
 
   /**
-   * Scores compressed sparse rows.
+   * Scores compressed sparse rows through the shared context.
    *
    * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
    *     ends
@@ -147,44 +184,21 @@ public final class LogisticModel implements Serializable {
    * @return for each row in turn, the probability of each of the {@link #numClasses} classes
    */
   public double[] probabilities(int[] rowPointers, int[] columnIndices, double[] values) {
-    return scores(margins().of(rowPointers, columnIndices, values)).probabilities();
+    return probabilities(Rows.sparse(ComputeContext.shared(), rowPointers, columnIndices, values));
   }
 
   /**
-   * Classifies dense rows.
-   *
-   * @param rowMajorRows whole rows, one after another
-   * @return the most probable class of each row; the first of equals
-   */
-  public int[] predict(double[] rowMajorRows) {
-    return scores(margins().of(rowMajorRows)).classes();
-  }
-
-  /**
-   * Classifies compressed sparse rows.
-   *
-   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
-   *     ends
-   * @param columnIndices the feature of each value
-   * @param values the stored values
-   * @return the most probable class of each row; the first of equals
-   */
-  public int[] predict(int[] rowPointers, int[] columnIndices, double[] values) {
-    return scores(margins().of(rowPointers, columnIndices, values)).classes();
-  }
-
-  /**
-   * Does as {@link #probabilities(double[])} does, from floats.
+   * Scores dense rows of floats through the shared context.
    *
    * @param rowMajorRows whole rows, one after another
    * @return for each row in turn, the probability of each of the {@link #numClasses} classes
    */
   public double[] probabilities(float[] rowMajorRows) {
-    return scores(margins().of(rowMajorRows)).probabilities();
+    return probabilities(Rows.dense(ComputeContext.shared(), rowMajorRows));
   }
 
   /**
-   * Does as {@link #probabilities(int[], int[], double[])} does, from floats.
+   * Scores compressed sparse rows of floats through the shared context.
    *
    * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
    *     ends
@@ -193,38 +207,7 @@ public final class LogisticModel implements Serializable {
    * @return for each row in turn, the probability of each of the {@link #numClasses} classes
    */
   public double[] probabilities(int[] rowPointers, int[] columnIndices, float[] values) {
-    return scores(margins().of(rowPointers, columnIndices, values)).probabilities();
-  }
-
-  /**
-   * Does as {@link #predict(double[])} does, from floats.
-   *
-   * @param rowMajorRows whole rows, one after another
-   * @return the most probable class of each row; the first of equals
-   */
-  public int[] predict(float[] rowMajorRows) {
-    return scores(margins().of(rowMajorRows)).classes();
-  }
-
-  /**
-   * Does as {@link #predict(int[], int[], double[])} does, from floats.
-   *
-   * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
-   *     ends
-   * @param columnIndices the feature of each value
-   * @param values the stored values
-   * @return the most probable class of each row; the first of equals
-   */
-  public int[] predict(int[] rowPointers, int[] columnIndices, float[] values) {
-    return scores(margins().of(rowPointers, columnIndices, values)).classes();
-  }
-
-  private RowProducts margins() {
-    return new RowProducts(coefficients, numFeatures(), numClasses());
-  }
-
-  private LogisticScores scores(double[] margins) {
-    return new LogisticScores(margins, intercepts, numClasses());
+    return probabilities(Rows.sparse(ComputeContext.shared(), rowPointers, columnIndices, values));
   }
 
   /** Models are equal if they score alike, bit for bit. Their histories may differ. */

@@ -2,6 +2,7 @@ package dev.firesteel.ml;
 
 import static dev.firesteel.ml.Checks.require;
 
+import dev.firesteel.ComputeContext;
 import java.io.InvalidObjectException;
 import java.io.ObjectInputStream;
 import java.io.Serializable;
@@ -12,8 +13,7 @@ import java.util.Arrays;
  * opens in every later release.
  *
  * <p>As in MLlib, {@code transform} does not centre its rows. For centred scores, subtract the
- * transform of the {@link #means}. Dense rows are multiplied through {@link
- * dev.firesteel.ComputeContext#shared()}.
+ * transform of the {@link #means}.
  */
 public final class PcaModel implements Serializable {
   private static final long serialVersionUID = 1;
@@ -81,17 +81,38 @@ public final class PcaModel implements Serializable {
   }
 
   /**
-   * Projects dense rows.
+   * Projects rows through their context.
+   *
+   * @param rows rows as wide as the model
+   * @return for each row in turn, its product with each component
+   */
+  public double[] transform(Rows rows) {
+    return Margins.of(rows, components, new double[numComponents()]);
+  }
+
+  /**
+   * Projects a set's rows where they live, even those of weight 0.
+   *
+   * @param set rows as wide as the model
+   * @return for each row in turn, its product with each component, in the order in which the rows
+   *     were added
+   */
+  public double[] transform(TrainingSet set) {
+    return transform(Rows.of(set));
+  }
+
+  /**
+   * Projects dense rows through the shared context.
    *
    * @param rowMajorRows whole rows, one after another
    * @return for each row in turn, its product with each component
    */
   public double[] transform(double[] rowMajorRows) {
-    return products().of(rowMajorRows);
+    return transform(Rows.dense(ComputeContext.shared(), rowMajorRows));
   }
 
   /**
-   * Projects compressed sparse rows.
+   * Projects compressed sparse rows through the shared context.
    *
    * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
    *     ends
@@ -100,21 +121,21 @@ public final class PcaModel implements Serializable {
    * @return for each row in turn, its product with each component
    */
   public double[] transform(int[] rowPointers, int[] columnIndices, double[] values) {
-    return products().of(rowPointers, columnIndices, values);
+    return transform(Rows.sparse(ComputeContext.shared(), rowPointers, columnIndices, values));
   }
 
   /**
-   * Does as {@link #transform(double[])} does, from floats.
+   * Projects dense rows of floats through the shared context.
    *
    * @param rowMajorRows whole rows, one after another
    * @return for each row in turn, its product with each component
    */
   public double[] transform(float[] rowMajorRows) {
-    return products().of(rowMajorRows);
+    return transform(Rows.dense(ComputeContext.shared(), rowMajorRows));
   }
 
   /**
-   * Does as {@link #transform(int[], int[], double[])} does, from floats.
+   * Projects compressed sparse rows of floats through the shared context.
    *
    * @param rowPointers where each row starts in the next two arrays, from 0, and where the last
    *     ends
@@ -123,11 +144,7 @@ public final class PcaModel implements Serializable {
    * @return for each row in turn, its product with each component
    */
   public double[] transform(int[] rowPointers, int[] columnIndices, float[] values) {
-    return products().of(rowPointers, columnIndices, values);
-  }
-
-  private RowProducts products() {
-    return new RowProducts(components, numFeatures(), numComponents());
+    return transform(Rows.sparse(ComputeContext.shared(), rowPointers, columnIndices, values));
   }
 
   /** Models are equal if all their numbers are, bit for bit. */

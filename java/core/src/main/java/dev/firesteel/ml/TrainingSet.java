@@ -7,17 +7,19 @@ import static dev.firesteel.ml.Checks.require;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.internal.Bridge;
 import dev.firesteel.internal.jni.Handle;
+import dev.firesteel.internal.jni.NativePredictions;
 import dev.firesteel.internal.jni.NativeRows;
 import dev.firesteel.internal.jni.RowOptions;
 import dev.firesteel.internal.ml.RowSummary;
+import java.lang.ref.Reference;
 
 /**
  * Rows, perhaps with labels, weights and offsets, copied once into native memory, where they stay
  * until closed: spread over the context's GPUs as far as its device memory limit allows, and
  * otherwise on the host.
  *
- * <p>A set never changes. Any number of fits may use it, from any threads, one after another or at
- * once.
+ * <p>A set never changes. Any number of fits and predictions may use it, from any threads, one
+ * after another or at once.
  */
 public final class TrainingSet implements AutoCloseable {
   private static final int MOST_FEATURES = 1_000_000_000;
@@ -63,9 +65,9 @@ public final class TrainingSet implements AutoCloseable {
   }
 
   /**
-   * Frees the rows, once the pass now running over them has finished. A fit then throws {@link
-   * IllegalStateException}. Closing twice does nothing, and a set that is never closed is freed
-   * some time after it becomes unreachable.
+   * Frees the rows, once the pass now running over them has finished. A fit or a prediction then
+   * throws {@link IllegalStateException}. Closing twice does nothing, and a set that is never
+   * closed is freed some time after it becomes unreachable.
    */
   @Override
   public void close() {
@@ -83,6 +85,16 @@ public final class TrainingSet implements AutoCloseable {
       throw new IllegalStateException("the TrainingSet is closed");
     }
     return rows.handle;
+  }
+
+  ComputeContext context() {
+    return rows.context;
+  }
+
+  /** Fills an array with a model's predictions, as {@link NativePredictions#predict} does. */
+  void predict(byte[] model, Object results) {
+    NativePredictions.predict(rows.handle, summary.message(), model, results, 0);
+    Reference.reachabilityFence(this);
   }
 
   long contextHandle() {

@@ -64,10 +64,6 @@ public final class NativeRows {
   /** Returns the result of rows that were opened with a request. */
   public static native byte[] finishPass(long rows);
 
-  /** Returns the nearest centre of each row. */
-  public static native double[] assign(
-      long rows, byte[] summary, double[] centres, boolean isCosine);
-
   /** Returns where the rows are, or null if they are not kept. */
   public static Footprint footprint(long rows) {
     return Messages.decode(describe(rows), Footprint.class);

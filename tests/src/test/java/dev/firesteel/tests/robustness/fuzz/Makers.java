@@ -28,6 +28,7 @@ import dev.firesteel.ml.LogisticTrainer;
 import dev.firesteel.ml.PcaModel;
 import dev.firesteel.ml.PcaTrainer;
 import dev.firesteel.ml.ProgressListener;
+import dev.firesteel.ml.Rows;
 import dev.firesteel.ml.TrainingSet;
 import dev.firesteel.nn.Convolution;
 import dev.firesteel.nn.Dense;
@@ -135,6 +136,7 @@ final class Makers {
   private static void addTraining() {
     plain(LogisticRegressionNative.class, d -> new LogisticRegressionNative());
     plain(TrainingSet.Builder.class, d -> rows(d, d.oneIn(2) ? 0 : 1));
+    plain(Rows.class, d -> ModelRecipes.rows(d, d.features));
     kept(TrainingSet.class, d -> rows(d, d.between(1, 3)).build());
     reused(LogisticTrainer.class, d -> new LogisticTrainer().withMaxIter(10));
     reused(LinearTrainer.class, d -> new LinearTrainer());

@@ -8,6 +8,8 @@ import dev.firesteel.ml.KMeansModel;
 import dev.firesteel.ml.LinearModel;
 import dev.firesteel.ml.LogisticModel;
 import dev.firesteel.ml.PcaModel;
+import dev.firesteel.ml.Rows;
+import dev.firesteel.ml.TrainingSet;
 import dev.firesteel.nn.Convolution;
 import dev.firesteel.nn.Dense;
 import dev.firesteel.nn.Pooling;
@@ -35,6 +37,7 @@ final class ModelRecipes {
     all.add("TrainingSet.Builder", "add", d -> of(ANY, d.values(d.m * d.features), labels(d)));
     all.add(
         "TrainingSet.Builder", "addSparse", d -> of(ANY, d.sparseRows(d.m, d.features), labels(d)));
+    all.add("Rows", "sparse", d -> of(ANY, d.sparseRows(d.m, d.features)));
     addChoice(all, "LogisticTrainer", "withFamily", List.of("auto", "binomial", "multinomial"));
     addChoice(all, "LinearTrainer", "withSolver", List.of("auto", "normal", "l-bfgs"));
     addChoice(all, "KMeansTrainer", "withInitMode", List.of("k-means||", "random"));
@@ -62,7 +65,31 @@ final class ModelRecipes {
           type,
           method + "(int[]",
           (d, model) -> d.sparseRows(d.m, features.applyAsInt(model)));
+      add(all, type, method + "(Rows", (d, model) -> of(rows(d, features.applyAsInt(model))));
+      add(all, type, method + "(TrainingSet", (d, model) -> of(set(d, features.applyAsInt(model))));
     }
+  }
+
+  /** Dense or sparse rows of a width, perhaps with offsets. */
+  static Rows rows(Draw d, int width) {
+    List<Object> csr = d.sparseRows(d.m, width);
+    Rows rows =
+        d.oneIn(2)
+            ? Rows.dense(d.context, d.values(d.m * width))
+            : Rows.sparse(d.context, (int[]) csr.get(0), (int[]) csr.get(1), (double[]) csr.get(2));
+    return d.oneIn(3) ? rows.withOffsets(d.values(d.m)) : rows;
+  }
+
+  /** A set of a width, with dense and sparse rows, some of weight 0. */
+  private static TrainingSet set(Draw d, int width) {
+    if (width == d.features) {
+      return d.make(TrainingSet.class);
+    }
+    List<Object> csr = d.sparseRows(d.m, width);
+    TrainingSet.Builder builder = d.stock.keep(TrainingSet.builder(d.context, width));
+    builder.add(d.values(d.m * width), d.values(d.m), d.wholeNumbers(d.m, 0, 2), d.values(d.m));
+    builder.addSparse((int[]) csr.get(0), (int[]) csr.get(1), (double[]) csr.get(2));
+    return d.stock.keep(builder.build());
   }
 
   private static void addConvolution(Recipes all) {

@@ -1,0 +1,99 @@
+//! `dev.firesteel.internal.jni.NativePredictions`
+
+use firesteel_core::{Error, Result, require};
+use firesteel_cpu::SparseRows;
+use firesteel_ml::{Model, Summary};
+use jni::objects::{JByteArray, JDoubleArray, JIntArray, JObject, JPrimitiveArray};
+use jni::sys::{jint, jlong, jobject};
+
+use crate::arrays::Arrays;
+use crate::jvm::{Jvm, call};
+use crate::native_library::natives;
+use crate::{native_context, native_rows};
+
+/// A Java array that takes predictions as they arrive, with no pin.
+struct Results<'call> {
+    jvm: Jvm<'call>,
+    array: jobject,
+    /// The buffer through which an `int[]` is written, or `None` for a `double[]`.
+    whole_numbers: Option<Vec<jint>>,
+}
+
+impl<'call> Results<'call> {
+    fn new(jvm: Jvm<'call>, array: &JObject<'call>) -> Result<Self> {
+        let array = array.as_raw();
+        if array.is_null() {
+            return Err(Error::Null("results"));
+        }
+        let is_a = |name| {
+            let class = jvm.class(name)?;
+            // SAFETY: the object and the class are live.
+            unsafe { call!(jvm, IsInstanceOf(array, class)) }
+        };
+        let has_ints = is_a(c"[I")?;
+        require!(has_ints || is_a(c"[D")?, "the results are neither ints nor doubles");
+        Ok(Self { jvm, array, whole_numbers: has_ints.then(Vec::new) })
+    }
+
+    fn write(&mut self, start: usize, values: &[f64]) -> Result<()> {
+        require!(start + values.len() <= jint::MAX as usize, "the results do not fit an array");
+        let (jvm, array, start, count) =
+            (self.jvm, self.array, start as jint, values.len() as jint);
+        let Some(ints) = &mut self.whole_numbers else {
+            // SAFETY: the array is live and holds doubles, and the JVM checks the range.
+            return unsafe {
+                call!(jvm, SetDoubleArrayRegion(array, start, count, values.as_ptr()))
+            };
+        };
+        ints.clear();
+        ints.extend(values.iter().map(|&value| value as jint));
+        // SAFETY: the array is live and holds ints, and the JVM checks the range.
+        unsafe { call!(jvm, SetIntArrayRegion(array, start, count, ints.as_ptr())) }
+    }
+}
+
+natives! {
+    "predict" "(J[B[BLjava/lang/Object;I)V"
+    fn predict(
+        jvm, rows: jlong, summary: JByteArray<'local>, model: JByteArray<'local>,
+        results: JObject<'local>, first_row: jint,
+    ) -> () {
+        let (arrays, (context, partition)) = (Arrays::new(jvm), native_rows::get(rows)?);
+        let summary: Summary = arrays.get("summary", &summary)?.decode()?;
+        if summary.rows == 0 {
+            return Ok(());
+        }
+        let request = arrays.get("model", &model)?.decode::<Model>()?.request(summary)?;
+        let (each, mut results) = (request.sizes().row_values, Results::new(jvm, &results)?);
+        context.predict(&partition, &request, |row, values| {
+            results.write((first_row.max(0) as usize + row) * each, values)
+        })
+    }
+
+    "multiplySparse" "(J[I[I[T[DI[D)V"
+    fn multiply_sparse<T>(
+        jvm, context: jlong, pointers: JIntArray<'local>, columns: JIntArray<'local>,
+        values: JPrimitiveArray<'local, T>, vectors: JDoubleArray<'local>, width: jint,
+        products: JDoubleArray<'local>,
+    ) -> () {
+        let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
+        let [vectors, products] = arrays.operands([("vectors", &vectors), ("products", &products)])?;
+        let rows = SparseRows {
+            width: width.max(0) as usize,
+            pointers: &arrays.get("rowPointers", &pointers)?,
+            columns: &arrays.get("columnIndices", &columns)?,
+            values: &arrays.get("values", &values)?,
+        };
+        context.multiply_sparse_rows(&rows, &vectors, &products)
+    }
+
+    "sliceBytes" "(J)J"
+    fn slice_bytes(_, context: jlong) -> jlong {
+        Ok(native_context::get(context)?.prediction_slice_bytes() as jlong)
+    }
+
+    "threads" "(J)I"
+    fn threads(_, context: jlong) -> jint {
+        Ok(native_context::get(context)?.settings().threads as jint)
+    }
+}

@@ -1,0 +1,85 @@
+//! Turns a fitted model into the pass that predicts with it on some rows.
+
+use firesteel_core::passes::{Margins, Request, Shape};
+use firesteel_core::{Result, require};
+use serde::Deserialize;
+
+use crate::{Summary, kmeans};
+
+/// A fitted model, as `NativePredictions` writes it.
+#[derive(Deserialize)]
+#[serde(rename_all_fields = "camelCase", deny_unknown_fields)]
+pub enum Model {
+    /// It predicts a margin for each intercept.
+    Linear {
+        /// A row of coefficients for each intercept.
+        coefficients: Vec<f64>,
+        /// The margins of a row of zeros.
+        intercepts: Vec<f64>,
+        /// Whether each row's offset is added to its margin.
+        adds_offsets: bool,
+    },
+    /// It predicts the number of the nearest centre.
+    Centres {
+        /// The centres, one after another.
+        centres: Vec<f64>,
+        /// Whether the distance is by cosine, or else Euclidean.
+        is_cosine: bool,
+    },
+}
+
+impl Model {
+    /// The request that predicts on the rows of a summary, even on those of weight 0.
+    pub fn request(self, summary: Summary) -> Result<Request> {
+        match self {
+            Self::Linear { coefficients, intercepts, adds_offsets } => {
+                Ok(Margins { adds_offsets, ..margins(&summary, &coefficients, intercepts)? }.into())
+            }
+            Self::Centres { centres, is_cosine } => {
+                Ok(kmeans::assignment(&summary.with_weightless()?, &centres, is_cosine)?.into())
+            }
+        }
+    }
+}
+
+/// The rows are seen from the summary's origin, so features with large means keep their digits.
+fn margins(summary: &Summary, coefficients: &[f64], intercepts: Vec<f64>) -> Result<Margins> {
+    let shape = Shape { width: summary.width, sets: intercepts.len() };
+    require!(
+        coefficients.len() == shape.coefficients(),
+        "{} coefficients are not {} rows of {}",
+        coefficients.len(),
+        shape.sets,
+        shape.width
+    );
+    let mut origin = summary.origin();
+    let at_origin = |(set, &intercept)| margin_at(&origin, set, intercept);
+    let moved: Vec<_> = coefficients.chunks(shape.width).zip(&intercepts).map(at_origin).collect();
+    // An intercept may be infinite, and the margin at the origin may overflow.
+    let is_usable = moved.iter().all(|margin| margin.is_finite());
+    if !is_usable {
+        origin.clear();
+    }
+    let by_feature = (0..shape.width).flat_map(|at| coefficients[at..].iter().step_by(shape.width));
+    Ok(Margins {
+        shape,
+        coefficients: by_feature.copied().collect(),
+        intercepts: if is_usable { moved } else { intercepts },
+        origin,
+        adds_offsets: false,
+    })
+}
+
+/// One margin, with the rounding error of each product and sum carried along, because its terms
+/// often cancel.
+fn margin_at(row: &[f64], coefficients: &[f64], intercept: f64) -> f64 {
+    let (mut sum, mut error) = (intercept, 0.0);
+    for (&value, &coefficient) in row.iter().zip(coefficients).filter(|(value, _)| **value != 0.0) {
+        let term = value * coefficient;
+        let total = sum + term;
+        let added = total - sum;
+        error += (sum - (total - added)) + (term - added) + value.mul_add(coefficient, -term);
+        sum = total;
+    }
+    sum + error
+}
