@@ -79,11 +79,14 @@ pub trait UploadBuffer: Send {
     /// The device's allocations.
     type Memory;
 
-    /// The buffer, aligned for any element.
+    /// The buffer, aligned for any element. No copy may be in flight.
     fn buffer(&mut self) -> &mut [u8];
 
-    /// Copies the start of the buffer to these bytes of an allocation, and waits for that.
-    fn send(&mut self, memory: &Self::Memory, to: Range<usize>) -> Result<()>;
+    /// Starts a copy of the start of the buffer to these bytes of an allocation.
+    fn send(&mut self, memory: Arc<Self::Memory>, to: Range<usize>) -> Result<()>;
+
+    /// Waits for the copy that is in flight, if there is one.
+    fn wait(&mut self) -> Result<()>;
 }
 
 /// Part of an allocation, which starts on a multiple of 256.

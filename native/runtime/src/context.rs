@@ -9,7 +9,7 @@ use firesteel_cuda::Cuda;
 use firesteel_cuda::user::UserStreams;
 
 use crate::cpu::Cpu;
-use crate::gpu::{Failure, Gpus, MOST_STAGING};
+use crate::gpu::{FULL_STAGING, Failure, Gpus, MOST_STAGING};
 use crate::memory::Manager;
 use crate::placement::Placement;
 use crate::stats::Meters;
@@ -69,7 +69,7 @@ impl<P: Platform> Context<P> {
         let limit = settings.host_memory_limit;
         let staging_limit = match settings.backend {
             Backend::Cpu => 0,
-            _ => (limit / 16).clamp(MOST_STAGING, 8 * MOST_STAGING).min(limit / 2),
+            _ => (limit / 16).clamp(FULL_STAGING, 8 * MOST_STAGING).min(limit / 2),
         };
         let meters = Meters::default();
         let gpus = Gpus::new(platform, &settings, staging_limit, meters.clone());

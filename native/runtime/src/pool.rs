@@ -197,7 +197,26 @@ impl<R> Pool<R> {
         size: usize,
         create: impl FnOnce(usize) -> Result<R>,
     ) -> Result<Loan<'_, R>> {
-        let mut state = self.wait_for_capacity(size);
+        self.lend(self.wait_for_capacity(size), size, create)
+    }
+
+    /// Like [`take`](Self::take), but returns `None` rather than wait.
+    pub(crate) fn take_if_free(
+        &self,
+        size: usize,
+        create: impl FnOnce(usize) -> Result<R>,
+    ) -> Result<Option<Loan<'_, R>>> {
+        let state = self.state.lock();
+        let is_free = state.serving == state.next_ticket && state.lent + size <= self.lendable();
+        is_free.then(|| self.lend(state, size, create)).transpose()
+    }
+
+    fn lend(
+        &self,
+        mut state: MutexGuard<'_, State<R>>,
+        size: usize,
+        create: impl FnOnce(usize) -> Result<R>,
+    ) -> Result<Loan<'_, R>> {
         if size > self.lendable() {
             return Err(Error::OutOfMemory(format!(
                 "{size} bytes are needed, and resident data leaves {} of {}",

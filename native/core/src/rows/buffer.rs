@@ -25,7 +25,7 @@ pub struct Rows<'a> {
     pub columns: &'a [u32],
 }
 
-impl Rows<'_> {
+impl<'a> Rows<'a> {
     /// How many rows there are.
     pub fn count(&self) -> usize {
         self.labels.len()
@@ -45,16 +45,15 @@ impl Rows<'_> {
         }
     }
 
-    /// Some of the rows, which must be dense.
+    /// Some rows' labels, weights, offsets and numbers, with these values as their dense features.
     #[must_use]
-    pub fn slice(&self, rows: Range<usize>) -> Self {
-        assert_eq!(self.kind(), Kind::Dense);
+    pub fn with_dense(&self, rows: Range<usize>, values: &'a [f64]) -> Self {
         Self {
             labels: &self.labels[rows.clone()],
             weights: &self.weights[rows.clone()],
             offsets: self.offsets.get(rows.clone()).unwrap_or_default(),
-            numbers: &self.numbers[rows.clone()],
-            values: &self.values[rows.start * self.width..rows.end * self.width],
+            numbers: &self.numbers[rows],
+            values,
             ..*self
         }
     }
@@ -62,7 +61,7 @@ impl Rows<'_> {
 
 /// Owned [`Rows`], with the same fields.
 #[allow(missing_docs)]
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct RowBuffer {
     pub width: usize,
     pub labels: Vec<f64>,
@@ -87,6 +86,13 @@ impl RowBuffer {
         Rows { width: *width, labels, weights, offsets, numbers, values, pointers, columns }
     }
 
+    /// Becomes a buffer with no rows of some width and kind, and keeps the memory.
+    pub fn reset(&mut self, width: usize, kind: Kind) {
+        self.clear();
+        self.width = width;
+        self.pointers.resize(usize::from(kind == Kind::Sparse), 0);
+    }
+
     /// Removes the rows and keeps the memory.
     pub fn clear(&mut self) {
         self.labels.clear();
@@ -98,15 +104,8 @@ impl RowBuffer {
         self.columns.clear();
     }
 
-    /// Appends dense rows.
-    pub fn extend(&mut self, rows: Rows<'_>) {
-        self.extend_targets(rows, 0..rows.count());
-        self.values.extend_from_slice(rows.values);
-    }
-
     /// Appends all that some rows have besides their features. Missing offsets are 0.
-    #[inline]
-    fn extend_targets(&mut self, from: Rows<'_>, rows: Range<usize>) {
+    pub fn extend_targets(&mut self, from: Rows<'_>, rows: Range<usize>) {
         if !from.offsets.is_empty() {
             self.offsets.resize(self.labels.len(), 0.0);
             self.offsets.extend_from_slice(&from.offsets[rows.clone()]);
@@ -118,21 +117,38 @@ impl RowBuffer {
         self.weights.extend_from_slice(&from.weights[rows]);
     }
 
-    /// Appends a sparse row, with its columns in order and the values of a repeated one summed.
-    pub fn push_sparse(&mut self, from: Rows<'_>, row: usize) {
-        let (columns, values) = (&from.columns[from.span(row)], &from.values[from.span(row)]);
-        if columns.is_sorted_by(|left, right| left < right) {
-            self.columns.extend_from_slice(columns);
-            self.values.extend_from_slice(values);
-        } else {
-            let mut entries: Vec<_> = columns.iter().zip(values).collect();
-            entries.sort_by_key(|entry| entry.0);
-            for repeats in entries.chunk_by(|left, right| left.0 == right.0) {
-                self.columns.push(*repeats[0].0);
-                self.values.push(repeats.iter().map(|entry| entry.1).sum());
+    /// Puts the columns of the sparse rows from `first` on in order, and sums the values of a
+    /// column that a row repeats.
+    pub fn sort_columns(&mut self, first: usize) {
+        let Self { values, pointers, columns, .. } = self;
+        let (mut keys, mut given) = (Vec::new(), Vec::new());
+        let (mut start, mut kept) = (pointers[first] as usize, pointers[first] as usize);
+        for pointer in &mut pointers[first + 1..] {
+            let span = std::mem::replace(&mut start, *pointer as usize)..*pointer as usize;
+            let own = &columns[span.clone()];
+            // A loop that cannot stop early is vectorized.
+            let pairs = own.iter().zip(own.get(1..).unwrap_or_default());
+            if pairs.fold(true, |rises, (left, right)| rises & (left < right)) {
+                if kept < span.start {
+                    columns.copy_within(span.clone(), kept);
+                    values.copy_within(span.clone(), kept);
+                }
+                kept += span.len();
+            } else {
+                // A key holds a column and then its index, so repeats keep their order.
+                keys.clear();
+                keys.extend((0..).zip(own).map(|(index, &column)| u64::from(column) << 32 | index));
+                keys.sort_unstable();
+                values[span].clone_into(&mut given);
+                for repeats in keys.chunk_by(|left, right| left >> 32 == right >> 32) {
+                    columns[kept] = (repeats[0] >> 32) as u32;
+                    values[kept] = repeats.iter().map(|&key| given[key as u32 as usize]).sum();
+                    kept += 1;
+                }
             }
+            *pointer = kept as u32;
         }
-        self.extend_targets(from, row..row + 1);
-        self.pointers.push(self.values.len().try_into().expect("a chunk has under 2^32 values"));
+        columns.truncate(kept);
+        values.truncate(kept);
     }
 }

@@ -3,7 +3,11 @@
 mod check;
 mod encode;
 mod moments;
+mod pinned;
+mod sparse_moments;
 
-pub use check::{all_within, first_beyond};
+pub use check::{first_beyond, first_outside};
 pub use encode::encode;
-pub use moments::{SparseMoments, dense_moments, label_moments};
+pub use moments::{dense_moments, label_moments};
+pub use pinned::share_pinned;
+pub use sparse_moments::{ShardedEntries, SparseMoments};

@@ -6,7 +6,7 @@
 use firesteel_core::rows::Rows;
 use firesteel_core::{Element, Moment, Moments, Precision, weighted_square};
 
-use crate::simd::{prefetch, vectorized};
+use crate::simd::vectorized;
 use crate::stream::claim_after;
 
 /// The moments of at least one dense row. Every weight is positive.
@@ -57,7 +57,7 @@ fn add_row<T: Element, S>(
     }
 }
 
-/// Those of at least one row's labels, as one feature.
+/// The moments of at least one row's labels, as one feature.
 pub fn label_moments(rows: Rows<'_>) -> Moments {
     let mut column = Column { reference: rows.labels[heaviest(rows)], ..Column::default() };
     rows.labels.iter().zip(rows.weights).for_each(|(&label, &weight)| column.add(label, weight));
@@ -74,8 +74,8 @@ fn heaviest(rows: Rows<'_>) -> usize {
 /// Weighted sums over one feature's stored values.
 #[derive(Clone, Copy, Default)]
 #[repr(align(32))]
-struct Column {
-    weight: f64,
+pub(super) struct Column {
+    pub(super) weight: f64,
     reference: f64,
     sum: f64,
     squares: f64,
@@ -93,7 +93,7 @@ impl Column {
     /// Adds a value, and moves the reference to the mean each time the weight has grown 256 times.
     /// The reference is then always the mean of a good share of the weight.
     #[inline(always)]
-    fn follow(&mut self, value: f64, weight: f64) {
+    pub(super) fn follow(&mut self, value: f64, weight: f64) {
         let era = |weight: f64| weight.to_bits().wrapping_add(1 << 52) >> 55;
         if self.weight == 0.0 || era(self.weight) == era(self.weight + weight) {
             self.add_or_start(value, weight);
@@ -104,7 +104,7 @@ impl Column {
 
     /// Takes the first value for the reference.
     #[inline(always)]
-    fn add_or_start(&mut self, value: f64, weight: f64) {
+    pub(super) fn add_or_start(&mut self, value: f64, weight: f64) {
         self.reference = if self.weight == 0.0 { value } else { self.reference };
         self.add(value, weight);
     }
@@ -120,110 +120,10 @@ impl Column {
         *self = Self { weight, reference: mean, sum, squares: squares + sum * remainder };
     }
 
-    fn moment(self) -> Moment {
+    pub(super) fn moment(self) -> Moment {
         let distance = if self.weight > 0.0 { self.sum / self.weight } else { 0.0 };
         let squares = self.squares - self.sum * distance;
         // Unlike `max`, this keeps the NaN of an overflow.
         Moment::new(self.reference, distance, if squares < 0.0 { 0.0 } else { squares })
-    }
-}
-
-/// Collects the moments of sparse rows, at a cost for each stored value only.
-#[derive(Default)]
-pub struct SparseMoments {
-    weight: f64,
-    columns: Vec<Column>,
-    /// The columns that rows of nearly all the weight store, in order, each with the weight of the
-    /// other rows. For these, subtracting the column's weight from the total would cancel.
-    /// `None` while every weight is 1, and sums of weights are exact.
-    nearly_full: Option<Vec<(u32, f64)>>,
-}
-
-impl SparseMoments {
-    /// The memory that each feature takes.
-    pub const BYTES_PER_FEATURE: usize = size_of::<Column>();
-
-    /// The share of the weight that a nearly full column may lack.
-    const LACK: f64 = 1.0 / 64.0;
-
-    /// Takes in rows whose weights are positive and whose columns rise.
-    pub fn add(&mut self, rows: Rows<'_>, storage: Precision) {
-        match storage {
-            Precision::Single => self.add_as::<f32>(rows),
-            Precision::Double => self.add_as::<f64>(rows),
-        }
-    }
-
-    fn add_as<T: Element>(&mut self, rows: Rows<'_>) {
-        self.columns.resize(rows.width, Column::default());
-        if self.nearly_full.is_none() && rows.weights.iter().all(|&weight| weight == 1.0) {
-            self.weight += rows.count() as f64;
-            for (at, (&index, &value)) in rows.columns.iter().zip(rows.values).enumerate() {
-                self.prefetch(rows, at);
-                self.columns[index as usize].add_or_start(T::from_f64(value).to_f64(), 1.0);
-            }
-            return;
-        }
-        let lacks = (0..).zip(&self.columns).map(|(index, it)| (index, self.weight - it.weight));
-        let found = || lacks.filter(|&(_, lack)| lack < Self::LACK * self.weight).collect();
-        let (mut known, mut full) = (self.nearly_full.take().unwrap_or_else(found), Vec::new());
-        for (row, &weight) in rows.weights.iter().enumerate() {
-            let (before, span) = (self.weight, rows.span(row));
-            self.weight += weight;
-            let least = self.weight * (1.0 - Self::LACK);
-            for (at, &index) in span.clone().zip(&rows.columns[span]) {
-                self.prefetch(rows, at);
-                let column = &mut self.columns[index as usize];
-                if column.weight + weight > least {
-                    full.push((index, (before - column.weight).max(0.0)));
-                }
-                column.follow(T::from_f64(rows.values[at]).to_f64(), weight);
-            }
-            self.carry_over(&known, &mut full, weight);
-            std::mem::swap(&mut known, &mut full);
-            full.clear();
-        }
-        self.nearly_full = Some(known);
-    }
-
-    /// Wide rows' columns are seldom in the cache, so this asks for that of a later value.
-    #[inline(always)]
-    fn prefetch(&self, rows: Rows<'_>, at: usize) {
-        if let Some(&index) = rows.columns.get(at + 24) {
-            prefetch(self.columns.as_ptr().wrapping_add(index as usize));
-        }
-    }
-
-    /// `full` has the nearly full columns of the latest row, whose weight this is. What they lack
-    /// was found by subtraction, which is right only for those that were not `known` before.
-    fn carry_over(&self, known: &[(u32, f64)], full: &mut Vec<(u32, f64)>, weight: f64) {
-        let (stored, mut next) = (full.len(), 0);
-        for &(index, lack) in known {
-            while next < stored && full[next].0 < index {
-                next += 1;
-            }
-            if next < stored && full[next].0 == index {
-                full[next].1 = lack;
-            } else if lack + weight < Self::LACK * self.weight {
-                full.push((index, lack + weight));
-            }
-        }
-        if full.len() > stored {
-            full.sort_by_key(|entry| entry.0);
-        }
-    }
-
-    /// The moments, with the zeros that were not stored.
-    pub fn finish(self) -> Moments {
-        let mut nearly_full = self.nearly_full.iter().flatten().peekable();
-        let with_zeros = |(index, column): (u32, &Column)| {
-            let lack = nearly_full.next_if(|entry| entry.0 == index).map(|entry| entry.1);
-            let zeros = (Moment::default(), lack.unwrap_or(self.weight - column.weight));
-            Moment::merged((column.moment(), column.weight), zeros)
-        };
-        Moments {
-            weight: self.weight,
-            features: (0..).zip(&self.columns).map(with_zeros).collect(),
-        }
     }
 }

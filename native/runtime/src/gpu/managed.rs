@@ -23,12 +23,15 @@ const LANES: usize = 4;
 /// Smaller windows spend more of their time waiting for their last task.
 const LARGEST_SLOT: usize = 8 << 20;
 const PAGE: usize = 4096;
-/// Threads that load rows onto a device at once. Each takes a quarter of a slot.
+/// The upload buffers that a device always has, one for each thread that loads rows. Each takes a
+/// quarter of a slot. Spare staging memory doubles them, so that filling and sending overlap.
 const UPLOAD_BUFFERS: usize = 16;
-/// A device's page-locked memory, in slots.
+/// The page-locked memory that a device needs, in slots.
 const STAGING_SLOTS: usize = LANES * SLOTS + UPLOAD_BUFFERS / 4;
-/// The page-locked memory of one GPU.
-pub(crate) const MOST_STAGING: usize = STAGING_SLOTS * LARGEST_SLOT;
+/// The page-locked memory that gives one GPU the largest slots.
+pub(crate) const FULL_STAGING: usize = STAGING_SLOTS * LARGEST_SLOT;
+/// The most page-locked memory of one GPU.
+pub(crate) const MOST_STAGING: usize = FULL_STAGING + UPLOAD_BUFFERS / 4 * LARGEST_SLOT;
 /// A workspace of this size hides every copy behind the arithmetic; more would sit idle between
 /// calls.
 const LARGEST_WORKSPACE: usize = 2 << 30;
@@ -42,6 +45,7 @@ pub(super) struct ManagedDevice<D: Device> {
     ordinal: usize,
     memory_limit: Option<usize>,
     slot_bytes: usize,
+    upload_buffers: usize,
     started: OnceCell<Started<D>>,
     meters: Meters,
 }
@@ -95,8 +99,10 @@ impl<D: Device> ManagedDevice<D> {
         staging_limit: usize,
         meters: Meters,
     ) -> Self {
-        let slot_bytes = staging_limit / STAGING_SLOTS / PAGE * PAGE;
-        Self { ordinal, memory_limit, slot_bytes, started: OnceCell::new(), meters }
+        let slot_bytes = staging_limit.min(FULL_STAGING) / STAGING_SLOTS / PAGE * PAGE;
+        let upload_buffers =
+            UPLOAD_BUFFERS + staging_limit.saturating_sub(FULL_STAGING) / (LARGEST_SLOT / 4);
+        Self { ordinal, memory_limit, slot_bytes, upload_buffers, started: OnceCell::new(), meters }
     }
 
     pub(super) fn ordinal(&self) -> usize {
@@ -155,7 +161,7 @@ impl<D: Device> ManagedDevice<D> {
                 lanes: Pool::new(LANES, LANES),
                 slot_bytes,
                 compute_stream: OnceCell::new(),
-                upload_buffers: Pool::new(UPLOAD_BUFFERS, UPLOAD_BUFFERS),
+                upload_buffers: Pool::new(self.upload_buffers, self.upload_buffers),
                 upload_buffer_bytes: slot_bytes / 4,
                 workspaces: Pool::new(limit, usize::MAX),
                 has_default_limit: self.memory_limit.is_none(),

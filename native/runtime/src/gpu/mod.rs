@@ -14,6 +14,7 @@ mod resident;
 mod row_dots;
 mod tiling;
 mod transfer;
+mod uploads;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -27,10 +28,11 @@ use once_cell::sync::OnceCell;
 pub(crate) use self::allocator::{ALIGNMENT, Region};
 use self::availability::Absences;
 use self::managed::{BorrowedLane, ManagedDevice};
-pub(crate) use self::managed::{MOST_STAGING, Started};
+pub(crate) use self::managed::{FULL_STAGING, MOST_STAGING, Started};
 pub(crate) use self::pass::{compute_rows, sum_rows, total_rows};
 use self::pipeline::Pipeline;
 pub(crate) use self::transfer::Stored;
+pub(crate) use self::uploads::{Upload, Uploads};
 use crate::stats::{Activity, Meters};
 use crate::{DeviceChoice, Location, Settings, Stats};
 

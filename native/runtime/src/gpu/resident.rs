@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::SeqCst;
 
-use firesteel_core::device::{Device, UploadBuffer};
-use firesteel_core::{Result, zeroed};
+use firesteel_core::Result;
+use firesteel_core::device::Device;
 
 use super::allocator::Region;
 use super::managed::Started;
@@ -84,34 +84,9 @@ impl<D: Device> Started<D> {
         1 << (self.workspaces.limit() / 8).clamp(1, 1 << 30).ilog2()
     }
 
-    /// Stores the bytes that `write` produces, or returns `None` if there is no room.
-    pub(crate) fn store(
-        &self,
-        bytes: usize,
-        write: &dyn Fn(&mut [u8]),
-    ) -> Result<Option<Region<D::Memory>>> {
-        let grow = |sizes| self.grow_gently(sizes);
-        let Some(region) = self.rows.allocate(bytes, false, &grow)? else { return Ok(None) };
-        let open = || self.device.open_upload_buffer(self.upload_buffer_bytes);
-        let mut upload_buffer = self
-            .upload_buffers
-            .take(1, |_| self.meters[Activity::Startup].time(self.upload_buffer_bytes, open))?;
-        let mut feed = || {
-            if let Some(buffer) = upload_buffer.buffer().get_mut(..bytes) {
-                write(buffer);
-                return upload_buffer.send(&region.memory, region.offset..region.offset + bytes);
-            }
-            let mut words = zeroed::<u64>(bytes / 8)?;
-            write(bytemuck::cast_slice_mut(&mut words));
-            let pieces = bytemuck::cast_slice(&words).chunks(self.upload_buffer_bytes);
-            for (piece, start) in pieces.zip((region.offset..).step_by(self.upload_buffer_bytes)) {
-                upload_buffer.buffer()[..piece.len()].copy_from_slice(piece);
-                upload_buffer.send(&region.memory, start..start + piece.len())?;
-            }
-            Ok(())
-        };
-        let fed = self.meters[Activity::Upload].time(bytes, &mut feed);
-        fed.inspect_err(|_| upload_buffer.discard()).map(|()| Some(region))
+    /// Allocates a chunk of rows, or returns `None` if there is no room.
+    pub(crate) fn allocate_chunk(&self, bytes: usize) -> Result<Option<Region<D::Memory>>> {
+        self.rows.allocate(bytes, false, &|sizes| self.grow_gently(sizes))
     }
 
     /// Grows only as far as that leaves the headroom.

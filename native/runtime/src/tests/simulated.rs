@@ -137,7 +137,7 @@ impl Device for Machine {
 
     fn open_upload_buffer(&self, bytes: usize) -> Result<SimulatedUploadBuffer> {
         self.operate("open_upload_buffer")
-            .map(|()| SimulatedUploadBuffer(poisoned(bytes), self.clone()))
+            .map(|()| SimulatedUploadBuffer(poisoned(bytes), self.clone(), None))
     }
 
     fn check_kernels(&self) -> Result<()> {
@@ -164,7 +164,8 @@ impl Device for Machine {
     }
 }
 
-pub(super) struct SimulatedUploadBuffer(Vec<u64>, Machine);
+/// Its copy happens only when it is waited for.
+pub(super) struct SimulatedUploadBuffer(Vec<u64>, Machine, Option<(Arc<Memory>, Range<usize>)>);
 
 impl UploadBuffer for SimulatedUploadBuffer {
     type Memory = Memory;
@@ -173,8 +174,15 @@ impl UploadBuffer for SimulatedUploadBuffer {
         bytemuck::cast_slice_mut(&mut self.0)
     }
 
-    fn send(&mut self, memory: &Memory, to: Range<usize>) -> Result<()> {
+    fn send(&mut self, memory: Arc<Memory>, to: Range<usize>) -> Result<()> {
         self.1.operate("send")?;
+        assert!(self.2.replace((memory, to)).is_none(), "a copy is in flight");
+        Ok(())
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        let Some((memory, to)) = self.2.take() else { return Ok(()) };
+        self.1.operate("wait")?;
         self.1.uploaded_bytes.fetch_add(to.len(), SeqCst);
         memory.words.lock()[to.start / 8..to.end / 8].copy_from_slice(&self.0[..to.len() / 8]);
         Ok(())

@@ -1,20 +1,22 @@
 //! Cuts rows into chunks, summarises them, and keeps them or streams them through a pass.
 
-use std::cell::Cell;
 use std::ops::Range;
 
 use firesteel_core::device::Platform;
-use firesteel_core::rows::{ChunkLayout, Kind, Numbers, RowBuffer, Rows};
-use firesteel_core::{Error, Precision, Result, ranges};
-use firesteel_cpu::HostBlock;
-use firesteel_cpu::rows::{SparseMoments, encode};
+use firesteel_core::rows::{ChunkLayout, Kind, Numbers, RowBuffer};
+use firesteel_core::{Error, Precision, Result};
+use firesteel_cpu::rows::SparseMoments;
 use firesteel_ml::Summary;
 
 use super::RowOptions;
 use super::batch::buffered_bytes;
 use super::digest::Digest;
-use super::store::Store;
+use super::features::Source;
+use super::store::{Load, Mark, Store};
+use super::wave::{Encoded, Scratch, Wave};
+use super::window::Window;
 use crate::dataset::passes::Streaming;
+use crate::memory::Allocation;
 use crate::{Context, Settings};
 
 /// One huge page. A thread reads, summarises and encodes this much while it is in the cache.
@@ -34,15 +36,53 @@ pub(super) enum Sink<P: Platform> {
 }
 
 /// Rows of one kind that do not fill a chunk yet.
+#[derive(Clone)]
 pub(super) struct Pending {
-    pub(super) rows: RowBuffer,
+    rows: RowBuffer,
+    /// The values that the rows came with, before repeated columns were summed. Chunks are cut by
+    /// these, so that no chunk need wait for the one before it.
+    given_values: usize,
     has_weight: bool,
 }
 
 impl Pending {
     pub(super) fn new(width: usize, kind: Kind, has_weight: bool) -> Self {
-        Self { rows: RowBuffer::new(width, kind), has_weight }
+        Self { rows: RowBuffer::new(width, kind), given_values: 0, has_weight }
     }
+
+    /// How much of a chunk the rows take.
+    pub(super) fn cost(&self, capacity: Capacity) -> usize {
+        capacity.cost(self.rows.labels.len(), self.given_values)
+    }
+
+    fn append(&mut self, (window, source): Input<'_>, rows: Range<usize>) -> Result<()> {
+        self.given_values += window.span(rows.clone()).len();
+        window.append(source, rows, &mut self.rows)
+    }
+}
+
+/// A window, and where its features are.
+pub(super) type Input<'a> = (&'a Window, &'a dyn Source);
+
+/// What a chunk of one kind holds, in a unit of cost: rows if it is dense, and else bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Capacity {
+    pub(super) total: usize,
+    per_row: usize,
+    per_value: usize,
+}
+
+impl Capacity {
+    pub(super) fn cost(self, rows: usize, values: usize) -> usize {
+        rows * self.per_row + values * self.per_value
+    }
+}
+
+/// What a chunker goes back to if a batch of dense rows proves bad.
+pub(super) struct Checkpoint {
+    summary: Summary,
+    dense_storage: [Option<Precision>; 2],
+    store: Mark,
 }
 
 pub(super) struct Chunker<P: Platform> {
@@ -55,6 +95,8 @@ pub(super) struct Chunker<P: Platform> {
     pub(super) sink: Sink<P>,
     /// The precision of the dense rows that have weight 0, and of those that have weight.
     dense_storage: [Option<Precision>; 2],
+    /// The memory of each chunk in a wave, which is kept for the next wave.
+    scratch: Vec<Scratch>,
 }
 
 /// Smaller under a tiny limit, so that several chunks still fit.
@@ -69,9 +111,10 @@ impl<P: Platform> Chunker<P> {
             chunk_bytes,
             allows_for_offsets: false,
             summary: Summary::new(options.width),
-            sparse_moments: SparseMoments::default(),
+            sparse_moments: SparseMoments::new(options.width),
             sink,
             dense_storage: [None; 2],
+            scratch: Vec::new(),
         }
     }
 
@@ -81,10 +124,21 @@ impl<P: Platform> Chunker<P> {
     }
 
     /// The rows in a dense chunk: round enough for a GPU's tiles to divide it.
-    pub(super) fn dense_rows(&self) -> usize {
+    fn dense_rows(&self) -> usize {
         let row_bytes = self.options.width * self.options.storage.bytes() + self.row_bytes();
         let rows = ((self.chunk_bytes - CHUNK_SLACK) / row_bytes).max(1);
         rows - rows % (1 << rows.ilog2().saturating_sub(4))
+    }
+
+    pub(super) fn capacity(&self, kind: Kind) -> Capacity {
+        match kind {
+            Kind::Dense => Capacity { total: self.dense_rows(), per_row: 1, per_value: 0 },
+            Kind::Sparse => Capacity {
+                total: self.chunk_bytes - CHUNK_SLACK,
+                per_row: self.row_bytes(),
+                per_value: self.options.storage.bytes() + 4,
+            },
+        }
     }
 
     /// What a whole chunk takes while it waits, in doubles.
@@ -112,149 +166,196 @@ impl<P: Platform> Chunker<P> {
         store.or_let_weightless_go(reserved).map(|()| store.keeps_weightless())
     }
 
-    /// Takes some of a window's rows, which come after the pending ones.
+    /// `None` if the chunks are not kept.
+    pub(super) fn checkpoint(&self) -> Option<Checkpoint> {
+        let Sink::Keep(store) = &self.sink else { return None };
+        let (summary, dense_storage) = (self.summary.clone(), self.dense_storage);
+        Some(Checkpoint { summary, dense_storage, store: store.mark() })
+    }
+
+    /// Forgets the dense rows that came after a checkpoint.
+    pub(super) fn restore(
+        &mut self,
+        Checkpoint { summary, dense_storage, store: mark }: Checkpoint,
+    ) {
+        (self.summary, self.dense_storage) = (summary, dense_storage);
+        if let Sink::Keep(store) = &mut self.sink {
+            store.truncate(mark);
+        }
+    }
+
+    /// Takes some of a window's rows, which come after the pending ones. Up to `threads` chunks
+    /// are made at once.
     pub(super) fn take(
         &mut self,
-        context: &Context<P>,
-        rows: Rows<'_>,
-        mut part: Range<usize>,
+        load: &mut Load<'_, P>,
+        (input, threads): (Input<'_>, usize),
+        mut rows: Range<usize>,
         pending: &mut Pending,
     ) -> Result<()> {
-        match rows.kind() {
-            Kind::Dense => self.take_dense(context, rows.slice(part), pending),
-            Kind::Sparse => part.try_for_each(|row| self.take_sparse(context, rows, row, pending)),
+        loop {
+            let is_streamed = matches!(self.sink, Sink::Stream(_));
+            // Very wide rows would be too long to read under a pin.
+            let is_wide = self.pending_bytes(input.0.kind()) > 4 * LARGEST_CHUNK;
+            let is_alone = is_streamed || is_wide || self.known_storage(pending).is_none();
+            let cuts =
+                self.cuts(input.0, rows.clone(), pending, if is_alone { 1 } else { threads });
+            let Some(last) = cuts.last() else { return pending.append(input, rows) };
+            rows.start = last.end;
+            if let [only] = &cuts[..] {
+                pending.append(input, only.clone())?;
+                self.flush(load, pending)?;
+            } else {
+                self.take_wave(load, Some((input, &cuts)), pending)?;
+            }
         }
     }
 
-    fn take_dense(
-        &mut self,
-        context: &Context<P>,
-        rows: Rows<'_>,
-        pending: &mut Pending,
-    ) -> Result<()> {
-        let height = self.dense_rows();
-        let topping = ((height - pending.rows.labels.len()) % height).min(rows.count());
-        pending.rows.extend(rows.slice(0..topping));
-        let is_full = pending.rows.labels.len() == height;
-        let whole = rows.slice(topping..rows.count() - (rows.count() - topping) % height);
-        let later = ranges(0..whole.count(), height).map(|part| whole.slice(part));
-        let chunks: Vec<_> =
-            is_full.then(|| pending.rows.rows()).into_iter().chain(later).collect();
-        self.take_chunks(context, &chunks, pending.has_weight)?;
-        if is_full {
-            pending.rows.clear();
+    /// The rows of up to `most` whole chunks, of which the first starts with the pending rows.
+    fn cuts(
+        &self,
+        window: &Window,
+        mut rows: Range<usize>,
+        pending: &Pending,
+        most: usize,
+    ) -> Vec<Range<usize>> {
+        let capacity = self.capacity(window.kind());
+        let (mut used, mut cuts) = (pending.cost(capacity), Vec::new());
+        while cuts.len() < most && !rows.is_empty() {
+            let cost = |end: usize| {
+                used + capacity.cost(end - rows.start, window.span(rows.start..end).len())
+            };
+            if cost(rows.end) < capacity.total {
+                break;
+            }
+            let (mut end, mut beyond) = (rows.start, rows.end + 1);
+            while end + 1 < beyond {
+                let middle = end.midpoint(beyond);
+                *if cost(middle) <= capacity.total { &mut end } else { &mut beyond } = middle;
+            }
+            // A row that is longer than a chunk has one to itself, and is too long to read under a pin.
+            let is_long = end == rows.start && used == 0;
+            if is_long {
+                cuts.extend(cuts.is_empty().then_some(end..end + 1));
+                break;
+            }
+            cuts.push(rows.start..end);
+            (rows.start, used) = (end, 0);
         }
-        pending.rows.extend(rows.slice(topping + whole.count()..rows.count()));
-        Ok(())
+        cuts
     }
 
-    fn take_sparse(
-        &mut self,
-        context: &Context<P>,
-        rows: Rows<'_>,
-        row: usize,
-        pending: &mut Pending,
-    ) -> Result<()> {
-        let values = pending.rows.values.len() + rows.span(row).len();
-        let bytes = values * (self.options.storage.bytes() + 4)
-            + (pending.rows.labels.len() + 1) * self.row_bytes();
-        if bytes + CHUNK_SLACK > self.chunk_bytes {
-            self.flush(context, pending)?;
-        }
-        pending.rows.push_sparse(rows, row);
-        Ok(())
+    /// Makes a chunk of the pending rows, if there are any.
+    pub(super) fn flush(&mut self, load: &mut Load<'_, P>, pending: &mut Pending) -> Result<()> {
+        if pending.rows.labels.is_empty() { Ok(()) } else { self.take_wave(load, None, pending) }
     }
 
-    pub(super) fn flush(&mut self, context: &Context<P>, pending: &mut Pending) -> Result<()> {
-        if !pending.rows.labels.is_empty() {
-            self.take_chunks(context, &[pending.rows.rows()], pending.has_weight)?;
-            pending.rows.clear();
-        }
-        Ok(())
+    /// The precision of the next chunk, unless its own rows decide that.
+    fn known_storage(&self, pending: &Pending) -> Option<Precision> {
+        let wanted = self.options.storage;
+        let is_open = wanted == Precision::Single && pending.rows.pointers.is_empty();
+        if is_open { self.dense_storage[usize::from(pending.has_weight)] } else { Some(wanted) }
     }
 
     /// The precision of a chunk. Dense rows stay doubles if floats would blur a feature of their
     /// first chunk. Rows of weight 0 have no say for the others, and are no coarser than those.
-    fn storage(&mut self, rows: Rows<'_>, has_weight: bool) -> Precision {
-        let wanted = self.options.storage;
-        if wanted == Precision::Double || rows.kind() == Kind::Sparse {
-            return wanted;
-        }
-        let has_doubles = self.dense_storage[1] == Some(Precision::Double);
-        *self.dense_storage[usize::from(has_weight)].get_or_insert_with(|| {
-            let is_blurred = has_doubles || Digest::of(rows, wanted, None).is_blurred();
-            if is_blurred { Precision::Double } else { wanted }
+    fn storage(&mut self, pending: &Pending) -> Precision {
+        self.known_storage(pending).unwrap_or_else(|| {
+            let is_blurred = self.dense_storage[1] == Some(Precision::Double)
+                || Digest::of(pending.rows.rows(), Precision::Single, None).is_blurred();
+            let storage = if is_blurred { Precision::Double } else { Precision::Single };
+            *self.dense_storage[usize::from(pending.has_weight)].insert(storage)
         })
     }
 
-    /// Takes chunks of one kind, each on its own thread.
-    fn take_chunks(
+    /// Makes the chunks that begin with the pending rows: those alone, or one for each cut.
+    fn take_wave(
         &mut self,
-        context: &Context<P>,
-        chunks: &[Rows<'_>],
-        has_weight: bool,
+        load: &mut Load<'_, P>,
+        cuts: Option<(Input<'_>, &[Range<usize>])>,
+        pending: &mut Pending,
     ) -> Result<()> {
-        let is_wanted =
-            has_weight || matches!(&self.sink, Sink::Keep(store) if store.keeps_weightless());
-        let Some(&first) = chunks.first().filter(|_| is_wanted) else { return Ok(()) };
-        let (threads, storage) = (self.options.threads, self.storage(first, has_weight));
-        let may_let_go = self.may_let_go(context) || !has_weight && self.options.can_recompute;
-        let layouts: Vec<_> = chunks.iter().map(|&rows| ChunkLayout::of(rows, storage)).collect();
-        let store = match &mut self.sink {
-            Sink::Stream(pass) => {
-                let mut all = chunks.iter().zip(layouts);
-                return all.try_for_each(|(&rows, layout)| {
-                    pass.add(rows, layout, &Numbers::of(rows.numbers))
-                });
-            }
-            Sink::Keep(store) => Some(store),
-            Sink::Discard => None,
-        };
-        let planned = store
-            .map(|store| store.expect(context, has_weight, &layouts, first).map(|to| (store, to)))
-            .transpose();
-        let (planned, mut outcome) = match planned {
-            Ok(planned) => (planned, Ok(())),
-            Err(error) => (None, Err(error)),
-        };
+        let (storage, has_weight) = (self.storage(pending), pending.has_weight);
+        if let Sink::Stream(pass) = &mut self.sink {
+            let rows = pending.rows.rows();
+            pass.add(rows, ChunkLayout::of(rows, storage), &Numbers::of(rows.numbers))?;
+        } else {
+            let mut scratch = std::mem::take(&mut self.scratch);
+            let mut wave = Wave::new(cuts, &mut pending.rows, &mut scratch, storage, has_weight);
+            let outcome = self.keep(load, &mut wave);
+            drop(wave);
+            self.scratch = scratch;
+            outcome?;
+        }
+        pending.rows.clear();
+        pending.given_values = 0;
+        Ok(())
+    }
 
-        let results = context.cpu.workers.map(threads, chunks.len(), |index| {
-            let (rows, layout) = (chunks[index], layouts[index]);
-            let moments = Cell::new(None);
-            let write = |to: &mut [u8]| moments.set(encode(rows, layout, to));
-            let placed = planned.as_ref().map(|(store, destinations)| {
-                (destinations[index], store.place(context, destinations[index], layout, &write))
-            });
-            let digest = has_weight.then(|| Digest::of(rows, storage, moments.take()));
-            (digest, Numbers::of(rows.numbers), placed)
-        });
-        for ((&rows, layout), (digest, numbers, placed)) in chunks.iter().zip(layouts).zip(results)
-        {
-            if let Some(digest) = digest {
-                digest.add_to((&mut self.summary, &mut self.sparse_moments), rows, storage);
-            }
-            let (Sink::Keep(store), Some((destination, mut placed))) = (&mut self.sink, placed)
-            else {
-                continue;
-            };
-            // A collection for each partition that is let go would cost more than it could save.
-            if matches!(placed, Err(Error::OutOfMemory(_))) && !may_let_go && outcome.is_ok() {
-                let write = |to: &mut [u8]| _ = encode(rows, layout, to);
-                let bytes = HostBlock::size_for(layout.bytes()) + store.left_for_work;
-                placed = context
-                    .reclaim_for_rows(bytes, || store.place(context, destination, layout, &write));
-            }
-            outcome = outcome
-                .and(placed)
-                .and_then(|place| store.push(context, has_weight, layout, numbers, place));
+    /// Summarises a wave's chunks, and stores them if the sink keeps them.
+    fn keep(&mut self, load: &mut Load<'_, P>, wave: &mut Wave<'_>) -> Result<()> {
+        let (context, has_weight) = (load.context, wave.has_weight);
+        let may_let_go = self.may_let_go(context) || !has_weight && self.options.can_recompute;
+        let (layouts, mut allocations) = (wave.largest_layouts(), Vec::new());
+        if let Some(store) = self.store_for(has_weight) {
+            let planned =
+                store.allocate(load, has_weight, &layouts, wave.first_labels(), may_let_go);
+            self.or_let_go(load, planned.map(|all| allocations = all), (has_weight, may_let_go))?;
         }
+        let (mut allocations, mut next) = (allocations.into_iter(), 0);
+        while next < layouts.len() {
+            // Upload buffers may be too few for the whole wave.
+            let mut uploads = load.begin_uploads(allocations.as_slice(), &layouts[next..])?;
+            let count = if uploads.is_empty() { layouts.len() - next } else { uploads.len() };
+            let mut own: Vec<_> = allocations.by_ref().take(count).collect();
+            let targets =
+                own.iter_mut().zip(&mut uploads).map(|((_, allocation), upload)| {
+                    match (allocation, upload) {
+                        (Allocation::Host(block), _) => &mut block[..],
+                        (_, upload) => upload.as_mut().expect("a device's chunk has one").bytes(),
+                    }
+                });
+            let team = (&context.cpu.workers, count);
+            let encoded =
+                wave.encode(team, next..next + count, targets, &mut self.sparse_moments)?;
+            next += count;
+            let mut stored = own.into_iter().zip(uploads);
+            for Encoded { layout, numbers, summary } in encoded {
+                self.summary.add(summary);
+                if let (Some(((_, allocation), upload)), Some(store)) =
+                    (stored.next(), self.store_for(has_weight))
+                {
+                    let pushed = store.push(context, has_weight, layout, numbers, allocation);
+                    let sent = pushed.and_then(|()| {
+                        upload.map_or(Ok(()), |it| load.uploads.send(it, layout.bytes()))
+                    });
+                    self.or_let_go(load, sent, (has_weight, may_let_go))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn store_for(&mut self, has_weight: bool) -> Option<&mut Store<P>> {
+        let Sink::Keep(store) = &mut self.sink else { return None };
+        (has_weight || store.keeps_weightless()).then_some(store)
+    }
+
+    /// Stops keeping rows that found no room, if they can be supplied again.
+    fn or_let_go(
+        &mut self,
+        load: &mut Load<'_, P>,
+        outcome: Result<()>,
+        (has_weight, may_let_go): (bool, bool),
+    ) -> Result<()> {
+        if !(may_let_go && matches!(outcome, Err(Error::OutOfMemory(_)))) {
+            return outcome;
+        }
+        load.uploads.finish()?;
         match &mut self.sink {
-            Sink::Keep(store) if !has_weight => store.or_let_weightless_go(outcome),
-            sink if may_let_go && matches!(outcome, Err(Error::OutOfMemory(_))) => {
-                *sink = Sink::Discard;
-                Ok(())
-            }
-            _ => outcome,
+            Sink::Keep(store) if !has_weight => return store.or_let_weightless_go(outcome),
+            sink => *sink = Sink::Discard,
         }
+        Ok(())
     }
 }

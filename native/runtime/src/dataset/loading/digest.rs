@@ -2,11 +2,11 @@
 
 use firesteel_core::rows::{Kind, Rows};
 use firesteel_core::{Moments, Precision};
-use firesteel_cpu::rows::{SparseMoments, dense_moments, label_moments};
+use firesteel_cpu::rows::{dense_moments, label_moments};
 use firesteel_ml::{Summary, is_short};
 
-/// That of the chunk, but for the moments of sparse rows. Those would be as long as the width.
-pub(super) struct Digest(Summary);
+/// A chunk's summary, without the moments of sparse rows, which would be as long as the width.
+pub(super) struct Digest(pub(super) Summary);
 
 impl Digest {
     /// `dense` is what encoding the rows found, if they were encoded.
@@ -46,18 +46,5 @@ impl Digest {
     /// Whether rounding to floats has cost a feature much of its spread.
     pub(super) fn is_blurred(&self) -> bool {
         !self.0.blurred.is_empty()
-    }
-
-    /// Adds the chunk, whose rows these are, to those before it.
-    pub(super) fn add_to(
-        self,
-        (summary, sparse): (&mut Summary, &mut SparseMoments),
-        rows: Rows<'_>,
-        storage: Precision,
-    ) {
-        summary.add(self.0);
-        if rows.kind() == Kind::Sparse {
-            sparse.add(rows, storage);
-        }
     }
 }

@@ -4,7 +4,10 @@ mod batch;
 mod buffers;
 mod chunker;
 mod digest;
+mod features;
 mod store;
+mod wave;
+mod window;
 mod writer;
 
 pub use batch::{Batch, SparseIndex};

@@ -3,12 +3,14 @@
 use firesteel_core::device::Platform;
 use firesteel_core::passes::{Gradient, Gram, Margins, Request, Shape};
 use firesteel_core::preload::{Preloading, Upcoming};
-use firesteel_core::rows::{ChunkLayout, Numbers, Rows};
+use firesteel_core::rows::{ChunkLayout, Kind, Numbers};
 use firesteel_core::{Error, Result};
+use firesteel_cpu::HostBlock;
 
 use super::{DeviceChoice, Labels, RowOptions};
 use crate::Context;
 use crate::dataset::{Partition, Run, StoredChunk};
+use crate::gpu::{Upload, Uploads};
 use crate::memory::{Allocation, Location, MemoryOf};
 use crate::pool::Reservation;
 
@@ -36,7 +38,7 @@ pub(super) struct Store<P: Platform> {
 
 /// The rows that have weight, or those of weight 0. Neither decides where the others go.
 struct Group<P: Platform> {
-    /// The chunks of each [`Kind`](firesteel_core::rows::Kind), in order.
+    /// The chunks of each [`Kind`], in order.
     chunks: [Vec<StoredChunk<MemoryOf<P>>>; 2],
     bytes: usize,
     is_on_gpu: bool,
@@ -55,9 +57,53 @@ struct Devices {
     preloading: Vec<Preloading>,
 }
 
+/// A chunk's memory, with the entry of the context's device list that it was meant for.
+type Placed<P> = (Option<usize>, Allocation<MemoryOf<P>>);
+
+/// How far a store's dense rows had come.
+pub(super) struct Mark {
+    /// The dense chunks and all the bytes of the rows that have weight, and of those of weight 0.
+    groups: [(usize, usize); 2],
+    number_bytes: usize,
+}
+
+/// One call that takes rows in. Its uploads end before it does, so no chunk is freed under one.
+pub(super) struct Load<'a, P: Platform> {
+    pub(super) context: &'a Context<P>,
+    pub(super) uploads: Uploads<'a, P::Device>,
+}
+
+impl<'a, P: Platform> Load<'a, P> {
+    pub(super) fn new(context: &'a Context<P>) -> Self {
+        Self { context, uploads: Uploads::new() }
+    }
+
+    /// Begins the uploads of as many chunks as there are buffers for, and of at least one. A chunk
+    /// on the host needs none.
+    pub(super) fn begin_uploads(
+        &mut self,
+        chunks: &[Placed<P>],
+        layouts: &[ChunkLayout],
+    ) -> Result<Vec<Option<Upload<'a, P::Device>>>> {
+        let mut all = Vec::new();
+        for (chunk, layout) in chunks.iter().zip(layouts) {
+            let (Some(device), Allocation::Device(region)) = chunk else {
+                all.push(None);
+                continue;
+            };
+            let started = self.context.gpus.started(*device)?;
+            match self.uploads.begin(started, region, layout.bytes(), !all.is_empty())? {
+                None => break,
+                upload => all.push(upload),
+            }
+        }
+        Ok(all)
+    }
+}
+
 /// Where one chunk should go.
 #[derive(Clone, Copy)]
-pub(super) struct Destination {
+struct Destination {
     /// An entry of the context's device list, or `None` for the host.
     device: Option<usize>,
     /// What the chunk must leave of the host's limit, if it goes there.
@@ -171,44 +217,82 @@ impl<P: Platform> Store<P> {
         outcome
     }
 
-    /// Says where further chunks of one kind should go, and moves their group to the GPUs if they
-    /// make it worth that. `first` has the rows of the first chunk.
-    pub(super) fn expect(
+    pub(super) fn mark(&self) -> Mark {
+        let mark = |group: &Group<P>| (group.chunks[Kind::Dense as usize].len(), group.bytes);
+        let groups = [mark(&self.weighted), self.weightless.as_ref().map_or((0, 0), mark)];
+        Mark { groups, number_bytes: self.number_bytes }
+    }
+
+    /// Frees the dense chunks that came after a mark.
+    pub(super) fn truncate(&mut self, Mark { groups, number_bytes }: Mark) {
+        self.number_bytes = number_bytes;
+        let own = [&mut self.weighted].into_iter().chain(&mut self.weightless);
+        for (group, (chunks, bytes)) in own.zip(groups) {
+            group.chunks[Kind::Dense as usize].truncate(chunks);
+            group.bytes = bytes;
+            group.is_on_gpu &= bytes > 0;
+        }
+    }
+
+    /// Allocates further chunks of one kind, and moves their group to the GPUs if they make it
+    /// worth that. `labels` has some of theirs.
+    pub(super) fn allocate(
         &mut self,
-        context: &Context<P>,
+        load: &mut Load<'_, P>,
         has_weight: bool,
         layouts: &[ChunkLayout],
-        first: Rows<'_>,
-    ) -> Result<Vec<Destination>> {
-        let (options, group) = (self.options, self.group(has_weight));
+        labels: &[f64],
+        may_let_go: bool,
+    ) -> Result<Vec<Placed<P>>> {
+        let (context, options, group) = (load.context, self.options, self.group(has_weight));
         group.bytes += layouts.iter().map(ChunkLayout::bytes).sum::<usize>();
-        let stored = group.chunks[first.kind() as usize].len();
+        let stored = group.chunks[layouts[0].kind as usize].len();
         let indices = stored..stored + layouts.len();
         let most_chunks = group.chunks.iter().map(Vec::len).fold(indices.end, usize::max);
         if context.is_partition_worth_a_gpu(group.bytes) {
             let devices = match &mut self.devices {
                 Some(devices) => devices,
                 none => {
-                    let rows = Upcoming::Rows(layouts[0], &likely_passes(options, first));
+                    let rows = Upcoming::Rows(layouts[0], &likely_passes(options, labels));
                     none.insert(Devices::choose(context, options.device, rows)?)
                 }
             };
             devices.start_for(context, most_chunks, Upcoming::Rows(layouts[0], &[]))?;
             if devices.round > 0 && !self.group(has_weight).is_on_gpu {
-                self.move_to_devices(context, has_weight)?;
+                self.move_to_devices(load, has_weight)?;
             }
         }
-        Ok(indices.map(|index| self.destination(context, has_weight, index)).collect())
+        let allocate = |(index, layout): (usize, &ChunkLayout)| {
+            let destination = self.destination(context, has_weight, index);
+            let attempt = || self.place(context, destination, layout.bytes());
+            match attempt() {
+                // A collection for each partition that is let go would cost more than it could save.
+                Err(Error::OutOfMemory(_)) if !may_let_go => {
+                    load.uploads.finish()?;
+                    let bytes = HostBlock::size_for(layout.bytes()) + self.left_for_work;
+                    context.reclaim_for_rows(bytes, attempt)
+                }
+                outcome => outcome,
+            }
+        };
+        indices.zip(layouts).map(allocate).collect()
     }
 
-    fn move_to_devices(&mut self, context: &Context<P>, has_weight: bool) -> Result<()> {
+    fn move_to_devices(&mut self, load: &mut Load<'_, P>, has_weight: bool) -> Result<()> {
         self.group(has_weight).is_on_gpu = true;
         let kinds = std::mem::take(&mut self.group(has_weight).chunks);
         for (index, chunk) in kinds.into_iter().flat_map(|chunks| chunks.into_iter().enumerate()) {
             let bytes = &chunk.on_host().expect("there was no device").bytes[..chunk.bytes];
-            let destination = self.destination(context, has_weight, index);
-            let write = |to: &mut [u8]| to.copy_from_slice(bytes);
-            let allocation = self.place(context, destination, chunk.layout, &write)?;
+            let destination = self.destination(load.context, has_weight, index);
+            let placed = [self.place(load.context, destination, bytes.len())?];
+            let upload = load.begin_uploads(&placed, &[chunk.layout])?.remove(0);
+            let [(_, mut allocation)] = placed;
+            if let Allocation::Host(block) = &mut allocation {
+                block[..bytes.len()].copy_from_slice(bytes);
+            } else if let Some(mut upload) = upload {
+                upload.bytes()[..bytes.len()].copy_from_slice(bytes);
+                load.uploads.send(upload, bytes.len())?;
+            }
             self.group(has_weight).chunks[chunk.layout.kind as usize]
                 .push(StoredChunk { allocation, ..chunk });
         }
@@ -237,27 +321,23 @@ impl<P: Platform> Store<P> {
         Destination { device, left_free: self.left_free(context, has_weight) }
     }
 
-    /// Stores a chunk on its device, or on the host if it has none or that is full.
-    pub(super) fn place(
+    /// Allocates a chunk on its device, or on the host if it has none or that is full.
+    fn place(
         &self,
         context: &Context<P>,
         Destination { device, left_free }: Destination,
-        layout: ChunkLayout,
-        write: &dyn Fn(&mut [u8]),
-    ) -> Result<Allocation<MemoryOf<P>>> {
-        let bytes = layout.bytes();
+        bytes: usize,
+    ) -> Result<Placed<P>> {
         if let Some(index) = device
             && let Some(region) = context.evict_for(Location::Device(index), || {
-                context.gpus.started(index)?.store(bytes, write)
+                context.gpus.started(index)?.allocate_chunk(bytes)
             })?
         {
-            return Ok(Allocation::Device(region));
+            return Ok((device, Allocation::Device(region)));
         }
         let allocate = || context.cpu.allocate_leaving(bytes, false, left_free);
         let block = context.evict_for(Location::Host, allocate)?;
-        let mut block = block.ok_or_else(|| self.shortage(context, bytes))?;
-        write(&mut block[..bytes]);
-        Ok(Allocation::Host(block))
+        Ok((None, Allocation::Host(block.ok_or_else(|| self.shortage(context, bytes))?)))
     }
 
     fn reserve(&self, context: &Context<P>, has_weight: bool, bytes: usize) -> Result<Reservation> {
@@ -299,8 +379,8 @@ impl<P: Platform> Store<P> {
 }
 
 /// A guess, for compiling ahead. Only rows that can be supplied again are read for one known fit.
-fn likely_passes(options: RowOptions, rows: Rows<'_>) -> Vec<Request> {
-    let (width, largest) = (options.width, rows.labels.iter().copied().fold(0.0, f64::max));
+fn likely_passes(options: RowOptions, labels: &[f64]) -> Vec<Request> {
+    let (width, largest) = (options.width, labels.iter().copied().fold(0.0, f64::max));
     let sets = if largest > 1.0 { usize::from(largest as u16) + 1 } else { 1 };
     let model = Margins { shape: Shape { width, sets }, ..Margins::default() };
     let (gradient, gram) =

@@ -7,16 +7,18 @@ use firesteel_core::passes::{Output, Request};
 use firesteel_core::rows::{Kind, RowBuffer};
 use firesteel_core::{Element, Error, Precision, Result, require};
 use firesteel_cpu::address_space::Promise;
-use firesteel_cpu::rows::SparseMoments;
+use firesteel_cpu::rows::{ShardedEntries, SparseMoments};
 use firesteel_cuda::Cuda;
 use firesteel_ml::Summary;
 use serde::Deserialize;
 
 use super::Batch;
-use super::batch::{Reader, Windows};
+use super::batch::Windows;
 use super::buffers::{Buffers, DIGEST_BYTES, left_for_work};
 use super::chunker::{Chunker, Pending, Sink, chunk_bytes};
-use super::store::Store;
+use super::features::Source;
+use super::store::{Load, Store};
+use super::window::Window;
 use crate::Context;
 use crate::dataset::Partition;
 use crate::dataset::passes::Streaming;
@@ -28,6 +30,8 @@ const MOST_THREADS: usize = 16;
 const FEW_CLASSES: usize = 128;
 /// Labels from this one on name no class, and a summary keeps nothing for them.
 const MOST_CLASSES: f64 = (1 << 20) as f64;
+/// A batch that is this many times the size of a checkpoint is worth one.
+const LONG_BATCH: usize = 4;
 /// A writer's threads take no more than one part in this many of the host limit.
 const THREADS_SHARE: usize = 8;
 
@@ -75,7 +79,7 @@ pub struct RowOptions {
 
 /// Takes batches of rows. Chunks do not depend on where batches end, so neither do the sums.
 pub struct RowWriter<P: Platform = Cuda> {
-    reader: Reader,
+    window: Window,
     /// The rows of each kind that have weight and do not fill a chunk yet.
     pending: [Pending; 2],
     /// The rows of each kind that have weight 0 and do not fill a chunk yet.
@@ -114,23 +118,20 @@ impl<P: Platform> RowWriter<P> {
         }
         options.threads = options.threads.min(context.settings.threads).clamp(1, MOST_THREADS);
         let tenure = if options.can_recompute { Tenure::Step } else { Tenure::Open };
-        let mut writer = Self {
+        Ok(Self {
             buffers: Buffers::default(),
             claim: Claim::new(context, tenure),
-            reader: Reader::new(width, options.storage),
+            window: Window::new(width, options.storage),
             pending: Kind::ALL.map(|kind| Pending::new(width, kind, true)),
             weightless: Kind::ALL.map(|kind| Pending::new(width, kind, false)),
             chunker: Chunker::new(options, chunk_bytes(&context.settings), sink),
             is_broken: false,
-        };
-        let for_each = writer.chunker.pending_bytes(Kind::Dense) + DIGEST_BYTES * width;
-        writer.chunker.options.threads =
-            options.threads.min(limit / THREADS_SHARE / for_each).max(1);
-        Ok(writer)
+        })
     }
 
-    /// Takes a batch in. Bad input is refused before any of the batch is taken; after any other
-    /// error the writer [is broken](Self::is_broken). Messages number the rows from `first_number`.
+    /// Takes a batch in. Bad input leaves the writer as it was, unless the rows can be supplied
+    /// again. After any other error it [is broken](Self::is_broken). Messages number the rows from
+    /// `first_number`.
     pub fn add<T: Element>(
         &mut self,
         context: &Context<P>,
@@ -138,38 +139,72 @@ impl<P: Platform> RowWriter<P> {
         first_number: usize,
     ) -> Result<()> {
         self.check_usable()?;
-        let (options, workers) = (self.chunker.options, &context.cpu.workers);
-        let most_rows = options.threads * self.chunker.dense_rows();
-        // A long batch's windows end where chunks do, so that its rows need not wait in between.
-        let pending =
-            if batch.rows.len() > most_rows { self.pending[0].rows.labels.len() } else { 0 };
-        let windows = batch.windows(options.width, pending, most_rows, self.chunker.chunk_bytes)?;
-        self.expect(if batch.index.is_some() { Kind::Sparse } else { Kind::Dense }, &windows);
+        let (RowOptions { width, can_recompute, .. }, kind) = (self.chunker.options, batch.kind());
+        let (threads, capacity) = (self.threads_for(context, kind), self.chunker.capacity(kind));
+        // Windows end where chunks do, so that few rows need wait in between.
+        let (each, used) = match (threads, kind) {
+            (1, Kind::Sparse) => (capacity.total / 4, 0),
+            _ => (threads * capacity.total, self.pending[kind as usize].cost(capacity)),
+        };
+        let windows = batch.windows(width, capacity, each, used.min(each - 1))?;
+        self.expect(kind, &windows, threads);
         self.claim_buffers(context)?;
-        let touched = windows.bytes + DIGEST_BYTES * options.width;
-        let (_promise, windows) = (Promise::for_work_on(self.claim.bytes(), touched)?, windows.all);
-        let is_vetted = windows.len() > 1;
-        for window in windows.iter().filter(|_| is_vetted) {
-            self.reader.vet(workers, batch, window.clone(), first_number)?;
+        let touched = windows.bytes + DIGEST_BYTES * width;
+        let _promise = Promise::for_work_on(self.claim.bytes(), touched)?;
+
+        // Checking a long dense batch first would read it twice, so it is undone if it proves bad.
+        let is_undone = kind == Kind::Dense
+            && batch.offsets.is_none()
+            && windows.bytes
+                > LONG_BATCH * (self.buffers.pending_bytes() + 8 * self.buffers.classes);
+        let checkpoint = (is_undone && !can_recompute).then(|| {
+            let dense = Kind::Dense as usize;
+            (self.chunker.checkpoint(), self.pending[dense].clone(), self.weightless[dense].clone())
+        });
+        for rows in windows.all.iter().filter(|_| !is_undone && !can_recompute) {
+            self.window.read(batch, rows.clone(), first_number)?;
+            self.window.vet((&context.cpu.workers, threads), batch, 0..rows.len())?;
         }
-        for window in windows {
-            self.reader.read(workers, batch, window, first_number, is_vetted)?;
-            self.is_broken = true;
-            self.expect_classes(context)?;
-            self.take_window(context)?;
+        self.is_broken = true;
+        let mut load = Load::new(context);
+        let outcome = windows.all.into_iter().try_for_each(|rows| {
+            self.window.read(batch, rows, first_number)?;
+            self.expect_classes(&mut load)?;
+            self.take_window(&mut load, (batch, threads))
+        });
+        load.uploads.finish()?;
+        match (&outcome, checkpoint) {
+            (Ok(()), _) => {}
+            (Err(Error::InvalidArgument(_)), Some((Some(chunker), pending, weightless))) => {
+                self.chunker.restore(chunker);
+                self.pending[Kind::Dense as usize] = pending;
+                self.weightless[Kind::Dense as usize] = weightless;
+            }
+            _ => return outcome,
         }
         self.is_broken = false;
-        Ok(())
+        outcome
+    }
+
+    /// The threads that work on rows of one kind, as far as their memory allows.
+    fn threads_for(&self, context: &Context<P>, kind: Kind) -> usize {
+        let (RowOptions { width, threads, .. }, chunk) =
+            (self.chunker.options, self.chunker.pending_bytes(kind));
+        let each = if kind == Kind::Dense { chunk + DIGEST_BYTES * width } else { 8 * chunk };
+        threads.min(context.settings.host_memory_limit / THREADS_SHARE / each).max(1)
     }
 
     /// Notes how far the buffers will grow for a batch.
-    fn expect(&mut self, kind: Kind, windows: &Windows) {
+    fn expect(&mut self, kind: Kind, windows: &Windows, threads: usize) {
         let Self { buffers, chunker, .. } = self;
-        let RowOptions { width, threads, can_recompute, .. } = chunker.options;
-        buffers.window = buffers.window.max(windows.most_bytes);
+        let RowOptions { width, can_recompute, .. } = chunker.options;
+        // Threads that share sparse rows hold each value twice: in its row, and in its shard.
+        let is_sharded = kind == Kind::Sparse && threads > 1;
+        let copies = 1 + usize::from(is_sharded) * ShardedEntries::BYTES_PER_VALUE.div_ceil(12);
+        buffers.window = buffers.window.max(copies * windows.most_bytes);
         let pending = buffers.pending[kind as usize].get_or_insert(0);
         // A sparse row may be longer than a chunk.
-        let longest = if kind == Kind::Sparse { windows.most_bytes } else { 0 };
+        let longest = if kind == Kind::Sparse { windows.longest_row_bytes } else { 0 };
         let full = chunker.pending_bytes(kind).max(longest);
         *pending = (*pending + windows.bytes).min(full).max(*pending);
         if kind == Kind::Dense {
@@ -218,23 +253,25 @@ impl<P: Platform> RowWriter<P> {
     }
 
     /// The summary has a weight for every class up to the window's largest.
-    fn expect_classes(&mut self, context: &Context<P>) -> Result<()> {
+    fn expect_classes(&mut self, load: &mut Load<'_, P>) -> Result<()> {
         if self.chunker.options.labels != Labels::Classes {
             return Ok(());
         }
         let known = self.buffers.classes.max(FEW_CLASSES) as f64;
         let is_new = |label: &&f64| (known..MOST_CLASSES).contains(label) && label.fract() == 0.0;
-        let labels = self.reader.window.labels.iter();
+        let labels = self.window.targets.labels.iter();
         let Some(largest) = labels.filter(is_new).map(|&label| label as usize).max() else {
             return Ok(());
         };
         self.buffers.classes = largest + 1;
-        self.claim_buffers(context)?;
+        // The claim may wait, and other writers may need the upload buffers meanwhile.
+        load.uploads.finish()?;
+        self.claim_buffers(load.context)?;
         self.claim.promise().map(drop)
     }
 
-    fn take_window(&mut self, context: &Context<P>) -> Result<()> {
-        let (window, chunker) = (&mut self.reader.window, &mut self.chunker);
+    fn take_window(&mut self, load: &mut Load<'_, P>, source: (&dyn Source, usize)) -> Result<()> {
+        let (window, chunker) = (&mut self.window.targets, &mut self.chunker);
         if window.numbers.is_empty() {
             number_rows(window, &chunker.summary);
         }
@@ -246,21 +283,26 @@ impl<P: Platform> RowWriter<P> {
         let mut offsets = rows.offsets.iter().zip(rows.weights);
         let first_offset = offsets.position(|(&offset, &weight)| offset != 0.0 && weight > 0.0);
         let Some(first_offset) = first_offset.filter(|_| !chunker.allows_for_offsets) else {
-            return self.take_rows(context, 0..count);
+            return self.take_rows(load, source, 0..count);
         };
         // Chunks hold fewer rows from here on, so the rows that wait must go first.
-        self.take_rows(context, 0..first_offset)?;
-        self.flush_pending(context)?;
+        self.take_rows(load, source, 0..first_offset)?;
+        self.flush_pending(load)?;
         self.chunker.allows_for_offsets = true;
-        self.take_rows(context, first_offset..count)
+        self.take_rows(load, source, first_offset..count)
     }
 
     /// Takes part of the window. Rows of weight 0 go into chunks of their own, which no fit reads.
-    fn take_rows(&mut self, context: &Context<P>, mut part: Range<usize>) -> Result<()> {
-        let (window, chunker) = (&mut self.reader.window, &mut self.chunker);
-        let kind = window.rows().kind() as usize;
+    fn take_rows(
+        &mut self,
+        load: &mut Load<'_, P>,
+        (source, threads): (&dyn Source, usize),
+        mut part: Range<usize>,
+    ) -> Result<()> {
+        let (window, chunker, context) = (&mut self.window, &mut self.chunker, load.context);
+        let kind = window.kind() as usize;
         while !part.is_empty() {
-            let (weights, start) = (&mut window.weights[part.clone()], part.start);
+            let (weights, start) = (&mut window.targets.weights[part.clone()], part.start);
             let has_weight = weights[0] > 0.0;
             let count = weights.iter().take_while(|&&weight| (weight > 0.0) == has_weight).count();
             part.start += count;
@@ -271,23 +313,25 @@ impl<P: Platform> RowWriter<P> {
                 weights[..count].fill(1.0);
                 &mut self.weightless[kind]
             } else {
+                window.vet((&context.cpu.workers, threads), source, start..part.start)?;
                 continue;
             };
-            chunker.take(context, window.rows(), start..part.start, pending)?;
+            chunker.take(load, ((window, source), threads), start..part.start, pending)?;
         }
         Ok(())
     }
 
-    fn flush_pending(&mut self, context: &Context<P>) -> Result<()> {
+    fn flush_pending(&mut self, load: &mut Load<'_, P>) -> Result<()> {
         let mut all = self.pending.iter_mut().chain(&mut self.weightless);
-        all.try_for_each(|pending| self.chunker.flush(context, pending))
+        all.try_for_each(|pending| self.chunker.flush(load, pending))
     }
 
     /// The caller holds the memory until it has finished.
     fn flush(mut self, context: &Context<P>) -> Result<(Chunker<P>, (Promise, Claim))> {
         self.check_usable()?;
         let promise = self.claim.promise()?;
-        self.flush_pending(context)?;
+        let mut load = Load::new(context);
+        self.flush_pending(&mut load).and_then(|()| load.uploads.finish())?;
         Ok((self.chunker, (promise, self.claim)))
     }
 
