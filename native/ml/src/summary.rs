@@ -131,17 +131,28 @@ impl Summary {
     }
 
     /// Takes in what is noted of every row, whatever its weight.
-    pub fn count(&mut self, rows: Rows<'_>) {
-        let Rows { labels, weights, offsets, .. } = rows;
-        for row in (0..rows.count()).filter(|&row| weights[row] == 0.0) {
-            self.weightless.add(Weightless::of(&rows.values[rows.span(row)], rows.kind()));
+    pub fn count(&mut self, Rows { labels, weights, offsets, .. }: Rows<'_>) {
+        for &label in labels {
+            // A branch that is seldom taken is quicker than a chain of minimums.
+            if label < self.label_range[0] || label > self.label_range[1] {
+                self.widen_label_range([label; 2]);
+            }
         }
-        labels.iter().for_each(|&label| self.widen_label_range([label; 2]));
         self.has_offsets |= offsets.iter().any(|&offset| offset != 0.0);
         self.rows += weights.len();
         self.kept_rows += weights.iter().filter(|&&weight| weight > 0.0).count();
     }
 
+    /// The summary of rows of weight 0, which are [counted](Self::count) separately.
+    pub fn of_weightless(rows: Rows<'_>) -> Self {
+        let mut summary = Self::new(rows.width);
+        for row in 0..rows.count() {
+            summary.weightless.add(Weightless::of(&rows.values[rows.span(row)], rows.kind()));
+        }
+        summary
+    }
+
+    #[cold]
     fn widen_label_range(&mut self, [least, greatest]: [f64; 2]) {
         self.label_range = [self.label_range[0].min(least), self.label_range[1].max(greatest)];
     }
@@ -149,6 +160,13 @@ impl Summary {
     /// Weighs the classes of rows whose labels may name some.
     pub fn count_classes(&mut self, labels: &[f64], weights: &[f64]) {
         for (&label, &weight) in labels.iter().zip(weights) {
+            // Converting to 32 bits is much the quicker, and serves all the classes that are known.
+            if let Some(known) = self.class_weights.get_mut(label as i32 as usize)
+                && f64::from(label as i32) == label
+            {
+                *known += weight;
+                continue;
+            }
             let class = label as usize;
             if class as f64 != label || (class >= MOST_CLASSES && weight > 0.0) {
                 self.odd_label.get_or_insert(label);

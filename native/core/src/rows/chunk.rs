@@ -71,7 +71,7 @@ impl ChunkLayout {
             precision,
             rows: rows.count(),
             values: rows.values.len(),
-            is_weighted: rows.weights.iter().any(|&weight| weight != 1.0),
+            is_weighted: rows.weights.iter().fold(false, |any, &weight| any | (weight != 1.0)),
             has_offsets: rows.offsets.iter().any(|&offset| offset != 0.0),
         }
     }

@@ -156,7 +156,7 @@ fn write(
     let moments = target.and_then(|to| encode(rows, layout, &mut to[..layout.bytes()]));
     let summary = match has_weight {
         true => Digest::of(rows, storage, moments).0,
-        false => Summary::new(rows.width),
+        false => Summary::of_weightless(rows),
     };
     Encoded { layout, numbers: Numbers::of(rows.numbers), summary }
 }

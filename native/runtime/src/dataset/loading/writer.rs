@@ -7,7 +7,7 @@ use firesteel_core::passes::{Output, Request};
 use firesteel_core::rows::{Kind, RowBuffer};
 use firesteel_core::{Element, Error, Precision, Result, require};
 use firesteel_cpu::address_space::Promise;
-use firesteel_cpu::rows::{ShardedEntries, SparseMoments};
+use firesteel_cpu::rows::{ShardedEntries, SparseMoments, first_beyond};
 use firesteel_cuda::Cuda;
 use firesteel_ml::Summary;
 use serde::Deserialize;
@@ -259,7 +259,8 @@ impl<P: Platform> RowWriter<P> {
         }
         let known = self.buffers.classes.max(FEW_CLASSES) as f64;
         let is_new = |label: &&f64| (known..MOST_CLASSES).contains(label) && label.fract() == 0.0;
-        let labels = self.window.targets.labels.iter();
+        let labels = &self.window.targets.labels;
+        let labels = labels[first_beyond(labels, known - 1.0).unwrap_or(labels.len())..].iter();
         let Some(largest) = labels.filter(is_new).map(|&label| label as usize).max() else {
             return Ok(());
         };
@@ -304,7 +305,10 @@ impl<P: Platform> RowWriter<P> {
         while !part.is_empty() {
             let (weights, start) = (&mut window.targets.weights[part.clone()], part.start);
             let has_weight = weights[0] > 0.0;
-            let count = weights.iter().take_while(|&&weight| (weight > 0.0) == has_weight).count();
+            let count = match start == 0 && all_have_weight(weights) {
+                true => weights.len(),
+                false => weights.iter().take_while(|&&it| (it > 0.0) == has_weight).count(),
+            };
             part.start += count;
             let pending = if has_weight {
                 &mut self.pending[kind]
@@ -353,9 +357,17 @@ impl<P: Platform> RowWriter<P> {
     }
 }
 
+/// A loop that cannot stop early is vectorized, which matters for short rows.
+fn all_have_weight(weights: &[f64]) -> bool {
+    weights.iter().fold(true, |all, &weight| all & (weight > 0.0))
+}
+
 /// Numbers the rows of a window, which come after those that a summary has counted.
 fn number_rows(window: &mut RowBuffer, earlier: &Summary) {
     let mut next_rank = earlier.kept_rows;
+    if all_have_weight(&window.weights) {
+        return window.numbers.extend(next_rank..next_rank + window.weights.len());
+    }
     window.numbers.extend((earlier.rows..).zip(&window.weights).map(|(position, &weight)| {
         next_rank += usize::from(weight > 0.0);
         if weight > 0.0 { next_rank - 1 } else { position }

@@ -30,8 +30,8 @@ class LossSumsTest {
           (m, y) -> new double[] {Math.pow(m - y + 0.25, 2) / 2, m - y + 0.25, 0},
           Map.of("Absolute", Map.of("label_origin", 0.25)),
           (m, y) -> new double[] {Math.abs(m - y + 0.25), 0, 0},
-          Map.of("Hinge", Map.of("smoothing", 0.0)),
-          (m, y) -> hinge(m, y, 0),
+          Map.of("Hinge", Map.of("smoothing", 1e-9)),
+          (m, y) -> hinge(m, y, 1e-9),
           Map.of("Hinge", Map.of("smoothing", 0.5)),
           (m, y) -> hinge(m, y, 0.5),
           Map.of("Huber", Map.of("label_origin", 0.25, "scale", 0.5, "epsilon", 1.35)),
@@ -45,12 +45,13 @@ class LossSumsTest {
   private static double[] hinge(double margin, double label, double smoothing) {
     double sign = 2 * label - 1;
     double gap = 1 - sign * margin;
-    if (gap <= 0) {
+    double into = gap + smoothing / 2;
+    if (into <= 0) {
       return new double[3];
     }
-    return gap < smoothing
-        ? new double[] {gap * gap / 2 / smoothing, -sign * gap / smoothing, gap}
-        : new double[] {gap - smoothing / 2, -sign, gap};
+    return into < smoothing
+        ? new double[] {into * into / 2 / smoothing, -sign * into / smoothing, Math.max(gap, 0)}
+        : new double[] {gap, -sign, gap};
   }
 
   private static double[] huber(double error, double scale, double epsilon) {
