@@ -14,8 +14,10 @@ import firesteel
 
 SERVICES = zipfile.Path(firesteel.jar_path(), "META-INF/services/org.apache.spark.ml.Estimator")
 EACH_ONCE = Counter(name.rpartition(".")[2] for name in SERVICES.read_text().split())
+# The programs in Python also fit with bounds, and with the Huber loss.
+SHARED_FITS = EACH_ONCE + Counter(LogisticRegression=1, LinearRegression=1)
 AGENT = f"-javaagent:{firesteel.jar_path()}"
-HUBER = "to stock Spark, because the loss is huber"
+FALLBACK = re.compile("to stock Spark, because .*hostMemoryLimit is 1048576 bytes")
 
 
 def fits_in(output):
@@ -33,14 +35,14 @@ def test_the_package_has_a_class_for_each_estimator_of_the_jar():
 def test_the_package_brings_its_jar_to_the_driver_and_the_executors(submit):
     output = submit("ours.py", master="local-cluster[1,2,700]")
     # Two folds of two settings, and the best.
-    assert fits_in(output) == EACH_ONCE + Counter(KMeans=1, PCA=5, LinearRegression=5)
+    assert fits_in(output) == SHARED_FITS + Counter(KMeans=1, PCA=5, LinearRegression=5)
 
 
 def test_the_agent_accelerates_a_pyspark_program(submit):
     output = submit("stock.py", java_options=AGENT)
-    assert fits_in(output) == EACH_ONCE
+    assert fits_in(output) == SHARED_FITS
     assert output.count("Firesteel's agent replaced") == len(EACH_ONCE)
-    assert HUBER in output
+    assert FALLBACK.search(output)
 
 
 def test_the_agent_accelerates_a_scala_program(submit, tmp_path):
@@ -65,5 +67,5 @@ def test_one_setting_accelerates_a_connect_client(submit):
     options = ["--jars", firesteel.jar_path()]
     options += [part for setting in settings for part in ("--conf", setting)]
     output = submit("serve.py", f"sc://127.0.0.1:{port}", options=options)
-    assert fits_in(output) == EACH_ONCE
-    assert HUBER in output
+    assert fits_in(output) == SHARED_FITS
+    assert FALLBACK.search(output)

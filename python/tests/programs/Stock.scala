@@ -1,7 +1,7 @@
-import org.apache.spark.ml.classification.LogisticRegression
+import org.apache.spark.ml.classification.{LinearSVC, LogisticRegression}
 import org.apache.spark.ml.clustering.KMeans
 import org.apache.spark.ml.feature.{PCA, VectorAssembler}
-import org.apache.spark.ml.regression.LinearRegression
+import org.apache.spark.ml.regression.{GeneralizedLinearRegression, LinearRegression}
 import org.apache.spark.sql.SparkSession
 
 /** A Scala program that knows nothing of Firesteel. */
@@ -16,6 +16,8 @@ object Stock {
 
     assert(new LogisticRegression().setMaxIter(5).fit(rows).coefficients(0) > 0)
     assert(new LinearRegression().fit(rows).summary.r2 > 0.999999)
+    assert(new LinearSVC().setMaxIter(5).fit(rows).coefficients(0) > 0)
+    assert(new GeneralizedLinearRegression().setRegParam(0.1).fit(rows).coefficients(0) > 0)
     assert(new KMeans().fit(rows).summary.clusterSizes.toSeq == Seq(60L, 60L))
     assert(new PCA().setInputCol("features").setK(1).fit(rows).explainedVariance(0) > 0.999999)
     spark.stop()

@@ -2,6 +2,7 @@
 
 import numpy as np
 from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.linalg import Matrices
 
 IDS = np.arange(120)
 # Two groups that lie far apart in the second feature.
@@ -16,13 +17,33 @@ def frame(spark):
     return VectorAssembler(inputCols=["a", "b"], outputCol="features").transform(numbers)
 
 
-def check_all(rows, logistic, linear, kmeans, pca):
+def check_all(rows, logistic, svm, linear, glm, kmeans, pca):
     with_ones = np.column_stack([X, np.ones(len(X))])
 
     model = logistic(tol=1e-10).fit(rows)
     chances = 1 / (1 + np.exp(-with_ones @ [*model.coefficients, model.intercept]))
     assert np.allclose(with_ones.T @ (chances - Y), 0, atol=1e-3)
     assert model.summary.totalIterations > 0
+
+    model = logistic(upperBoundsOnCoefficients=Matrices.dense(1, 2, [1, 1]), tol=1e-10).fit(rows)
+    chances = 1 / (1 + np.exp(-with_ones @ [*model.coefficients, model.intercept]))
+    gradient = with_ones.T @ (chances - Y)
+    assert model.coefficients[0] == 1 and gradient[0] < 0
+    assert np.allclose(gradient[1:], 0, atol=1e-3)
+
+    model = svm().fit(rows)
+    margins = (2 * Y - 1) * (with_ones @ [*model.coefficients, model.intercept])
+    assert np.isclose(model.summary().objectiveHistory[-1], np.maximum(0, 1 - margins).mean())
+    assert model.summary().objectiveHistory[-1] < 0.7
+
+    model = glm(family="poisson").fit(rows)
+    means = np.exp(with_ones @ [*model.coefficients, model.intercept])
+    assert np.allclose(with_ones.T @ (means - Y), 0, atol=1e-3)
+    assert np.isclose(model.summary.deviance, -2 * np.sum(Y * np.log(means) + Y - means))
+
+    model = linear(loss="huber", tol=1e-10).fit(rows)
+    errors = (Y - with_ones @ [*model.coefficients, model.intercept]) / model.scale
+    assert np.allclose(with_ones.T @ errors.clip(-1.35, 1.35), 0, atol=1e-2)
 
     model = linear().fit(rows)
     exact, squares, *_ = np.linalg.lstsq(with_ones, Y, rcond=None)

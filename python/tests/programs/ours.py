@@ -7,15 +7,26 @@ from pyspark.ml.evaluation import RegressionEvaluator
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
 from pyspark.sql import SparkSession
 
-from firesteel import PCA, KMeans, LinearRegression, LogisticRegression
+import firesteel
+from firesteel import PCA, KMeans, LinearRegression, LinearSVC, LogisticRegression
 
 spark = SparkSession.builder.getOrCreate()
 rows = fits.frame(spark).cache()
-fits.check_all(rows, LogisticRegression, LinearRegression, KMeans, PCA)
+fits.check_all(
+    rows,
+    LogisticRegression,
+    LinearSVC,
+    LinearRegression,
+    firesteel.GeneralizedLinearRegression,
+    KMeans,
+    PCA,
+)
 
 for estimator in (
     LogisticRegression(maxIter=7),
     LinearRegression(tol=0.5),
+    LinearSVC(threshold=0.5),
+    firesteel.GeneralizedLinearRegression(family="gamma"),
     KMeans(k=5),
     PCA(k=2, outputCol="scores"),
 ):

@@ -3,7 +3,8 @@
 import sys
 
 import fits
-from pyspark.ml.classification import LogisticRegression
+from pyspark.ml import feature, regression
+from pyspark.ml.classification import LinearSVC, LogisticRegression
 from pyspark.ml.clustering import KMeans
 from pyspark.ml.feature import PCA
 from pyspark.ml.regression import LinearRegression
@@ -13,7 +14,21 @@ from pyspark.sql.utils import is_remote
 spark = SparkSession.builder.getOrCreate()
 assert is_remote() == (len(sys.argv) > 1)
 rows = fits.frame(spark)
-fits.check_all(rows, LogisticRegression, LinearRegression, KMeans, PCA)
-assert LinearRegression(loss="huber", maxIter=1).fit(rows).scale != 1
+fits.check_all(
+    rows,
+    LogisticRegression,
+    LinearSVC,
+    LinearRegression,
+    regression.GeneralizedLinearRegression,
+    KMeans,
+    PCA,
+)
 KMeans(k=7).save("saved")
 assert KMeans.load("saved").getK() == 7
+
+# A model beyond this limit is left to stock Spark.
+spark.conf.set("spark.firesteel.hostMemoryLimit", "1m")
+wide = feature.FeatureHasher(numFeatures=5000, inputCols=["a", "b"], outputCol="wide").transform(
+    rows
+)
+assert LogisticRegression(featuresCol="wide", maxIter=1).fit(wide).numFeatures == 5000

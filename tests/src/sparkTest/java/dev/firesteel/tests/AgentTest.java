@@ -34,13 +34,25 @@ class AgentTest extends LocalSession {
   }
 
   @Test
-  void allFourAreReplacedAndTheExecutorsGetTheJar(@TempDir Path empty) {
+  void everyEstimatorIsReplacedAndTheExecutorsGetTheJar(@TempDir Path empty) {
     String[] arguments = {
-      "local-cluster[1,2,700]", "logistic", "kmeans", "pca", "squaredError", "huber"
+      "local-cluster[1,2,700]",
+      "logistic",
+      "kmeans",
+      "pca",
+      "squaredError",
+      "huber",
+      "bounded",
+      "svm",
+      "poisson",
+      "spark.firesteel.backend=cpu",
+      "spark.firesteel.hostMemoryLimit=1m",
+      "wide"
     };
     String output = runWithAgent(empty.toString(), arguments);
     Stream.of(arguments)
         .skip(1)
+        .filter(argument -> !argument.contains("="))
         .forEach(name -> assertContains(output, StockProgram.fit(spark, name)));
     assertContains(
         output,
@@ -48,9 +60,12 @@ class AgentTest extends LocalSession {
         "agent replaced org.apache.spark.ml.regression.LinearRegression.train",
         "agent replaced org.apache.spark.ml.clustering.KMeans.fit",
         "agent replaced org.apache.spark.ml.feature.PCA.fit",
-        "to stock Spark, because the loss is huber");
+        "agent replaced org.apache.spark.ml.classification.LinearSVC.train",
+        "agent replaced org.apache.spark.ml.regression.GeneralizedLinearRegression.train",
+        "to stock Spark, because",
+        "hostMemoryLimit is 1048576 bytes");
     assertEquals(
-        4, output.lines().filter(line -> line.contains("fitted 200 rows")).count(), output);
+        8, output.lines().filter(line -> line.contains("fitted 200 rows")).count(), output);
   }
 
   @Test
@@ -61,9 +76,12 @@ class AgentTest extends LocalSession {
         folder.resolve(file),
         new String(Resources.bytes(file), StandardCharsets.UTF_8)
             .replaceFirst("version=.*", "version=9.0.0"));
-    String output = runWithAgent(folder.toString(), "local[2]", "pca");
+    String output =
+        runWithAgent(folder.toString(), "local[2]", "pca", "spark.firesteel.backend=gpu", "kmeans");
     assertContains(
         output, "because the agent does not know Spark 9.0.0", StockProgram.fit(spark, "pca"));
+    assertContains(
+        output, "kmeans throws: the back end is gpu, but only stock Spark can do this fit");
     assertFalse(output.contains("fitted"), output);
   }
 

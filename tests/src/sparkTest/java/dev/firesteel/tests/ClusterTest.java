@@ -163,7 +163,7 @@ class ClusterTest extends ClusterSession {
       assertArrayEquals(
           localSamples[sample.ordinal()], fits.get(sample.ordinal()).get(), sample.name());
     }
-    for (String uid : List.of("linReg", "pca", "kmeans")) {
+    for (String uid : List.of("linReg", "pca", "kmeans", "linearsvc", "glm", "logreg")) {
       await(() -> JOBS.stream().anyMatch(job -> job.matches("Firesteel " + uid + ".*lost rows")));
     }
   }

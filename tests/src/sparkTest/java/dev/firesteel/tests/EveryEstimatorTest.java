@@ -5,8 +5,10 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.firesteel.spark.GeneralizedLinearRegression;
 import dev.firesteel.spark.KMeans;
 import dev.firesteel.spark.LinearRegression;
+import dev.firesteel.spark.LinearSVC;
 import dev.firesteel.spark.LogisticRegression;
 import dev.firesteel.tests.ml.Table;
 import dev.firesteel.tests.support.Checks;
@@ -75,6 +77,9 @@ class EveryEstimatorTest extends LocalSession {
         List.of(
             new LogisticRegression().setRegParam(0.01).setMaxIter(maxIter),
             new LinearRegression().setSolver("l-bfgs").setMaxIter(maxIter),
+            new LinearRegression().setLoss("huber").setMaxIter(maxIter),
+            new LinearSVC().setRegParam(0.01).setMaxIter(maxIter),
+            new GeneralizedLinearRegression().setFamily("poisson").setMaxIter(maxIter),
             new KMeans().setK(6).setMaxIter(maxIter))) {
       String log = Sparks.logOf(() -> estimator.fit(rows));
       Checks.assertContains(log, maxIter == 1 ? ", not converged)" : ", converged)");

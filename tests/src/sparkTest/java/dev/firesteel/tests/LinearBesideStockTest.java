@@ -1,7 +1,6 @@
 package dev.firesteel.tests;
 
 import static dev.firesteel.tests.support.Checks.assertClose;
-import static dev.firesteel.tests.support.Checks.assertContains;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
@@ -212,22 +211,5 @@ class LinearBesideStockTest extends LocalSession {
         new double[] {1, 1},
         Arrays.copyOfRange(estimator.fit(rows).summary().pValues(), 2, 4),
         1e-3);
-  }
-
-  @Test
-  void huberGoesToStockExceptUnderGpu() {
-    Dataset<Row> rows = Sparks.frame(spark, Table.load("wine_alcohol.csv", false), 1, row -> false);
-    LinearRegression huber = new LinearRegression().setLoss("huber").setMaxIter(2);
-    Runnable fit = () -> assertEquals(stock(huber, rows).scale(), huber.fit(rows).scale());
-    Sparks.with(
-        spark,
-        "backend",
-        "auto",
-        () -> assertContains(Sparks.logOf(fit), "to stock Spark, because the loss is huber"));
-    Sparks.with(
-        spark,
-        "backend",
-        "gpu",
-        () -> assertThrows(IllegalStateException.class, () -> huber.fit(rows)));
   }
 }

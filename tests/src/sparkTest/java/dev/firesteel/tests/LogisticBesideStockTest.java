@@ -5,7 +5,6 @@ import static dev.firesteel.tests.support.Checks.assertContains;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
-import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.spark.LogisticRegression;
@@ -13,6 +12,7 @@ import dev.firesteel.tests.ml.LogisticCase;
 import dev.firesteel.tests.ml.Table;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import org.apache.spark.ml.attribute.NominalAttribute;
@@ -62,24 +62,23 @@ class LogisticBesideStockTest extends LocalSession {
   }
 
   @Test
-  void boundsGoToStockExceptUnderGpu() throws IOException {
+  void reachesTheOptimumWithinBounds() throws IOException {
     LogisticCase problem =
         LogisticCase.all().filter(one -> one.lowerBounds.length > 0).findAny().orElseThrow();
-    Dataset<Row> rows = Sparks.frame(spark, problem.table, 1, row -> false);
     LogisticRegression bounded =
         estimator(problem)
-            .setTol(1e-9)
             .setLowerBoundsOnCoefficients(new DenseMatrix(3, 13, problem.lowerBounds, true));
-    Runnable fit =
-        () ->
-            assertEquals(
-                problem.objective(), Sparks.objective(problem.table, bounded.fit(rows)), 1e-8);
-    Sparks.with(
-        spark,
-        "backend",
-        "auto",
-        () -> assertContains(Sparks.logOf(fit), "to stock Spark, because bounds are set"));
-    Sparks.with(spark, "backend", "gpu", () -> assertThrows(IllegalStateException.class, fit::run));
+    Dataset<Row> rows = Sparks.frame(spark, problem.table, 3, row -> row % 2 == 0);
+    LogisticRegressionModel[] fitted = {null};
+    assertContains(Sparks.logOf(() -> fitted[0] = bounded.fit(rows)), "fitted 178 rows");
+    LogisticRegressionModel model = fitted[0];
+    // The case's intercepts are centred, which a bounded fit's are not.
+    double[] intercepts = model.interceptVector().toArray();
+    double mean = Arrays.stream(intercepts).average().orElseThrow();
+    problem.assertSolvedBy(
+        coefficients(model),
+        Arrays.stream(intercepts).map(intercept -> intercept - mean).toArray(),
+        model.summary().objectiveHistory());
   }
 
   @ParameterizedTest

@@ -8,8 +8,10 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.firesteel.spark.GeneralizedLinearRegression;
 import dev.firesteel.spark.KMeans;
 import dev.firesteel.spark.LinearRegression;
+import dev.firesteel.spark.LinearSVC;
 import dev.firesteel.spark.LogisticRegression;
 import dev.firesteel.spark.PCA;
 import java.util.ArrayList;
@@ -21,11 +23,14 @@ import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.Model;
 import org.apache.spark.ml.attribute.AttributeGroup;
 import org.apache.spark.ml.attribute.NominalAttribute;
+import org.apache.spark.ml.linalg.Matrices;
+import org.apache.spark.ml.linalg.Matrix;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.types.Metadata;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -40,6 +45,9 @@ class RefusalsTest extends LocalSession {
         new LogisticRegression().setWeightCol("weight").setMaxIter(1),
         new LinearRegression().setWeightCol("weight"),
         new LinearRegression().setWeightCol("weight").setSolver("l-bfgs").setMaxIter(1),
+        new LinearRegression().setWeightCol("weight").setLoss("huber").setMaxIter(1),
+        new LinearSVC().setWeightCol("weight").setMaxIter(1),
+        new GeneralizedLinearRegression().setWeightCol("weight").setFamily("poisson").setMaxIter(1),
         new KMeans().setWeightCol("weight").setMaxIter(1),
         new KMeans().setWeightCol("weight").setMaxIter(1).setDistanceMeasure("cosine"),
         new PCA().setInputCol("features").setK(1));
@@ -65,6 +73,7 @@ class RefusalsTest extends LocalSession {
       all.put("a weight of " + bad, frame(1.0, bad, GOOD));
     }
     all.put("a fractional label of no weight", frame(0.5, 0.0, GOOD));
+    all.put("a third class of no weight", frame(2.0, 0.0, GOOD));
     all.put("a label beyond an int", frame(3e9, 1.0, GOOD));
     all.put("null features", frame(1.0, 1.0, null));
     all.put("a NaN feature", frame(1.0, 1.0, Vectors.dense(1, Double.NaN)));
@@ -167,17 +176,49 @@ class RefusalsTest extends LocalSession {
         Sparks.frame(spark, List.of(RowFactory.create(1.0, 1.0, Vectors.zeros(4097))), 1));
     assertRefusedAlike(new PCA().setInputCol("features").setK(3), rows);
     assertRefusedAlike(new PCA().setInputCol("features"), rows);
-    Sparks.with(
-        spark,
-        "backend",
-        "auto",
-        () ->
-            assertRefusedAlike(
-                new LogisticRegression()
-                    .setElasticNetParam(1)
-                    .setRegParam(1)
-                    .setLowerBoundsOnIntercepts(Vectors.zeros(3)),
-                rows));
+  }
+
+  @Test
+  void labelsThatAreNotOfTwoClasses() {
+    Dataset<Row> rows = frame(1.0, 1.0, GOOD);
+    assertRefusedAlike(new LinearSVC(), frame(2.0, 1.0, GOOD));
+    assertRefusedAlike(new LinearSVC(), rows.withColumn("label", lit(0)));
+    for (int classes : new int[] {1, 3}) {
+      Metadata stated = NominalAttribute.defaultAttr().withNumValues(classes).toMetadata();
+      assertRefusedAlike(new LinearSVC(), rows.withMetadata("label", stated));
+    }
+  }
+
+  @Test
+  void whatTheHuberLossDoesNotTake() {
+    Dataset<Row> rows = frame(1.0, 1.0, GOOD);
+    assertRefusedAlike(new LinearRegression().setLoss("huber").setSolver("normal"), rows);
+    assertRefusedAlike(new LinearRegression().setLoss("huber").setElasticNetParam(0.5), rows);
+    assertRefusedAlike(
+        new LinearRegression().setLoss("huber").setFitIntercept(false).setRegParam(1),
+        rows.withColumn("label", lit(3)));
+  }
+
+  @Test
+  void boundsThatDoNotSuitTheModel() {
+    Matrix zeros = Matrices.zeros(3, 2);
+    Vector three = Vectors.zeros(3);
+    for (LogisticRegression estimator :
+        List.of(
+            new LogisticRegression().setElasticNetParam(1).setLowerBoundsOnIntercepts(three),
+            new LogisticRegression().setFitIntercept(false).setUpperBoundsOnIntercepts(three),
+            new LogisticRegression().setLowerBoundsOnCoefficients(zeros.transpose()),
+            new LogisticRegression().setUpperBoundsOnCoefficients(Matrices.zeros(1, 2)),
+            new LogisticRegression().setLowerBoundsOnIntercepts(Vectors.zeros(2)),
+            new LogisticRegression().setUpperBoundsOnIntercepts(Vectors.zeros(0)),
+            new LogisticRegression()
+                .setLowerBoundsOnCoefficients(Matrices.ones(3, 2))
+                .setUpperBoundsOnCoefficients(zeros),
+            new LogisticRegression()
+                .setLowerBoundsOnIntercepts(Vectors.dense(0, Double.NaN, 0))
+                .setUpperBoundsOnIntercepts(three))) {
+      assertRefusedAlike(estimator, frame(2.0, 1.0, GOOD));
+    }
   }
 
   @Test

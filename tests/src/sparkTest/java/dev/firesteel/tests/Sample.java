@@ -1,23 +1,53 @@
 package dev.firesteel.tests;
 
+import dev.firesteel.spark.GeneralizedLinearRegression;
 import dev.firesteel.spark.KMeans;
 import dev.firesteel.spark.LinearRegression;
+import dev.firesteel.spark.LinearSVC;
+import dev.firesteel.spark.LogisticRegression;
 import dev.firesteel.spark.PCA;
 import java.util.function.Supplier;
 import java.util.stream.DoubleStream;
 import java.util.stream.Stream;
 import org.apache.spark.ml.Estimator;
+import org.apache.spark.ml.classification.LinearSVCModel;
+import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.clustering.KMeansModel;
 import org.apache.spark.ml.feature.PCAModel;
+import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.ml.regression.GeneralizedLinearRegressionModel;
 import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
-/** An estimator besides logistic regression, set up so that its fit asks every kind of question. */
+/**
+ * An estimator besides plain logistic regression, set up so that its fit makes every kind of pass.
+ */
 enum Sample {
   NORMAL_EQUATIONS(() -> new LinearRegression().setWeightCol("weight").setRegParam(0.01)),
   COMPONENTS(() -> new PCA().setInputCol("features").setOutputCol("scores").setK(2)),
-  CLUSTERS(() -> new KMeans().setWeightCol("weight").setK(5).setMaxIter(4));
+  CLUSTERS(() -> new KMeans().setWeightCol("weight").setK(5).setMaxIter(4)),
+  HINGE(
+      () ->
+          new LinearSVC()
+              .setWeightCol("weight")
+              .setLabelCol("parity")
+              .setRegParam(0.1)
+              .setMaxIter(3)),
+  HUBER(() -> new LinearRegression().setWeightCol("weight").setLoss("huber").setMaxIter(3)),
+  POISSON(
+      () ->
+          new GeneralizedLinearRegression()
+              .setWeightCol("weight")
+              .setFamily("poisson")
+              .setRegParam(0.1)
+              .setMaxIter(2)),
+  BOUNDS(
+      () ->
+          new LogisticRegression()
+              .setLabelCol("parity")
+              .setLowerBoundsOnIntercepts(Vectors.dense(1))
+              .setMaxIter(3));
 
   private final Supplier<Estimator<?>> maker;
 
@@ -30,7 +60,7 @@ enum Sample {
   }
 
   double[] fit(Dataset<Row> rows) {
-    return numbers(estimator().fit(rows));
+    return numbers(estimator().fit(rows.withColumn("parity", rows.col("label").mod(2))));
   }
 
   static double[] numbers(Object model) {
@@ -38,6 +68,15 @@ enum Sample {
       return Stream.of(((KMeansModel) model).clusterCenters())
           .flatMapToDouble(centre -> DoubleStream.of(centre.toArray()))
           .toArray();
+    }
+    if (model instanceof LinearSVCModel) {
+      return ((LinearSVCModel) model).coefficients().toArray();
+    }
+    if (model instanceof LogisticRegressionModel) {
+      return Sparks.coefficients((LogisticRegressionModel) model);
+    }
+    if (model instanceof GeneralizedLinearRegressionModel) {
+      return ((GeneralizedLinearRegressionModel) model).coefficients().toArray();
     }
     return model instanceof PCAModel
         ? ((PCAModel) model).pc().toArray()

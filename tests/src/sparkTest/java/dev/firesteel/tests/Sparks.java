@@ -11,7 +11,9 @@ import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.DoubleBinaryOperator;
 import java.util.function.IntPredicate;
+import java.util.function.ToDoubleFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaSparkContext;
@@ -107,6 +109,26 @@ final class Sparks {
         model.getRegParam(),
         model.getElasticNetParam(),
         model.getStandardization());
+  }
+
+  /** The weighted mean of a loss, which takes a row's margin and its label. */
+  static double meanLoss(Table table, ToDoubleFunction<Vector> margin, DoubleBinaryOperator loss) {
+    double sum = 0;
+    for (int row = 0; row < table.rows.length; row++) {
+      double value = margin.applyAsDouble(Vectors.dense(table.rows[row]));
+      sum += table.weights[row] * loss.applyAsDouble(value, table.labels[row]);
+    }
+    return sum / Arrays.stream(table.weights).sum();
+  }
+
+  /** The L2 penalty on a model's coefficients. */
+  static double ridge(Table table, Vector coefficients, double regParam, boolean isStandardized) {
+    double[] deviations = table.deviations();
+    double squares = 0;
+    for (int at = 0; at < deviations.length; at++) {
+      squares += Math.pow(coefficients.apply(at) * (isStandardized ? deviations[at] : 1), 2);
+    }
+    return regParam / 2 * squares;
   }
 
   static String logOf(Runnable work) {

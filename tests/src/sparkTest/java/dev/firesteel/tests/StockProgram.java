@@ -2,18 +2,24 @@ package dev.firesteel.tests;
 
 import java.util.Locale;
 import java.util.stream.Stream;
+import org.apache.spark.ml.classification.LinearSVC;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.clustering.KMeans;
+import org.apache.spark.ml.feature.FeatureHasher;
 import org.apache.spark.ml.feature.PCA;
 import org.apache.spark.ml.feature.VectorAssembler;
 import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.ml.regression.GeneralizedLinearRegression;
 import org.apache.spark.ml.regression.LinearRegression;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 
-/** An MLlib program that knows nothing of Firesteel, and prints what it fits. */
+/**
+ * An MLlib program that knows nothing of Firesteel. After the master, each argument is a fit to
+ * print, or a setting as {@code name=value}.
+ */
 final class StockProgram {
   private StockProgram() {}
 
@@ -25,7 +31,20 @@ final class StockProgram {
             .config("spark.driver.host", "127.0.0.1")
             .config("spark.executor.memory", "700m")
             .getOrCreate()) {
-      Stream.of(args).skip(1).forEach(name -> System.out.println(fit(spark, name)));
+      Stream.of(args).skip(1).forEach(argument -> obey(spark, argument));
+    }
+  }
+
+  private static void obey(SparkSession spark, String argument) {
+    String[] setting = argument.split("=");
+    if (setting.length == 2) {
+      spark.conf().set(setting[0], setting[1]);
+      return;
+    }
+    try {
+      System.out.println(fit(spark, argument));
+    } catch (IllegalStateException e) {
+      System.out.println(argument + " throws: " + e.getMessage());
     }
   }
 
@@ -52,6 +71,27 @@ final class StockProgram {
         break;
       case "pca":
         result = new PCA().setInputCol("features").setK(1).fit(rows).explainedVariance().apply(0);
+        break;
+      case "bounded":
+        LogisticRegression bounded =
+            new LogisticRegression().setLowerBoundsOnIntercepts(Vectors.dense(2)).setMaxIter(1);
+        result = bounded.fit(rows).summary().objectiveHistory()[0];
+        break;
+      case "svm":
+        result = new LinearSVC().setMaxIter(1).fit(rows).summary().objectiveHistory()[0];
+        break;
+      case "poisson":
+        GeneralizedLinearRegression glm = new GeneralizedLinearRegression().setFamily("poisson");
+        result = glm.fit(rows).intercept();
+        break;
+      case "huber":
+        result = new LinearRegression().setLoss(name).setMaxIter(1).fit(rows).numFeatures();
+        break;
+      case "wide":
+        FeatureHasher hasher =
+            new FeatureHasher().setInputCols(new String[] {"a", "b"}).setOutputCol("features");
+        Dataset<Row> wide = hasher.setNumFeatures(5000).transform(numbers);
+        result = new LogisticRegression().setMaxIter(1).fit(wide).intercept();
         break;
       default:
         result = new LinearRegression().setLoss(name).setMaxIter(1).fit(rows).summary().r2();

@@ -47,6 +47,8 @@ public final class Benchmarks {
     ALL.put("gpu-spark-centres", () -> SparkEstimatorBenchmark.manyCentres());
     ALL.put("gpu-spark-wide", () -> SparkEstimatorBenchmark.wide());
     ALL.put("cpu-spark-estimators", () -> SparkEstimatorBenchmark.onCpu());
+    ALL.put("gpu-spark-linear", () -> SparkLinearBenchmark.onGpu());
+    ALL.put("cpu-spark-linear", () -> SparkLinearBenchmark.onCpu());
   }
 
   private interface Benchmark {

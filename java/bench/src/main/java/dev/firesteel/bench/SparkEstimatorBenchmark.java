@@ -2,11 +2,8 @@ package dev.firesteel.bench;
 
 import java.io.IOException;
 import java.util.Arrays;
-import java.util.Locale;
-import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.ToDoubleFunction;
-import java.util.stream.Stream;
 import org.apache.spark.ml.clustering.KMeans;
 import org.apache.spark.ml.feature.PCA;
 import org.apache.spark.ml.regression.LinearRegression;
@@ -16,24 +13,25 @@ import org.apache.spark.sql.SparkSession;
 
 /** Whole fits of k-means, PCA and linear regression, beside stock Spark in the same session. */
 final class SparkEstimatorBenchmark {
-  private final SparkRows shape;
-  private final Dataset<Row> rows;
-  private final Dataset<Row> warmUpRows;
+  private final SparkComparison comparison;
 
   private SparkEstimatorBenchmark(SparkSession spark, SparkRows fullShape, int partitions) {
-    shape = fullShape.shrunk(Benchmarks.SHRINK);
-    rows = shape.cache(spark, partitions);
-    warmUpRows = new SparkRows(8192, 256, 2, 256).cache(spark, partitions);
+    SparkRows shape = fullShape.shrunk(Benchmarks.SHRINK);
+    comparison =
+        new SparkComparison(
+            shape.toString(),
+            shape.cache(spark, partitions),
+            new SparkRows(8192, 256, 2, 256).cache(spark, partitions));
   }
 
   static void onGpu() throws IOException {
-    run(
+    SparkComparison.run(
         16,
         spark -> new SparkEstimatorBenchmark(spark, SparkFitBenchmark.DENSE, 16).all(30, 15, 10));
   }
 
   static void onCpu() throws IOException {
-    run(
+    SparkComparison.run(
         2,
         spark ->
             new SparkEstimatorBenchmark(spark, new SparkRows(200_000, 256, 2, 256), 2)
@@ -41,7 +39,7 @@ final class SparkEstimatorBenchmark {
   }
 
   static void manyCentres() throws IOException {
-    run(
+    SparkComparison.run(
         16,
         spark ->
             new SparkEstimatorBenchmark(spark, new SparkRows(500_000, 256, 2, 256), 16)
@@ -49,15 +47,10 @@ final class SparkEstimatorBenchmark {
   }
 
   static void wide() throws IOException {
-    run(
+    SparkComparison.run(
         16,
         spark ->
             new SparkEstimatorBenchmark(spark, new SparkRows(100_000, 3000, 2, 3000), 16).pca(0));
-  }
-
-  private static void run(int cores, Consumer<SparkSession> work) throws IOException {
-    Timing.header("Fit", "Rows", "First", "Warm", "Stock", "Times as fast", "Result", "Stock's");
-    BenchSession.run("local[" + cores + "]", cores, work);
   }
 
   private void all(double kmeansTarget, double pcaTarget, double linearTarget) {
@@ -122,49 +115,11 @@ final class SparkEstimatorBenchmark {
       E ours,
       E stock,
       Function<E, ToDoubleFunction<Dataset<Row>>> work) {
-    Fit first = new Fit(work.apply(ours), rows);
-    double warm =
-        Timing.median(
-            Stream.generate(() -> new Fit(work.apply(ours), rows))
-                .limit(5)
-                .mapToDouble(fit -> fit.seconds)
-                .toArray());
-    String[] peer = {"skipped", "", ""};
-    if (!BenchSession.SKIPS_STOCK) {
-      new Fit(work.apply(stock), warmUpRows);
-      Fit theirs = new Fit(work.apply(stock), rows);
-      boolean isAsGood = first.result <= theirs.result * (1 + 1e-11);
-      peer =
-          new String[] {
-            Timing.show(theirs.seconds),
-            BenchSession.verdict(theirs.seconds / warm, target, isAsGood),
-            theirs.toString()
-          };
-    }
-    Timing.row(
-        name + BenchSession.whereUnlessOnGpu(),
-        shape,
-        Timing.show(first.seconds),
-        Timing.show(warm),
-        peer[0],
-        peer[1],
-        first,
-        peer[2]);
-  }
-
-  private static final class Fit {
-    private final double seconds;
-    private final double result;
-
-    Fit(ToDoubleFunction<Dataset<Row>> work, Dataset<Row> rows) {
-      long start = System.nanoTime();
-      result = work.applyAsDouble(rows);
-      seconds = (System.nanoTime() - start) / 1e9;
-    }
-
-    @Override
-    public String toString() {
-      return String.format(Locale.ROOT, "%.12g", result);
-    }
+    comparison.compare(
+        name,
+        target,
+        data -> work.apply(ours).applyAsDouble(data),
+        data -> work.apply(stock).applyAsDouble(data),
+        Double::doubleValue);
   }
 }

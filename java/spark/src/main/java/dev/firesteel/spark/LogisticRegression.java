@@ -15,8 +15,8 @@ import org.apache.spark.sql.SparkSession;
  * Spark's own model class with its summary. Change the import and nothing else.
  *
  * <p>The rows are read once and stay on their executors' GPUs or CPUs until the fit ends. A fit
- * that Firesteel cannot do, such as one with bounds, is left to stock Spark, unless the back end is
- * {@code gpu}, which throws.
+ * that Firesteel cannot do is left to stock Spark, unless the back end is {@code gpu}, which
+ * throws.
  */
 public class LogisticRegression extends org.apache.spark.ml.classification.LogisticRegression {
   private static final long serialVersionUID = 1;

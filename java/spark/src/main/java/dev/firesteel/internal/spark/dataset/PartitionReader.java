@@ -195,6 +195,9 @@ final class PartitionReader implements AutoCloseable {
         copy(rowColumns, columns, stored, Integer.BYTES);
         pointers[rows + 1] = stored + count;
       }
+      if (kind == RowKind.TWO_CLASSES && label != 0 && label != 1) {
+        throw new Refusal("a label is " + label + ", but must be 0 or 1");
+      }
       // The solver never sees such a row, but the summary must assign it.
       if (weight == 0
           && kind == RowKind.DIRECTIONS

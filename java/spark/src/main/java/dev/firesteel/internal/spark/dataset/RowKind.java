@@ -5,6 +5,10 @@ import dev.firesteel.internal.jni.RowOptions;
 /** What a fit takes its rows for. */
 public enum RowKind {
   CLASSES(RowOptions.CLASSES),
+
+  /** Every label is 0 or 1, even in a row of weight 0. */
+  TWO_CLASSES(RowOptions.CLASSES),
+
   VALUES(RowOptions.VALUES),
 
   /** Values of a model that may be only an intercept. A row with no features is read as one 0. */

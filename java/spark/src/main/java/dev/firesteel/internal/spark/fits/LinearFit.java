@@ -1,7 +1,9 @@
 package dev.firesteel.internal.spark.fits;
 
+import dev.firesteel.internal.ml.HuberProblem;
 import dev.firesteel.internal.ml.LinearProblem;
 import dev.firesteel.internal.ml.LinearProblem.Solution;
+import dev.firesteel.internal.ml.Problem;
 import dev.firesteel.internal.ml.RowSummary;
 import dev.firesteel.internal.spark.dataset.DistributedRows;
 import dev.firesteel.internal.spark.dataset.RowKind;
@@ -13,10 +15,10 @@ import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.sql.Dataset;
 import scala.Option;
 
-/** Least squares. */
+/** Linear regression, by least squares or with the Huber loss. */
 public final class LinearFit
     extends RegressionFit<LinearRegression, Solution, LinearRegressionModel> {
-  private LinearProblem problem;
+  private boolean isNormal;
 
   public LinearFit(LinearRegression params, Dataset<?> dataset) {
     super("LinearRegression", params, dataset);
@@ -24,9 +26,6 @@ public final class LinearFit
 
   @Override
   String obstacle() {
-    if (!params.getLoss().equals("squaredError")) {
-      return "the loss is " + params.getLoss();
-    }
     return LinearSummaries.ARE_KNOWN ? null : UNKNOWN_SPARK;
   }
 
@@ -41,17 +40,30 @@ public final class LinearFit
   }
 
   @Override
-  LinearProblem pose(RowSummary summary, DistributedRows rows) {
-    problem = new LinearProblem(summary, regression(), params.getSolver());
-    if (problem.isNormal && params.getMaxIter() == 0) {
-      throw new IllegalArgumentException(
-          "maxIter is 0, but must be positive for the normal solver");
-    }
+  Problem<Solution> pose(RowSummary summary, DistributedRows rows) {
+    Problem<Solution> problem = params.getLoss().equals("huber") ? huber() : leastSquares(summary);
     int width = summary.width();
-    if (!problem.isNormal && rows.statedWidth() >= 0 && rows.statedWidth() != width) {
+    if (!isNormal && rows.statedWidth() >= 0 && rows.statedWidth() != width) {
       throw new IllegalArgumentException(
           "the metadata states " + rows.statedWidth() + " features, but there are " + width);
     }
+    return problem;
+  }
+
+  private LinearProblem leastSquares(RowSummary summary) {
+    LinearProblem problem = new LinearProblem(summary, regression(), params.getSolver());
+    isNormal = problem.isNormal;
+    if (isNormal && params.getMaxIter() == 0) {
+      throw new IllegalArgumentException(
+          "maxIter is 0, but must be positive for the normal solver");
+    }
+    problem.measuresErrors = true;
+    return problem;
+  }
+
+  /** Stock's own {@code fit} has already refused the normal solver and an L1 penalty. */
+  private HuberProblem huber() {
+    HuberProblem problem = new HuberProblem(regression(), params.getEpsilon());
     problem.measuresErrors = true;
     return problem;
   }
@@ -73,8 +85,9 @@ public final class LinearFit
         params.copyValues(
             new LinearRegressionModel(
                 params.uid(),
-                problem.isNormal ? coefficients : coefficients.compressed(),
-                solution.intercept),
+                isNormal ? coefficients : coefficients.compressed(),
+                solution.intercept,
+                solution.scale),
             ParamMap.empty());
     model.setSummary(
         Option.apply(

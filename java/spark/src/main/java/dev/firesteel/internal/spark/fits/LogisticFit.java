@@ -7,14 +7,15 @@ import dev.firesteel.internal.spark.Internals;
 import dev.firesteel.internal.spark.dataset.DistributedRows;
 import dev.firesteel.internal.spark.dataset.RowKind;
 import java.lang.reflect.Method;
+import java.util.Locale;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.linalg.DenseMatrix;
 import org.apache.spark.ml.linalg.Matrix;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.ml.param.Param;
 import org.apache.spark.ml.util.DatasetUtils$;
-import org.apache.spark.ml.util.MetadataUtils;
 import org.apache.spark.sql.Dataset;
 import scala.Option;
 
@@ -47,9 +48,6 @@ public final class LogisticFit
 
   @Override
   String obstacle() {
-    if (params.usingBoundConstrainedOptimization()) {
-      return "bounds are set";
-    }
     return CREATE_MODEL == null || INITIAL_MODEL == null ? UNKNOWN_SPARK : null;
   }
 
@@ -66,13 +64,14 @@ public final class LogisticFit
   @Override
   LogisticProblem pose(RowSummary summary, DistributedRows rows) {
     hasWeight = summary.keptRows() > 0;
-    Option<Object> stated = statedClasses();
-    problem =
-        new LogisticProblem(
-            summary,
-            regression(),
-            params.getFamily(),
-            stated.isDefined() ? (Integer) stated.get() : 0);
+    problem = new LogisticProblem(summary, regression(), params.getFamily(), statedClasses());
+    if (params.usingBoundConstrainedOptimization()) {
+      problem.bound(
+          coefficientBounds(params.lowerBoundsOnCoefficients()),
+          coefficientBounds(params.upperBoundsOnCoefficients()),
+          interceptBounds(params.lowerBoundsOnIntercepts()),
+          interceptBounds(params.upperBoundsOnIntercepts()));
+    }
     if (params.isDefined(params.thresholds())) {
       int length = params.getOrDefault(params.thresholds()).length;
       if (length != problem.classes) {
@@ -87,8 +86,28 @@ public final class LogisticFit
     return problem;
   }
 
-  private Option<Object> statedClasses() {
-    return MetadataUtils.getNumClasses(dataset.schema().apply(params.getLabelCol()));
+  /** Returns the bounds set by set, or null if the parameter is not set. */
+  private double[] coefficientBounds(Param<Matrix> param) {
+    if (!params.isSet(param)) {
+      return null;
+    }
+    Matrix bounds = params.getOrDefault(param);
+    if (bounds.numRows() != problem.sets || bounds.numCols() != problem.features) {
+      throw new IllegalArgumentException(
+          String.format(
+              Locale.ROOT,
+              "%s is %d x %d, but the coefficients are %d x %d",
+              param.name(),
+              bounds.numRows(),
+              bounds.numCols(),
+              problem.sets,
+              problem.features));
+    }
+    return bounds.transpose().toArray();
+  }
+
+  private double[] interceptBounds(Param<Vector> param) {
+    return params.isSet(param) ? params.getOrDefault(param).toArray() : null;
   }
 
   /**
@@ -99,7 +118,7 @@ public final class LogisticFit
   void provokeStock() {
     boolean areLabelsRefused = hasWeight && problem == null;
     if (areLabelsRefused
-        && statedClasses().isEmpty()
+        && statedClasses() == 0
         && !params.isDefined(params.thresholds())
         && !params.getFamily().equalsIgnoreCase("binomial")) {
       dataset

@@ -10,15 +10,19 @@ import org.apache.spark.ml.param.shared.HasMaxIter;
 import org.apache.spark.ml.param.shared.HasRegParam;
 import org.apache.spark.ml.param.shared.HasStandardization;
 import org.apache.spark.ml.param.shared.HasTol;
+import org.apache.spark.ml.util.MetadataUtils;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.functions;
+import scala.Option;
 
-/** A regression. The label column must hold doubles, as {@code Predictor.fit} makes it. */
+/**
+ * A penalised linear model. The label column must hold doubles, as {@code Predictor.fit} makes it.
+ */
 abstract class RegressionFit<
         P extends
-            HasFeaturesCol & HasLabelCol & HasRegParam & HasElasticNetParam & HasMaxIter & HasTol
-                & HasFitIntercept & HasStandardization,
+            HasFeaturesCol & HasLabelCol & HasRegParam & HasMaxIter & HasTol & HasFitIntercept
+                & HasStandardization,
         S extends Serializable,
         M>
     extends SparkFit<P, S, M> {
@@ -33,10 +37,19 @@ abstract class RegressionFit<
     };
   }
 
+  /** The number of classes in the label column's metadata, or 0 if it states none. */
+  final int statedClasses() {
+    Option<Object> stated =
+        MetadataUtils.getNumClasses(dataset.schema().apply(params.getLabelCol()));
+    return stated.isDefined() ? (Integer) stated.get() : 0;
+  }
+
   final Regression regression() {
     return new Regression(
         params.getRegParam(),
-        params.getElasticNetParam(),
+        params instanceof HasElasticNetParam
+            ? ((HasElasticNetParam) params).getElasticNetParam()
+            : 0,
         params.getMaxIter(),
         params.getTol(),
         params.getFitIntercept(),

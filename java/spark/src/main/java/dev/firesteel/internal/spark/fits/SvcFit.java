@@ -1,0 +1,69 @@
+package dev.firesteel.internal.spark.fits;
+
+import dev.firesteel.internal.ml.RowSummary;
+import dev.firesteel.internal.ml.SvcProblem;
+import dev.firesteel.internal.ml.SvcProblem.Solution;
+import dev.firesteel.internal.spark.Internals;
+import dev.firesteel.internal.spark.dataset.DistributedRows;
+import dev.firesteel.internal.spark.dataset.RowKind;
+import java.lang.reflect.Method;
+import org.apache.spark.ml.classification.LinearSVC;
+import org.apache.spark.ml.classification.LinearSVCModel;
+import org.apache.spark.ml.linalg.Vector;
+import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.sql.Dataset;
+
+/** The linear support vector classifier. */
+public final class SvcFit extends RegressionFit<LinearSVC, Solution, LinearSVCModel> {
+  /** Stock's own last step, which attaches a summary of a private class. */
+  private static final Method CREATE_MODEL =
+      Internals.method(
+          LinearSVC.class,
+          "createModel",
+          Dataset.class,
+          Vector.class,
+          double.class,
+          double[].class);
+
+  public SvcFit(LinearSVC params, Dataset<?> dataset) {
+    super("LinearSVC", params, dataset);
+  }
+
+  @Override
+  String obstacle() {
+    return CREATE_MODEL == null ? UNKNOWN_SPARK : null;
+  }
+
+  @Override
+  LinearSVC stockEstimator() {
+    return new LinearSVC(params.uid());
+  }
+
+  @Override
+  RowKind kind() {
+    return RowKind.TWO_CLASSES;
+  }
+
+  @Override
+  SvcProblem pose(RowSummary summary, DistributedRows rows) {
+    return new SvcProblem(summary, regression(), statedClasses());
+  }
+
+  @Override
+  boolean hasConverged(Solution solution) {
+    return solution.converged;
+  }
+
+  @Override
+  int iterations(Solution solution) {
+    return solution.history.length - 1;
+  }
+
+  @Override
+  LinearSVCModel model(RowSummary summary, Solution solution) {
+    Vector coefficients = Vectors.dense(solution.coefficients);
+    return (LinearSVCModel)
+        Internals.call(
+            CREATE_MODEL, params, dataset, coefficients, solution.intercept, solution.history);
+  }
+}
