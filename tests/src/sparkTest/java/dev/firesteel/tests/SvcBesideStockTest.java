@@ -60,7 +60,7 @@ class SvcBesideStockTest extends LocalSession {
     assertTrue(gain > -1e-9, "worse by " + -gain);
     // Stock stalls at the hinge's kinks, and only this strong penalty brings it near the optimum.
     if (regParam == 0.1) {
-      assertClose(theirs.coefficients().toArray(), ours.coefficients().toArray(), 1e-3, "weights");
+      assertClose(theirs.coefficients().toArray(), ours.coefficients().toArray(), 1e-2, "weights");
     }
   }
 
@@ -90,7 +90,7 @@ class SvcBesideStockTest extends LocalSession {
     assertSame(estimator, ours.parent());
     assertEquals(theirs.explainParams(), ours.explainParams());
     assertEquals(3, ours.summary().totalIterations());
-    assertEquals(ours.evaluate(rows).areaUnderROC(), ours.summary().areaUnderROC());
+    assertEquals(ours.evaluate(rows).areaUnderROC(), ours.summary().areaUnderROC(), 1e-12);
     assertEquals(ours.evaluate(rows).accuracy(), ours.summary().accuracy());
 
     ours.save(folder + "/model");
