@@ -7,6 +7,10 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
+import dev.firesteel.internal.Bridge;
+import dev.firesteel.internal.jni.NativePredictions;
+import dev.firesteel.internal.jni.NativeRows;
+import dev.firesteel.internal.jni.RowOptions;
 import dev.firesteel.ml.KMeansTrainer;
 import dev.firesteel.ml.LinearTrainer;
 import dev.firesteel.ml.LogisticTrainer;
@@ -83,6 +87,48 @@ class StoredRowsTest {
     for (KMeansTrainer start : List.of(START, START.withInitMode("random"))) {
       assertArrayEquals(
           start.fit(expected).clusterCenters(), start.fit(actual).clusterCenters(), 1e-10);
+    }
+  }
+
+  @OnBothBackEnds
+  void offsetsAndGivenNumbersStayWithTheirRows(Backend backend) {
+    int count = 40_000;
+    int batch = 1000;
+    double[] weights = IntStream.range(0, count).mapToDouble(row -> row % 5).toArray();
+    long[] numbers =
+        IntStream.range(0, count)
+            .mapToLong(row -> row % 5 == 0 ? row : row - row / 5 - 1)
+            .toArray();
+    double[] values = IntStream.range(0, count).asDoubleStream().toArray();
+    // Every third batch has offsets, and the first has none.
+    double[] offsets =
+        Arrays.stream(values).map(row -> (int) row / batch % 3 == 2 ? row + 0.5 : 0).toArray();
+    int[] pointers = IntStream.rangeClosed(0, count).toArray();
+    try (ComputeContext context = withSmallChunks(backend).build()) {
+      long rows = NativeRows.open(Bridge.handle(context), new RowOptions(1, false), null);
+      // All the dense batches arrive before the sparse ones that lie between them.
+      for (boolean isSparse : new boolean[] {false, true}) {
+        for (int from = isSparse ? batch : 0; from < count; from += 2 * batch) {
+          NativeRows.add(
+              rows,
+              values,
+              isSparse ? pointers : null,
+              isSparse ? new int[count] : null,
+              null,
+              weights,
+              offsets[from] == 0 ? null : offsets,
+              numbers,
+              from,
+              from + batch,
+              0);
+        }
+      }
+      byte[] model = NativePredictions.linear(new double[] {2}, new double[] {1}, true);
+      double[] margins = new double[count];
+      NativePredictions.predict(rows, NativeRows.finish(rows), model, margins, 0);
+      assertArrayEquals(
+          IntStream.range(0, count).mapToDouble(row -> 2 * row + 1 + offsets[row]).toArray(),
+          margins);
     }
   }
 
