@@ -19,15 +19,19 @@ public final class LogisticTrainer {
   private final String family;
   private final LogisticModel initialModel;
 
+  /** The lower and upper bounds on the coefficients, then on the intercepts. Null is none. */
+  private final double[][] bounds;
+
   /** Makes a trainer with the default settings. */
   public LogisticTrainer() {
-    this(new Settings(), "auto", null);
+    this(new Settings(), "auto", null, new double[4][]);
   }
 
-  private LogisticTrainer(Settings settings, String family, LogisticModel initialModel) {
+  private LogisticTrainer(Settings settings, String family, LogisticModel initialModel, double[][] bounds) {
     this.settings = settings;
     this.family = family;
     this.initialModel = initialModel;
+    this.bounds = bounds;
   }
 
   /**
@@ -104,7 +108,7 @@ public final class LogisticTrainer {
         notNull(family, "family").toLowerCase(Locale.ROOT).matches("auto|binomial|multinomial"),
         "family is \"%s\", but must be auto, binomial or multinomial",
         family);
-    return new LogisticTrainer(settings, family, initialModel);
+    return new LogisticTrainer(settings, family, initialModel, bounds);
   }
 
   /**
@@ -115,7 +119,51 @@ public final class LogisticTrainer {
    * @return a trainer with this setting
    */
   public LogisticTrainer withInitialModel(LogisticModel initialModel) {
-    return new LogisticTrainer(settings, family, notNull(initialModel, "initialModel"));
+    return new LogisticTrainer(settings, family, notNull(initialModel, "initialModel"), bounds);
+  }
+
+  /**
+   * Sets the least value of each coefficient. A fit with any bounds takes no L1 penalty.
+   *
+   * @param lowerBoundsOnCoefficients laid out as {@link LogisticModel#coefficients()}; each is
+   *     finite, or negative infinity for no bound
+   * @return a trainer with a copy of this setting
+   */
+  public LogisticTrainer withLowerBoundsOnCoefficients(double[] lowerBoundsOnCoefficients) {
+    return withBounds(0, notNull(lowerBoundsOnCoefficients, "lowerBoundsOnCoefficients"));
+  }
+
+  /**
+   * Sets the greatest value of each coefficient.
+   *
+   * @param upperBoundsOnCoefficients laid out as {@link LogisticModel#coefficients()}; each is
+   *     finite, or positive infinity for no bound
+   * @return a trainer with a copy of this setting
+   */
+  public LogisticTrainer withUpperBoundsOnCoefficients(double[] upperBoundsOnCoefficients) {
+    return withBounds(1, notNull(upperBoundsOnCoefficients, "upperBoundsOnCoefficients"));
+  }
+
+  /**
+   * Sets the least value of each intercept, in a model that has intercepts.
+   *
+   * @param lowerBoundsOnIntercepts one for each set of coefficients; each is finite, or negative
+   *     infinity for no bound
+   * @return a trainer with a copy of this setting
+   */
+  public LogisticTrainer withLowerBoundsOnIntercepts(double[] lowerBoundsOnIntercepts) {
+    return withBounds(2, notNull(lowerBoundsOnIntercepts, "lowerBoundsOnIntercepts"));
+  }
+
+  /**
+   * Sets the greatest value of each intercept, in a model that has intercepts.
+   *
+   * @param upperBoundsOnIntercepts one for each set of coefficients; each is finite, or positive
+   *     infinity for no bound
+   * @return a trainer with a copy of this setting
+   */
+  public LogisticTrainer withUpperBoundsOnIntercepts(double[] upperBoundsOnIntercepts) {
+    return withBounds(3, notNull(upperBoundsOnIntercepts, "upperBoundsOnIntercepts"));
   }
 
   /**
@@ -144,7 +192,7 @@ public final class LogisticTrainer {
    * @param set the rows, which stay open whatever happens
    * @return the model
    * @throws IllegalArgumentException if the set has no weight, a label is missing or no class
-   *     number, or the family or the initial model does not suit the set
+   *     number, the rows have offsets, or the family, the bounds or the initial model do not suit the set or each other
    * @throws IllegalStateException if the set or its context is closed
    * @throws CancellationException if the fit is cancelled, or the thread is interrupted; it then
    *     stays interrupted
@@ -162,6 +210,7 @@ public final class LogisticTrainer {
   private LogisticProblem problem(TrainingSet set) {
     LogisticProblem problem =
         new LogisticProblem(set.labelledSummary(), settings.regression(), family, 0);
+    problem.bound(bounds[0], bounds[1], bounds[2], bounds[3]);
     if (initialModel != null) {
       double[] intercepts = initialModel.intercepts();
       require(
@@ -176,7 +225,13 @@ public final class LogisticTrainer {
     return problem;
   }
 
+  private LogisticTrainer withBounds(int which, double[] values) {
+    double[][] changed = bounds.clone();
+    changed[which] = values.clone();
+    return new LogisticTrainer(settings, family, initialModel, changed);
+  }
+
   private LogisticTrainer with(Settings changed) {
-    return new LogisticTrainer(changed, family, initialModel);
+    return new LogisticTrainer(changed, family, initialModel, bounds);
   }
 }
