@@ -26,7 +26,7 @@ const LOSS_CURVATURE: f64 = 1.0;
 /// One round changes the scale by up to this factor.
 const REACH: f64 = 32.0;
 /// A round at its least scale ends when it could gain only this share of what a lower scale could.
-const ENOUGH: f64 = 0.1;
+const ENOUGH: f64 = 0.01;
 /// A scale under this share of the predictions' spread measures only their rounding.
 const LEAST_SCALE: f64 = 1e-13;
 /// Where the predictions are all 0, a scale under this share of the first one counts as 0.

@@ -20,14 +20,14 @@ final class Checks {
     return new IllegalArgumentException(String.format(Locale.ROOT, format, values));
   }
 
+  /** Returns the choice that a value names, whatever its case and the spaces round it. */
   static String oneOf(String value, String name, String... choices) {
-    require(
-        Arrays.asList(choices).contains(notNull(value, name)),
-        "%s is \"%s\", but must be %s",
-        name,
-        value,
-        String.join(" or ", choices));
-    return value;
+    for (String choice : choices) {
+      if (choice.equalsIgnoreCase(notNull(value, name).strip())) {
+        return choice;
+      }
+    }
+    throw refusal("%s is \"%s\", but must be %s", name, value, String.join(" or ", choices));
   }
 
   static double[] finite(double[] values, String name) {

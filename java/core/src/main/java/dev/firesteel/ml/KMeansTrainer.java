@@ -84,8 +84,8 @@ public final class KMeansTrainer {
    * @return a trainer with this setting
    */
   public KMeansTrainer withInitMode(String initMode) {
-    Checks.oneOf(initMode, "initMode", "k-means||", "random");
-    return with(copy -> copy.isRandom = initMode.equals("random"));
+    String name = Checks.oneOf(initMode, "initMode", "k-means||", "random");
+    return with(copy -> copy.isRandom = name.equals("random"));
   }
 
   /**

@@ -17,13 +17,17 @@ public final class LinearModel extends ValuePredictor implements Serializable {
 
   private final transient double[] coefficients;
   private final transient double intercept;
+  private final transient double scale;
   private final transient double[] history;
   private final transient boolean converged;
 
-  LinearModel(double[] coefficients, double intercept, double[] history, boolean converged) {
+  LinearModel(
+      double[] coefficients, double intercept, double scale, double[] history, boolean converged) {
     require(Double.isFinite(intercept), "intercept is %s, but must be finite", intercept);
+    require(scale > 0, "scale is %s, but must be positive", scale);
     this.coefficients = Checks.finite(coefficients, "coefficients");
     this.intercept = intercept;
+    this.scale = scale;
     this.history = history;
     this.converged = converged;
   }
@@ -37,7 +41,7 @@ public final class LinearModel extends ValuePredictor implements Serializable {
    */
   public static LinearModel of(double[] coefficients, double intercept) {
     return new LinearModel(
-        notNull(coefficients, "coefficients").clone(), intercept, new double[0], false);
+        notNull(coefficients, "coefficients").clone(), intercept, 1, new double[0], false);
   }
 
   /**
@@ -68,10 +72,19 @@ public final class LinearModel extends ValuePredictor implements Serializable {
   }
 
   /**
+   * Returns the errors' scale, which a fit by Huber's loss finds beside the coefficients.
+   *
+   * @return a positive number in the labels' unit, or 1 for any other model and a constant label
+   */
+  public double scale() {
+    return scale;
+  }
+
+  /**
    * Returns how the fit went.
    *
-   * @return a copy of the objective, over the labels' variance, at the start and after each
-   *     iteration; or a lone 0 if the equations were solved directly
+   * @return a copy of the objective at the start and after each iteration, which for least squares
+   *     is over the labels' variance; or a lone 0 if the equations were solved directly
    */
   public double[] objectiveHistory() {
     return history.clone();
@@ -149,8 +162,9 @@ public final class LinearModel extends ValuePredictor implements Serializable {
     private final double intercept;
     private final double[] history;
 
-    /** From format 2 on. */
+    // Format 2 added these fields.
     private final boolean converged;
+    private final double scale;
 
     Stored(LinearModel model) {
       format = FORMAT;
@@ -158,14 +172,17 @@ public final class LinearModel extends ValuePredictor implements Serializable {
       intercept = model.intercept;
       history = model.history;
       converged = model.converged;
+      scale = model.scale;
     }
 
     private Object readResolve() throws InvalidObjectException {
+      double known = format == 1 ? 1 : scale;
       return SerialForms.restore(
           "LinearModel",
           format,
           FORMAT,
-          () -> new LinearModel(coefficients.clone(), intercept, history.clone(), converged));
+          () ->
+              new LinearModel(coefficients.clone(), intercept, known, history.clone(), converged));
     }
   }
 }

@@ -1,27 +1,34 @@
 package dev.firesteel.ml;
 
+import dev.firesteel.internal.ml.HuberProblem;
 import dev.firesteel.internal.ml.LinearProblem;
+import dev.firesteel.internal.ml.Problem;
+import dev.firesteel.internal.ml.RowSummary;
 import java.util.concurrent.CancellationException;
 import java.util.function.BooleanSupplier;
 
 /**
- * Fits weighted least squares, ridge, lasso and elastic net, with the objective, the setting names
- * and the defaults of Spark's MLlib.
+ * Fits weighted least squares, ridge, lasso, elastic net and Huber regression, with the objective,
+ * the setting names and the defaults of Spark's MLlib.
  *
  * <p>A trainer is immutable: each {@code with} method returns another.
  */
 public final class LinearTrainer {
   private final Settings settings;
   private final String solver;
+  private final boolean isHuber;
+  private final double epsilon;
 
   /** Makes a trainer with the default settings. */
   public LinearTrainer() {
-    this(new Settings(), "auto");
+    this(new Settings(), "auto", false, 1.35);
   }
 
-  private LinearTrainer(Settings settings, String solver) {
+  private LinearTrainer(Settings settings, String solver, boolean isHuber, double epsilon) {
     this.settings = settings;
     this.solver = solver;
+    this.isHuber = isHuber;
+    this.epsilon = epsilon;
   }
 
   /**
@@ -96,7 +103,32 @@ public final class LinearTrainer {
    * @return a trainer with this setting
    */
   public LinearTrainer withSolver(String solver) {
-    return new LinearTrainer(settings, Checks.oneOf(solver, "solver", "auto", "normal", "l-bfgs"));
+    return new LinearTrainer(
+        settings, Checks.oneOf(solver, "solver", "auto", "normal", "l-bfgs"), isHuber, epsilon);
+  }
+
+  /**
+   * Sets the loss. Huber's resists outlying labels, and fits the {@linkplain LinearModel#scale()
+   * errors' scale} too. It takes neither an L1 penalty nor the normal solver. The default is {@code
+   * squaredError}.
+   *
+   * @param loss {@code squaredError} or {@code huber}, in either case
+   * @return a trainer with this setting
+   */
+  public LinearTrainer withLoss(String loss) {
+    String name = Checks.oneOf(loss, "loss", "squaredError", "huber");
+    return new LinearTrainer(settings, solver, name.equals("huber"), epsilon);
+  }
+
+  /**
+   * Sets the error, in multiples of the fitted scale, beyond which Huber's loss grows only
+   * linearly. A smaller one resists more outliers. The default is 1.35.
+   *
+   * @param epsilon over 1
+   * @return a trainer with this setting
+   */
+  public LinearTrainer withEpsilon(double epsilon) {
+    return new LinearTrainer(settings, solver, isHuber, HuberProblem.checkEpsilon(epsilon));
   }
 
   /**
@@ -124,24 +156,32 @@ public final class LinearTrainer {
    *
    * @param set the rows, which stay open whatever happens
    * @return the model
-   * @throws IllegalArgumentException if the set has no weight, lacks labels, or is too wide for the
-   *     normal solver
+   * @throws IllegalArgumentException if the set has offsets, no weight or no labels, if it is too
+   *     wide for the normal solver, or if the settings do not suit the loss
    * @throws IllegalStateException if the set or its context is closed
    * @throws CancellationException if the fit is cancelled, or the thread is interrupted; it then
    *     stays interrupted
    */
   public LinearModel fit(TrainingSet set) {
-    LinearProblem.Solution solution =
-        settings
-            .fitter()
-            .solve(
-                set,
-                rows -> new LinearProblem(rows.labelledSummary(), settings.regression(), solver));
+    LinearProblem.Solution solution = settings.fitter().solve(set, this::problem);
     return new LinearModel(
-        solution.coefficients, solution.intercept, solution.history, solution.converged);
+        solution.coefficients,
+        solution.intercept,
+        solution.scale,
+        solution.history,
+        solution.converged);
+  }
+
+  private Problem<LinearProblem.Solution> problem(TrainingSet set) {
+    RowSummary summary = set.labelledSummary();
+    if (!isHuber) {
+      return new LinearProblem(summary, settings.regression(), solver);
+    }
+    Checks.require(!solver.equals("normal"), "solver is normal, but the huber loss needs l-bfgs");
+    return new HuberProblem(settings.regression(), epsilon);
   }
 
   private LinearTrainer with(Settings changed) {
-    return new LinearTrainer(changed, solver);
+    return new LinearTrainer(changed, solver, isHuber, epsilon);
   }
 }

@@ -4,7 +4,6 @@ import static dev.firesteel.internal.Arguments.notNull;
 import static dev.firesteel.ml.Checks.require;
 
 import dev.firesteel.internal.ml.LogisticProblem;
-import java.util.Locale;
 import java.util.concurrent.CancellationException;
 import java.util.function.BooleanSupplier;
 
@@ -27,7 +26,8 @@ public final class LogisticTrainer {
     this(new Settings(), "auto", null, new double[4][]);
   }
 
-  private LogisticTrainer(Settings settings, String family, LogisticModel initialModel, double[][] bounds) {
+  private LogisticTrainer(
+      Settings settings, String family, LogisticModel initialModel, double[][] bounds) {
     this.settings = settings;
     this.family = family;
     this.initialModel = initialModel;
@@ -104,11 +104,8 @@ public final class LogisticTrainer {
    * @return a trainer with this setting
    */
   public LogisticTrainer withFamily(String family) {
-    require(
-        notNull(family, "family").toLowerCase(Locale.ROOT).matches("auto|binomial|multinomial"),
-        "family is \"%s\", but must be auto, binomial or multinomial",
-        family);
-    return new LogisticTrainer(settings, family, initialModel, bounds);
+    String name = Checks.oneOf(family, "family", "auto", "binomial", "multinomial");
+    return new LogisticTrainer(settings, name, initialModel, bounds);
   }
 
   /**
@@ -192,7 +189,8 @@ public final class LogisticTrainer {
    * @param set the rows, which stay open whatever happens
    * @return the model
    * @throws IllegalArgumentException if the set has no weight, a label is missing or no class
-   *     number, the rows have offsets, or the family, the bounds or the initial model do not suit the set or each other
+   *     number, the rows have offsets, or the family, the bounds or the initial model do not suit
+   *     the set or each other
    * @throws IllegalStateException if the set or its context is closed
    * @throws CancellationException if the fit is cancelled, or the thread is interrupted; it then
    *     stays interrupted

@@ -40,6 +40,21 @@ class HardDataTest {
   }
 
   @OnBothBackEnds
+  void boundedLogisticRegression(Backend backend) {
+    check(backend, HardMargins.Bounded::new);
+  }
+
+  @OnBothBackEnds
+  void supportVectors(Backend backend) {
+    check(backend, HardMargins.Hinge::new);
+  }
+
+  @OnBothBackEnds
+  void huberRegression(Backend backend) {
+    check(backend, HardMargins.Huber::new);
+  }
+
+  @OnBothBackEnds
   void clusters(Backend backend) {
     check(backend, HardClusters::new);
   }

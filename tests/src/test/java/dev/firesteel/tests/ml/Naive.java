@@ -2,7 +2,7 @@ package dev.firesteel.tests.ml;
 
 import java.util.Arrays;
 
-/** Covariances and clusters by plain loops. */
+/** Penalties, slopes, covariances and clusters by plain loops. */
 public final class Naive {
   private Naive() {}
 
@@ -18,6 +18,38 @@ public final class Naive {
       sum += x[at] * y[at];
     }
     return sum;
+  }
+
+  /** The L2 penalty on one set of coefficients, each of which is first multiplied by its size. */
+  static double ridge(double[] coefficients, double regParam, double[] sizes) {
+    double sum = 0;
+    for (int at = 0; at < sizes.length; at++) {
+      sum += Math.pow(coefficients[at] * sizes[at], 2);
+    }
+    return regParam * sum / 2;
+  }
+
+  /** A ridge logistic objective's slope in each coefficient, set by set, then in each intercept. */
+  static double[] logisticSlopes(
+      Table table, double[] coefficients, double[] intercepts, double regParam, double[] sizes) {
+    int width = table.width();
+    double total = Arrays.stream(table.weights).sum();
+    double[] slopes = new double[coefficients.length + intercepts.length];
+    for (int at = 0; at < coefficients.length; at++) {
+      slopes[at] = regParam * Math.pow(sizes[at % width], 2) * coefficients[at];
+    }
+    for (int row = 0; row < table.rows.length; row++) {
+      double[] errors = Table.probabilities(table.rows[row], coefficients, intercepts);
+      errors[(int) table.labels[row]]--;
+      for (int set = 0; set < intercepts.length; set++) {
+        double slope = table.weights[row] / total * errors[errors.length - intercepts.length + set];
+        slopes[coefficients.length + set] += slope;
+        for (int at = 0; at < width; at++) {
+          slopes[set * width + at] += slope * table.rows[row][at];
+        }
+      }
+    }
+    return slopes;
   }
 
   static double[][] split(double[] rowMajor, int width) {

@@ -11,6 +11,7 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.ml.KMeansModel;
 import dev.firesteel.ml.KMeansTrainer;
 import dev.firesteel.ml.LinearModel;
+import dev.firesteel.ml.LinearSvcModel;
 import dev.firesteel.ml.LinearTrainer;
 import dev.firesteel.ml.LogisticModel;
 import dev.firesteel.ml.LogisticTrainer;
@@ -38,6 +39,8 @@ class StoredModelsTest {
       assertArrayEquals(logistic.objectiveHistory(), copy(logistic).objectiveHistory());
       LinearModel linear = new LinearTrainer().withSolver("l-bfgs").fit(set);
       assertArrayEquals(linear.objectiveHistory(), copy(linear).objectiveHistory());
+      LinearModel huber = new LinearTrainer().withLoss("huber").fit(set);
+      assertEquals(huber.scale(), copy(huber).scale());
       KMeansModel clusters = new KMeansTrainer().withDistanceMeasure("cosine").fit(set);
       assertEquals(clusters.trainingCost(), copy(clusters).trainingCost());
       assertTrue(
@@ -66,6 +69,14 @@ class StoredModelsTest {
     assertEquals(4, clusters.trainingCost());
     assertEquals(2, clusters.numIter());
     assertFalse(clusters.converged());
+    assertEquals(1, ((LinearModel) read(stored("linear"))).scale());
+
+    // This was fitted to the same rows, labelled 0, 0, 1 and 1, with a regParam of 0.01.
+    LinearSvcModel classifier = copy((LinearSvcModel) read(stored("linear_svc")));
+    assertArrayEquals(new double[] {0.25, 0}, classifier.coefficients(), 1e-5);
+    assertEquals(-1.5, classifier.intercept(), 1e-4);
+    assertEquals(1, classifier.objectiveHistory()[0]);
+    assertTrue(classifier.converged());
   }
 
   @Test
@@ -77,6 +88,7 @@ class StoredModelsTest {
     assertEquals(KMeansModel.of(new double[] {1, 1, 11, 1}, 2, "euclidean"), clusters);
     LogisticModel logistic = (LogisticModel) read(Resources.bytes("data/logistic_model_2.ser"));
     assertArrayEquals(new double[] {0.5, 0.5}, logistic.probabilities(new double[] {6, 1}), 1e-8);
+    assertEquals(1, linear.scale());
     assertTrue(linear.converged() && clusters.converged() && logistic.converged());
   }
 

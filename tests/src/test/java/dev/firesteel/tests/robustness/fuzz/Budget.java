@@ -3,6 +3,7 @@ package dev.firesteel.tests.robustness.fuzz;
 import dev.firesteel.cuda.ElementType;
 import dev.firesteel.cuda.Grid;
 import dev.firesteel.ml.KMeansTrainer;
+import dev.firesteel.ml.LinearSvcTrainer;
 import dev.firesteel.ml.LinearTrainer;
 import dev.firesteel.ml.LogisticTrainer;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -38,6 +39,8 @@ final class Budget {
       return ((LogisticTrainer) trainer).withCancellation(cancelAfter(MOST_POLLS));
     } else if (trainer instanceof LinearTrainer) {
       return ((LinearTrainer) trainer).withCancellation(cancelAfter(MOST_POLLS));
+    } else if (trainer instanceof LinearSvcTrainer) {
+      return ((LinearSvcTrainer) trainer).withCancellation(cancelAfter(MOST_POLLS));
     } else if (trainer instanceof KMeansTrainer) {
       return ((KMeansTrainer) trainer).withCancellation(cancelAfter(MOST_POLLS));
     }

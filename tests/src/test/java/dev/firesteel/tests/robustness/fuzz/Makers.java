@@ -22,6 +22,8 @@ import dev.firesteel.cuda.Slice;
 import dev.firesteel.ml.KMeansModel;
 import dev.firesteel.ml.KMeansTrainer;
 import dev.firesteel.ml.LinearModel;
+import dev.firesteel.ml.LinearSvcModel;
+import dev.firesteel.ml.LinearSvcTrainer;
 import dev.firesteel.ml.LinearTrainer;
 import dev.firesteel.ml.LogisticModel;
 import dev.firesteel.ml.LogisticTrainer;
@@ -140,8 +142,10 @@ final class Makers {
     kept(TrainingSet.class, d -> rows(d, d.between(1, 3)).build());
     reused(LogisticTrainer.class, d -> new LogisticTrainer().withMaxIter(10));
     reused(LinearTrainer.class, d -> new LinearTrainer());
+    reused(LinearSvcTrainer.class, d -> new LinearSvcTrainer().withMaxIter(10));
     reused(KMeansTrainer.class, d -> new KMeansTrainer());
     reused(PcaTrainer.class, d -> new PcaTrainer());
+    reused(LinearSvcModel.class, d -> LinearSvcModel.of(d.values(d.features), 1));
     reused(LinearModel.class, d -> LinearModel.of(d.values(d.features), 1));
     reused(
         KMeansModel.class, d -> KMeansModel.of(d.values(3 * d.features), d.features, "euclidean"));

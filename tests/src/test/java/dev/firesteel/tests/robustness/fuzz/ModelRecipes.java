@@ -6,6 +6,7 @@ import static dev.firesteel.tests.robustness.fuzz.Recipes.of;
 import dev.firesteel.ResidentMatrix;
 import dev.firesteel.ml.KMeansModel;
 import dev.firesteel.ml.LinearModel;
+import dev.firesteel.ml.LinearSvcModel;
 import dev.firesteel.ml.LogisticModel;
 import dev.firesteel.ml.PcaModel;
 import dev.firesteel.ml.Rows;
@@ -27,6 +28,7 @@ final class ModelRecipes {
     addTraining(all);
     addScoring(all, LogisticModel.class, "predict|probabilities", LogisticModel::numFeatures);
     addScoring(all, LinearModel.class, "predict", LinearModel::numFeatures);
+    addScoring(all, LinearSvcModel.class, "predict|margins", LinearSvcModel::numFeatures);
     addScoring(all, KMeansModel.class, "predict", KMeansModel::numFeatures);
     addScoring(all, PcaModel.class, "transform", PcaModel::numFeatures);
     addConvolution(all);
@@ -40,6 +42,16 @@ final class ModelRecipes {
     all.add("Rows", "sparse", d -> of(ANY, d.sparseRows(d.m, d.features)));
     addChoice(all, "LogisticTrainer", "withFamily", List.of("auto", "binomial", "multinomial"));
     addChoice(all, "LinearTrainer", "withSolver", List.of("auto", "normal", "l-bfgs"));
+    addChoice(all, "LinearTrainer", "withLoss", List.of("squaredError", "huber"));
+    all.add("LinearTrainer", "withEpsilon", d -> of(ANY, d.oneOf(List.of(1.01, 1.35, 1e9))));
+    all.add(
+        "LogisticTrainer",
+        "withLowerBoundsOnCoefficients|withUpperBoundsOnCoefficients",
+        d -> of(ANY, d.values((d.oneIn(2) ? 1 : 3) * d.features)));
+    all.add(
+        "LogisticTrainer",
+        "withLowerBoundsOnIntercepts|withUpperBoundsOnIntercepts",
+        d -> of(ANY, d.values(d.oneIn(2) ? 1 : 3)));
     addChoice(all, "KMeansTrainer", "withInitMode", List.of("k-means||", "random"));
     addChoice(all, "KMeansTrainer", "withDistanceMeasure", MEASURES);
     all.add("KMeansTrainer", "withInitialCenters", d -> of(ANY, d.values(24)));
