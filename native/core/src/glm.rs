@@ -223,3 +223,31 @@ fn normal_quantile(probability: f64) -> f64 {
     }
     if probability > 0.5 { -x } else { x }
 }
+
+/// The chance that Student's t is further from 0 than a statistic. With infinite degrees of freedom
+/// that is the normal distribution's.
+pub fn p_value(statistic: f64, freedom: f64) -> f64 {
+    if freedom == f64::INFINITY || !statistic.is_finite() {
+        return erfc(statistic.abs() / SQRT_2);
+    }
+    // The chance is the incomplete beta function of (a, 1/2) at 1 / (1 + ratio).
+    let (ratio, a) = (statistic * statistic / freedom, freedom / 2.0);
+    let (x, rest) = ((1.0 + ratio).recip(), (1.0 + ratio.recip()).recip());
+    let log_beta = lgamma(a) + lgamma(0.5) - lgamma(a + 0.5);
+    let front = (-a * ratio.ln_1p() - log_beta).exp() * rest.sqrt();
+    if x < (a + 1.0) / (a + 2.5) {
+        front / a / beta_fraction(a, 0.5, x)
+    } else {
+        1.0 - front / 0.5 / beta_fraction(0.5, a, rest)
+    }
+}
+
+/// The denominator in formula 26.5.8 of Abramowitz and Stegun, summed from its far end.
+fn beta_fraction(a: f64, b: f64, x: f64) -> f64 {
+    const PAIRS_OF_TERMS: u32 = 300;
+    (0..PAIRS_OF_TERMS).rev().map(f64::from).fold(1.0, |tail, m| {
+        let even = (m + 1.0) * (b - m - 1.0) * x / ((a + 2.0 * m + 1.0) * (a + 2.0 * m + 2.0));
+        let odd = -(a + m) * (a + b + m) * x / ((a + 2.0 * m) * (a + 2.0 * m + 1.0));
+        1.0 + odd / (1.0 + even / tail)
+    })
+}

@@ -12,6 +12,7 @@ use super::equations::{Step, step};
 use super::null::Null;
 use super::rows::{Deviance, Rows, WorkingMoments};
 use super::{LEAST_SQUARES, Model};
+use crate::linear::space::StandIn;
 use crate::{Algebra, Regression};
 
 /// A converged step moves the margins by less than this many tolerances of their size.
@@ -106,12 +107,14 @@ impl Irls<'_, '_> {
         self.finish(model, first, 1, converged)
     }
 
-    fn reweighted(&mut self, start: Option<Start>, null: Null) -> Result<Option<Fit>> {
+    fn reweighted(&mut self, start: Option<Start>, mut null: Null) -> Result<Option<Fit>> {
         let dependent = start.as_ref().map(|it| it.step.dependent);
         let plain = start.map(|it| self.iterate(it.model, dependent, None)).transpose()?.flatten();
         // The null model fits constant labels exactly, so no fit can be held to its deviance.
         let summary = self.rows.summary;
-        let is_exact = summary.labels.features[0].squares == 0.0 && !summary.has_offsets;
+        let is_exact = summary.labels.features[0].squares == 0.0
+            && !summary.has_offsets
+            && self.settings.fit_intercept;
         let ceiling = null.deviance + ROUNDING * null.deviance.abs();
         let is_worse = |fit: &Fit| fit.deviance.value > ceiling && !is_exact;
         let is_sound = |fit: &Fit| match fit.converged {
@@ -122,11 +125,17 @@ impl Irls<'_, '_> {
         if plain.as_ref().is_some_and(is_sound) {
             return Ok(plain);
         }
+        // Some links have no mean at a margin of 0, which a constant feature can avoid.
+        let stand_in = StandIn::take(summary, &mut { self.settings });
+        if stand_in.exists() {
+            null = Null::of(self.rows, true, None)?;
+            stand_in.finish(&mut null.model.coefficients, &mut [null.model.at_origin])?;
+        }
         let careful = match null.deviance.is_finite() {
             true => self.iterate(null.model, dependent, Some(null.deviance))?,
             false => None,
         };
-        let fits = [careful, plain].into_iter().flatten().filter(|fit| !is_worse(fit));
+        let fits = careful.into_iter().chain(plain.filter(|fit| !is_worse(fit)));
         Ok(fits.min_by(|a, b| a.deviance.value.total_cmp(&b.deviance.value)))
     }
 
@@ -154,8 +163,9 @@ impl Irls<'_, '_> {
             model = next;
             self.report(iteration, &model)?;
             // Extreme working weights can hide features, which then stand still short of the optimum.
-            let is_blind =
-                step.is_partial || step.dependent > *dependent.get_or_insert(step.dependent);
+            let is_blind = step.is_partial
+                || self.rows.has_pinned_rows()
+                || step.dependent > *dependent.get_or_insert(step.dependent);
             if is_settled || is_stuck || iteration >= self.settings.max_iter {
                 return self.finish(model, step, iteration, is_settled && !is_blind);
             }

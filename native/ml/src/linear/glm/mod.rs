@@ -41,6 +41,10 @@ pub(crate) struct Solution {
     /// The diagonal of the inverse of the last step's equations, with the intercept's last if there
     /// is one. A constant feature's is infinite. It is empty if features depend on each other.
     inverse_diagonal: Vec<f64>,
+    /// The number of coefficients, and 1 more for an intercept.
+    rank: usize,
+    /// The number of rows that have weight, less the rank.
+    degrees_of_freedom: i64,
     deviance: f64,
     /// The deviance with no coefficients, or NaN if the best intercept was not found.
     null_deviance: f64,
@@ -83,6 +87,7 @@ impl crate::solve::Problem for GlmProblem {
         let intercept = if settings.fit_intercept { model.at_origin - shift } else { 0.0 };
         require!(intercept.is_finite(), "a coefficient overflows: rescale the rows");
         let labels = summary.labels.features[0];
+        let rank = summary.width + usize::from(settings.fit_intercept);
         Ok(Solution {
             log_likelihood: log_likelihood(&mut rows, &model, deviance.value)?,
             coefficients: model.coefficients,
@@ -90,6 +95,8 @@ impl crate::solve::Problem for GlmProblem {
             iterations,
             converged,
             inverse_diagonal,
+            rank,
+            degrees_of_freedom: summary.kept_rows as i64 - rank as i64,
             deviance: deviance.value,
             null_deviance,
             pearson: deviance.pearson,
@@ -102,6 +109,11 @@ impl crate::solve::Problem for GlmProblem {
 
 /// Refuses labels that the family cannot have, even in rows of weight 0.
 fn check_labels(family: Family, summary: &Summary) -> Result<()> {
+    let is_faint = summary.is_faint(summary.labels.features[0]);
+    require!(
+        !is_faint || family != Family::Gaussian,
+        "the labels vary too little: their variance underflows"
+    );
     let [least, greatest] = summary.label_range;
     let (is_valid, name, range) = match family {
         Family::Gaussian => return Ok(()),

@@ -1,6 +1,6 @@
 //! The passes of a generalized linear model's fit.
 
-use firesteel_core::glm::{Glm, Working};
+use firesteel_core::glm::{Family, Glm, LEAST_MEAN, Working};
 use firesteel_core::passes::{
     Gradient, GradientSums, Gram, GramSums, Margins, Reweighting, Shape, WorkingTotals, triangle,
 };
@@ -18,6 +18,8 @@ const LOOSEST: f64 = (1 << 14) as f64;
 const RESOLUTION: f64 = 1.0 / (1 << 26) as f64;
 /// Labels whose squared mean is this many times their variance are summed again about the mean.
 const MOST_OFF_CENTRE: f64 = 1e4;
+/// A row whose working weight is this many times a typical row's decides a step alone.
+const OVERWHELMING: f64 = 1e8;
 /// Each repeat of a pass gains many digits, so this many are enough for any rows.
 const MOST_REPEATS: usize = 6;
 
@@ -32,7 +34,7 @@ pub(super) struct Rows<'a> {
     pub(super) deviations: Vec<f64>,
     /// Each feature's norm about the origin, under the rows' own weights.
     norms: Vec<f64>,
-    /// The totals that the next step with a model is expected to have.
+    /// The totals that the next step with a model is expected to have: the last one's, if any.
     expected: WorkingTotals,
 }
 
@@ -72,6 +74,16 @@ impl<'a> Rows<'a> {
     pub(super) fn mean_factor(&self) -> f64 {
         let Working { factor, .. } = self.glm.working(Some(self.mean_predictor()), 0.0, 1.0, 0.0);
         factor
+    }
+
+    /// Whether the last step met a mean that had to be raised into the family's range, under a link
+    /// that gives such a row an overwhelming weight. The row then holds the model where it is.
+    pub(super) fn has_pinned_rows(&self) -> bool {
+        let edge = self.glm.link.predictor(LEAST_MEAN);
+        let Working { factor, .. } = self.glm.working(Some(edge), 0.0, 1.0, 0.0);
+        self.glm.family != Family::Gaussian
+            && factor > OVERWHELMING * self.mean_factor()
+            && self.expected.factor_squares.sqrt() > factor / 2.0
     }
 
     pub(super) fn loss(&mut self, model: &Model, loss: Loss) -> Result<GradientSums> {

@@ -1,9 +1,14 @@
 package dev.firesteel.tests.ml;
 
+import dev.firesteel.ComputeContext;
+import dev.firesteel.ml.GlmTrainer;
+import dev.firesteel.ml.TrainingSet;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.function.Consumer;
 
 /** Weighted rows with offsets that suit one family and link, and that model's textbook formulas. */
 public final class GlmCase {
@@ -85,8 +90,54 @@ public final class GlmCase {
     return mean * (0.6 + 0.8 * random.nextDouble());
   }
 
+  GlmTrainer trainer() {
+    GlmTrainer trainer = new GlmTrainer().withFamily(family);
+    return link == null
+        ? trainer.withVariancePower(variancePower).withLinkPower(linkPower)
+        : trainer.withLink(link);
+  }
+
+  /** Checks some rows with offsets as a set that is all dense, mixed, and all sparse. */
+  static void forEachKind(
+      ComputeContext context, Table table, double[] offsets, Consumer<TrainingSet> check) {
+    int count = offsets.length;
+    for (int cut : new int[] {count, count / 3, 0}) {
+      Table dense = table.slice(0, cut);
+      Table sparse = table.slice(cut, count);
+      try (TrainingSet set =
+          TrainingSet.builder(context, table.width())
+              .add(dense.rowMajor(), dense.labels, dense.weights, Arrays.copyOf(offsets, cut))
+              .addSparse(
+                  sparse.pointers(),
+                  sparse.columns(),
+                  sparse.nonZeros(),
+                  sparse.labels,
+                  sparse.weights,
+                  Arrays.copyOfRange(offsets, cut, count))
+              .build()) {
+        check.accept(set);
+      }
+    }
+  }
+
+  /** The deviance of a row of weight 1, with MLlib's floor of 0.1 under a Tweedie label. */
+  double deviance(double label, double mean) {
+    double own = label == 0 ? 0 : label * Math.log(label / mean);
+    if (family.equals("binomial")) {
+      return 2 * (own + (label == 1 ? 0 : (1 - label) * Math.log((1 - label) / (1 - mean))));
+    } else if (variancePower == 1) {
+      return 2 * (own - label + mean);
+    } else if (variancePower == 2) {
+      return 2 * (label / mean - 1 - Math.log(label / mean));
+    }
+    double low = 1 - variancePower;
+    double floored = variancePower > 1 && variancePower < 2 ? Math.max(label, 0.1) : label;
+    return 2 * label * (Math.pow(floored, low) - Math.pow(mean, low)) / low
+        - 2 * (Math.pow(label, low + 1) - Math.pow(mean, low + 1)) / (low + 1);
+  }
+
   /** The inverse of the link. */
-  public double mean(double predictor) {
+  double mean(double predictor) {
     if (!Double.isNaN(linkPower)) {
       return linkPower == 0 ? Math.exp(predictor) : Math.pow(predictor, 1 / linkPower);
     } else if (link.equals("probit")) {

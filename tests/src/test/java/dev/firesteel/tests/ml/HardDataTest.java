@@ -55,6 +55,11 @@ class HardDataTest {
   }
 
   @OnBothBackEnds
+  void generalizedLinearModels(Backend backend) {
+    check(backend, HardGlm::new);
+  }
+
+  @OnBothBackEnds
   void clusters(Backend backend) {
     check(backend, HardClusters::new);
   }

@@ -58,6 +58,16 @@ final class HardLeastSquares implements HardDataTest.Property {
     return new Table(data.rows, labels, data.weights);
   }
 
+  double inflation() {
+    return inflation;
+  }
+
+  /** The standard deviation of the optimum's predictions. */
+  double fittedDeviation() {
+    BigDecimal variance = dot(optimum, Precise.each(width, at -> dot(covariance[at], optimum)));
+    return Math.sqrt(Math.abs(variance.doubleValue()));
+  }
+
   private BigDecimal dot(BigDecimal[] first, BigDecimal[] second) {
     return Precise.sum(width, at -> first[at].multiply(second[at], DIGITS));
   }
@@ -80,7 +90,7 @@ final class HardLeastSquares implements HardDataTest.Property {
   }
 
   /** Duplicates may share a coefficient in any way, so this compares what the models predict. */
-  private void assertOptimal(LinearModel model, String what) {
+  void assertOptimal(LinearModel model, String what) {
     BigDecimal[] found = Precise.of(model.coefficients());
     BigDecimal[] error = Precise.each(width, at -> found[at].subtract(optimum[at], DIGITS));
     BigDecimal excess = dot(error, Precise.each(width, at -> dot(covariance[at], error)));

@@ -8,6 +8,8 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.ComputeContext;
+import dev.firesteel.ml.GlmModel;
+import dev.firesteel.ml.GlmTrainer;
 import dev.firesteel.ml.KMeansModel;
 import dev.firesteel.ml.KMeansTrainer;
 import dev.firesteel.ml.LinearModel;
@@ -45,6 +47,9 @@ class StoredModelsTest {
       assertEquals(clusters.trainingCost(), copy(clusters).trainingCost());
       assertTrue(
           copy(logistic).converged() && copy(linear).converged() && copy(clusters).converged());
+      GlmModel tweedie =
+          new GlmTrainer().withFamily("tweedie").withVariancePower(1.5).withLinkPower(0.1).fit(set);
+      assertArrayEquals(tweedie.pValues(), copy(tweedie).pValues());
       assertEquals(3, copy(new PcaTrainer().withK(3).fit(set)).numComponents());
     }
   }
@@ -77,6 +82,27 @@ class StoredModelsTest {
     assertEquals(-1.5, classifier.intercept(), 1e-4);
     assertEquals(1, classifier.objectiveHistory()[0]);
     assertTrue(classifier.converged());
+  }
+
+  @Test
+  void aGeneralizedLinearModelOfFormat1Opens() throws IOException, ClassNotFoundException {
+    // This is a Poisson model of the counts 1 and 3 at the feature 0, and 4 and 8 at the feature 1.
+    GlmModel model = (GlmModel) read(stored("glm"));
+    assertArrayEquals(new double[] {2, 18}, model.predict(new double[] {0, 2}), 1e-12);
+    assertArrayEquals(
+        new double[] {Math.sqrt(1 / 3.0), 0.5}, model.coefficientStandardErrors(), 1e-12);
+    assertArrayEquals(
+        new double[] {2.4057, 6.5917, 18.6014, 1, 2, 5},
+        new double[] {
+          model.deviance(),
+          model.nullDeviance(),
+          model.aic(),
+          model.dispersion(),
+          model.degreesOfFreedom(),
+          model.numIterations()
+        },
+        1e-4);
+    assertTrue(model.converged());
   }
 
   @Test

@@ -8,4 +8,10 @@ public final class NativeSolvers {
 
   /** Takes a problem as a {@link Messages message}, and returns its solution as one. */
   public static native byte[] solve(long context, byte[] problem, byte[] summary, Passes passes);
+
+  /** Turns a short array of linear predictors into means, for the family and link in a message. */
+  public static native void toMeans(byte[] glm, double[] values);
+
+  /** Returns the two-sided p-value of Student's t, or with infinite freedom that of a normal. */
+  public static native double pValue(double statistic, double degreesOfFreedom);
 }

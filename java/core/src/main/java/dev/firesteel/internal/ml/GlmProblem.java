@@ -47,6 +47,12 @@ public final class GlmProblem extends Problem<GlmProblem.Solution> {
      */
     public double[] inverseDiagonal;
 
+    /** The number of coefficients, and 1 more for an intercept. */
+    public int rank;
+
+    /** The number of rows that have weight, less the rank. */
+    public long degreesOfFreedom;
+
     public double deviance;
 
     /** The deviance with no coefficients, or NaN if the best intercept was not found. */

@@ -2,6 +2,7 @@ package dev.firesteel.tests.robustness.fuzz;
 
 import dev.firesteel.cuda.ElementType;
 import dev.firesteel.cuda.Grid;
+import dev.firesteel.ml.GlmTrainer;
 import dev.firesteel.ml.KMeansTrainer;
 import dev.firesteel.ml.LinearSvcTrainer;
 import dev.firesteel.ml.LinearTrainer;
@@ -39,6 +40,8 @@ final class Budget {
       return ((LogisticTrainer) trainer).withCancellation(cancelAfter(MOST_POLLS));
     } else if (trainer instanceof LinearTrainer) {
       return ((LinearTrainer) trainer).withCancellation(cancelAfter(MOST_POLLS));
+    } else if (trainer instanceof GlmTrainer) {
+      return ((GlmTrainer) trainer).withCancellation(cancelAfter(MOST_POLLS));
     } else if (trainer instanceof LinearSvcTrainer) {
       return ((LinearSvcTrainer) trainer).withCancellation(cancelAfter(MOST_POLLS));
     } else if (trainer instanceof KMeansTrainer) {

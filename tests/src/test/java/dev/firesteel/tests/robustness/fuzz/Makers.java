@@ -19,6 +19,8 @@ import dev.firesteel.cuda.Gpu;
 import dev.firesteel.cuda.Grid;
 import dev.firesteel.cuda.Kernel;
 import dev.firesteel.cuda.Slice;
+import dev.firesteel.ml.GlmModel;
+import dev.firesteel.ml.GlmTrainer;
 import dev.firesteel.ml.KMeansModel;
 import dev.firesteel.ml.KMeansTrainer;
 import dev.firesteel.ml.LinearModel;
@@ -143,6 +145,11 @@ final class Makers {
     reused(LogisticTrainer.class, d -> new LogisticTrainer().withMaxIter(10));
     reused(LinearTrainer.class, d -> new LinearTrainer());
     reused(LinearSvcTrainer.class, d -> new LinearSvcTrainer().withMaxIter(10));
+    reused(
+        GlmTrainer.class,
+        d -> new GlmTrainer().withFamily(d.oneOf(List.of("gaussian", "poisson", "tweedie"))));
+    reused(
+        GlmModel.class, d -> new GlmTrainer().withFamily("poisson").fit(d.make(TrainingSet.class)));
     reused(KMeansTrainer.class, d -> new KMeansTrainer());
     reused(PcaTrainer.class, d -> new PcaTrainer());
     reused(LinearSvcModel.class, d -> LinearSvcModel.of(d.values(d.features), 1));

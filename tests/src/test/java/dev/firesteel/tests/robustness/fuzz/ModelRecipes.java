@@ -4,6 +4,8 @@ import static dev.firesteel.tests.robustness.fuzz.Recipes.ANY;
 import static dev.firesteel.tests.robustness.fuzz.Recipes.of;
 
 import dev.firesteel.ResidentMatrix;
+import dev.firesteel.internal.ml.Glm;
+import dev.firesteel.ml.GlmModel;
 import dev.firesteel.ml.KMeansModel;
 import dev.firesteel.ml.LinearModel;
 import dev.firesteel.ml.LinearSvcModel;
@@ -29,6 +31,7 @@ final class ModelRecipes {
     addScoring(all, LogisticModel.class, "predict|probabilities", LogisticModel::numFeatures);
     addScoring(all, LinearModel.class, "predict", LinearModel::numFeatures);
     addScoring(all, LinearSvcModel.class, "predict|margins", LinearSvcModel::numFeatures);
+    addScoring(all, GlmModel.class, "predict|predictLink", GlmModel::numFeatures);
     addScoring(all, KMeansModel.class, "predict", KMeansModel::numFeatures);
     addScoring(all, PcaModel.class, "transform", PcaModel::numFeatures);
     addConvolution(all);
@@ -52,6 +55,9 @@ final class ModelRecipes {
         "LogisticTrainer",
         "withLowerBoundsOnIntercepts|withUpperBoundsOnIntercepts",
         d -> of(ANY, d.values(d.oneIn(2) ? 1 : 3)));
+    addChoice(all, "GlmTrainer", "withFamily", Glm.FAMILIES);
+    addChoice(all, "GlmTrainer", "withLink", Glm.LINKS);
+    all.add("GlmTrainer", "withVariancePower", d -> of(ANY, d.oneOf(List.of(0.0, 1.0, 1.5, 3.0))));
     addChoice(all, "KMeansTrainer", "withInitMode", List.of("k-means||", "random"));
     addChoice(all, "KMeansTrainer", "withDistanceMeasure", MEASURES);
     all.add("KMeansTrainer", "withInitialCenters", d -> of(ANY, d.values(24)));

@@ -65,13 +65,13 @@ public final class GlmFit
 
   private Glm glm() {
     String family = params.getFamily().toLowerCase(Locale.ROOT);
-    if (family.equals("tweedie")) {
-      double power = params.getVariancePower();
-      return Glm.tweedie(
-          power, params.isSet(params.linkPower()) ? params.getLinkPower() : 1 - power);
-    }
-    return Glm.named(
-        family, params.isSet(params.link()) ? params.getLink().toLowerCase(Locale.ROOT) : null);
+    // Stock ignores a link's name beside the Tweedie family.
+    boolean hasLink = params.isSet(params.link()) && !family.equals("tweedie");
+    return Glm.of(
+        family,
+        hasLink ? params.getLink().toLowerCase(Locale.ROOT) : null,
+        params.getVariancePower(),
+        params.isSet(params.linkPower()) ? params.getLinkPower() : Double.NaN);
   }
 
   @Override
@@ -91,6 +91,7 @@ public final class GlmFit
         throw new IllegalArgumentException("the rows have 0 features, and fitIntercept is false");
       }
       solution.coefficients = new double[0];
+      solution.rank = 1;
       solution.inverseDiagonal = new double[] {solution.inverseDiagonal[1]};
     }
     GeneralizedLinearRegressionModel model =

@@ -57,8 +57,7 @@ final class GlmSummaries {
     // Stock has no AIC for a Tweedie family, and its Gaussian one counts rows of weight 0.
     if (Double.isFinite(fit.logLikelihood)
         && (!glm.isGaussian() || rows.keptRows() == rows.rows())) {
-      int rank = fit.coefficients.length + (hasIntercept ? 1 : 0);
-      values.put("aic", glm.aic(fit.logLikelihood, rank));
+      values.put("aic", glm.aic(fit.logLikelihood, fit.rank));
     }
     values.forEach((name, value) -> set(summary, name, value));
     int bits = values.keySet().stream().mapToInt(name -> 1 << LAZY_FIELDS.indexOf(name)).sum();
