@@ -53,10 +53,12 @@ impl Element for f32 {
     const ZERO: Self = 0.0;
     const ONE: Self = 1.0;
 
+    #[inline]
     fn to_f64(self) -> f64 {
         self.into()
     }
 
+    #[inline]
     fn from_f64(value: f64) -> Self {
         value as f32
     }
@@ -67,10 +69,12 @@ impl Element for f64 {
     const ZERO: Self = 0.0;
     const ONE: Self = 1.0;
 
+    #[inline]
     fn to_f64(self) -> f64 {
         self
     }
 
+    #[inline]
     fn from_f64(value: f64) -> Self {
         value
     }

@@ -1,6 +1,6 @@
 //! Turns a fitted model into the pass that predicts with it on some rows.
 
-use firesteel_core::passes::{Margins, Request, Shape};
+use firesteel_core::passes::{Assign, Margins, Request, Shape};
 use firesteel_core::{Result, require};
 use serde::Deserialize;
 
@@ -29,6 +29,16 @@ pub enum Model {
 }
 
 impl Model {
+    /// The request that assigns dense rows which nothing has checked or summarised, if the model
+    /// has centres.
+    pub fn unchecked_request(self, width: usize) -> Result<Option<Request>> {
+        let Self::Centres { centres, is_cosine } = self else { return Ok(None) };
+        let mut blank = Summary::new(width);
+        blank.rows = 1;
+        let assign = kmeans::assignment(&blank.with_weightless()?, &centres, is_cosine)?;
+        Ok(Some(Assign { is_unchecked: true, ..assign }.into()))
+    }
+
     /// The request that predicts on the rows of a summary, even on those of weight 0.
     pub fn request(self, summary: Summary) -> Result<Request> {
         match self {

@@ -18,6 +18,7 @@ const LEAST_OFFSET: f64 = 4.0;
 const FLOAT_OFFSET: f64 = 65_536.0;
 
 /// Whether a value is 0, or so small that its square is unusable.
+#[inline]
 pub fn is_short(value: f64) -> bool {
     value.abs() < LEAST_VALUE
 }
@@ -118,7 +119,7 @@ impl Summary {
     }
 
     /// The summary of rows with these positive weights. What they hold is put in the public fields
-    /// separately, and they are [counted](Self::count) separately.
+    /// separately, and they are counted separately.
     pub fn of_weights(width: usize, weights: &[f64]) -> Self {
         let weight: f64 = weights.iter().sum();
         let (mut earlier, mut pairs, inverse) = (0.0, 0.0, weight.max(f64::MIN_POSITIVE).recip());
@@ -130,8 +131,8 @@ impl Summary {
         Self { weight, lightest, unbiased_weight: 2.0 * pairs, ..Self::new(width) }
     }
 
-    /// Takes in what is noted of every row, whatever its weight.
-    pub fn count(&mut self, Rows { labels, weights, offsets, .. }: Rows<'_>) {
+    /// Takes in what is noted of every row's label and offset, whatever its weight.
+    pub fn count_labels(&mut self, labels: &[f64], offsets: &[f64]) {
         for &label in labels {
             // A branch that is seldom taken is quicker than a chain of minimums.
             if label < self.label_range[0] || label > self.label_range[1] {
@@ -139,11 +140,9 @@ impl Summary {
             }
         }
         self.has_offsets |= offsets.iter().any(|&offset| offset != 0.0);
-        self.rows += weights.len();
-        self.kept_rows += weights.iter().filter(|&&weight| weight > 0.0).count();
     }
 
-    /// The summary of rows of weight 0, which are [counted](Self::count) separately.
+    /// The summary of rows of weight 0, which are counted separately.
     pub fn of_weightless(rows: Rows<'_>) -> Self {
         let mut summary = Self::new(rows.width);
         for row in 0..rows.count() {
@@ -157,9 +156,14 @@ impl Summary {
         self.label_range = [self.label_range[0].min(least), self.label_range[1].max(greatest)];
     }
 
-    /// Weighs the classes of rows whose labels may name some.
+    /// Whether a label has been counted that names no class. The classes then matter no more.
+    pub fn has_odd_label(&self) -> bool {
+        self.odd_label.is_some()
+    }
+
+    /// Weighs the classes of rows whose labels may name some. With no weights, all are 0.
     pub fn count_classes(&mut self, labels: &[f64], weights: &[f64]) {
-        for (&label, &weight) in labels.iter().zip(weights) {
+        for (&label, &weight) in labels.iter().zip(weights.iter().chain(std::iter::repeat(&0.0))) {
             // Converting to 32 bits is much the quicker, and serves all the classes that are known.
             if let Some(known) = self.class_weights.get_mut(label as i32 as usize)
                 && f64::from(label as i32) == label

@@ -27,11 +27,13 @@ pub struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     /// How many rows there are.
+    #[inline]
     pub fn count(&self) -> usize {
         self.labels.len()
     }
 
     /// Dense or sparse.
+    #[inline]
     pub fn kind(&self) -> Kind {
         if self.pointers.is_empty() { Kind::Dense } else { Kind::Sparse }
     }
@@ -42,19 +44,6 @@ impl<'a> Rows<'a> {
         match self.kind() {
             Kind::Dense => row * self.width..(row + 1) * self.width,
             Kind::Sparse => self.pointers[row] as usize..self.pointers[row + 1] as usize,
-        }
-    }
-
-    /// Some rows' labels, weights, offsets and numbers, with these values as their dense features.
-    #[must_use]
-    pub fn with_dense(&self, rows: Range<usize>, values: &'a [f64]) -> Self {
-        Self {
-            labels: &self.labels[rows.clone()],
-            weights: &self.weights[rows.clone()],
-            offsets: self.offsets.get(rows.clone()).unwrap_or_default(),
-            numbers: &self.numbers[rows],
-            values,
-            ..*self
         }
     }
 }
@@ -104,17 +93,17 @@ impl RowBuffer {
         self.columns.clear();
     }
 
-    /// Appends all that some rows have besides their features. Missing offsets are 0.
-    pub fn extend_targets(&mut self, from: Rows<'_>, rows: Range<usize>) {
-        if !from.offsets.is_empty() {
-            self.offsets.resize(self.labels.len(), 0.0);
-            self.offsets.extend_from_slice(&from.offsets[rows.clone()]);
-        } else if !self.offsets.is_empty() {
-            self.offsets.resize(self.labels.len() + rows.len(), 0.0);
-        }
-        self.labels.extend_from_slice(&from.labels[rows.clone()]);
-        self.numbers.extend_from_slice(&from.numbers[rows.clone()]);
-        self.weights.extend_from_slice(&from.weights[rows]);
+    /// Whether the columns of each sparse row from `first` on rise.
+    pub fn has_rising_columns(&self, first: usize) -> bool {
+        let (pointers, columns) = (&self.pointers[first..], &self.columns[..]);
+        let own = &columns[pointers[0] as usize..];
+        // Counting the steps that do not rise is vectorized. Each must be where a row starts.
+        let pairs = own.iter().zip(own.get(1..).unwrap_or_default());
+        let falls =
+            pairs.fold(0u32, |falls, (left, right)| falls.wrapping_add((left >= right).into()));
+        let starts = pointers.windows(2).filter(|ends| pointers[0] < ends[0] && ends[0] < ends[1]);
+        let is_fall = |ends: &&[u32]| columns[ends[0] as usize - 1] >= columns[ends[0] as usize];
+        falls as usize == starts.filter(is_fall).count()
     }
 
     /// Puts the columns of the sparse rows from `first` on in order, and sums the values of a
@@ -126,9 +115,7 @@ impl RowBuffer {
         for pointer in &mut pointers[first + 1..] {
             let span = std::mem::replace(&mut start, *pointer as usize)..*pointer as usize;
             let own = &columns[span.clone()];
-            // A loop that cannot stop early is vectorized.
-            let pairs = own.iter().zip(own.get(1..).unwrap_or_default());
-            if pairs.fold(true, |rises, (left, right)| rises & (left < right)) {
+            if own.is_sorted_by(|left, right| left < right) {
                 if kept < span.start {
                     columns.copy_within(span.clone(), kept);
                     values.copy_within(span.clone(), kept);

@@ -11,11 +11,13 @@ impl CpuPass for Assign {
     type Tables = CentreTables;
 
     fn tables(&self) -> CentreTables {
-        CentreTables::new(&self.0)
+        CentreTables::new(&self.centres)
     }
 
     fn compute<T: Element>(&self, tables: &CentreTables, chunk: Chunk<'_>, values: &mut [f64]) {
-        Search { chunk, centres: &self.0, tables }
-            .write::<T>(values, |nearest| nearest.centre as f64);
+        Search { chunk, centres: &self.centres, tables }.write::<T>(values, |nearest, scale| {
+            let is_sound = !self.is_unchecked || Self::is_sound(nearest.distance, scale);
+            if is_sound { nearest.centre as f64 } else { f64::NAN }
+        });
     }
 }

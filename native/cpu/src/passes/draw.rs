@@ -16,6 +16,6 @@ impl CpuPass for Draw {
 
     fn compute<T: Element>(&self, tables: &CentreTables, chunk: Chunk<'_>, values: &mut [f64]) {
         Search { chunk, centres: &self.centres, tables }
-            .write::<T>(values, |nearest| nearest.distance);
+            .write::<T>(values, |nearest, _| nearest.distance);
     }
 }

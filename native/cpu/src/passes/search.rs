@@ -67,10 +67,12 @@ impl Best {
 }
 
 impl Search<'_> {
-    /// Writes one fact about each row's nearest centre.
-    pub(super) fn write<T: Element>(&self, values: &mut [f64], fact: fn(Nearest) -> f64) {
+    /// Writes one fact about each row's nearest centre and its scale.
+    pub(super) fn write<T: Element>(&self, values: &mut [f64], fact: impl Fn(Nearest, f64) -> f64) {
         let mut values = values.iter_mut();
-        self.run::<T>(&mut |nearest, _| *values.next().expect("each row has one") = fact(nearest));
+        self.run::<T>(&mut |nearest, scale| {
+            *values.next().expect("each row has one") = fact(nearest, scale)
+        });
     }
 
     pub(super) fn run<T: Element>(&self, visit: Visit<'_>) {

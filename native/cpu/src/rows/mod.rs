@@ -9,5 +9,5 @@ mod sparse_moments;
 pub use check::{first_beyond, first_outside};
 pub use encode::encode;
 pub use moments::{dense_moments, label_moments};
-pub use pinned::share_pinned;
+pub use pinned::{PinnedRows, RowArrays, share_pinned};
 pub use sparse_moments::{ShardedEntries, SparseMoments};

@@ -10,7 +10,7 @@ use crate::kernels::{Program, arguments, narrow, source};
 
 impl CudaPass for Assign {
     fn inputs(&self, kind: Kind) -> Vec<f64> {
-        search::inputs(&self.0, [&[], &[]], kind)
+        search::inputs(&self.centres, [&[], &[]], kind)
     }
 
     fn slot_bytes(&self) -> usize {
@@ -18,17 +18,23 @@ impl CudaPass for Assign {
     }
 
     fn plan(&self, target: Target) -> Box<dyn Plan> {
-        Box::new(AssignPlan(Search::new(target, &self.0, &[])))
+        Box::new(AssignPlan {
+            search: Search::new(target, &self.centres, &[]),
+            is_unchecked: self.is_unchecked,
+        })
     }
 
     #[cfg(test)]
     fn samples() -> Vec<Self> {
-        vec![Self(search::sample(1))]
+        vec![Self { centres: search::sample(1), is_unchecked: false }]
     }
 }
 
 /// A search, whose centres then take the place of its distances.
-struct AssignPlan(Search);
+struct AssignPlan {
+    search: Search,
+    is_unchecked: bool,
+}
 
 fn program() -> Program {
     Program::new(source!("assign.cu"))
@@ -36,18 +42,21 @@ fn program() -> Program {
 
 impl Plan for AssignPlan {
     fn arrays(&self) -> Vec<usize> {
-        self.0.arrays()
+        self.search.arrays()
     }
 
     fn add(&self, on: &Launcher<'_>, chunks: &[Placed<'_>], is_first: bool) -> Result<()> {
-        self.0.add(on, chunks, is_first)?;
-        let ([values, centres, _], slots) = (search::found(on), self.0.target.task.slots);
+        self.search.add(on, chunks, is_first)?;
+        let ([distances, centres, scales], slots) =
+            (search::found(on), self.search.target.task.slots);
         let (grid, slots) = ((slots.div_ceil(BLOCK), BLOCK), narrow(slots));
+        let is_unchecked = u32::from(self.is_unchecked);
+        let arguments = arguments![distances, centres, scales, slots, is_unchecked];
         // SAFETY: the arguments are the kernel's, and the sizes those of `arrays`.
-        unsafe { on.launch((&program(), c"widen"), grid, arguments![centres, slots, values]) }
+        unsafe { on.launch((&program(), c"number_rows"), grid, arguments) }
     }
 
     fn programs(&self, _: usize) -> Vec<Program> {
-        vec![self.0.program(), program()]
+        vec![self.search.program(), program()]
     }
 }

@@ -12,7 +12,9 @@ pub(crate) fn assignment(summary: &Summary, centres: &[f64], is_cosine: bool) ->
     if !is_cosine {
         check_apart(centres, summary.width)?;
     }
-    Space::new(summary, is_cosine)?.centres(centres).map(Assign)
+    Space::new(summary, is_cosine)?
+        .centres(centres)
+        .map(|centres| Assign { centres, is_unchecked: false })
 }
 
 /// Some rows, under a distance that is defined for them.

@@ -358,7 +358,10 @@ fn predictions_are_those_of_a_naive_loop() {
             context.predict(&rows, &request, take).map(|()| all).unwrap()
         };
         assert_close(&predict(data.model().into()), &margins);
-        assert_close(&predict(Assign(data.centres(0..5)).into()), &nearest);
+        assert_close(
+            &predict(Assign { centres: data.centres(0..5), is_unchecked: false }.into()),
+            &nearest,
+        );
     }
 }
 

@@ -49,6 +49,15 @@ pub(super) struct Windows {
     pub(super) longest_row_bytes: usize,
 }
 
+/// The first index for which a condition is false, or else the end. It stays false from there on.
+pub(super) fn bisect(mut indices: Range<usize>, holds: impl Fn(usize) -> bool) -> usize {
+    while !indices.is_empty() {
+        let middle = indices.start.midpoint(indices.end);
+        if holds(middle) { indices.start = middle + 1 } else { indices.end = middle }
+    }
+    indices.start
+}
+
 /// What rows take in a buffer, if they have offsets too.
 pub(super) fn buffered_bytes(kind: Kind, rows: usize, values: usize) -> usize {
     if kind == Kind::Dense { 32 * rows + 8 * values } else { 36 * rows + 12 * values }
@@ -100,15 +109,26 @@ impl<T: Element> Batch<'_, T> {
             let mut ends = vec![0; stretch.len() + 1];
             pointers.read(stretch.start, &mut ends)?;
             check_pointers(&ends, stretch.start, values)?;
-            for (row, pair) in stretch.zip(ends.windows(2)) {
-                let length = (pair[1] - pair[0]) as usize;
-                (stored, longest) = (stored + length, longest.max(length));
-                if used + capacity.cost(row + 1 - first, stored) >= each || row + 1 == rows {
-                    push(first..row + 1, stored);
-                    (first, stored, used) = (row + 1, 0, 0);
+            let lengths = ends.iter().zip(&ends[1..]).map(|(start, end)| end.wrapping_sub(*start));
+            longest = lengths.fold(longest, i32::max);
+            // These two follow the rows of the stretch that no window has yet.
+            let (mut row, mut ends) = (stretch.start, &ends[..]);
+            while row < stretch.end {
+                let values = |count: usize| stored + (ends[count] - ends[0]) as usize;
+                let is_short =
+                    |count| used + capacity.cost(row + count - first, values(count)) < each;
+                let count = bisect(1..stretch.end - row, is_short);
+                let is_full = !is_short(count) || row + count == rows;
+                (stored, row, ends) = (values(count), row + count, &ends[count..]);
+                if is_full {
+                    push(first..row, stored);
+                    (first, stored, used) = (row, 0, 0);
                 }
             }
         }
-        Ok(Windows { longest_row_bytes: buffered_bytes(Kind::Sparse, 1, longest), ..windows })
+        Ok(Windows {
+            longest_row_bytes: buffered_bytes(Kind::Sparse, 1, longest as usize),
+            ..windows
+        })
     }
 }

@@ -8,13 +8,14 @@ use firesteel_core::{Error, Precision, Result};
 use firesteel_cpu::rows::SparseMoments;
 use firesteel_ml::Summary;
 
-use super::RowOptions;
-use super::batch::buffered_bytes;
+use super::batch::{bisect, buffered_bytes};
 use super::digest::Digest;
-use super::features::Source;
-use super::store::{Load, Mark, Store};
-use super::wave::{Encoded, Scratch, Wave};
+use super::load::Load;
+use super::source::Source;
+use super::store::{Mark, Store};
+use super::wave::{Encoded, Form, Scratch, Wave};
 use super::window::Window;
+use super::{Labels, RowOptions};
 use crate::dataset::passes::Streaming;
 use crate::memory::Allocation;
 use crate::{Context, Settings};
@@ -228,11 +229,7 @@ impl<P: Platform> Chunker<P> {
             if cost(rows.end) < capacity.total {
                 break;
             }
-            let (mut end, mut beyond) = (rows.start, rows.end + 1);
-            while end + 1 < beyond {
-                let middle = end.midpoint(beyond);
-                *if cost(middle) <= capacity.total { &mut end } else { &mut beyond } = middle;
-            }
+            let end = bisect(rows.start + 1..rows.end + 1, |end| cost(end) <= capacity.total) - 1;
             // A row that is longer than a chunk has one to itself, and is too long to read under a pin.
             let is_long = end == rows.start && used == 0;
             if is_long {
@@ -276,12 +273,13 @@ impl<P: Platform> Chunker<P> {
         pending: &mut Pending,
     ) -> Result<()> {
         let (storage, has_weight) = (self.storage(pending), pending.has_weight);
+        let form = Form { storage, has_weight, counts_classes: self.counts_classes() };
         if let Sink::Stream(pass) = &mut self.sink {
             let rows = pending.rows.rows();
             pass.add(rows, ChunkLayout::of(rows, storage), &Numbers::of(rows.numbers))?;
         } else {
             let mut scratch = std::mem::take(&mut self.scratch);
-            let mut wave = Wave::new(cuts, &mut pending.rows, &mut scratch, storage, has_weight);
+            let mut wave = Wave::new(cuts, &mut pending.rows, &mut scratch, form);
             let outcome = self.keep(load, &mut wave);
             drop(wave);
             self.scratch = scratch;
@@ -294,12 +292,11 @@ impl<P: Platform> Chunker<P> {
 
     /// Summarises a wave's chunks, and stores them if the sink keeps them.
     fn keep(&mut self, load: &mut Load<'_, P>, wave: &mut Wave<'_>) -> Result<()> {
-        let (context, has_weight) = (load.context, wave.has_weight);
+        let (context, has_weight) = (load.context, wave.form.has_weight);
         let may_let_go = self.may_let_go(context) || !has_weight && self.options.can_recompute;
         let (layouts, mut allocations) = (wave.largest_layouts(), Vec::new());
         if let Some(store) = self.store_for(has_weight) {
-            let planned =
-                store.allocate(load, has_weight, &layouts, wave.first_labels(), may_let_go);
+            let planned = store.allocate(load, has_weight, &layouts, wave.targets(0).0, may_let_go);
             self.or_let_go(load, planned.map(|all| allocations = all), (has_weight, may_let_go))?;
         }
         let (mut allocations, mut next) = (allocations.into_iter(), 0);
@@ -318,10 +315,13 @@ impl<P: Platform> Chunker<P> {
             let team = (&context.cpu.workers, count);
             let encoded =
                 wave.encode(team, next..next + count, targets, &mut self.sparse_moments)?;
-            next += count;
             let mut stored = own.into_iter().zip(uploads);
-            for Encoded { layout, numbers, summary } in encoded {
+            for Encoded { layout, numbers, summary, lacks_classes } in encoded {
                 self.summary.add(summary);
+                if lacks_classes {
+                    self.count_classes(load, wave.targets(next))?;
+                }
+                next += 1;
                 if let (Some(((_, allocation), upload)), Some(store)) =
                     (stored.next(), self.store_for(has_weight))
                 {
@@ -334,6 +334,36 @@ impl<P: Platform> Chunker<P> {
             }
         }
         Ok(())
+    }
+
+    fn counts_classes(&self) -> bool {
+        self.options.labels == Labels::Classes && !self.summary.has_odd_label()
+    }
+
+    fn count_classes(
+        &mut self,
+        load: &mut Load<'_, P>,
+        (labels, weights): (&[f64], &[f64]),
+    ) -> Result<()> {
+        if self.counts_classes() {
+            load.claim_classes(labels)?;
+            self.summary.count_classes(labels, weights);
+        }
+        Ok(())
+    }
+
+    /// Checks some rows of weight 0 that are not kept, and notes their labels.
+    pub(super) fn skip(
+        &mut self,
+        load: &mut Load<'_, P>,
+        ((window, source), threads): (Input<'_>, usize),
+        rows: Range<usize>,
+    ) -> Result<()> {
+        window.vet((&load.context.cpu.workers, threads), source, rows.clone())?;
+        let mut labels = Vec::new();
+        window.append_labels(source, rows, &mut labels)?;
+        self.summary.count_labels(&labels, &[]);
+        self.count_classes(load, (&labels, &[]))
     }
 
     fn store_for(&mut self, has_weight: bool) -> Option<&mut Store<P>> {

@@ -7,10 +7,10 @@ use firesteel_core::rows::{ChunkLayout, Kind, Numbers};
 use firesteel_core::{Error, Result};
 use firesteel_cpu::HostBlock;
 
+use super::load::Load;
 use super::{DeviceChoice, Labels, RowOptions};
 use crate::Context;
 use crate::dataset::{Partition, Run, StoredChunk};
-use crate::gpu::{Upload, Uploads};
 use crate::memory::{Allocation, Location, MemoryOf};
 use crate::pool::Reservation;
 
@@ -58,47 +58,13 @@ struct Devices {
 }
 
 /// A chunk's memory, with the entry of the context's device list that it was meant for.
-type Placed<P> = (Option<usize>, Allocation<MemoryOf<P>>);
+pub(super) type Placed<P> = (Option<usize>, Allocation<MemoryOf<P>>);
 
 /// How far a store's dense rows had come.
 pub(super) struct Mark {
     /// The dense chunks and all the bytes of the rows that have weight, and of those of weight 0.
     groups: [(usize, usize); 2],
     number_bytes: usize,
-}
-
-/// One call that takes rows in. Its uploads end before it does, so no chunk is freed under one.
-pub(super) struct Load<'a, P: Platform> {
-    pub(super) context: &'a Context<P>,
-    pub(super) uploads: Uploads<'a, P::Device>,
-}
-
-impl<'a, P: Platform> Load<'a, P> {
-    pub(super) fn new(context: &'a Context<P>) -> Self {
-        Self { context, uploads: Uploads::new() }
-    }
-
-    /// Begins the uploads of as many chunks as there are buffers for, and of at least one. A chunk
-    /// on the host needs none.
-    pub(super) fn begin_uploads(
-        &mut self,
-        chunks: &[Placed<P>],
-        layouts: &[ChunkLayout],
-    ) -> Result<Vec<Option<Upload<'a, P::Device>>>> {
-        let mut all = Vec::new();
-        for (chunk, layout) in chunks.iter().zip(layouts) {
-            let (Some(device), Allocation::Device(region)) = chunk else {
-                all.push(None);
-                continue;
-            };
-            let started = self.context.gpus.started(*device)?;
-            match self.uploads.begin(started, region, layout.bytes(), !all.is_empty())? {
-                None => break,
-                upload => all.push(upload),
-            }
-        }
-        Ok(all)
-    }
 }
 
 /// Where one chunk should go.

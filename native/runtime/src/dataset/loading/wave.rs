@@ -5,14 +5,17 @@ use std::ops::Range;
 use firesteel_core::rows::{ChunkLayout, Kind, Numbers, RowBuffer, Rows};
 use firesteel_core::{Error, Precision, Result};
 use firesteel_cpu::WorkerPool;
-use firesteel_cpu::rows::{ShardedEntries, SparseMoments, encode};
+use firesteel_cpu::rows::{ShardedEntries, SparseMoments, encode, first_beyond};
 use firesteel_ml::Summary;
 use parking_lot::Mutex;
 
 use super::chunker::Input;
 use super::digest::Digest;
-use super::features::Features;
+use super::source::Reader;
 use super::window::Window;
+
+/// A chunk whose labels are all under this weighs its own classes, at little cost in memory.
+const FEW_CLASSES: f64 = 128.0;
 
 /// The memory in which one chunk is worked on.
 #[derive(Default)]
@@ -26,14 +29,23 @@ pub(super) struct Encoded {
     pub(super) layout: ChunkLayout,
     pub(super) numbers: Numbers,
     pub(super) summary: Summary,
+    /// Whether the summary lacks the classes, because they may be many.
+    pub(super) lacks_classes: bool,
 }
 
 pub(super) struct Wave<'a> {
     /// The window that has the rest of the chunks' rows, unless the pending rows are all.
     input: Option<Input<'a>>,
     chunks: Vec<Draft<'a>>,
-    storage: Precision,
+    pub(super) form: Form,
+}
+
+/// How to write a wave's chunks.
+#[derive(Clone, Copy)]
+pub(super) struct Form {
+    pub(super) storage: Precision,
     pub(super) has_weight: bool,
+    pub(super) counts_classes: bool,
 }
 
 /// A chunk that is yet to be written: the rows in a buffer, and then some of the window's.
@@ -49,8 +61,7 @@ impl<'a> Wave<'a> {
         cuts: Option<(Input<'a>, &[Range<usize>])>,
         pending: &'a mut RowBuffer,
         scratch: &'a mut Vec<Scratch>,
-        storage: Precision,
-        has_weight: bool,
+        form: Form,
     ) -> Self {
         let (input, cuts) = cuts.unzip();
         let (cuts, nothing) = (cuts.unwrap_or_default(), cuts.is_none().then_some(0..0));
@@ -61,30 +72,23 @@ impl<'a> Wave<'a> {
             Draft { buffer: pending.take().unwrap_or(own), rows, entries }
         };
         let chunks = cuts.iter().cloned().chain(nothing).zip(scratch).map(draft).collect();
-        Self { input, chunks, storage, has_weight }
+        Self { input, chunks, form }
     }
 
     /// The chunks' layouts, before the values of repeated columns are summed.
     pub(super) fn largest_layouts(&self) -> Vec<ChunkLayout> {
         let layout = |Draft { buffer, rows, .. }: &Draft<'_>| {
-            let own = ChunkLayout::of(buffer.rows(), self.storage);
-            let Some((window, _)) = self.input else { return own };
-            let more =
-                ChunkLayout::of(window.targets.rows().with_dense(rows.clone(), &[]), self.storage);
-            ChunkLayout {
-                rows: own.rows + more.rows,
-                values: own.values + window.span(rows.clone()).len(),
-                is_weighted: own.is_weighted || more.is_weighted,
-                has_offsets: own.has_offsets || more.has_offsets,
-                ..own
-            }
+            let own = ChunkLayout::of(buffer.rows(), self.form.storage);
+            self.input.map_or(own, |(window, _)| window.grow(own, rows.clone()))
         };
         self.chunks.iter().map(layout).collect()
     }
 
-    /// The labels of some of the first rows.
-    pub(super) fn first_labels(&self) -> &[f64] {
-        self.input.map_or(&self.chunks[0].buffer.labels, |(window, _)| &window.targets.labels)
+    /// The labels and the weights of a chunk: all once it is written, and until then the pending
+    /// rows'.
+    pub(super) fn targets(&self, chunk: usize) -> (&[f64], &[f64]) {
+        let RowBuffer { labels, weights, .. } = &*self.chunks[chunk].buffer;
+        (labels, if self.form.has_weight { weights } else { &[] })
     }
 
     /// Writes some of the chunks to their targets, or only summarises them if there are no targets.
@@ -96,12 +100,12 @@ impl<'a> Wave<'a> {
         mut targets: impl Iterator<Item = &'t mut [u8]>,
         moments: &mut SparseMoments,
     ) -> Result<Vec<Encoded>> {
-        let (form, drafts) = ((self.storage, self.has_weight), &mut self.chunks[which]);
-        let has_moments = self.has_weight && drafts[0].buffer.rows().kind() == Kind::Sparse;
+        let (form, drafts) = (self.form, &mut self.chunks[which]);
+        let has_moments = form.has_weight && drafts[0].buffer.rows().kind() == Kind::Sparse;
         let Some((window, source)) = self.input else {
             let rows = drafts[0].buffer.rows();
             if has_moments {
-                moments.add(rows, self.storage);
+                moments.add(rows, form.storage);
             }
             return Ok(vec![write(rows, form, targets.next())]);
         };
@@ -110,12 +114,9 @@ impl<'a> Wave<'a> {
             .iter_mut()
             .map(|draft| Mutex::new((draft, targets.next(), unwritten())))
             .collect();
-        source.share(team, tasks.len(), &|index, features| {
+        source.share(team, tasks.len(), &|index, from| {
             let (draft, target, outcome) = &mut *tasks[index].lock();
-            *outcome = draft.write((window, features), form, target.take());
-            if has_moments && outcome.is_ok() {
-                draft.entries.set(draft.buffer.rows(), form.0);
-            }
+            *outcome = draft.write((window, from), form, target.take());
         })?;
         let encoded = tasks.into_iter().map(|task| task.into_inner().2).collect::<Result<_>>()?;
         if has_moments {
@@ -128,35 +129,38 @@ impl<'a> Wave<'a> {
 impl Draft<'_> {
     fn write(
         &mut self,
-        (window, features): (&Window, &dyn Features),
-        form: (Precision, bool),
+        (window, from): (&Window, &dyn Reader),
+        form: Form,
         target: Option<&mut [u8]>,
     ) -> Result<Encoded> {
-        let is_alone = self.buffer.labels.is_empty();
-        let Some(rows) = window.borrow(features, self.rows.clone()).filter(|_| is_alone) else {
-            window.append(features, self.rows.clone(), self.buffer)?;
-            return Ok(write(self.buffer.rows(), form, target));
-        };
+        let borrowed = window.borrow(from, self.rows.clone(), self.buffer)?;
+        let rows = Rows { values: borrowed.unwrap_or(&self.buffer.values), ..self.buffer.rows() };
         let encoded = write(rows, form, target);
-        // A bad value spoils its feature's moments, so good rows need no look of their own.
+        // A bad value spoils its feature's moments, so good dense rows need no look of their own.
         let features = &encoded.summary.moments.features;
-        if features.is_empty() || features.iter().any(|moment| !moment.squares.is_finite()) {
-            window.check(window.span(self.rows.clone()).start, (rows.values, &[]))?;
+        let is_good = !features.is_empty() && features.iter().all(|it| it.squares.is_finite());
+        match rows.kind() {
+            Kind::Dense if borrowed.is_some() && !is_good => {
+                window.check(window.span(self.rows.clone()).start, rows.values, &[])?;
+            }
+            Kind::Sparse if form.has_weight => self.entries.set(rows, form.storage),
+            _ => {}
         }
         Ok(encoded)
     }
 }
 
-fn write(
-    rows: Rows<'_>,
-    (storage, has_weight): (Precision, bool),
-    target: Option<&mut [u8]>,
-) -> Encoded {
-    let layout = ChunkLayout::of(rows, storage);
+fn write(rows: Rows<'_>, form: Form, target: Option<&mut [u8]>) -> Encoded {
+    let layout = ChunkLayout::of(rows, form.storage);
     let moments = target.and_then(|to| encode(rows, layout, &mut to[..layout.bytes()]));
-    let summary = match has_weight {
-        true => Digest::of(rows, storage, moments).0,
-        false => Summary::of_weightless(rows),
+    let (mut summary, weights) = match form.has_weight {
+        true => (Digest::of(rows, form.storage, moments).0, rows.weights),
+        false => (Summary::of_weightless(rows), &[][..]),
     };
-    Encoded { layout, numbers: Numbers::of(rows.numbers), summary }
+    summary.count_labels(rows.labels, rows.offsets);
+    let lacks_classes = form.counts_classes && first_beyond(rows.labels, FEW_CLASSES).is_some();
+    if form.counts_classes && !lacks_classes {
+        summary.count_classes(rows.labels, weights);
+    }
+    Encoded { layout, numbers: Numbers::of(rows.numbers), summary, lacks_classes }
 }

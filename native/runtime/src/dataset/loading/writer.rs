@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use firesteel_core::device::Platform;
 use firesteel_core::passes::{Output, Request};
-use firesteel_core::rows::{Kind, RowBuffer};
+use firesteel_core::rows::Kind;
 use firesteel_core::{Element, Error, Precision, Result, require};
 use firesteel_cpu::address_space::Promise;
-use firesteel_cpu::rows::{ShardedEntries, SparseMoments, first_beyond};
+use firesteel_cpu::rows::{ShardedEntries, SparseMoments};
 use firesteel_cuda::Cuda;
 use firesteel_ml::Summary;
 use serde::Deserialize;
@@ -16,8 +16,9 @@ use super::Batch;
 use super::batch::Windows;
 use super::buffers::{Buffers, DIGEST_BYTES, left_for_work};
 use super::chunker::{Chunker, Pending, Sink, chunk_bytes};
-use super::features::Source;
-use super::store::{Load, Store};
+use super::load::Load;
+use super::source::Source;
+use super::store::Store;
 use super::window::Window;
 use crate::Context;
 use crate::dataset::Partition;
@@ -26,10 +27,6 @@ use crate::memory::{Claim, Tenure};
 
 /// More threads than this only queue for memory.
 const MOST_THREADS: usize = 16;
-/// The weights of so many classes are not worth counting.
-const FEW_CLASSES: usize = 128;
-/// Labels from this one on name no class, and a summary keeps nothing for them.
-const MOST_CLASSES: f64 = (1 << 20) as f64;
 /// A batch that is this many times the size of a checkpoint is worth one.
 const LONG_BATCH: usize = 4;
 /// A writer's threads take no more than one part in this many of the host limit.
@@ -79,18 +76,25 @@ pub struct RowOptions {
 
 /// Takes batches of rows. Chunks do not depend on where batches end, so neither do the sums.
 pub struct RowWriter<P: Platform = Cuda> {
-    window: Window,
-    /// The rows of each kind that have weight and do not fill a chunk yet.
-    pending: [Pending; 2],
-    /// The rows of each kind that have weight 0 and do not fill a chunk yet.
-    weightless: [Pending; 2],
-    chunker: Chunker<P>,
+    intake: Intake<P>,
     buffers: Buffers,
     /// For all but the stored chunks. Rows that can be supplied again are read in one go, so others
     /// can wait for them.
     claim: Claim,
     /// Set while a batch is partly taken in, and for good if that fails.
     is_broken: bool,
+}
+
+/// The rows on their way into chunks.
+struct Intake<P: Platform> {
+    window: Window,
+    /// The rows of each kind that have weight and do not fill a chunk yet.
+    pending: [Pending; 2],
+    /// The rows of each kind that have weight 0 and do not fill a chunk yet.
+    weightless: [Pending; 2],
+    /// The memory that the rows of weight 0 need while they wait.
+    pending_bytes: usize,
+    chunker: Chunker<P>,
 }
 
 impl<P: Platform> RowWriter<P> {
@@ -121,10 +125,13 @@ impl<P: Platform> RowWriter<P> {
         Ok(Self {
             buffers: Buffers::default(),
             claim: Claim::new(context, tenure),
-            window: Window::new(width, options.storage),
-            pending: Kind::ALL.map(|kind| Pending::new(width, kind, true)),
-            weightless: Kind::ALL.map(|kind| Pending::new(width, kind, false)),
-            chunker: Chunker::new(options, chunk_bytes(&context.settings), sink),
+            intake: Intake {
+                pending_bytes: 0,
+                window: Window::new(width, options.storage),
+                pending: Kind::ALL.map(|kind| Pending::new(width, kind, true)),
+                weightless: Kind::ALL.map(|kind| Pending::new(width, kind, false)),
+                chunker: Chunker::new(options, chunk_bytes(&context.settings), sink),
+            },
             is_broken: false,
         })
     }
@@ -139,12 +146,14 @@ impl<P: Platform> RowWriter<P> {
         first_number: usize,
     ) -> Result<()> {
         self.check_usable()?;
-        let (RowOptions { width, can_recompute, .. }, kind) = (self.chunker.options, batch.kind());
-        let (threads, capacity) = (self.threads_for(context, kind), self.chunker.capacity(kind));
+        let (RowOptions { width, can_recompute, .. }, kind) =
+            (self.intake.chunker.options, batch.kind());
+        let (threads, capacity) =
+            (self.threads_for(context, kind), self.intake.chunker.capacity(kind));
         // Windows end where chunks do, so that few rows need wait in between.
         let (each, used) = match (threads, kind) {
             (1, Kind::Sparse) => (capacity.total / 4, 0),
-            _ => (threads * capacity.total, self.pending[kind as usize].cost(capacity)),
+            _ => (threads * capacity.total, self.intake.pending[kind as usize].cost(capacity)),
         };
         let windows = batch.windows(width, capacity, each, used.min(each - 1))?;
         self.expect(kind, &windows, threads);
@@ -159,26 +168,30 @@ impl<P: Platform> RowWriter<P> {
                 > LONG_BATCH * (self.buffers.pending_bytes() + 8 * self.buffers.classes);
         let checkpoint = (is_undone && !can_recompute).then(|| {
             let dense = Kind::Dense as usize;
-            (self.chunker.checkpoint(), self.pending[dense].clone(), self.weightless[dense].clone())
+            (
+                self.intake.chunker.checkpoint(),
+                self.intake.pending[dense].clone(),
+                self.intake.weightless[dense].clone(),
+            )
         });
         for rows in windows.all.iter().filter(|_| !is_undone && !can_recompute) {
-            self.window.read(batch, rows.clone(), first_number)?;
-            self.window.vet((&context.cpu.workers, threads), batch, 0..rows.len())?;
+            self.intake.window.read(batch, rows.clone(), first_number)?;
+            self.intake.window.vet((&context.cpu.workers, threads), batch, 0..rows.len())?;
         }
         self.is_broken = true;
-        let mut load = Load::new(context);
+        self.intake.pending_bytes = self.buffers.pending_bytes();
+        let mut load = Load::new(context, &mut self.claim, &mut self.buffers.classes);
         let outcome = windows.all.into_iter().try_for_each(|rows| {
-            self.window.read(batch, rows, first_number)?;
-            self.expect_classes(&mut load)?;
-            self.take_window(&mut load, (batch, threads))
+            self.intake.window.read(batch, rows, first_number)?;
+            self.intake.take_window(&mut load, (batch, threads))
         });
         load.uploads.finish()?;
         match (&outcome, checkpoint) {
             (Ok(()), _) => {}
             (Err(Error::InvalidArgument(_)), Some((Some(chunker), pending, weightless))) => {
-                self.chunker.restore(chunker);
-                self.pending[Kind::Dense as usize] = pending;
-                self.weightless[Kind::Dense as usize] = weightless;
+                self.intake.chunker.restore(chunker);
+                self.intake.pending[Kind::Dense as usize] = pending;
+                self.intake.weightless[Kind::Dense as usize] = weightless;
             }
             _ => return outcome,
         }
@@ -189,14 +202,14 @@ impl<P: Platform> RowWriter<P> {
     /// The threads that work on rows of one kind, as far as their memory allows.
     fn threads_for(&self, context: &Context<P>, kind: Kind) -> usize {
         let (RowOptions { width, threads, .. }, chunk) =
-            (self.chunker.options, self.chunker.pending_bytes(kind));
+            (self.intake.chunker.options, self.intake.chunker.pending_bytes(kind));
         let each = if kind == Kind::Dense { chunk + DIGEST_BYTES * width } else { 8 * chunk };
         threads.min(context.settings.host_memory_limit / THREADS_SHARE / each).max(1)
     }
 
     /// Notes how far the buffers will grow for a batch.
     fn expect(&mut self, kind: Kind, windows: &Windows, threads: usize) {
-        let Self { buffers, chunker, .. } = self;
+        let (buffers, chunker) = (&mut self.buffers, &self.intake.chunker);
         let RowOptions { width, can_recompute, .. } = chunker.options;
         // Threads that share sparse rows hold each value twice: in its row, and in its shard.
         let is_sharded = kind == Kind::Sparse && threads > 1;
@@ -226,18 +239,18 @@ impl<P: Platform> RowWriter<P> {
 
     /// A failure breaks the writer.
     fn claim_buffers(&mut self, context: &Context<P>) -> Result<()> {
-        let width = self.chunker.options.width;
-        let bytes = match &self.chunker.sink {
+        let width = self.intake.chunker.options.width;
+        let bytes = match &self.intake.chunker.sink {
             Sink::Stream(pass) => self.buffers.streaming(pass.sizes),
             _ => self.buffers.summarising(width),
         };
         let claimed =
             self.claim.cover(context, bytes, format_args!("reading rows of {width} features"));
         self.is_broken |= claimed.is_err();
-        let may_let_go = self.chunker.may_let_go(context);
-        if let Sink::Keep(store) = &mut self.chunker.sink {
+        let may_let_go = self.intake.chunker.may_let_go(context);
+        if let Sink::Keep(store) = &mut self.intake.chunker.sink {
             // A builder's own memory is free again by the time of a fit.
-            let own = if self.chunker.options.can_recompute { 0 } else { bytes };
+            let own = if self.intake.chunker.options.can_recompute { 0 } else { bytes };
             store.left_for_work = left_for_work(context, width, may_let_go).saturating_sub(own);
         }
         claimed
@@ -252,91 +265,14 @@ impl<P: Platform> RowWriter<P> {
         if self.is_broken { Err(Error::Closed("builder")) } else { Ok(()) }
     }
 
-    /// The summary has a weight for every class up to the window's largest.
-    fn expect_classes(&mut self, load: &mut Load<'_, P>) -> Result<()> {
-        if self.chunker.options.labels != Labels::Classes {
-            return Ok(());
-        }
-        let known = self.buffers.classes.max(FEW_CLASSES) as f64;
-        let is_new = |label: &&f64| (known..MOST_CLASSES).contains(label) && label.fract() == 0.0;
-        let labels = &self.window.targets.labels;
-        let labels = labels[first_beyond(labels, known - 1.0).unwrap_or(labels.len())..].iter();
-        let Some(largest) = labels.filter(is_new).map(|&label| label as usize).max() else {
-            return Ok(());
-        };
-        self.buffers.classes = largest + 1;
-        // The claim may wait, and other writers may need the upload buffers meanwhile.
-        load.uploads.finish()?;
-        self.claim_buffers(load.context)?;
-        self.claim.promise().map(drop)
-    }
-
-    fn take_window(&mut self, load: &mut Load<'_, P>, source: (&dyn Source, usize)) -> Result<()> {
-        let (window, chunker) = (&mut self.window.targets, &mut self.chunker);
-        if window.numbers.is_empty() {
-            number_rows(window, &chunker.summary);
-        }
-        let (rows, count) = (window.rows(), window.labels.len());
-        chunker.summary.count(rows);
-        if chunker.options.labels == Labels::Classes {
-            chunker.summary.count_classes(rows.labels, rows.weights);
-        }
-        let mut offsets = rows.offsets.iter().zip(rows.weights);
-        let first_offset = offsets.position(|(&offset, &weight)| offset != 0.0 && weight > 0.0);
-        let Some(first_offset) = first_offset.filter(|_| !chunker.allows_for_offsets) else {
-            return self.take_rows(load, source, 0..count);
-        };
-        // Chunks hold fewer rows from here on, so the rows that wait must go first.
-        self.take_rows(load, source, 0..first_offset)?;
-        self.flush_pending(load)?;
-        self.chunker.allows_for_offsets = true;
-        self.take_rows(load, source, first_offset..count)
-    }
-
-    /// Takes part of the window. Rows of weight 0 go into chunks of their own, which no fit reads.
-    fn take_rows(
-        &mut self,
-        load: &mut Load<'_, P>,
-        (source, threads): (&dyn Source, usize),
-        mut part: Range<usize>,
-    ) -> Result<()> {
-        let (window, chunker, context) = (&mut self.window, &mut self.chunker, load.context);
-        let kind = window.kind() as usize;
-        while !part.is_empty() {
-            let (weights, start) = (&mut window.targets.weights[part.clone()], part.start);
-            let has_weight = weights[0] > 0.0;
-            let count = match start == 0 && all_have_weight(weights) {
-                true => weights.len(),
-                false => weights.iter().take_while(|&&it| (it > 0.0) == has_weight).count(),
-            };
-            part.start += count;
-            let pending = if has_weight {
-                &mut self.pending[kind]
-            } else if chunker.keeps_weightless(context, self.buffers.pending_bytes())? {
-                // A chunk does not store weights that are all 1.
-                weights[..count].fill(1.0);
-                &mut self.weightless[kind]
-            } else {
-                window.vet((&context.cpu.workers, threads), source, start..part.start)?;
-                continue;
-            };
-            chunker.take(load, ((window, source), threads), start..part.start, pending)?;
-        }
-        Ok(())
-    }
-
-    fn flush_pending(&mut self, load: &mut Load<'_, P>) -> Result<()> {
-        let mut all = self.pending.iter_mut().chain(&mut self.weightless);
-        all.try_for_each(|pending| self.chunker.flush(load, pending))
-    }
-
     /// The caller holds the memory until it has finished.
     fn flush(mut self, context: &Context<P>) -> Result<(Chunker<P>, (Promise, Claim))> {
         self.check_usable()?;
         let promise = self.claim.promise()?;
-        let mut load = Load::new(context);
-        self.flush_pending(&mut load).and_then(|()| load.uploads.finish())?;
-        Ok((self.chunker, (promise, self.claim)))
+        let mut load = Load::new(context, &mut self.claim, &mut self.buffers.classes);
+        self.intake.flush(&mut load).and_then(|()| load.uploads.finish())?;
+        drop(load);
+        Ok((self.intake.chunker, (promise, self.claim)))
     }
 
     /// The summary, and the rows unless they were let go.
@@ -357,19 +293,47 @@ impl<P: Platform> RowWriter<P> {
     }
 }
 
-/// A loop that cannot stop early is vectorized, which matters for short rows.
-fn all_have_weight(weights: &[f64]) -> bool {
-    weights.iter().fold(true, |all, &weight| all & (weight > 0.0))
-}
-
-/// Numbers the rows of a window, which come after those that a summary has counted.
-fn number_rows(window: &mut RowBuffer, earlier: &Summary) {
-    let mut next_rank = earlier.kept_rows;
-    if all_have_weight(&window.weights) {
-        return window.numbers.extend(next_rank..next_rank + window.weights.len());
+impl<P: Platform> Intake<P> {
+    fn take_window(&mut self, load: &mut Load<'_, P>, source: (&dyn Source, usize)) -> Result<()> {
+        let Self { window, chunker: Chunker { summary, allows_for_offsets, .. }, .. } = self;
+        window.number(&mut summary.rows, &mut summary.kept_rows);
+        let count = window.count();
+        let Some(first_offset) = window.first_offset().filter(|_| !*allows_for_offsets) else {
+            return self.take_rows(load, source, 0..count);
+        };
+        // Chunks hold fewer rows from here on, so the rows that wait must go first.
+        self.take_rows(load, source, 0..first_offset)?;
+        self.flush(load)?;
+        self.chunker.allows_for_offsets = true;
+        self.take_rows(load, source, first_offset..count)
     }
-    window.numbers.extend((earlier.rows..).zip(&window.weights).map(|(position, &weight)| {
-        next_rank += usize::from(weight > 0.0);
-        if weight > 0.0 { next_rank - 1 } else { position }
-    }));
+
+    /// Takes part of the window. Rows of weight 0 go into chunks of their own, which no fit reads.
+    fn take_rows(
+        &mut self,
+        load: &mut Load<'_, P>,
+        (source, threads): (&dyn Source, usize),
+        mut rows: Range<usize>,
+    ) -> Result<()> {
+        let Self { window, chunker, .. } = self;
+        let (kind, input) = (window.kind() as usize, ((&*window, source), threads));
+        while !rows.is_empty() {
+            let (has_weight, count) = window.next_run(rows.clone());
+            let run = rows.start..rows.start + count;
+            rows.start = run.end;
+            if has_weight {
+                chunker.take(load, input, run, &mut self.pending[kind])?;
+            } else if chunker.keeps_weightless(load.context, self.pending_bytes)? {
+                chunker.take(load, input, run, &mut self.weightless[kind])?;
+            } else {
+                chunker.skip(load, input, run)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, load: &mut Load<'_, P>) -> Result<()> {
+        let mut all = self.pending.iter_mut().chain(&mut self.weightless);
+        all.try_for_each(|pending| self.chunker.flush(load, pending))
+    }
 }
