@@ -46,7 +46,7 @@ SLOW_JUNIT_TESTS := .*(largeShapes|aLargeMatrix|aBatchWithMoreWindows).*
 CHARTS := $(VENV)/bin/python java/bench/src/main/python/charts.py
 GLIBC := 2.17
 PUBLISH := $(GRADLE) :release:publishToMavenLocal $(if $(MAVEN_REPOSITORY),'-Dmaven.repo.local=$(MAVEN_REPOSITORY)')
-C_SOURCES := $(wildcard native/cuda/kernels/*.cu* java/bench/src/main/c/*.c tests/src/test/c/*.c)
+C_SOURCES := $(wildcard native/cuda/kernels/*.cu* native/cuda/kernels/losses/* java/bench/src/main/c/*.c tests/src/test/c/*.c)
 
 # Cargo warns about the flags of `make --jobs`, whose pipes it is not given.
 unexport MAKEFLAGS MFLAGS

@@ -238,7 +238,7 @@ mod tests {
     }
 
     #[test]
-    fn a_parked_helpers_panic_reaches_the_caller_and_the_workers_lives_on() {
+    fn a_parked_helpers_panic_reaches_the_caller_and_the_pool_lives_on() {
         let workers = WorkerPool::new(2);
         let team = workers.team(2);
         while !workers.board.parked[0].load(SeqCst) {

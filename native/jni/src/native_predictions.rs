@@ -1,10 +1,10 @@
 //! `dev.firesteel.internal.jni.NativePredictions`
 
-use firesteel_core::{Error, Result, require};
+use firesteel_core::{Error, HostArray, Operand, Result, Strided, require};
 use firesteel_cpu::SparseRows;
 use firesteel_ml::{Model, Summary};
 use jni::objects::{JByteArray, JDoubleArray, JIntArray, JObject, JPrimitiveArray};
-use jni::sys::{jint, jlong, jobject};
+use jni::sys::{jboolean, jint, jlong, jobject};
 
 use crate::arrays::Arrays;
 use crate::jvm::{Jvm, call};
@@ -68,6 +68,25 @@ natives! {
         context.predict(&partition, &request, |row, values| {
             results.write((first_row.max(0) as usize + row) * each, values)
         })
+    }
+
+    "predictUnchecked" "(J[TI[B[I)Z"
+    fn predict_unchecked<T>(
+        jvm, context: jlong, values: JPrimitiveArray<'local, T>, width: jint,
+        model: JByteArray<'local>, results: JObject<'local>,
+    ) -> jboolean {
+        let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
+        let (values, width) = (arrays.get("values", &values)?, width.max(1) as usize);
+        // The rows that are loaded instead explain a model that has no such request.
+        let Ok(request) = arrays.get("model", &model)?.decode::<Model>()?.unchecked_request(width)
+        else {
+            return Ok(false.into());
+        };
+        let (each, mut results) = (request.sizes().row_values, Results::new(jvm, &results)?);
+        let view = Strided::row_major(0, values.length() / width, width, width);
+        let rows = Operand::new("values", &values, view)?;
+        let take = |row, values: &[f64]| results.write(row * each, values);
+        context.predict_unchecked(rows, &request, take).map(Into::into)
     }
 
     "multiplySparse" "(J[I[I[T[DI[D)V"

@@ -1,7 +1,7 @@
 //! Turns a fitted model into the pass that predicts with it on some rows.
 
 use firesteel_core::passes::{Assign, Margins, Request, Shape};
-use firesteel_core::{Result, require};
+use firesteel_core::{Error, Result, require};
 use serde::Deserialize;
 
 use crate::{Summary, kmeans};
@@ -29,14 +29,16 @@ pub enum Model {
 }
 
 impl Model {
-    /// The request that assigns dense rows which nothing has checked or summarised, if the model
-    /// has centres.
-    pub fn unchecked_request(self, width: usize) -> Result<Option<Request>> {
-        let Self::Centres { centres, is_cosine } = self else { return Ok(None) };
+    /// The request that assigns dense rows which nothing has checked or summarised. The model must
+    /// have centres.
+    pub fn unchecked_request(self, width: usize) -> Result<Request> {
+        let Self::Centres { centres, is_cosine } = self else {
+            return Err(Error::InvalidArgument("only centres predict on unchecked rows".into()));
+        };
         let mut blank = Summary::new(width);
         blank.rows = 1;
         let assign = kmeans::assignment(&blank.with_weightless()?, &centres, is_cosine)?;
-        Ok(Some(Assign { is_unchecked: true, ..assign }.into()))
+        Ok(Assign { is_unchecked: true, ..assign }.into())
     }
 
     /// The request that predicts on the rows of a summary, even on those of weight 0.

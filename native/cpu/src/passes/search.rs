@@ -158,7 +158,8 @@ impl Search<'_> {
             true => (squares.sqrt().recip(), 0.5, 1.0, 1.0),
             false => (1.0, 1.0, squares, squares),
         };
-        let distance = (base + best.score * share * scale).max(0.0);
+        // Unlike `max`, `clamp` keeps the NaN of a row that nothing has checked.
+        let distance = (base + best.score * share * scale).clamp(0.0, f64::INFINITY);
         let doubted = match Doubt::of(length, distance, (best.second - best.score) * scale) {
             Doubt::None => return (Nearest { centre: best.centre, distance }, scale),
             Doubt::Distance => best.centre..best.centre + 1,

@@ -21,6 +21,9 @@ pub struct RowArrays<Numbers, Columns> {
     pub columns: Columns,
 }
 
+/// The arrays as a caller has them.
+type CallersRows<'a, T> = RowArrays<Option<&'a dyn HostArray<T>>, Option<&'a dyn HostArray<i32>>>;
+
 /// The arrays while they are pinned.
 pub type PinnedRows<'a, T> = RowArrays<&'a [T], &'a [i32]>;
 
@@ -28,7 +31,7 @@ pub type PinnedRows<'a, T> = RowArrays<&'a [T], &'a [i32]>;
 /// must take about a millisecond or less, and never wait.
 pub fn share_pinned<T: Element>(
     (workers, threads): (&WorkerPool, usize),
-    arrays: RowArrays<Option<&dyn HostArray<T>>, Option<&dyn HostArray<i32>>>,
+    arrays: CallersRows<'_, T>,
     count: usize,
     task: &(dyn Fn(usize, PinnedRows<'_, T>) + Sync),
 ) -> Result<()> {

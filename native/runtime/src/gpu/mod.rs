@@ -1,6 +1,7 @@
 //! A context's GPU side: which devices take a call, and how it is fed to them.
 
 mod allocator;
+mod array_pass;
 mod availability;
 mod bounce_buffer;
 mod buffers;
@@ -26,6 +27,7 @@ use firesteel_cpu::WorkerPool;
 use once_cell::sync::OnceCell;
 
 pub(crate) use self::allocator::{ALIGNMENT, Region};
+pub(crate) use self::array_pass::compute_array;
 use self::availability::Absences;
 use self::managed::{BorrowedLane, ManagedDevice};
 pub(crate) use self::managed::{FULL_STAGING, MOST_STAGING, Started};

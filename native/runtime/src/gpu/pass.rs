@@ -3,6 +3,8 @@
 //! Chunks are summed a segment at a time. Those of a segment that stayed on the host are first
 //! copied into the workspace, so the sums have the same bits wherever the chunks lie.
 
+use std::ops::Range;
+
 use bytemuck::{cast_slice, cast_slice_mut};
 use firesteel_core::device::{
     Device, MOST_CHUNKS, PassArrays, PlacedChunk, Queue, RowTask, RunsPasses,
@@ -97,6 +99,37 @@ pub(crate) fn compute_rows<D: Device>(
     Ok(())
 }
 
+/// The numbers at the start of a workspace, and the bytes that each part of them takes.
+pub(super) struct Inputs {
+    pub(super) numbers: Vec<f64>,
+    pub(super) origin: Range<usize>,
+    /// How many features have an origin that is not 0.
+    pub(super) centred: usize,
+    pub(super) by_kind: [Range<usize>; 2],
+}
+
+impl Inputs {
+    pub(super) fn new(
+        lane: &impl RunsPasses,
+        request: &Request,
+        occurs: impl Fn(Kind) -> bool,
+    ) -> Self {
+        let features = centred_features(request.origin()).map(f64::from);
+        let mut numbers: Vec<_> = request.origin().iter().copied().chain(features).collect();
+        let (origin, centred) = (0..8 * numbers.len(), numbers.len() - request.origin().len());
+        let by_kind = Kind::ALL.map(|kind| {
+            // Kernels read their inputs in pairs, which must be aligned.
+            numbers.resize(numbers.len().next_multiple_of(2), 0.0);
+            let start = numbers.len();
+            if occurs(kind) {
+                numbers.append(&mut lane.inputs(request, kind));
+            }
+            8 * start..8 * numbers.len()
+        });
+        Self { numbers, origin, centred, by_kind }
+    }
+}
+
 /// A workspace that holds the inputs, then some runs' sums, the scratch memory, and the chunks of
 /// one segment that are visiting from the host.
 struct Pass<'a, D: Device> {
@@ -121,18 +154,8 @@ impl<'a, D: Device> Pass<'a, D> {
         fewest_at_once: usize,
     ) -> Result<Self> {
         let (headroom, lane) = (borrowed.started.headroom(), &borrowed.lane);
-        let features = centred_features(request.origin()).map(f64::from);
-        let mut numbers: Vec<_> = request.origin().iter().copied().chain(features).collect();
-        let (origin, centred) = (0..8 * numbers.len(), numbers.len() - request.origin().len());
-        let inputs = Kind::ALL.map(|kind| {
-            // Kernels read their inputs in pairs, which must be aligned.
-            numbers.resize(numbers.len().next_multiple_of(2), 0.0);
-            let start = numbers.len();
-            if runs.iter().any(|run| run.kind() == kind) {
-                numbers.append(&mut lane.inputs(request, kind));
-            }
-            8 * start..8 * numbers.len()
-        });
+        let Inputs { numbers, origin, centred, by_kind } =
+            Inputs::new(&**lane, request, |kind| runs.iter().any(|run| run.kind() == kind));
 
         let (sums_at, sums_bytes) = (aligned(8 * numbers.len()), 8 * request.sizes().sums);
         let runs_at_once = (headroom / 16 / sums_bytes.max(1)).max(fewest_at_once).min(runs.len());
@@ -157,7 +180,7 @@ impl<'a, D: Device> Pass<'a, D> {
                 segments.iter().map(|it| host_bytes(it)).fold(visitors_bytes, usize::max);
             let arrays = PassArrays {
                 origin: origin.clone(),
-                inputs: inputs[run.kind() as usize].clone(),
+                inputs: by_kind[run.kind() as usize].clone(),
                 scratch,
                 sums: sums_at + index % runs_at_once * sums_bytes,
             };
@@ -189,7 +212,7 @@ fn slots<M>(segment: Segment<'_, M>) -> usize {
     segment.len() * segment.iter().map(|chunk| chunk.layout.rows).max().unwrap_or(0)
 }
 
-fn aligned(bytes: usize) -> usize {
+pub(super) fn aligned(bytes: usize) -> usize {
     bytes.next_multiple_of(ALIGNMENT)
 }
 

@@ -10,6 +10,8 @@
 //! | An operation on resident matrices | Unless it is small and its operands are on the host |
 //! | A solver's factorization | If its order is large |
 //! | A partition of training rows | If it is large |
+//! | The nearest centres of an array's rows | If the array is large |
+//! | The margins of sparse rows in arrays | Never, nor under `gpu` |
 //!
 //! Work that a GPU then fails to take [falls back](fallback) to the CPU.
 

@@ -4,12 +4,13 @@ use std::cell::RefCell;
 
 use firesteel_core::device::Platform;
 use firesteel_core::passes::Request;
-use firesteel_core::{Element, Error, HostArray, Result, require, zeroed};
+use firesteel_core::preload::Upcoming;
+use firesteel_core::{Element, Error, HostArray, Operand, Result, require, zeroed};
 use firesteel_cpu::SparseRows;
 
-use super::{Execution, Grouping};
+use super::{Execution, Grouping, check};
 use crate::dataset::Run;
-use crate::{Context, Partition};
+use crate::{Context, DeviceChoice, Partition, gpu};
 
 /// A slice is long enough that loading it hides what each slice costs besides.
 const LARGEST_SLICE: usize = 512 << 20;
@@ -32,6 +33,42 @@ impl<P: Platform> Context<P> {
     ) -> Result<()> {
         self.count_cpu_call();
         rows.multiply(&self.cpu.workers, vectors, products)
+    }
+
+    /// Like [`predict`](Self::predict), on dense rows that are neither loaded nor checked, so that a
+    /// GPU takes them as fast as they can be copied. The pass must give NaN for a doubtful row.
+    ///
+    /// Returns false if the rows must be loaded after all: they belong on the CPU, one of them is
+    /// doubtful, or the GPU has failed. Loading them then names the fault, or finds another way.
+    pub fn predict_unchecked<T: Element>(
+        &self,
+        rows: Operand<'_, T>,
+        request: &Request,
+        mut take: impl FnMut(usize, &[f64]) -> Result<()>,
+    ) -> Result<bool> {
+        check(request, rows.view().cols)?;
+        if !self.is_partition_worth_a_gpu(size_of::<T>() * rows.view().len()) {
+            return Ok(false);
+        }
+        let Some((device, _preloading)) =
+            self.device_to_keep(DeviceChoice::All, Upcoming::Kernels)?
+        else {
+            return Ok(false);
+        };
+        let execution = Execution::start(self, &[], request, 1, Grouping::Apart)?;
+        let _promise = execution.memory.claim.promise()?;
+        let take = &mut |first, values: &[f64]| {
+            if values.iter().any(|value| value.is_nan()) {
+                return Ok(false);
+            }
+            take(first, values).map(|()| true)
+        };
+        let lane = self.gpus.borrow_lane(device);
+        match lane.and_then(|lane| gpu::compute_array(lane, &self.cpu.workers, request, rows, take))
+        {
+            Err(Error::OutOfMemory(_) | Error::Unavailable(_) | Error::Poisoned(_)) => Ok(false),
+            outcome => outcome,
+        }
     }
 
     /// Runs a pass that computes values for each row, even one of weight 0. `take` hears the

@@ -13,8 +13,8 @@ import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 
 /**
- * Finds the nearest centre of any rows. Arrays are loaded as a set is, a slice at a time, so that
- * they take a bounded part of the context's memory.
+ * Finds the nearest centre of any rows. Dense arrays stream through a GPU. Other arrays are loaded
+ * as a set is, a slice at a time, so that they take a bounded part of the context's memory.
  */
 final class NearestCentres {
   private static final ReadWriteLock TURNS = new ReentrantReadWriteLock();
@@ -45,7 +45,7 @@ final class NearestCentres {
     }
     long context = Bridge.handle(rows.context);
     long sliceBytes = NativePredictions.sliceBytes(context);
-    int from = 0;
+    int from = streams(context) ? nearest.length : 0;
     while (from < nearest.length) {
       int to = endOfSlice(from, sliceBytes);
       // Nobody waits for the memory of rows, so a slice that others crowd out tries again alone.
@@ -58,6 +58,17 @@ final class NearestCentres {
     }
     Reference.reachabilityFence(rows);
     return nearest;
+  }
+
+  private boolean streams(long context) {
+    if (rows.pointers != null || nearest.length == 0) {
+      return false;
+    }
+    return rows.values instanceof double[]
+        ? NativePredictions.predictUnchecked(
+            context, (double[]) rows.values, features, model, nearest)
+        : NativePredictions.predictUnchecked(
+            context, (float[]) rows.values, features, model, nearest);
   }
 
   /**

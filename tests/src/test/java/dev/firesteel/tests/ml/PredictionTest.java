@@ -24,10 +24,12 @@ import dev.firesteel.tests.support.Floats;
 import dev.firesteel.tests.support.NeedsGpu;
 import dev.firesteel.tests.support.OnBothBackEnds;
 import java.math.BigDecimal;
+import java.nio.IntBuffer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
@@ -259,6 +261,40 @@ class PredictionTest {
       TrainingSet set = huge.toSet(context, false);
       assertArrayEquals(new double[] {5, 1e300}, linear.predict(set));
       assertRefused("a row of weight 0 is too large", () -> means.predict(set));
+    }
+  }
+
+  @OnBothBackEnds
+  void denseArraysAreAssignedAndRefusedAsSetsAre(Backend backend) {
+    int width = 37;
+    double[] sound = new Random(3).doubles(60_001L * width, 1000, 1001).toArray();
+    double[] centres = Arrays.copyOf(sound, 21 * width);
+    try (ComputeContext context = Checks.on(backend).deviceMemoryLimit(64 << 20).build()) {
+      for (String measure : List.of("euclidean", "cosine")) {
+        KMeansModel means = KMeansModel.of(centres, width, measure);
+        for (double odd : new double[] {1, 0, 1e-170, 1e150, -1e200, Double.POSITIVE_INFINITY}) {
+          double[] values = sound.clone();
+          Arrays.fill(values, 50_000 * width, 50_001 * width, odd);
+          Supplier<int[]> onSet =
+              () -> {
+                try (TrainingSet set = TrainingSet.builder(context, width).add(values).build()) {
+                  return means.predict(set);
+                }
+              };
+          assertEquals(
+              outcome(onSet),
+              outcome(() -> means.predict(Rows.dense(context, values))),
+              measure + " " + odd);
+        }
+      }
+    }
+  }
+
+  private static Object outcome(Supplier<int[]> prediction) {
+    try {
+      return IntBuffer.wrap(prediction.get());
+    } catch (IllegalArgumentException refusal) {
+      return refusal.getMessage();
     }
   }
 

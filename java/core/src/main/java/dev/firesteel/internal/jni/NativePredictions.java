@@ -34,6 +34,17 @@ public final class NativePredictions {
   public static native void predict(
       long rows, byte[] summary, byte[] model, Object results, int firstRow);
 
+  /**
+   * Finds the nearest centres of dense rows on a GPU, without loading them.
+   *
+   * @return false if the rows must be loaded instead, as they must if one of them may be bad
+   */
+  public static native boolean predictUnchecked(
+      long context, double[] values, int width, byte[] model, int[] results);
+
+  public static native boolean predictUnchecked(
+      long context, float[] values, int width, byte[] model, int[] results);
+
   /** Multiplies sparse rows by some vectors of their width, on the context's threads. */
   public static native void multiplySparse(
       long context,
