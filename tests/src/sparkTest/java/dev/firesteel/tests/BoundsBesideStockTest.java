@@ -114,6 +114,20 @@ class BoundsBesideStockTest extends LocalSession {
 
   @Test
   @OnOneSpark
+  void interceptsThatCanShiftTogetherRestOnTheirBound() {
+    Dataset<Row> rows = Sparks.frame(spark, Table.random(9, 200, 3, 3, 1), 2, row -> false);
+    LogisticRegression estimator = new LogisticRegression().setRegParam(0.1).setTol(1e-12);
+    double[] free = estimator.fit(rows).interceptVector().toArray();
+    double shift = 1 - Arrays.stream(free).min().orElseThrow();
+    estimator.setLowerBoundsOnIntercepts(Vectors.dense(1, 1, 1));
+    assertArrayEquals(
+        Arrays.stream(free).map(intercept -> intercept + shift).toArray(),
+        estimator.fit(rows).interceptVector().toArray(),
+        1e-5);
+  }
+
+  @Test
+  @OnOneSpark
   void anInitialModelIsMovedInsideTheBounds() {
     Dataset<Row> rows = Sparks.frame(spark, Table.random(7, 50, 2, 2, 1), 2, row -> false);
     LogisticRegression estimator =

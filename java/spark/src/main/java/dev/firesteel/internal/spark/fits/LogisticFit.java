@@ -7,6 +7,7 @@ import dev.firesteel.internal.spark.Internals;
 import dev.firesteel.internal.spark.dataset.DistributedRows;
 import dev.firesteel.internal.spark.dataset.RowKind;
 import java.lang.reflect.Method;
+import java.util.Arrays;
 import java.util.Locale;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
@@ -160,6 +161,9 @@ public final class LogisticFit
 
   @Override
   LogisticRegressionModel model(RowSummary summary, Solution solution) {
+    if (problem.isMultinomial && iterations(solution) > 0) {
+      shiftTowardsZero(solution.intercepts);
+    }
     Matrix coefficients =
         new DenseMatrix(problem.sets, problem.features, solution.coefficients, true).compressed();
     Vector intercepts = Vectors.dense(solution.intercepts).compressed();
@@ -172,5 +176,31 @@ public final class LogisticFit
             coefficients,
             intercepts,
             solution.history);
+  }
+
+  /**
+   * Adding one number to every class's intercept changes no probability, so many answers are
+   * equally good. Where intercepts have bounds, stock's ends near the smallest that they allow.
+   */
+  private void shiftTowardsZero(double[] intercepts) {
+    double[] lower = interceptBounds(params.lowerBoundsOnIntercepts());
+    double[] upper = interceptBounds(params.upperBoundsOnIntercepts());
+    double least = Double.NEGATIVE_INFINITY;
+    double most = Double.POSITIVE_INFINITY;
+    for (int set = 0; set < intercepts.length; set++) {
+      least = lower == null ? least : Math.max(least, lower[set] - intercepts[set]);
+      most = upper == null ? most : Math.min(most, upper[set] - intercepts[set]);
+    }
+    if (Double.isInfinite(least) && Double.isInfinite(most)) {
+      return;
+    }
+    double centring = -Arrays.stream(intercepts).average().orElseThrow();
+    double shift = Math.max(least, Math.min(centring, most));
+    for (int set = 0; set < intercepts.length; set++) {
+      // Rounding must not carry an intercept past its bound.
+      double shifted = intercepts[set] + shift;
+      shifted = lower == null ? shifted : Math.max(shifted, lower[set]);
+      intercepts[set] = upper == null ? shifted : Math.min(shifted, upper[set]);
+    }
   }
 }
