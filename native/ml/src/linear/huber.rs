@@ -15,7 +15,7 @@ use crate::linear::reserve_for;
 use crate::linear::space::{Evaluation, Space, StandIn, refuse_offsets};
 use crate::linear::whitening::Whitening;
 use crate::optim::line_search::ROUNDING;
-use crate::optim::quasi_newton::Iterate;
+use crate::optim::quasi_newton::{Gains, Iterate};
 use crate::optim::region::{Region, UNBOUNDED};
 use crate::solve::Problem;
 use crate::vector::length;
@@ -167,6 +167,8 @@ struct HuberLoss<'a> {
 }
 
 impl MeanLoss for HuberLoss<'_> {
+    const IS_STAND_IN: bool = true;
+
     fn evaluate(&mut self, passes: &mut dyn Passes, position: &[f64]) -> Result<Evaluation> {
         let Self { space, label_origin, epsilon, .. } = *self;
         let (Space { summary, label_scale: unit, .. }, width) = (space, space.shape.width);
@@ -194,10 +196,11 @@ impl MeanLoss for HuberLoss<'_> {
     }
 
     /// By convexity, a lower scale can gain no more than the scale times its slope.
-    fn is_near_enough(&mut self, at: &Iterate, gain: f64) -> bool {
+    fn is_near_enough(&mut self, at: &Iterate, gains: Gains) -> bool {
         let last = at.position.len() - 1;
         let (share, slope) = (at.position[last], at.gradient[last]);
-        self.is_settled = share <= REACH.recip() && gain <= ENOUGH * share * slope;
+        self.is_settled = share <= REACH.recip()
+            && gains.by_steps.max(gains.by_gradient) <= ENOUGH * share * slope;
         self.is_settled || share >= REACH
     }
 }

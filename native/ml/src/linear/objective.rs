@@ -10,13 +10,15 @@ use crate::linear::space::{Evaluation, Space};
 use crate::linear::whitening::Whitening;
 use crate::optim::curvature::Curvature;
 use crate::optim::line_search::ROUNDING;
-use crate::optim::quasi_newton::{Function, Iterate, Preconditioner, Problem};
+use crate::optim::quasi_newton::{Function, Gains, Iterate, Preconditioner, Problem};
 use crate::optim::region::Region;
 
 /// The part of the objective in which the models differ.
 pub(super) trait MeanLoss {
     /// Whether the loss is a quadratic in the variables.
     const IS_QUADRATIC: bool = false;
+    /// See [`Function::is_stand_in`].
+    const IS_STAND_IN: bool = false;
 
     /// The loss and its gradient in a space's variables.
     fn evaluate(&mut self, passes: &mut dyn Passes, position: &[f64]) -> Result<Evaluation>;
@@ -32,7 +34,7 @@ pub(super) trait MeanLoss {
     }
 
     /// See [`Function::is_near_enough`].
-    fn is_near_enough(&mut self, _at: &Iterate, _gain: f64) -> bool {
+    fn is_near_enough(&mut self, _at: &Iterate, _gains: Gains) -> bool {
         false
     }
 }
@@ -147,8 +149,12 @@ impl<L: MeanLoss> Function for Objective<'_, '_, L> {
         L::IS_QUADRATIC
     }
 
-    fn is_near_enough(&mut self, at: &Iterate, gain: f64) -> bool {
-        self.loss.is_near_enough(at, gain)
+    fn is_stand_in(&self) -> bool {
+        L::IS_STAND_IN
+    }
+
+    fn is_near_enough(&mut self, at: &Iterate, gains: Gains) -> bool {
+        self.loss.is_near_enough(at, gains)
     }
 
     fn hear_of_slowness(&mut self, iterations: usize) -> Result<()> {

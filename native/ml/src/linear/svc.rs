@@ -12,18 +12,20 @@ use crate::linear::objective::{MeanLoss, Solver, Start};
 use crate::linear::reserve_for;
 use crate::linear::space::{Evaluation, Space, StandIn, refuse_offsets};
 use crate::linear::whitening::Whitening;
-use crate::optim::quasi_newton::Iterate;
+use crate::optim::quasi_newton::{Gains, Iterate};
 use crate::solve::Problem;
 use crate::{Algebra, Passes, Regression, Summary};
 
 /// About the second derivative of the mean hinge in a margin, over many rows.
 const LOSS_CURVATURE: f64 = 0.25;
-/// The first round's corner reaches from the start, where every margin is 0.
+/// The first round's corner spans the margins from 0, where a fit starts, to 2.
 const FIRST_SMOOTHING: f64 = 2.0;
 /// Each round's corner is this many times narrower than the last.
 const NARROWING: f64 = 4.0;
 /// A round ends when it could gain only this share of what the smoothing costs.
 const ENOUGH: f64 = 0.01;
+/// Away from the corners the curvature is less than usual, so a gradient counts this many times.
+const DOUBT: f64 = 4.0;
 /// Margins are not known more precisely than this.
 const LEAST_SMOOTHING: f64 = 1e-13;
 
@@ -118,6 +120,8 @@ struct Hinge<'a> {
 }
 
 impl MeanLoss for Hinge<'_> {
+    const IS_STAND_IN: bool = true;
+
     fn evaluate(&mut self, passes: &mut dyn Passes, position: &[f64]) -> Result<Evaluation> {
         let loss = Loss::Hinge { smoothing: self.smoothing };
         let (smoothed, exact) = self.space.classifier_loss(passes, loss, position)?;
@@ -134,13 +138,13 @@ impl MeanLoss for Hinge<'_> {
 
     /// The least smoothed objective is convex in the smoothing. So the line through its values in
     /// two rounds passes under the least exact objective.
-    fn is_near_enough(&mut self, at: &Iterate, gain: f64) -> bool {
-        let least = (at.value - gain).max(0.0);
+    fn is_near_enough(&mut self, at: &Iterate, Gains { by_steps, by_gradient }: Gains) -> bool {
+        let least = (at.value - by_steps).max(0.0);
         let bias = match &self.earlier {
             Some(earlier) => (earlier.value - least).max(0.0) / (NARROWING - 1.0),
             None => (self.smoothing / 8.0).min(at.value),
         };
-        self.gap = (self.best.0 - (least - bias)).min(self.best.0);
-        gain <= ENOUGH * bias || self.best.0 == 0.0
+        self.gap = (self.best.0 - (least - bias) + DOUBT * by_gradient).min(self.best.0);
+        by_steps <= ENOUGH * bias && by_gradient <= bias || self.best.0 == 0.0
     }
 }

@@ -41,15 +41,27 @@ pub(crate) trait Function {
     /// Whether the function is a quadratic, so that one trial finds the lowest point of a line.
     fn is_quadratic(&self) -> bool;
 
-    /// Whether to stop here, where about `gain` is left. A function that only stands in for another
-    /// need not be minimised more precisely than it resembles that one.
-    fn is_near_enough(&mut self, at: &Iterate, gain: f64) -> bool;
+    /// Whether the function only stands in for one that has corners.
+    fn is_stand_in(&self) -> bool;
+
+    /// Whether a stand-in has been minimised as precisely as it resembles the true function.
+    fn is_near_enough(&mut self, at: &Iterate, gains: Gains) -> bool;
 
     /// Hears that progress is slow after this many iterations, so a preconditioner may pay.
     fn hear_of_slowness(&mut self, iterations: usize) -> Result<()>;
 
     /// A better first guess at the Hessian than [`Problem::stiff`], if there is one.
     fn preconditioner(&self) -> Option<&dyn Preconditioner>;
+}
+
+/// Two estimates of what is left to gain.
+#[derive(Clone, Copy)]
+pub(crate) struct Gains {
+    /// What the next step promises, or what the last one gained if that is more. Steps across
+    /// rounded corners make every direction seem stiff, so this can be far too little.
+    pub(crate) by_steps: f64,
+    /// What a step would gain at the usual curvature. Across corners that is far too much.
+    pub(crate) by_gradient: f64,
 }
 
 /// A guess at the shape of a Hessian.
@@ -200,10 +212,13 @@ impl Problem<'_> {
             let is_falling = remaining.gain > USUAL_TOLERANCE * remaining.size;
             let is_over = closing_steps > if is_falling { CLOSING_STEPS } else { 0 };
             let is_there = remaining.is_within(AIM * tolerance);
-            // The promise of one step is too hopeful where the curvature keeps changing.
-            let promise = -dot(&steepest, &direction) / 2.0;
-            let gain = if is_there { promise } else { promise.max(last_gain) };
-            let is_enough = self.function.is_near_enough(current, gain);
+            let is_enough = self.function.is_stand_in() && {
+                let first = self.direction(current, &steepest, &Curvature::default());
+                let [promise, by_gradient] =
+                    [&direction, &first].map(|it| -dot(&steepest, it) / 2.0);
+                let by_steps = if is_there { promise } else { promise.max(last_gain) };
+                self.function.is_near_enough(current, Gains { by_steps, by_gradient })
+            };
             if is_there || is_enough || is_over || self.max_iterations == 0 {
                 return Ok(remaining.is_within(tolerance));
             }

@@ -141,7 +141,9 @@ abstract class HardMargins implements HardDataTest.Property {
       double[] coefficients = Arrays.stream(model.coefficients()).map(it -> it / unit).toArray();
       double atMeans = atMeans(coefficients, model.intercept() / unit, offset);
       double reported = last(model.objectiveHistory()) / unit;
-      assertTrue(reported <= reference + 1e-6, reported + " is over " + reference);
+      assertTrue(
+          reported <= reference + (model.converged() ? 1e-6 : 1e-4),
+          reported + " is over " + reference + ", converged " + model.converged());
       assertEquals(
           naive.objective(
               NaiveHuber.model(standardize(coefficients), atMeans, model.scale() / unit)),

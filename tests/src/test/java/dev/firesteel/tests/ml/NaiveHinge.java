@@ -43,6 +43,10 @@ final class NaiveHinge {
       double greatest = hasIntercept ? Double.NEGATIVE_INFINITY : 0;
       double least = -greatest;
       for (int row = 0; row < duals.length; row++) {
+        // Rows of next to no weight can have the steepest slopes, and would take every step.
+        if (shares[row] < 1e-13) {
+          continue;
+        }
         double slope = signs[row] - Naive.dot(table.rows[row], coefficients);
         if (slope > greatest && roomToRise(duals, row) > 0) {
           greatest = slope;
