@@ -15,7 +15,7 @@ use crate::linear::reserve_for;
 use crate::linear::space::{Evaluation, Space, StandIn, refuse_offsets};
 use crate::linear::whitening::Whitening;
 use crate::optim::line_search::ROUNDING;
-use crate::optim::quasi_newton::{Gains, Iterate};
+use crate::optim::quasi_newton::{DOUBT, Gains, Iterate, USUAL_TOLERANCE};
 use crate::optim::region::{Region, UNBOUNDED};
 use crate::solve::Problem;
 use crate::vector::length;
@@ -105,7 +105,8 @@ impl Huber {
             position.extend([centre.remainder / unit, 1.0]);
             let start = Start { region: Some(&region), ..Start::at(position, &space) };
             let (label_origin, epsilon) = (centre.mean, self.epsilon);
-            let mut loss = HuberLoss { space: &space, label_origin, epsilon, is_settled: false };
+            let mut loss =
+                HuberLoss { space: &space, label_origin, epsilon, is_exact, is_settled: false };
             let (Iterate { position, .. }, converged) =
                 solver.minimise(&space, &mut loss, start)?;
 
@@ -162,6 +163,8 @@ struct HuberLoss<'a> {
     space: &'a Space<'a>,
     label_origin: f64,
     epsilon: f64,
+    /// Whether an earlier round has found the optimum, with a scale of 0, within the tolerance.
+    is_exact: bool,
     /// Whether only a lower scale could gain much more.
     is_settled: bool,
 }
@@ -199,8 +202,13 @@ impl MeanLoss for HuberLoss<'_> {
     fn is_near_enough(&mut self, at: &Iterate, gains: Gains) -> bool {
         let last = at.position.len() - 1;
         let (share, slope) = (at.position[last], at.gradient[last]);
+        let by_scale = share * slope;
+        // A direction that keeps the exactly fitted rows' errors has none of the scale's curvature,
+        // and its slope may last for as far as the predictions spread.
+        let by_flat = DOUBT * gains.by_gradient * length(&at.position[..last - 1]);
         self.is_settled = share <= REACH.recip()
-            && gains.by_steps.max(gains.by_gradient) <= ENOUGH * share * slope;
+            && gains.by_steps.max(gains.by_gradient) <= ENOUGH * by_scale
+            && (self.is_exact || by_flat <= by_scale.max(USUAL_TOLERANCE * at.value));
         self.is_settled || share >= REACH
     }
 }

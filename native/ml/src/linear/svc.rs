@@ -12,7 +12,7 @@ use crate::linear::objective::{MeanLoss, Solver, Start};
 use crate::linear::reserve_for;
 use crate::linear::space::{Evaluation, Space, StandIn, refuse_offsets};
 use crate::linear::whitening::Whitening;
-use crate::optim::quasi_newton::{Gains, Iterate};
+use crate::optim::quasi_newton::{DOUBT, Gains, Iterate};
 use crate::solve::Problem;
 use crate::{Algebra, Passes, Regression, Summary};
 
@@ -24,8 +24,6 @@ const FIRST_SMOOTHING: f64 = 2.0;
 const NARROWING: f64 = 4.0;
 /// A round ends when it could gain only this share of what the smoothing costs.
 const ENOUGH: f64 = 0.01;
-/// Away from the corners the curvature is less than usual, so a gradient counts this many times.
-const DOUBT: f64 = 4.0;
 /// Margins are not known more precisely than this.
 const LEAST_SMOOTHING: f64 = 1e-13;
 

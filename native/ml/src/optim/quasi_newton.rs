@@ -54,6 +54,9 @@ pub(crate) trait Function {
     fn preconditioner(&self) -> Option<&dyn Preconditioner>;
 }
 
+/// Between corners the curvature is under the usual, so [`Gains::by_gradient`] counts this often.
+pub(crate) const DOUBT: f64 = 4.0;
+
 /// Two estimates of what is left to gain.
 #[derive(Clone, Copy)]
 pub(crate) struct Gains {
