@@ -80,13 +80,13 @@ natives! {
         // The rows that are loaded instead explain a model that has no such request.
         let Ok(request) = arrays.get("model", &model)?.decode::<Model>()?.unchecked_request(width)
         else {
-            return Ok(false.into());
+            return Ok(false);
         };
         let (each, mut results) = (request.sizes().row_values, Results::new(jvm, &results)?);
         let view = Strided::row_major(0, values.length() / width, width, width);
         let rows = Operand::new("values", &values, view)?;
         let take = |row, values: &[f64]| results.write(row * each, values);
-        context.predict_unchecked(rows, &request, take).map(Into::into)
+        context.predict_unchecked(rows, &request, take)
     }
 
     "multiplySparse" "(J[I[I[T[DI[D)V"

@@ -71,7 +71,7 @@ impl Search<'_> {
     pub(super) fn write<T: Element>(&self, values: &mut [f64], fact: impl Fn(Nearest, f64) -> f64) {
         let mut values = values.iter_mut();
         self.run::<T>(&mut |nearest, scale| {
-            *values.next().expect("each row has one") = fact(nearest, scale)
+            *values.next().expect("each row has one") = fact(nearest, scale);
         });
     }
 
