@@ -98,8 +98,11 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 #pragma unroll
     for (unsigned t = 0; t < TURNS; t++) {
       const double margin = OFFSETS ? margins[t] + intercept + offsets[t] : margins[t] + intercept;
-      const Term own =
-          weights[t] > 0.0 ? term(margin, labels[t], weights[t], intercepts + 1) : Term{};
+      // A branch round the term would keep the turns' exponentials from overlapping.
+      const Term any = term(margin, labels[t], weights[t], intercepts + 1);
+      const bool is_real = weights[t] > 0.0;
+      const Term own = {is_real ? any.loss : 0.0, is_real ? any.slope : 0.0,
+                        is_real ? any.extra : 0.0};
       if (member < SHARERS) {
         loss += own.loss;
         slopes += own.slope;
