@@ -77,10 +77,14 @@ class HuberTest {
   @OnBothBackEnds
   void howFarOutAnOutlierLiesChangesNothing(Backend backend) {
     Table near = labelled(row -> row % 20 == 0 ? 1e3 : NOISY.labels[row]);
-    Table far = labelled(row -> row % 20 == 0 ? 1e13 : NOISY.labels[row]);
+    Table far = labelled(row -> row % 20 == 0 ? 1e10 : NOISY.labels[row]);
+    Table extreme = labelled(row -> row % 20 == 0 ? 1e13 : NOISY.labels[row]);
     double[] expected = numbersOf(fit(HUBER, near));
     try (ComputeContext context = Checks.on(backend).build()) {
-      far.forEachKind(context, set -> assertArrayEquals(expected, numbersOf(HUBER.fit(set)), 1e-5));
+      far.forEachKind(context, set -> assertArrayEquals(expected, numbersOf(HUBER.fit(set)), 1e-6));
+      // These outliers' loss hides the last gains in its rounding.
+      extreme.forEachKind(
+          context, set -> assertArrayEquals(expected, numbersOf(HUBER.fit(set)), 1e-3));
     }
   }
 
