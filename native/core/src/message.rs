@@ -36,4 +36,16 @@ pub mod packed {
     pub fn deserialize<'de, T: Pod, D: Deserializer<'de>>(from: D) -> Result<Vec<T>, D::Error> {
         <&[u8]>::deserialize(from).map(pod_collect_to_vec)
     }
+
+    /// The same for a vector that may be missing.
+    pub mod optional {
+        use super::{Deserialize, Deserializer, Pod, pod_collect_to_vec};
+
+        /// Reads the numbers from their bytes, if there are any.
+        pub fn deserialize<'de, T: Pod, D: Deserializer<'de>>(
+            from: D,
+        ) -> Result<Option<Vec<T>>, D::Error> {
+            Ok(Option::<&[u8]>::deserialize(from)?.map(pod_collect_to_vec))
+        }
+    }
 }

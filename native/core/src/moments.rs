@@ -1,5 +1,7 @@
 //! Weighted means and spreads, merged with no subtraction of nearly equal numbers.
 
+use std::borrow::Cow;
+
 use bytemuck::{Pod, Zeroable};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -94,31 +96,45 @@ impl Moments {
     }
 }
 
-/// Moments as a message has them: without the features that are 0 in every row.
+/// Moments as a message has them. If most features are 0 in every row, it lists the others.
 #[derive(Serialize, Deserialize)]
-struct Occurring {
+struct Occurring<'a> {
     weight: f64,
     width: usize,
+    /// The feature of each moment. It is empty if every feature has one.
     #[serde(with = "packed")]
     features: Vec<u32>,
-    #[serde(with = "packed")]
-    moments: Vec<Moment>,
+    #[serde(serialize_with = "packed::serialize", deserialize_with = "owned")]
+    moments: Cow<'a, [Moment]>,
+}
+
+fn owned<'de, D: Deserializer<'de>>(from: D) -> Result<Cow<'static, [Moment]>, D::Error> {
+    packed::deserialize(from).map(Cow::Owned)
 }
 
 impl Serialize for Moments {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let (weight, width) = (self.weight, self.features.len());
         let all = (0..).zip(self.features.iter().copied());
-        let (features, moments) = all.filter(|(_, moment)| *moment != Moment::default()).unzip();
-        Occurring { weight: self.weight, width: self.features.len(), features, moments }
-            .serialize(to)
+        let occurring = all.filter(|(_, moment)| *moment != Moment::default());
+        let (features, moments) = if occurring.clone().count() > width / 2 {
+            (Vec::new(), Cow::Borrowed(&self.features[..]))
+        } else {
+            let (features, moments) = occurring.unzip();
+            (features, Cow::Owned(moments))
+        };
+        Occurring { weight, width, features, moments }.serialize(to)
     }
 }
 
 impl<'de> Deserialize<'de> for Moments {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let Occurring { weight, width, features, moments } = Occurring::deserialize(from)?;
+        if moments.len() == width {
+            return Ok(Self { weight, features: moments.into_owned() });
+        }
         let mut all = zeroed(width).map_err(D::Error::custom)?;
-        for (feature, moment) in features.into_iter().zip(moments) {
+        for (feature, moment) in features.into_iter().zip(moments.iter().copied()) {
             *all.get_mut(feature as usize).ok_or(D::Error::custom("a feature is too high"))? =
                 moment;
         }

@@ -7,7 +7,7 @@ use firesteel_core::{Access, Element, Error, HostArray, Precision, Result, copy_
 use firesteel_cpu::address_space;
 use jni::objects::{JPrimitiveArray, TypeArray};
 use jni::sys::{JNIEnv, jarray};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::jvm::{Jvm, call};
 use crate::pins::{self, Pin};
@@ -158,6 +158,11 @@ impl JavaArray<'_, i8> {
     /// The value in a message.
     pub(crate) fn decode<T: DeserializeOwned>(&self) -> Result<T> {
         message::decode(&self.to_message()?)
+    }
+
+    /// The summary in a message that [`Jvm::new_summary`] wrote.
+    pub(crate) fn summary(&self) -> Result<firesteel_ml::Summary> {
+        self.decode().map(|(IgnoredAny, summary)| summary)
     }
 }
 

@@ -168,6 +168,11 @@ impl<'call> Jvm<'call> {
         self.new_byte_array(&firesteel_core::message::encode(value)?)
     }
 
+    /// A summary as a message. Its facts come first, so that Java need not read the rest.
+    pub(crate) fn new_summary(self, summary: &firesteel_ml::Summary) -> Result<jobject> {
+        self.new_message(&(summary.facts(), summary))
+    }
+
     fn system(self) -> Result<jclass> {
         self.class(c"java/lang/System")
     }

@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use firesteel_core::passes::{Output, Request};
 use firesteel_core::{Error, Result, require};
-use firesteel_ml::Summary;
 use firesteel_runtime::{Context, Grouping, Partition};
 use jni::objects::{JByteArray, JLongArray, JObject};
 use jni::sys::{jarray, jint, jlong, jobject};
-use serde::de::DeserializeOwned;
 
 use crate::arrays::Arrays;
 use crate::jvm::{Jvm, call};
@@ -62,16 +60,6 @@ pub(crate) unsafe fn elements<'a, E, T>(
     })
 }
 
-/// # Safety
-/// `all` is a `byte[][]`.
-unsafe fn messages<'a, T: DeserializeOwned + 'a>(
-    jvm: Jvm<'a>,
-    all: &JObject<'a>,
-) -> impl Iterator<Item = Result<T>> + 'a {
-    // SAFETY: the caller's promise.
-    unsafe { elements::<i8, T>(jvm, all.as_raw(), |message| message.decode()) }
-}
-
 natives! {
     "run" "([J[BI)[[B"
     fn run(jvm, handles: JLongArray<'local>, request: JByteArray<'local>, threads: jint) -> jarray {
@@ -99,20 +87,16 @@ natives! {
     "mergeResults" "([[B)[B"
     fn merge_results(jvm, results: JObject<'local>) -> jarray {
         // SAFETY: the signature gives the argument's type.
-        jvm.new_message(&Output::merge_all(unsafe { messages(jvm, &results) })?)
+        let all = unsafe { elements::<i8, _>(jvm, results.as_raw(), |message| message.decode()) };
+        jvm.new_message(&Output::merge_all(all)?)
     }
 
     "mergeSummaries" "([[B)[B"
     fn merge_summaries(jvm, summaries: JObject<'local>) -> jarray {
         // SAFETY: the signature gives the argument's type.
-        let mut all = unsafe { messages::<Summary>(jvm, &summaries) };
+        let mut all = unsafe { elements::<i8, _>(jvm, summaries.as_raw(), |message| message.summary()) };
         let mut total = all.next().ok_or(Error::Null("summary"))??;
         all.try_for_each(|later| total.merge(later?))?;
-        jvm.new_message(&total)
-    }
-
-    "facts" "([B)[B"
-    fn facts(jvm, summary: JByteArray<'local>) -> jarray {
-        jvm.new_message(&Arrays::new(jvm).get("summary", &summary)?.decode::<Summary>()?.facts())
+        jvm.new_summary(&total)
     }
 }

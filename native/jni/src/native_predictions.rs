@@ -2,7 +2,7 @@
 
 use firesteel_core::{Error, HostArray, Operand, Result, Strided, require};
 use firesteel_cpu::SparseRows;
-use firesteel_ml::{Model, Summary};
+use firesteel_ml::Model;
 use jni::objects::{JByteArray, JDoubleArray, JIntArray, JObject, JPrimitiveArray};
 use jni::sys::{jboolean, jint, jlong, jobject};
 
@@ -59,7 +59,7 @@ natives! {
         results: JObject<'local>, first_row: jint,
     ) -> () {
         let (arrays, (context, partition)) = (Arrays::new(jvm), native_rows::get(rows)?);
-        let summary: Summary = arrays.get("summary", &summary)?.decode()?;
+        let summary = arrays.get("summary", &summary)?.summary()?;
         if summary.rows == 0 {
             return Ok(());
         }

@@ -172,7 +172,7 @@ extern "system" fn finish<'local>(
         let mut state = rows.state.lock();
         let (summary, partition) = take_writer(&mut state)?.finish(&rows.context)?;
         *state = partition.map_or(State::Gone, |partition| State::Kept(Arc::new(partition)));
-        jvm.new_message(&summary)
+        jvm.new_summary(&summary)
     })
 }
 

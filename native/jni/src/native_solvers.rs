@@ -19,7 +19,7 @@ natives! {
     ) -> jarray {
         let (arrays, mut passes) = (Arrays::new(jvm), JavaPasses::new(jvm, &passes)?);
         let problem = arrays.get("problem", &problem)?.to_message()?;
-        let summary = arrays.get("summary", &summary)?.decode()?;
+        let summary = arrays.get("summary", &summary)?.summary()?;
         let algebra = Factorizer(native_context::get(context)?);
         jvm.new_byte_array(&firesteel_ml::solve(&problem, &summary, &algebra, &mut passes)?)
     }

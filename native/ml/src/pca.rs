@@ -1,5 +1,6 @@
 //! Principal components, from the covariance's eigenvectors.
 
+use firesteel_core::message::packed;
 use firesteel_core::{Result, require};
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +19,7 @@ pub(crate) struct Pca {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Solution {
     /// A row for each component, by falling variance. The largest part of each is positive.
+    #[serde(with = "packed")]
     components: Vec<f64>,
     /// Each component's share of the total variance, or 0 if there is none.
     explained_variance: Vec<f64>,

@@ -1,5 +1,6 @@
 //! Turns a fitted model into the pass that predicts with it on some rows.
 
+use firesteel_core::message::packed;
 use firesteel_core::passes::{Assign, Margins, Request, Shape};
 use firesteel_core::{Error, Result, require};
 use serde::Deserialize;
@@ -13,8 +14,10 @@ pub enum Model {
     /// It predicts a margin for each intercept.
     Linear {
         /// A row of coefficients for each intercept.
+        #[serde(with = "packed")]
         coefficients: Vec<f64>,
         /// The margins of a row of zeros.
+        #[serde(with = "packed")]
         intercepts: Vec<f64>,
         /// Whether each row's offset is added to its margin.
         adds_offsets: bool,
@@ -22,6 +25,7 @@ pub enum Model {
     /// It predicts the number of the nearest centre.
     Centres {
         /// The centres, one after another.
+        #[serde(with = "packed")]
         centres: Vec<f64>,
         /// Whether the distance is by cosine, or else Euclidean.
         is_cosine: bool,

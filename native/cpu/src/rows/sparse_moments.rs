@@ -15,6 +15,8 @@ use crate::simd::prefetch;
 
 /// With several shards for each thread, a frequent column does not hold the others up.
 const SHARDS: usize = 64;
+/// The features that one thread finishes at a time.
+const FINISHED_AT_ONCE: usize = 32 << 10;
 /// The share of the weight that a nearly full column may lack.
 const LACK: f64 = 1.0 / 64.0;
 
@@ -219,7 +221,7 @@ impl SparseMoments {
     }
 
     /// The moments, with the zeros that were not stored.
-    pub fn finish(self) -> Moments {
+    pub fn finish(self, (workers, threads): (&WorkerPool, usize)) -> Moments {
         let (pitch, nearly_full) = (self.pitch(), self.nearly_full.as_deref().unwrap_or_default());
         let with_zeros = |feature: usize| {
             let (shard, index) = (feature % SHARDS, feature / SHARDS);
@@ -229,7 +231,17 @@ impl SparseMoments {
             Moment::merged((column.moment(), column.weight), (Moment::default(), lack))
         };
         let width = if self.columns.is_empty() { 0 } else { self.width };
-        Moments { weight: self.weight, features: (0..width).map(with_zeros).collect() }
+        // Zeroed memory is not touched yet, so the threads also share its page faults.
+        let mut features = bytemuck::zeroed_vec(width);
+        let blocks: Vec<_> = features.chunks_mut(FINISHED_AT_ONCE).map(Mutex::new).collect();
+        workers.map(threads, blocks.len(), |block| {
+            for (moment, feature) in blocks[block].lock().iter_mut().zip(block * FINISHED_AT_ONCE..)
+            {
+                *moment = with_zeros(feature);
+            }
+        });
+        drop(blocks);
+        Moments { weight: self.weight, features }
     }
 }
 
@@ -296,8 +308,8 @@ mod tests {
             for wave in entries.chunks(4) {
                 sharded.add_sharded((&WorkerPool::new(2), 2), &wave.iter().collect::<Vec<_>>());
             }
-            let moments = plain.finish();
-            assert_eq!(moments, sharded.finish());
+            let moments = plain.finish((&WorkerPool::new(1), 1));
+            assert_eq!(moments, sharded.finish((&WorkerPool::new(2), 2)));
 
             for (feature, moment) in (0..).zip(&moments.features) {
                 let mut all = Vec::new();

@@ -5,6 +5,7 @@ mod seeding;
 mod space;
 mod update;
 
+use firesteel_core::message::packed;
 use firesteel_core::passes::{Clusters, Generator, RowId, Tally};
 use firesteel_core::{Result, require};
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,7 @@ pub(crate) struct KMeans {
     tol: f64,
     is_cosine: bool,
     /// The centres to start from, one after another.
+    #[serde(with = "packed::optional")]
     centres: Option<Vec<f64>>,
     /// Without centres, the fit starts from the distinct ones among these rows.
     first_rows: Vec<RowId>,
@@ -41,6 +43,7 @@ pub(crate) struct KMeans {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Solution {
     /// The centres, one after another. There are fewer than k if the start had fewer distinct rows.
+    #[serde(with = "packed")]
     centres: Vec<f64>,
     /// The cost of the centres before their last update, or 0 if there was none.
     cost: f64,

@@ -3,6 +3,7 @@
 //! L-BFGS crawls over the hinge's corners. So it minimises hinges whose corners are rounded, less
 //! in each round, and the fit keeps the position that was best by the exact hinge.
 
+use firesteel_core::message::packed;
 use firesteel_core::passes::Shape;
 use firesteel_core::{Loss, Result, require};
 use serde::{Deserialize, Serialize};
@@ -37,6 +38,7 @@ pub(crate) struct Svc {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Solution {
+    #[serde(with = "packed")]
     coefficients: Vec<f64>,
     intercept: f64,
     /// The least exact objective so far, at the start and after each iteration.

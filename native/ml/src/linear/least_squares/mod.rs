@@ -8,6 +8,7 @@ mod refinement;
 mod residuals;
 
 use firesteel_core::arithmetic::dot;
+use firesteel_core::message::packed;
 use firesteel_core::{Error, Moment, Result, require};
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +44,7 @@ pub(crate) struct LeastSquares {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Solution {
+    #[serde(with = "packed")]
     pub(super) coefficients: Vec<f64>,
     pub(super) intercept: f64,
     /// The errors' scale under Huber's loss, and else 1.

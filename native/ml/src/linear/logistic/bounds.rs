@@ -3,6 +3,7 @@
 //! The solver's intercepts are about the features' means, so a bound on a model's intercept is one
 //! on a weighted sum of variables. Solving without centring would be badly conditioned.
 
+use firesteel_core::message::packed;
 use firesteel_core::{Result, require};
 use serde::Deserialize;
 
@@ -14,7 +15,9 @@ use crate::optim::region::{Interval, Region, UNBOUNDED, within};
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Bounds {
+    #[serde(with = "packed")]
     lower: Vec<f64>,
+    #[serde(with = "packed")]
     upper: Vec<f64>,
 }
 

@@ -2,6 +2,7 @@
 
 mod bounds;
 
+use firesteel_core::message::packed;
 use firesteel_core::passes::Shape;
 use firesteel_core::{Loss, Result, require};
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,7 @@ pub(crate) struct Logistic {
     is_multinomial: bool,
     regression: Regression,
     /// The coefficients to start from, set by set, and then the intercepts.
+    #[serde(with = "packed::optional")]
     initial_model: Option<Vec<f64>>,
     bounds: Option<Bounds>,
 }
@@ -41,6 +43,7 @@ pub(crate) struct Logistic {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Solution {
     /// The coefficients, set by set.
+    #[serde(with = "packed")]
     coefficients: Vec<f64>,
     intercepts: Vec<f64>,
     /// The objective at the start and after each iteration.

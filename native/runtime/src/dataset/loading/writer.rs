@@ -277,8 +277,9 @@ impl<P: Platform> RowWriter<P> {
 
     /// The summary, and the rows unless they were let go.
     pub fn finish(self, context: &Context<P>) -> Result<(Summary, Option<Partition<P>>)> {
-        let (Chunker { mut summary, sparse_moments, sink, .. }, _memory) = self.flush(context)?;
-        summary.moments.merge(sparse_moments.finish());
+        let (Chunker { mut summary, sparse_moments, sink, options, .. }, _memory) =
+            self.flush(context)?;
+        summary.moments.merge(sparse_moments.finish((&context.cpu.workers, options.threads)));
         let Sink::Keep(store) = sink else { return Ok((summary, None)) };
         Ok((summary, Some(store.finish())))
     }

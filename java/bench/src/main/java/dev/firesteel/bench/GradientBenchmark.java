@@ -7,8 +7,6 @@ import dev.firesteel.internal.jni.NativePasses;
 import dev.firesteel.internal.jni.NativeRows;
 import dev.firesteel.internal.jni.RowOptions;
 import java.io.IOException;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -82,13 +80,6 @@ final class GradientBenchmark {
     return times;
   }
 
-  private static byte[] packed(DoubleStream numbers) {
-    double[] all = numbers.toArray();
-    ByteBuffer bytes = ByteBuffer.allocate(Double.BYTES * all.length);
-    bytes.order(ByteOrder.LITTLE_ENDIAN).asDoubleBuffer().put(all);
-    return bytes.array();
-  }
-
   private void report(double peer, double target) {
     int perRow = stored > 0 ? stored : width;
     long count = values / perRow;
@@ -104,13 +95,13 @@ final class GradientBenchmark {
     }
     double[] model =
         random.doubles((long) (width + 1) * sets, -1, 1).map(x -> x / Math.sqrt(perRow)).toArray();
-    byte[] bounds = packed(DoubleStream.generate(() -> count).limit(width));
+    double[] bounds = DoubleStream.generate(() -> count).limit(width).toArray();
     Map<String, ?> margins =
         Map.of(
             "shape", Map.of("width", width, "sets", sets),
-            "coefficients", packed(Arrays.stream(model, 0, width * sets)),
-            "intercepts", packed(Arrays.stream(model, width * sets, model.length)),
-            "origin", packed(DoubleStream.generate(() -> offset).limit(offset == 0 ? 0 : width)),
+            "coefficients", Arrays.copyOf(model, width * sets),
+            "intercepts", Arrays.copyOfRange(model, width * sets, model.length),
+            "origin", DoubleStream.generate(() -> offset).limit(offset == 0 ? 0 : width).toArray(),
             "adds_offsets", false);
     byte[] request =
         Messages.encode(

@@ -17,13 +17,12 @@ final class GradientPass {
     Map<String, ?> model =
         Map.of(
             "shape", Map.of("width", bounds.length, "sets", intercepts.length),
-            "coefficients", packed(coefficients),
-            "intercepts", packed(intercepts),
-            "origin", packed(origin),
+            "coefficients", coefficients,
+            "intercepts", intercepts,
+            "origin", origin,
             "adds_offsets", intercepts.length == 1);
     request =
-        Messages.encode(
-            Map.of("Gradient", Map.of("model", model, "loss", loss, "bounds", packed(bounds))));
+        Messages.encode(Map.of("Gradient", Map.of("model", model, "loss", loss, "bounds", bounds)));
   }
 
   /** Returns the slopes of the coefficients and of the intercepts, the loss and the extra term. */
@@ -38,11 +37,5 @@ final class GradientPass {
       }
     }
     return all.add((Double) sums.get("loss")).add((Double) sums.get("extra")).build().toArray();
-  }
-
-  private static byte[] packed(double[] numbers) {
-    ByteBuffer bytes = ByteBuffer.allocate(8 * numbers.length).order(ByteOrder.LITTLE_ENDIAN);
-    bytes.asDoubleBuffer().put(numbers);
-    return bytes.array();
   }
 }

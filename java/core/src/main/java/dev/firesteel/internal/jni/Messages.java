@@ -6,6 +6,8 @@ import java.lang.reflect.Constructor;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.DoubleBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -15,6 +17,7 @@ import java.util.Map;
  * Carries plain objects to and from native code as MessagePack, which Rust's serde reads and writes
  * at the other end. An object is a map of the fields that its own class declares, by name, without
  * the static and transient ones. A map with one entry, or a lone string, is a Rust enum's variant.
+ * An array of doubles goes as its bytes, so the Rust field that takes it must be {@code packed}.
  */
 public final class Messages {
   private static final int NIL = 0xc0;
@@ -51,8 +54,17 @@ public final class Messages {
 
   /** The class needs a constructor with no parameters, and a field for each of the message's. */
   public static <T> T decode(byte[] message, Class<T> type) {
+    return decodeAt(0, message, type);
+  }
+
+  /** Decodes only the first value of a pair, which follows the pair's one byte. */
+  public static <T> T decodeFirst(byte[] pair, Class<T> type) {
+    return decodeAt(1, pair, type);
+  }
+
+  private static <T> T decodeAt(int start, byte[] message, Class<T> type) {
     try {
-      return type.cast(new Messages(ByteBuffer.wrap(message)).read(type));
+      return type.cast(new Messages(ByteBuffer.wrap(message).position(start)).read(type));
     } catch (ReflectiveOperationException e) {
       throw new AssertionError(e);
     }
@@ -71,10 +83,8 @@ public final class Messages {
       start(isText ? STR_32 : BIN_32, 4L + bytes.length).putInt(bytes.length).put(bytes);
     } else if (value instanceof double[]) {
       double[] numbers = (double[]) value;
-      start(ARRAY_32, 4 + 9L * numbers.length).putInt(numbers.length);
-      for (double number : numbers) {
-        buffer.put((byte) FLOAT_64).putDouble(number);
-      }
+      start(BIN_32, 4 + 8L * numbers.length).putInt(8 * numbers.length);
+      packed(numbers.length).put(numbers);
     } else if (value.getClass().isArray()) {
       start(ARRAY_32, 4).putInt(Array.getLength(value));
       for (int index = 0; index < Array.getLength(value); index++) {
@@ -125,7 +135,8 @@ public final class Messages {
     } else if (marker <= TRUE) {
       return marker == NIL ? null : (Object) (marker == TRUE);
     } else if (marker <= BIN_32) {
-      return readBytes(size(1 << marker - BIN_8));
+      int length = size(1 << marker - BIN_8);
+      return type == double[].class ? readPacked(length / Double.BYTES) : readBytes(length);
     } else if (marker == FLOAT_64) {
       return buffer.getDouble();
     } else if (marker >= UINT_8 && marker <= INT_64) {
@@ -158,14 +169,20 @@ public final class Messages {
     return bytes;
   }
 
+  private double[] readPacked(int count) {
+    double[] numbers = new double[count];
+    packed(count).get(numbers);
+    return numbers;
+  }
+
+  /** Moves past the next bytes, and returns them as doubles. */
+  private DoubleBuffer packed(int count) {
+    DoubleBuffer numbers = buffer.slice().order(ByteOrder.LITTLE_ENDIAN).asDoubleBuffer();
+    buffer.position(buffer.position() + Double.BYTES * count);
+    return numbers;
+  }
+
   private Object readArray(int length, Class<?> type) throws ReflectiveOperationException {
-    if (type == double[].class) {
-      double[] numbers = new double[length];
-      for (int index = 0; index < length; index++) {
-        numbers[index] = (Double) read(double.class);
-      }
-      return numbers;
-    }
     Object array = Array.newInstance(type.getComponentType(), length);
     for (int index = 0; index < length; index++) {
       Array.set(array, index, read(type.getComponentType()));

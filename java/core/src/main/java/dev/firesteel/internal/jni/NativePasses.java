@@ -12,7 +12,4 @@ public final class NativePasses {
 
   /** Merges the summaries of partitions, in order. */
   public static native byte[] mergeSummaries(byte[][] summaries);
-
-  /** Returns the {@link Messages message} of what Java may know of a summary. */
-  public static native byte[] facts(byte[] summary);
 }

@@ -1,7 +1,6 @@
 package dev.firesteel.internal.ml;
 
 import dev.firesteel.internal.jni.Messages;
-import dev.firesteel.internal.jni.NativePasses;
 import java.io.Serializable;
 
 /** What loading found out about some rows. Solvers read all of it, and Java only a few facts. */
@@ -13,7 +12,7 @@ public final class RowSummary implements Serializable {
 
   public RowSummary(byte[] message) {
     this.message = message;
-    facts = Messages.decode(NativePasses.facts(message), Facts.class);
+    facts = Messages.decodeFirst(message, Facts.class);
   }
 
   /** The form that native code reads. */
