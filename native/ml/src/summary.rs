@@ -40,6 +40,8 @@ pub struct Summary {
     pub label_range: [f64; 2],
     /// Whether any row has an offset that is not 0.
     pub has_offsets: bool,
+    /// The least and the greatest offset of a kept row.
+    pub(crate) offset_range: [f64; 2],
     /// The kept rows that are all zeros.
     pub zero_rows: usize,
     /// The other kept rows whose values are all [short](is_short) as they are stored.
@@ -98,6 +100,11 @@ impl Weightless {
     }
 }
 
+#[cold]
+fn widen(range: &mut [f64; 2], [least, greatest]: [f64; 2]) {
+    *range = [range[0].min(least), range[1].max(greatest)];
+}
+
 /// What Java knows of a summary. `RowSummary.Facts` has the same fields.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -114,8 +121,9 @@ pub struct SummaryFacts {
 impl Summary {
     /// The summary of no rows.
     pub fn new(width: usize) -> Self {
-        let (lightest, label_range) = (f64::INFINITY, [f64::INFINITY, f64::NEG_INFINITY]);
-        Self { width, lightest, lightest_sparse: lightest, label_range, ..Self::default() }
+        let (lightest, empty) = (f64::INFINITY, [f64::INFINITY, f64::NEG_INFINITY]);
+        let ranges = Self { label_range: empty, offset_range: empty, ..Self::default() };
+        Self { width, lightest, lightest_sparse: lightest, ..ranges }
     }
 
     /// The summary of rows with these positive weights. What they hold is put in the public fields
@@ -128,18 +136,34 @@ impl Summary {
             earlier += own;
         }
         let lightest = weights.iter().copied().fold(f64::INFINITY, f64::min);
-        Self { weight, lightest, unbiased_weight: 2.0 * pairs, ..Self::new(width) }
+        let mut summary =
+            Self { weight, lightest, unbiased_weight: 2.0 * pairs, ..Self::new(width) };
+        if !weights.is_empty() {
+            summary.offset_range = [0.0; 2];
+        }
+        summary
     }
 
-    /// Takes in what is noted of every row's label and offset, whatever its weight.
+    /// Notes rows' labels, whatever their weight. Any offsets must be those of exactly the
+    /// summarised rows, which all have weight or all have none.
     pub fn count_labels(&mut self, labels: &[f64], offsets: &[f64]) {
         for &label in labels {
             // A branch that is seldom taken is quicker than a chain of minimums.
             if label < self.label_range[0] || label > self.label_range[1] {
-                self.widen_label_range([label; 2]);
+                widen(&mut self.label_range, [label; 2]);
             }
         }
         self.has_offsets |= offsets.iter().any(|&offset| offset != 0.0);
+        if self.weight > 0.0
+            && let Some(&first) = offsets.first()
+        {
+            self.offset_range = [first; 2];
+            for &offset in offsets {
+                if offset < self.offset_range[0] || offset > self.offset_range[1] {
+                    widen(&mut self.offset_range, [offset; 2]);
+                }
+            }
+        }
     }
 
     /// The summary of rows of weight 0, which are counted separately.
@@ -149,11 +173,6 @@ impl Summary {
             summary.weightless.add(Weightless::of(&rows.values[rows.span(row)], rows.kind()));
         }
         summary
-    }
-
-    #[cold]
-    fn widen_label_range(&mut self, [least, greatest]: [f64; 2]) {
-        self.label_range = [self.label_range[0].min(least), self.label_range[1].max(greatest)];
     }
 
     /// Whether a label has been counted that names no class. The classes then matter no more.
@@ -203,7 +222,8 @@ impl Summary {
     pub fn add(&mut self, mut later: Self) {
         self.rows += later.rows;
         self.weightless.add(later.weightless);
-        self.widen_label_range(later.label_range);
+        widen(&mut self.label_range, later.label_range);
+        widen(&mut self.offset_range, later.offset_range);
         self.has_offsets |= later.has_offsets;
         self.lightest = self.lightest.min(later.lightest);
         self.short_rows += later.short_rows;

@@ -5,7 +5,7 @@
 //! until it gains.
 
 use firesteel_core::arithmetic::{add_scaled, dot};
-use firesteel_core::glm::Link;
+use firesteel_core::glm::{Family, Link};
 use firesteel_core::{Error, Result, require};
 
 use super::equations::{Step, step};
@@ -23,6 +23,8 @@ const NEGLIGIBLE: f64 = 1e-4;
 const ROUNDING: f64 = 1e-9;
 /// A fit that is still worse than the null model after this many iterations has diverged.
 const PATIENCE: usize = 10;
+/// Margins that have grown by this factor without converging are on their way to infinity.
+const RUNAWAY: f64 = 1e3;
 const MOST_HALVINGS: i32 = 40;
 /// The most steps that win back the digits which ill-conditioned least squares has lost.
 const MOST_REFINEMENTS: usize = 8;
@@ -48,6 +50,14 @@ struct Start {
     model: Model,
     step: Step,
     penalties: Vec<f64>,
+}
+
+/// The state of a fit whose every step must gain.
+struct Descent {
+    /// The current model's deviance.
+    deviance: f64,
+    /// No step may take the deviance above this, however much it lowers the penalty.
+    ceiling: f64,
 }
 
 impl Irls<'_, '_> {
@@ -109,7 +119,9 @@ impl Irls<'_, '_> {
 
     fn reweighted(&mut self, start: Option<Start>, mut null: Null) -> Result<Option<Fit>> {
         let dependent = start.as_ref().map(|it| it.step.dependent);
+        let limit = start.as_ref().map_or(f64::INFINITY, |it| self.margin_limit(&it.model));
         let plain = start.map(|it| self.iterate(it.model, dependent, None)).transpose()?.flatten();
+        let plain = plain.filter(|fit| !self.has_run_away(fit, limit));
         // The null model fits constant labels exactly, so no fit can be held to its deviance.
         let summary = self.rows.summary;
         let is_exact = summary.labels.features[0].squares == 0.0
@@ -132,21 +144,41 @@ impl Irls<'_, '_> {
             stand_in.finish(&mut null.model.coefficients, &mut [null.model.at_origin])?;
         }
         let careful = match null.deviance.is_finite() {
-            true => self.iterate(null.model, dependent, Some(null.deviance))?,
+            true => {
+                let ceiling =
+                    if ceiling.is_nan() { f64::INFINITY } else { ceiling.max(null.deviance) };
+                let descent = Descent { deviance: null.deviance, ceiling };
+                self.iterate(null.model, dependent, Some(descent))?
+            }
             false => None,
         };
+        let careful = careful.filter(|fit| !self.has_run_away(fit, limit));
         let fits = careful.into_iter().chain(plain.filter(|fit| !is_worse(fit)));
         Ok(fits.min_by(|a, b| a.deviance.value.total_cmp(&b.deviance.value)))
     }
 
+    /// The size that margins may grow to from the first step's. Under an inverse link, endless
+    /// margins give means of 0, at a Gaussian deviance that only a null model with an intercept is
+    /// sure to beat.
+    fn margin_limit(&self, first: &Model) -> f64 {
+        match self.rows.glm.family == Family::Gaussian && !self.settings.fit_intercept {
+            true => RUNAWAY * self.margin_size(first).max(self.rows.mean_predictor().abs()),
+            false => f64::INFINITY,
+        }
+    }
+
+    fn has_run_away(&self, fit: &Fit, limit: f64) -> bool {
+        !fit.converged && self.margin_size(&fit.model) > limit
+    }
+
     /// Steps from a model until it converges. `dependent` counts the features that depend on others
-    /// under the rows' own weights. Given the model's deviance, this halves each step until it
-    /// gains. `None` if the fit breaks down.
+    /// under the rows' own weights. A descent halves each step until it gains, even the last:
+    /// near the end of a mean's range, a tiny step can lose much. `None` if the fit breaks down.
     fn iterate(
         &mut self,
         mut model: Model,
         mut dependent: Option<usize>,
-        mut deviance: Option<f64>,
+        mut descent: Option<Descent>,
     ) -> Result<Option<Fit>> {
         let penalties = vec![self.settings.reg_param; model.coefficients.len()];
         self.report(0, &model)?;
@@ -155,8 +187,8 @@ impl Irls<'_, '_> {
             let mut next = self.moved(&model, &step, 1.0);
             let is_settled = self.is_within_tolerance(&next, &step);
             let mut is_stuck = false;
-            if let Some(deviance) = deviance.as_mut().filter(|_| !is_settled) {
-                let shortened = self.shorten(&model, &step, weight, deviance)?;
+            if let Some(descent) = &mut descent {
+                let shortened = self.shorten(&model, &step, weight, descent)?;
                 is_stuck = shortened.is_none();
                 next = shortened.unwrap_or(model);
             }
@@ -188,15 +220,15 @@ impl Irls<'_, '_> {
         model: &Model,
         step: &Step,
         weight: f64,
-        deviance: &mut f64,
+        Descent { deviance, ceiling }: &mut Descent,
     ) -> Result<Option<Model>> {
         let strength = self.settings.reg_param * weight;
         let penalty = |it: &Model| it.coefficients.iter().map(|x| strength * x * x).sum::<f64>();
-        let ceiling = *deviance + ROUNDING * deviance.abs() + penalty(model);
+        let here = *deviance + ROUNDING * deviance.abs() + penalty(model);
         for halvings in 0..MOST_HALVINGS {
             let next = self.moved(model, step, 0.5f64.powi(halvings));
             let there = self.rows.deviance(&next)?.value;
-            if there + penalty(&next) <= ceiling {
+            if there + penalty(&next) <= here && there <= *ceiling {
                 *deviance = there;
                 return Ok(Some(next));
             }
