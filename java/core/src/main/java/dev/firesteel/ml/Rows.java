@@ -112,7 +112,7 @@ public final class Rows {
 
   /**
    * Gives the rows offsets. A generalized linear model adds each row's offset to its margin, and
-   * other models ignore it.
+   * the other models' predictions ignore it.
    *
    * @param offsets one for each row
    * @return the same rows, with these offsets

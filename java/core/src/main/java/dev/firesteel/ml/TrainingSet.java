@@ -316,7 +316,8 @@ public final class TrainingSet implements AutoCloseable {
 
     /**
      * Appends weighted dense rows with offsets. A generalized linear model adds each row's offset
-     * to its margin, and other models ignore it.
+     * to its margin. The trainers of the other linear models refuse offsets that are not 0, and
+     * k-means and principal components ignore them.
      *
      * @param rowMajorRows the rows, one after another
      * @param labels one for each row
