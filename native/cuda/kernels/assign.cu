@@ -1,7 +1,10 @@
-// Puts the centres that a search found in place of its distances, as the doubles that a pass returns.
+// Puts the centres that a search found in place of its distances, as the doubles that a pass
+// returns.
 
-extern "C" __global__ void number_rows(double* __restrict__ distances, const unsigned* __restrict__ centres,
-    const double* __restrict__ scales, unsigned slots, unsigned is_unchecked) {
+extern "C" __global__ void number_rows(double* __restrict__ distances,
+                                       const unsigned* __restrict__ centres,
+                                       const double* __restrict__ scales, unsigned slots,
+                                       unsigned is_unchecked) {
   const unsigned slot = blockIdx.x * blockDim.x + threadIdx.x;
   if (slot >= slots) return;
   // This is the rule of Assign::is_sound. Unchecked rows have no weights, so a factor is a scale.

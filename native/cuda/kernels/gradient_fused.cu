@@ -98,9 +98,11 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 #pragma unroll
     for (unsigned t = 0; t < TURNS; t++) {
       const double margin = OFFSETS ? margins[t] + intercept + offsets[t] : margins[t] + intercept;
-      // A branch round the term would keep the turns' exponentials from overlapping.
-      const Term any = term(margin, labels[t], weights[t], intercepts + 1);
+      // A branch would keep several turns' exponentials from overlapping. A lone turn gains
+      // registers by it.
       const bool is_real = weights[t] > 0.0;
+      const Term any =
+          TURNS > 1 || is_real ? term(margin, labels[t], weights[t], intercepts + 1) : Term{};
       const Term own = {is_real ? any.loss : 0.0, is_real ? any.slope : 0.0,
                         is_real ? any.extra : 0.0};
       if (member < SHARERS) {
