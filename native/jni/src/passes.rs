@@ -17,6 +17,7 @@ pub(crate) struct JavaPasses<'call> {
     jvm: Jvm<'call>,
     object: jobject,
     threads: usize,
+    is_local: bool,
     partitions: jmethodID,
     run: jmethodID,
     report: jmethodID,
@@ -29,17 +30,18 @@ impl<'call> JavaPasses<'call> {
         if object.is_null() {
             return Err(Error::Null("passes"));
         }
-        // SAFETY: the object is live, and `threads` takes nothing and returns an int.
+        // SAFETY: the object is live, and the calls match the methods' signatures.
         unsafe {
             let class = call!(jvm, GetObjectClass(object))?;
             let method = |name: &CStr, signature: &CStr| {
                 call!(jvm, GetMethodID(class, name.as_ptr(), signature.as_ptr()))
             };
-            let threads = method(c"threads", c"()I")?;
+            let (threads, is_local) = (method(c"threads", c"()I")?, method(c"isLocal", c"()Z")?);
             Ok(Self {
                 jvm,
                 object,
                 threads: call!(jvm, CallIntMethodA(object, threads, std::ptr::null()))? as usize,
+                is_local: call!(jvm, CallBooleanMethodA(object, is_local, std::ptr::null()))?,
                 partitions: method(c"localPartitions", c"(J)[[J")?,
                 run: method(c"run", c"([BJ)[B")?,
                 report: method(c"report", c"(ID)V")?,
@@ -55,9 +57,11 @@ impl Passes for JavaPasses<'_> {
         let result_bytes = jvalue { j: 8 * request.sizes().sums as i64 };
         // SAFETY: the arguments and the results are of the types in the methods' signatures.
         jvm.with_frame(|| unsafe {
-            let local =
-                call!(jvm, CallObjectMethodA(object, self.partitions, &raw const result_bytes))?;
-            if !local.is_null() {
+            if self.is_local {
+                let local = call!(
+                    jvm,
+                    CallObjectMethodA(object, self.partitions, &raw const result_bytes)
+                )?;
                 let groups = elements::<i64, _>(jvm, local, |handles| handles.to_vec());
                 let run =
                     |handles: Result<_>| Partitions::of(handles?)?.run(&request, self.threads);
@@ -68,6 +72,10 @@ impl Passes for JavaPasses<'_> {
             let result = call!(jvm, CallObjectMethodA(object, self.run, arguments.as_ptr()))?;
             Arrays::new(jvm).wrap::<i8>(result).ok_or(Error::Null("result"))?.decode()
         })
+    }
+
+    fn is_local(&self) -> bool {
+        self.is_local
     }
 
     fn poll(&mut self) -> Result<()> {

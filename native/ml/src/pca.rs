@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::covariance::Covariance;
 use crate::solve::Problem;
+use crate::traits::check_model;
 use crate::{Algebra, Passes, Summary};
 
 /// A search for principal components.
@@ -41,6 +42,7 @@ impl Problem for Pca {
         require!((1..=width).contains(&count), "k is {count}, but there are {width} features");
         require!(summary.kept_rows > 1, "there is 1 row to fit, but a covariance needs 2");
         let _memory = Covariance::reserve(width, algebra, passes)?;
+        check_model(count * width, &format!("{count} components of {width} features"))?;
 
         let mut matrix = Covariance::of(summary, passes)?.matrix;
         let total: f64 = matrix.iter().step_by(width + 1).sum();

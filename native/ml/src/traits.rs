@@ -5,10 +5,16 @@ use std::any::Any;
 use firesteel_core::passes::{Output, Registered, Request};
 use firesteel_core::{Error, Result, message};
 
+/// A message of 2 GiB holds this many numbers, and a history or sizes beside them.
+const LARGEST_MODEL: usize = 250_000_000;
+
 /// The rows, wherever they are. An error from any method ends the fit.
 pub trait Passes {
     /// The result of any pass over all rows. Solvers call `run`, which keeps the pass's types.
     fn run_any(&mut self, request: Request) -> Result<Output>;
+
+    /// Whether all the rows are in this process, so that no pass needs a message.
+    fn is_local(&self) -> bool;
 
     /// Hears the objective at the start, as iteration 0, and after each iteration.
     fn report(&mut self, iteration: usize, objective: f64) -> Result<()>;
@@ -74,8 +80,8 @@ impl Reservation {
 }
 
 /// Reserves memory for this many numbers. A solver takes it once, before it allocates, and for its peak: two
-/// that each held some and wanted more could not take turns. Its longest message must fit one of
-/// the Java arrays in which messages travel.
+/// that each held some and wanted more could not take turns. The longest request or result has
+/// `longest_message` numbers, which kernels count in 32 bits, and which may have to fit a message.
 pub(crate) fn reserve(
     algebra: &dyn Algebra,
     passes: &mut dyn Passes,
@@ -85,8 +91,19 @@ pub(crate) fn reserve(
 ) -> Result<Reservation> {
     let bytes = |numbers: usize| numbers.saturating_mul(size_of::<f64>());
     let room = algebra.reserve(bytes(numbers), bytes(longest_message), what, passes)?;
-    if bytes(longest_message) > message::LONGEST {
+    if longest_message > message::LONGEST / if passes.is_local() { 1 } else { size_of::<f64>() } {
         return Err(Error::OutOfMemory(format!("the sums for {what} do not fit in an array")));
     }
     Ok(room)
+}
+
+/// Refuses a fit whose model, of this many numbers, would not fit the message that returns it.
+pub(crate) fn check_model(numbers: usize, what: &str) -> Result<()> {
+    if numbers > LARGEST_MODEL {
+        return Err(Error::OutOfMemory(format!(
+            "the model for {what} has {numbers} numbers, which do not fit in an array; the most is \
+             {LARGEST_MODEL}"
+        )));
+    }
+    Ok(())
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::space::assignment;
 use self::space::{Space, normalise};
 use crate::solve::Problem;
-use crate::traits::reserve;
+use crate::traits::{check_model, reserve};
 use crate::{Algebra, Passes, Summary};
 
 /// The centres, their sums, and the copies of both that cross to the rows and back.
@@ -82,6 +82,8 @@ impl Problem for KMeans {
         let what = format!("{most} centres of {width} features");
         let (held, message) = (numbers.saturating_mul(COPIES_AT_ONCE), numbers.saturating_mul(2));
         let _memory = reserve(algebra, passes, held, message, &what)?;
+        let centres = self.centres.as_ref().map_or(most.min(k), |_| most);
+        check_model(centres * (width + 1), &what)?;
 
         let mut centres = match self.centres {
             Some(centres) => centres,

@@ -15,7 +15,7 @@ use firesteel_core::Result;
 use firesteel_core::passes::{GradientSums, GramSums, Shape};
 
 use crate::optim::quasi_newton::numbers_for;
-use crate::traits::reserve;
+use crate::traits::{check_model, reserve};
 use crate::{Algebra, Passes, Reservation};
 
 /// Reserves the memory of an iterative fit: the minimiser's, `more` numbers for each variable, and
@@ -32,5 +32,6 @@ fn reserve_for(
         (GradientSums::length(shape), if squares > 0 { shape.width } else { 0 });
     let numbers = numbers_for(variables) + more * variables + squares * side * side;
     let message = (variables + 2 * shape.width).max(GramSums::length(side));
-    reserve(algebra, passes, numbers, message, &what)
+    let room = reserve(algebra, passes, numbers, message, &what)?;
+    check_model(variables, &what).map(|()| room)
 }

@@ -21,7 +21,7 @@ use crate::linear::space::{Evaluation, Space, StandIn, refuse_offsets};
 use crate::optim::line_search::ROUNDING;
 use crate::optim::quasi_newton::numbers_for;
 use crate::solve::Problem;
-use crate::traits::reserve;
+use crate::traits::{check_model, reserve};
 use crate::{Algebra, Passes, Regression, Summary};
 
 /// Up to this width one pass for the covariance costs less than a pass for each iteration.
@@ -150,6 +150,7 @@ impl LeastSquares {
         let (has_covariance, what) = (room.is_some(), format!("{width} features"));
         let _memory = room
             .map_or_else(|| reserve(algebra, passes, numbers_for(width), 3 * width, &what), Ok)?;
+        check_model(width, &what)?;
 
         // The intercept follows from the coefficients, so it is no variable.
         let scaled = Regression { reg_param: settings.reg_param / label_scale, ..settings };

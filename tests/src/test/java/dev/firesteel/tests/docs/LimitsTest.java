@@ -172,6 +172,7 @@ class LimitsTest {
     context.close();
     context = ComputeContext.builder().hostMemoryLimit(Long.MAX_VALUE).build();
     TrainingSet wide = rows(65_534, 1);
+    TrainingSet nearlyWide = rows(60_000, 1);
     TrainingSet manyClasses = rows(2047, (1 << 20) - 1);
     int count = 2048;
     TrainingSet manyWide =
@@ -182,7 +183,9 @@ class LimitsTest {
         List.<Executable>of(
             () -> new PcaTrainer().fit(wide),
             () -> new LogisticTrainer().fit(manyClasses),
-            () -> new KMeansTrainer().withK(count).fit(manyWide))) {
+            () -> new KMeansTrainer().withK(count).fit(manyWide),
+            () -> new KMeansTrainer().withK(count / 4).withInitMode("random").fit(manyWide),
+            () -> new PcaTrainer().withK(5000).fit(nearlyWide))) {
       assertRefusedAtOnce(MemoryExhaustedException.class, "do not fit in an array", fit);
     }
   }

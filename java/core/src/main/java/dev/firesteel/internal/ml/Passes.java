@@ -5,11 +5,18 @@ public interface Passes {
   /**
    * Comes before each pass. Returns the handles of the partitions if this JVM has them all, and
    * native code then runs the pass itself: it merges the results within each group, and then the
-   * groups'. Returns null to have {@link #run} called instead.
+   * groups'.
    *
    * @param resultBytes about the size of one partition's result, or 0 if the rows decide that
    */
-  long[][] localPartitions(long resultBytes);
+  default long[][] localPartitions(long resultBytes) {
+    throw new UnsupportedOperationException("the partitions are not local");
+  }
+
+  /** Whether passes use {@link #localPartitions}, or else {@link #run}. */
+  default boolean isLocal() {
+    return true;
+  }
 
   /** The most threads that work on local partitions. */
   default int threads() {

@@ -284,8 +284,8 @@ public final class DistributedRows implements AutoCloseable {
     }
 
     @Override
-    public long[][] localPartitions(long resultBytes) {
-      return null;
+    public boolean isLocal() {
+      return false;
     }
 
     @Override
