@@ -98,8 +98,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
 #pragma unroll
     for (unsigned t = 0; t < TURNS; t++) {
       const double margin = OFFSETS ? margins[t] + intercept + offsets[t] : margins[t] + intercept;
-      // A branch would keep several turns' exponentials from overlapping. A lone turn gains
-      // registers by it.
+      // A branch would keep several turns' exponentials from overlapping. A lone turn is
+      // faster with one.
       const bool is_real = weights[t] > 0.0;
       const Term any =
           TURNS > 1 || is_real ? term(margin, labels[t], weights[t], intercepts + 1) : Term{};
