@@ -8,6 +8,7 @@ mod entry;
 mod handle;
 mod jvm;
 mod logistic_regression_native;
+mod native_batches;
 mod native_blas;
 mod native_chunks;
 mod native_context;

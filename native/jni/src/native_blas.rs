@@ -1,7 +1,7 @@
 //! `dev.firesteel.internal.jni.NativeBlas`
 
 use firesteel_core::blas::{self, Matrix, Sizes, Vector};
-use firesteel_core::{HostArray, NativeArray, require};
+use firesteel_core::{HostArray, NativeArray};
 use jni::objects::JPrimitiveArray as Array;
 use jni::sys::{jarray, jboolean, jdouble, jint, jlong};
 
@@ -10,7 +10,7 @@ use crate::native_context;
 use crate::native_library::natives;
 use crate::native_operations::triangle;
 
-fn matrix<T>(
+pub(crate) fn matrix<T>(
     array: &dyn HostArray<T>,
     [row_major, transposed]: [bool; 2],
     [offset, leading, stride]: [jint; 3],
@@ -34,19 +34,6 @@ natives! {
             .map(|(array, cols)| matrix(array, [true, false], [0, cols.max(1), 0]));
         context.run(&blas::gemm(Sizes { batch: 1, m, n, k }, T::ONE, a, b, T::ZERO, c)?)?;
         Ok(out.raw)
-    }
-
-    "multiplyRows" "(JIII[D[D[D)V"
-    fn multiply_rows(
-        jvm, context: jlong, m: jint, n: jint, k: jint,
-        rows: Array<'local, f64>, model: Array<'local, f64>, products: Array<'local, f64>,
-    ) -> () {
-        let (context, arrays) = (native_context::get(context)?, Arrays::new(jvm));
-        require!(m.min(n).min(k) > 0, "a product of rows is empty");
-        let [a, b, c] = arrays.operands([("rows", &rows), ("model", &model), ("products", &products)])?;
-        let [a, b, c] = [(&a, k), (&b, n), (&c, n)]
-            .map(|(array, cols)| matrix(array, [true, false], [0, cols, 0]));
-        context.run_transform(&blas::gemm(Sizes { batch: 1, m, n, k }, 1.0, a, b, 0.0, c)?)
     }
 
     "gemm" "(JZIIIITZ[TIIIZ[TIIIT[TIII)V"

@@ -2,10 +2,11 @@
 
 use firesteel_core::message::packed;
 use firesteel_core::rows::Kind;
-use jni::objects::JObject;
+use jni::objects::{JObject, JPrimitiveArray as Array};
 use jni::sys::{jarray, jboolean, jint, jlong};
 use serde::Serialize;
 
+use crate::arrays::Arrays;
 use crate::native_library::natives;
 use crate::native_rows;
 use crate::results::Results;
@@ -33,15 +34,15 @@ natives! {
 
     "read" "(JZI[D[I[I[I)V"
     fn read(
-        jvm, handle: jlong, is_sparse: jboolean, index: jint, values: JObject<'local>,
+        jvm, handle: jlong, is_sparse: jboolean, index: jint, values: Array<'local, f64>,
         pointers: JObject<'local>, columns: JObject<'local>, positions: JObject<'local>,
     ) -> () {
         let (context, partition) = native_rows::get(handle)?;
-        context.read_rows(&partition, kind(is_sparse), index as usize, |rows| {
-            Results::new(jvm, &values)?.write(0, rows.values)?;
-            [(pointers, rows.pointers), (columns, rows.columns), (positions, rows.positions)]
-                .iter()
-                .try_for_each(|(array, numbers)| Results::new(jvm, array)?.write_whole(0, numbers))
-        })
+        let arrays = Arrays::new(jvm);
+        let values = arrays.get("values", &values)?;
+        let rows = context.read_rows(&partition, kind(is_sparse), index as usize, &values)?;
+        [(pointers, rows.pointers), (columns, rows.columns), (positions, rows.positions)]
+            .iter()
+            .try_for_each(|(array, numbers)| Results::new(jvm, array)?.write_whole(0, numbers))
     }
 }

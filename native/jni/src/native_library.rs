@@ -11,9 +11,9 @@ use jni::sys::{JNI_VERSION_1_8, JNINativeMethod, jclass, jint, jobject};
 use crate::entry::enter;
 use crate::jvm::{Jvm, call};
 use crate::{
-    handle, native_blas, native_chunks, native_context, native_cuda, native_enums, native_layers,
-    native_matrix, native_operations, native_passes, native_predictions, native_rows,
-    native_solvers, native_sparse, pins,
+    handle, native_batches, native_blas, native_chunks, native_context, native_cuda, native_enums,
+    native_layers, native_matrix, native_operations, native_passes, native_predictions,
+    native_rows, native_solvers, native_sparse, pins,
 };
 
 /// A native method's name and signature, and the function that implements it.
@@ -36,6 +36,7 @@ extern "system" fn Java_dev_firesteel_internal_loading_NativeLibrary_register<'l
         let classes: [(_, &[Method]); _] = [
             (c"dev/firesteel/internal/jni/NativeContext", &native_context::methods()),
             (c"dev/firesteel/internal/jni/NativeRows", &native_rows::methods()),
+            (c"dev/firesteel/internal/jni/NativeBatches", &native_batches::methods()),
             (c"dev/firesteel/internal/jni/NativeChunks", &native_chunks::methods()),
             (c"dev/firesteel/internal/jni/NativePasses", &native_passes::methods()),
             (c"dev/firesteel/internal/jni/NativePredictions", &native_predictions::methods()),

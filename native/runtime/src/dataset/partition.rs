@@ -1,6 +1,6 @@
 //! Resident rows.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use firesteel_core::device::Platform;
 use firesteel_core::rows::{Chunk, ChunkLayout, Kind, Numbers};
@@ -29,6 +29,8 @@ pub struct Partition<P: Platform = Cuda> {
     pub(super) runs: Vec<Run<MemoryOf<P>>>,
     /// The runs of the rows of weight 0, which only predictions read.
     pub(super) weightless: Vec<Run<MemoryOf<P>>>,
+    /// For each kind, the order of its chunks, once rows are read back.
+    pub(super) orders: [OnceLock<Vec<[usize; 2]>>; 2],
     pub(super) columns: DerivedColumns,
     /// The features' moments, if the partition is one of many, and its summary came without them.
     pub(super) moments: Option<KeptMoments>,

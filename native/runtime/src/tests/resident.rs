@@ -14,8 +14,8 @@ use firesteel_core::{Error, Loss, NativeArray, Precision, Result, message};
 use super::simulated::Machine;
 use super::{context, settings};
 use crate::{
-    Backend, Batch, ChunkRows, Context, DeviceChoice, Labels, Partition, RowOptions, RowWriter,
-    Settings, SparseIndex, SpillOptions,
+    Backend, Batch, Context, DeviceChoice, Labels, Partition, RowOptions, RowWriter, Settings,
+    SparseIndex, SpillOptions,
 };
 
 const WIDTH: usize = 13;
@@ -408,22 +408,21 @@ fn rows_are_read_back_as_they_were_given() {
         let mut found = vec![[0.0; WIDTH]; data.rows.len()];
         for kind in Kind::ALL {
             let mut latest = None;
-            for index in 0..partition.chunk_sizes(kind).len() {
-                let take = |rows: ChunkRows<'_>| {
-                    for (row, &position) in rows.positions.iter().enumerate() {
-                        assert!(latest.replace(position) < Some(position));
-                        let own = &mut found[position as usize];
-                        if kind == Kind::Dense {
-                            own.copy_from_slice(&rows.values[row * WIDTH..][..WIDTH]);
-                            continue;
-                        }
-                        for at in rows.pointers[row] as usize..rows.pointers[row + 1] as usize {
-                            own[rows.columns[at] as usize] = rows.values[at];
-                        }
+            for (index, [_, count]) in partition.chunk_sizes(kind).into_iter().enumerate() {
+                let mut values = vec![f64::NAN; count];
+                let array = firesteel_core::NativeArray::new(&mut values);
+                let rows = context.read_rows(&partition, kind, index, &array).unwrap();
+                for (row, &position) in rows.positions.iter().enumerate() {
+                    assert!(latest.replace(position) < Some(position));
+                    let own = &mut found[position as usize];
+                    if kind == Kind::Dense {
+                        own.copy_from_slice(&values[row * WIDTH..][..WIDTH]);
+                        continue;
                     }
-                    Ok(())
-                };
-                context.read_rows(&partition, kind, index, take).unwrap();
+                    for at in rows.pointers[row] as usize..rows.pointers[row + 1] as usize {
+                        own[rows.columns[at] as usize] = values[at];
+                    }
+                }
             }
         }
         assert!(found.iter().zip(&data.rows).all(|(own, given)| *own == given.values));

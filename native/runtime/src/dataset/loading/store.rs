@@ -175,6 +175,7 @@ impl<P: Platform> Store<P> {
             moments: (self.can_spill() && self.weighted.bytes > 0).then(keep).transpose()?,
             runs: self.weighted.into_runs(devices),
             weightless: self.weightless.into_runs(devices),
+            orders: Default::default(),
             columns: Default::default(),
         })
     }

@@ -115,6 +115,22 @@ class KeptRowsTest extends LocalSession {
 
   @Test
   @OnOneSpark
+  void aPipelineMakesNoSecondCopyOfCachedRows() {
+    PipelineStage[] stages = {scaler(), new KMeans().setK(5).setFeaturesCol("scaled")};
+    PipelineModel expected = new Pipeline().setStages(stages).fit(plain);
+    assertTrue(FitReport.of(stages[1]).orElseThrow().usedKeptRows());
+    try {
+      PipelineModel model = new Pipeline().setStages(stages).fit(rows.cache());
+      assertReadings(1);
+      assertFalse(FitReport.of(stages[1]).orElseThrow().usedKeptRows());
+      assertArrayEquals(Sample.numbers(expected), Sample.numbers(model));
+    } finally {
+      rows.unpersist();
+    }
+  }
+
+  @Test
+  @OnOneSpark
   void stocksStagesMayComeFirst() {
     VectorAssembler assembler =
         new VectorAssembler().setInputCols(new String[] {"features", "weight"}).setOutputCol("all");

@@ -8,10 +8,6 @@ public final class NativeBlas {
 
   public static native float[] multiply(long context, int m, int n, int k, float[] a, float[] b);
 
-  /** Multiplies the start of some rows by a matrix, on a back end that depends only on n and k. */
-  public static native void multiplyRows(
-      long context, int m, int n, int k, double[] rows, double[] model, double[] products);
-
   public static native void gemm(
       long context,
       boolean rowMajor,

@@ -1,7 +1,8 @@
 package dev.firesteel.internal.spark.dataset;
 
-import dev.firesteel.internal.jni.NativeBlas;
+import dev.firesteel.internal.jni.NativeBatches;
 import java.util.Arrays;
+import java.util.function.Consumer;
 import org.apache.spark.ml.linalg.DenseMatrix;
 import org.apache.spark.ml.linalg.Matrix;
 
@@ -18,12 +19,14 @@ public final class RowProducts {
   /** Each row's product with each column of the matrix, once the batch is multiplied. */
   public final double[] products;
 
-  /** Each row's squared length, if that is wanted. */
+  /** Each row's squared length, if the rows are ranked. */
   public final double[] squares;
 
   public final boolean[] isSparse;
 
   private final double[] matrix;
+  private final double[] constants;
+  private final double[] ranks;
   private final int width;
   private final int columns;
 
@@ -31,20 +34,25 @@ public final class RowProducts {
   private final int[] places;
 
   private double[] dense = new double[0];
-  private double[] denseProducts;
+  private double[] denseResults;
   private int denseRows;
   private int rows;
 
-  /** The matrix has a row for each feature. */
-  public RowProducts(double[] matrix, int columns, boolean needsSquares) {
+  /**
+   * The matrix has a row for each feature. Unless the constants are null, each row's columns are
+   * ranked by their scores, which are the products plus those constants.
+   */
+  public RowProducts(double[] matrix, int columns, double[] constants) {
     this.matrix = matrix;
+    this.constants = constants;
     this.columns = columns;
     width = matrix.length / columns;
     // Each batch packs or uploads the matrix, so one is as large as that, even beyond the cache.
     int least = Math.min(MOST_ROWS, columns);
     places = new int[Math.max(least, Math.min(BATCH_VALUES / (width + columns), MOST_ROWS))];
     products = new double[places.length * columns];
-    squares = needsSquares ? new double[places.length] : null;
+    squares = constants == null ? null : new double[places.length];
+    ranks = constants == null ? null : new double[NativeBatches.RANKS * places.length];
     isSparse = new boolean[places.length];
   }
 
@@ -90,14 +98,10 @@ public final class RowProducts {
   private void addDense(SparkVector row) {
     if (dense.length == 0) {
       dense = new double[places.length * width];
-      denseProducts = new double[products.length];
+      denseResults = new double[products.length];
     }
-    int start = denseRows * width;
-    row.copyValues(dense, start);
+    row.copyValues(dense, denseRows * width);
     places[denseRows++] = rows;
-    if (squares != null) {
-      squares[rows] = Dots.of(dense, dense, start, width);
-    }
   }
 
   private void addSparse(SparkVector row) {
@@ -122,15 +126,43 @@ public final class RowProducts {
    */
   public int multiply(long context) {
     if (denseRows > 0) {
-      double[] to = denseRows == rows ? products : denseProducts;
-      NativeBlas.multiplyRows(context, denseRows, columns, width, dense, matrix, to);
-      for (int row = 0; to != products && row < denseRows; row++) {
-        System.arraycopy(to, row * columns, products, places[row] * columns, columns);
+      forDenseRows(
+          products,
+          columns,
+          to -> NativeBatches.multiply(context, denseRows, columns, width, dense, matrix, to));
+      if (squares != null) {
+        forDenseRows(squares, 1, to -> NativeBatches.square(denseRows, width, dense, to));
       }
+    }
+    if (ranks != null) {
+      NativeBatches.rank(rows, products, constants, ranks);
     }
     int count = rows;
     rows = 0;
     denseRows = 0;
     return count;
+  }
+
+  /** Puts the numbers that are computed for each dense row at that row's place in the batch. */
+  private void forDenseRows(double[] all, int each, Consumer<double[]> compute) {
+    compute.accept(denseRows == rows ? all : denseResults);
+    for (int row = 0; denseRows < rows && row < denseRows; row++) {
+      System.arraycopy(denseResults, row * each, all, places[row] * each, each);
+    }
+  }
+
+  /** A row's least score, or NaN if any of its scores is not finite. */
+  public double least(int place) {
+    return ranks[NativeBatches.RANKS * place];
+  }
+
+  /** A row's second least score, or NaN if any of its scores is not finite. */
+  public double second(int place) {
+    return ranks[NativeBatches.RANKS * place + 1];
+  }
+
+  /** The first column that has a row's least score. */
+  public int best(int place) {
+    return (int) ranks[NativeBatches.RANKS * place + 2];
   }
 }

@@ -1,5 +1,6 @@
 package dev.firesteel.internal.spark.metrics;
 
+import dev.firesteel.internal.spark.dataset.Dots;
 import dev.firesteel.internal.spark.dataset.SparkVector;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -48,10 +49,7 @@ final class ClusterSums {
   private static void addRow(
       SparkVector vector, double[] values, double weight, boolean isCosine, double[] sums) {
     int stored = vector.values.numElements();
-    double squares = 0;
-    for (int at = 0; at < stored; at++) {
-      squares += values[at] * values[at];
-    }
+    double squares = Dots.of(values, values, 0, stored);
     // A row of zeros has no cosine, and leaves a NaN among its cluster's totals.
     double factor = isCosine ? weight / Math.sqrt(squares) : weight;
     if (vector.indices == null) {

@@ -50,24 +50,19 @@ final class Scores implements Tally {
     return curve.area(toRun());
   }
 
-  /** Java sorts only plain numbers quickly, so each entry then finds its score among those. */
   double[] toRun() {
-    double[] scores = new double[length / Run.ENTRY];
-    Arrays.setAll(scores, at -> entries[Run.ENTRY * at + Run.SCORE]);
-    Arrays.sort(scores);
-    int distinct = 0;
-    for (double score : scores) {
-      if (distinct == 0 || Double.compare(score, scores[distinct - 1]) != 0) {
-        scores[distinct++] = score;
+    double[] run = new double[length];
+    int end = 0;
+    for (int entry : RadixSort.descending(entries, Run.ENTRY, length / Run.ENTRY)) {
+      int from = Run.ENTRY * entry;
+      double score = entries[from + Run.SCORE];
+      if (end == 0 || Double.compare(score, run[end - Run.ENTRY + Run.SCORE]) != 0) {
+        run[end + Run.SCORE] = score;
+        end += Run.ENTRY;
       }
+      run[end - Run.ENTRY + Run.POSITIVE] += entries[from + Run.POSITIVE];
+      run[end - Run.ENTRY + Run.NEGATIVE] += entries[from + Run.NEGATIVE];
     }
-    double[] run = new double[Run.ENTRY * distinct];
-    for (int from = 0; from < length; from += Run.ENTRY) {
-      int rank = distinct - 1 - Arrays.binarySearch(scores, 0, distinct, entries[from + Run.SCORE]);
-      run[Run.ENTRY * rank + Run.SCORE] = entries[from + Run.SCORE];
-      run[Run.ENTRY * rank + Run.POSITIVE] += entries[from + Run.POSITIVE];
-      run[Run.ENTRY * rank + Run.NEGATIVE] += entries[from + Run.NEGATIVE];
-    }
-    return run;
+    return end == length ? run : Arrays.copyOf(run, end);
   }
 }

@@ -30,7 +30,7 @@ final class Silhouette implements Serializable {
   private final double[] weights;
   private final double[] meanSquares;
 
-  /** The clusters' means, feature by feature. */
+  /** The clusters' means, feature by feature, times their factor in a distance. */
   private final double[] means;
 
   private Silhouette(TreeMap<Double, double[]> clusters, int width, boolean isCosine) {
@@ -42,7 +42,8 @@ final class Silhouette implements Serializable {
     for (int cluster = 0; cluster < names.length; cluster++) {
       double[] sums = clusters.get(names[cluster]);
       for (int feature = 0; feature < width; feature++) {
-        means[feature * names.length + cluster] = sums[feature] / weights[cluster];
+        means[feature * names.length + cluster] =
+            (isCosine ? -1 : -2) * sums[feature] / weights[cluster];
       }
     }
   }
@@ -74,7 +75,8 @@ final class Silhouette implements Serializable {
    * these are not the rows that were summed.
    */
   double[] sum(Iterator<InternalRow> rows, FitSettings settings) {
-    RowProducts batch = new RowProducts(means, names.length, true);
+    double[] constants = isCosine ? new double[names.length] : meanSquares;
+    RowProducts batch = new RowProducts(means, names.length, constants);
     int[] clusters = new int[batch.capacity()];
     double[] rowWeights = new double[batch.capacity()];
     double[] total = new double[2];
@@ -108,19 +110,15 @@ final class Silhouette implements Serializable {
       return 0;
     }
     double squares = batch.squares[row];
-    double scale = isCosine ? 1 / Math.sqrt(squares) : 2;
-    double within = 0;
-    double outside = Double.POSITIVE_INFINITY;
-    for (int cluster = 0; cluster < names.length; cluster++) {
-      double product = scale * batch.products[row * names.length + cluster];
-      double distance = (isCosine ? 1 : squares + meanSquares[cluster]) - product;
-      if (cluster == own) {
-        // The row is no neighbour of its own.
-        within = distance * weights[own] / (weights[own] - weight);
-      } else if (distance < outside) {
-        outside = distance;
-      }
-    }
+    double score = batch.products[row * names.length + own] + (isCosine ? 0 : meanSquares[own]);
+    // The row is no neighbour of its own.
+    double within = distance(score, squares) * weights[own] / (weights[own] - weight);
+    double outside =
+        distance(batch.best(row) == own ? batch.second(row) : batch.least(row), squares);
     return within == outside ? 0 : within < outside ? 1 - within / outside : outside / within - 1;
+  }
+
+  private double distance(double score, double squares) {
+    return isCosine ? 1 + score / Math.sqrt(squares) : squares + score;
   }
 }

@@ -40,7 +40,8 @@ final class OneVsRestCall {
   private int ended;
 
   private OneVsRestCall(LogicalPlan root) {
-    scope = new Scope(root, Scope.Purpose.STAGES, List.of(), () -> RUNNING.remove(root, this));
+    scope =
+        new Scope(root, false, Scope.Purpose.STAGES, List.of(), () -> RUNNING.remove(root, this));
     Attribute label = Trees.output(root).get(0);
     Option<Object> stated =
         MetadataUtils.getNumClasses(

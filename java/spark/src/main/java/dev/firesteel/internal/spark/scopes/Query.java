@@ -8,6 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
@@ -173,10 +174,12 @@ final class Query {
     LogicalPlan plan = kept.queryExecution().analyzed();
     List<Attribute> values = Trees.output(plan);
     List<Expression> rebuilt = expressions();
-    rebuilt.replaceAll(
-        whole ->
-            Trees.replace(
-                whole, it -> indexIn(parts, it) < 0 ? null : values.get(indexIn(parts, it))));
+    UnaryOperator<Expression> valueOf =
+        part -> {
+          int index = indexIn(parts, part);
+          return index < 0 ? null : values.get(index);
+        };
+    rebuilt.replaceAll(whole -> Trees.replace(whole, valueOf));
     return split(session, plan, rebuilt, columns.size());
   }
 

@@ -60,6 +60,9 @@ public final class Scope implements AutoCloseable {
   /** The columns that later fits are likely to need, beside their vectors. */
   private final List<String> hints;
 
+  /** Whether Spark has the data set's rows in its own memory. */
+  private final boolean isCached;
+
   private final Runnable onClose;
 
   /** Fits take turns, since a solver may renumber the rows, and each uses every core anyway. */
@@ -75,8 +78,9 @@ public final class Scope implements AutoCloseable {
 
   private boolean isClosed;
 
-  Scope(LogicalPlan root, Purpose purpose, List<String> hints, Runnable onClose) {
+  Scope(LogicalPlan root, boolean isCached, Purpose purpose, List<String> hints, Runnable onClose) {
     this.root = root;
+    this.isCached = isCached;
     this.purpose = purpose;
     this.hints = hints;
     this.onClose = onClose;
@@ -174,8 +178,14 @@ public final class Scope implements AutoCloseable {
   private RDD<InternalRow> readBack(
       Query query, List<Expression> inputs, Request request, boolean mayLoad) {
     Load supplier = supplier(query, inputs, request);
+    // Spark's cache gives a column sooner than a load could give it back.
+    boolean isAtHand =
+        purpose == Purpose.STAGES
+            && isCached
+            && query.source == root
+            && inputs.get(0) instanceof Attribute;
     // A scaler needs the very digits that floats lose.
-    if (supplier == null && mayLoad && !request.settings.storesFloats()) {
+    if (supplier == null && mayLoad && !isAtHand && !request.settings.storesFloats()) {
       Query features = query.with(List.of(inputs.get(0), NO_LABEL));
       supplier = read(features, inputs, RowKind.FEATURES, request);
     }

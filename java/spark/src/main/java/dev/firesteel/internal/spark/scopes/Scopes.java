@@ -84,7 +84,9 @@ public final class Scopes {
             onClose.run();
           }
         };
-    Scope scope = new Scope(dataset.queryExecution().analyzed(), purpose, hints, withdraw);
+    boolean isCached = dataset.storageLevel().useMemory();
+    Scope scope =
+        new Scope(dataset.queryExecution().analyzed(), isCached, purpose, hints, withdraw);
     OPEN.put(name, scope);
     return scope;
   }

@@ -109,7 +109,7 @@ final class LinearPrediction extends Transform {
     double[] intercepts = logistic().interceptVector().toArray();
     double[] margins = new double[sets()];
     double[] matrix = RowProducts.byFeature(logistic().coefficientMatrix());
-    return new ProductBatch(matrix, margins.length, false, settings) {
+    return new ProductBatch(matrix, margins.length, null, settings) {
       @Override
       public Object result(int place) {
         for (int set = 0; set < columns; set++) {

@@ -90,11 +90,8 @@ final class NearestCentre extends Transform {
 
   /** Finds the least of each row's scores, which are its products plus some constants. */
   private abstract class Search extends ProductBatch {
-    private final double[] constants;
-
     Search(double[] matrix, double[] constants) {
-      super(matrix, constants.length, true, settings);
-      this.constants = constants;
+      super(matrix, constants.length, constants, settings);
     }
 
     /** How far apart two scores of a row of this length must be, for their order to be sure. */
@@ -102,21 +99,8 @@ final class NearestCentre extends Transform {
 
     @Override
     public Object result(int place) {
-      double least = Double.POSITIVE_INFINITY;
-      double second = least;
-      double sum = 0;
-      int nearest = 0;
-      for (int at = 0; at < columns; at++) {
-        double score = rows.products[place * columns + at] + constants[at];
-        sum += score;
-        if (score < second) {
-          second = Math.max(least, score);
-          nearest = score < least ? at : nearest;
-          least = Math.min(least, score);
-        }
-      }
       double doubt = doubt(Math.sqrt(rows.squares[place]), rows.isSparse[place]);
-      return Double.isFinite(sum) && second - least > doubt ? nearest : null;
+      return rows.second(place) - rows.least(place) > doubt ? rows.best(place) : null;
     }
   }
 }

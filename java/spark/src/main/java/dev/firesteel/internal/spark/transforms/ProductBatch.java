@@ -18,11 +18,11 @@ abstract class ProductBatch implements Transform.Batch {
   /** It is null on a machine that cannot load the native library. */
   private final FitContexts.Hold hold;
 
-  /** The matrix has a row for each feature. */
-  ProductBatch(double[] matrix, int columns, boolean needsSquares, FitSettings settings) {
+  /** The first three are as for {@link RowProducts}. */
+  ProductBatch(double[] matrix, int columns, double[] constants, FitSettings settings) {
     this.columns = columns;
     width = matrix.length / columns;
-    rows = new RowProducts(matrix, columns, needsSquares);
+    rows = new RowProducts(matrix, columns, constants);
     hold = holdForTask(settings);
   }
 

@@ -19,7 +19,7 @@ final class Projection extends Transform {
   Batch open() {
     VectorWriter writer = new VectorWriter();
     return new ProductBatch(
-        RowProducts.byFeature(components), components.numRows(), false, settings) {
+        RowProducts.byFeature(components), components.numRows(), null, settings) {
       @Override
       public Object result(int place) {
         return isFinite(place) ? writer.dense(rows.products, place * columns, columns) : null;
