@@ -19,6 +19,22 @@ impl Precision {
         }
     }
 
+    /// The step from 1 to the next value.
+    pub fn epsilon(self) -> f64 {
+        if self == Self::Single { f32::EPSILON.into() } else { f64::EPSILON }
+    }
+
+    /// The normal power of two at or just below a finite magnitude, or 1 for 0. Dividing by it
+    /// changes no digit.
+    pub fn power_below(self, magnitude: f64) -> f64 {
+        let least = if self == Self::Single { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+        if magnitude == 0.0 {
+            1.0
+        } else {
+            f64::from_bits(magnitude.to_bits() >> 52 << 52).max(least)
+        }
+    }
+
     /// The nearest value that an element can have.
     pub fn round(self, value: f64) -> f64 {
         if self == Self::Single { (value as f32).into() } else { value }

@@ -41,6 +41,9 @@ pub enum Error {
     /// Rows could not be written to a disk, or read back.
     #[error("{0}")]
     Disk(String),
+    /// A factorization's iteration did not converge.
+    #[error("{0}")]
+    Unconverged(String),
     /// A fault in Firesteel itself.
     #[error("{0}")]
     Internal(String),

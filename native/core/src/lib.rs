@@ -9,6 +9,7 @@ pub mod device;
 mod element;
 mod error;
 mod extent;
+pub mod factor;
 pub mod formula;
 pub mod glm;
 pub mod images;

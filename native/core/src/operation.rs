@@ -3,6 +3,9 @@
 //! The runtime has checked the shapes, and that no output overlaps an input, except where a
 //! description allows that. No output is empty. Every view has a stride of 1.
 
+use std::ops::Range;
+
+use crate::factor::Factor;
 use crate::images::{Convolve, Pool, Unfolding};
 use crate::{Precision, Strided, named_enum};
 
@@ -45,6 +48,15 @@ impl Triangle {
     pub fn holds(self, row: usize, col: usize) -> bool {
         if self == Self::Lower { col <= row } else { col >= row }
     }
+
+    /// Those of some columns of a row that lie in the triangle.
+    pub fn columns(self, row: usize, cols: Range<usize>) -> Range<usize> {
+        if self == Self::Lower {
+            cols.start..cols.end.min(row + 1)
+        } else {
+            cols.start.max(row)..cols.end
+        }
+    }
 }
 
 named_enum! {
@@ -60,8 +72,30 @@ named_enum! {
         Multiply,
         /// x / y
         Divide,
-        /// alpha x + y
+        /// z x + y
         Axpy,
+        /// x to the power y, with the special cases of C's `pow`.
+        Power,
+        /// The lesser of x and y, or NaN if either is.
+        Minimum,
+        /// The greater of x and y, or NaN if either is.
+        Maximum,
+        /// x, but no less than y and no more than z. A NaN stays.
+        Clip,
+        /// 1 where x < y, else 0.
+        Less,
+        /// 1 where x <= y, else 0.
+        LessOrEqual,
+        /// 1 where x = y, else 0.
+        Equal,
+        /// 0 where x = y, else 1.
+        NotEqual,
+        /// z where x is 0, else y.
+        Where,
+        /// The magnitude of x.
+        Abs,
+        /// e to the x - y
+        ShiftedExp,
         /// e to the x
         Exp,
         /// The natural logarithm of x.
@@ -78,12 +112,14 @@ named_enum! {
 }
 
 impl Function {
-    /// Whether the function reads y.
-    pub fn is_binary(self) -> bool {
+    /// How many of x, y and z the function reads.
+    pub fn arity(self) -> usize {
         use Function::*;
         match self {
-            Add | Subtract | Multiply | Divide | Axpy => true,
-            Copy | Exp | Log | Sqrt | Sigmoid | Tanh | Relu => false,
+            Copy | Abs | Exp | Log | Sqrt | Sigmoid | Tanh | Relu => 1,
+            Add | Subtract | Multiply | Divide | Power | Minimum | Maximum | ShiftedExp => 2,
+            Less | LessOrEqual | Equal | NotEqual => 2,
+            Axpy | Clip | Where => 3,
         }
     }
 }
@@ -97,15 +133,13 @@ pub enum Term {
     Scalar(f64),
 }
 
-/// out = function(x, y), element by element. An input may be the very view that is written.
+/// out = function(x, y, z), element by element. An input may be the very view that is written.
 #[derive(Clone, Copy, Debug)]
 pub struct Map {
     /// What to compute.
     pub function: Function,
-    /// x and y.
-    pub terms: [Term; 2],
-    /// The factor of [`Function::Axpy`].
-    pub alpha: f64,
+    /// x, y and z.
+    pub terms: [Term; 3],
     /// Only a [`Function::Copy`] may change the precision.
     pub out: View,
     /// The only part to write. An input may then be the transpose of the output.
@@ -113,21 +147,27 @@ pub struct Map {
 }
 
 impl Map {
+    /// A map of the whole output. It lacks only the terms that the function does not read.
+    pub fn new(function: Function, given: &[Term], out: View) -> Self {
+        assert!(given.len() >= function.arity(), "{function:?} lacks a term");
+        let mut terms = [Term::Scalar(0.0); 3];
+        terms[..function.arity()].copy_from_slice(&given[..function.arity()]);
+        Self { function, terms, out, triangle: None }
+    }
+
     /// out = x
     pub fn copy(x: Term, out: View) -> Self {
-        let terms = [x, Term::Scalar(0.0)];
-        Self { function: Function::Copy, terms, alpha: 1.0, out, triangle: None }
+        Self::new(Function::Copy, &[x], out)
     }
 
     /// out = x + beta out, perhaps in one triangle only. With a beta of 0, out is not read.
     pub fn blend(x: View, beta: f64, out: View, triangle: Option<Triangle>) -> Self {
-        let copy = Self { triangle, ..Self::copy(Term::View(x), out) };
-        let terms = [out, x].map(Term::View);
-        if beta == 0.0 {
-            copy
+        let whole = if beta == 0.0 {
+            Self::copy(Term::View(x), out)
         } else {
-            Self { function: Function::Axpy, terms, alpha: beta, ..copy }
-        }
+            Self::new(Function::Axpy, &[Term::View(out), Term::View(x), Term::Scalar(beta)], out)
+        };
+        Self { triangle, ..whole }
     }
 
     /// The inputs that are not scalars.
@@ -199,6 +239,8 @@ named_enum! {
         Max,
         /// The greatest magnitude.
         MaxMagnitude,
+        /// The index of the least value.
+        ArgMin,
         /// The index of the greatest value.
         ArgMax,
         /// The index of the greatest magnitude.
@@ -212,7 +254,7 @@ impl Reduction {
         use Reduction::*;
         match self {
             Sum | SumOfMagnitudes | SumOfSquares | Dot | NonZeros => true,
-            Min | Max | MaxMagnitude | ArgMax | ArgMaxMagnitude => false,
+            Min | Max | MaxMagnitude | ArgMin | ArgMax | ArgMaxMagnitude => false,
         }
     }
 
@@ -220,7 +262,7 @@ impl Reduction {
     pub fn has_index(self) -> bool {
         use Reduction::*;
         match self {
-            ArgMax | ArgMaxMagnitude => true,
+            ArgMin | ArgMax | ArgMaxMagnitude => true,
             Sum | SumOfMagnitudes | SumOfSquares | Dot | NonZeros | Min | Max | MaxMagnitude => {
                 false
             }
@@ -298,6 +340,18 @@ pub struct Multiply {
     pub c: View,
 }
 
+named_enum! {
+    /// To how many digits a product of floats may round its factors. Sums are floats in any case.
+    pub enum ProductPrecision {
+        /// All 24 bits.
+        Full,
+        /// 11 bits.
+        Tf32,
+        /// 8 bits.
+        Bf16,
+    }
+}
+
 /// Sparse rows, whose columns ascend and do not repeat. There is at least one entry.
 #[derive(Clone, Copy, Debug)]
 pub struct SparseBlock {
@@ -322,6 +376,34 @@ pub enum Operation {
         x: View,
         /// The output.
         out: View,
+        /// Whether to write its logarithm instead.
+        takes_logs: bool,
+    },
+    /// The running sums along each row, which are taken in `f64`.
+    Scan {
+        /// The input.
+        x: View,
+        /// The output.
+        out: View,
+    },
+    /// Each row's greatest values, from the greatest down. A NaN is the greatest of all, and the
+    /// first of equals comes first.
+    TopK {
+        /// The input, whose rows have fewer than 2^31 elements.
+        x: View,
+        /// The values.
+        values: View,
+        /// Their columns, as `f64`.
+        columns: View,
+    },
+    /// Copies chosen rows.
+    Gather {
+        /// The input.
+        x: View,
+        /// A packed `f64` vector, with a row of x for each row of the output.
+        rows: View,
+        /// The output.
+        out: View,
     },
     /// Gives each element a value that depends only on the seed and its position, row by row.
     Random {
@@ -334,6 +416,8 @@ pub enum Operation {
     },
     /// See [`Multiply`].
     Multiply(Multiply),
+    /// A [`Multiply`] of floats, whose factors a back end may round if that is quicker.
+    MultiplyRounded(Multiply, ProductPrecision),
     /// Single products with one beta, of which none writes what another uses.
     MultiplyEach(Vec<Multiply>),
     /// A [`Multiply`] by the transpose of A, which touches only one triangle of C.
@@ -344,25 +428,13 @@ pub enum Operation {
         a: View,
         /// The triangle of A that is read.
         triangle: Triangle,
+        /// Whether the diagonal is taken to be 1, and not read.
+        has_unit_diagonal: bool,
         /// The right sides.
         b: View,
     },
-    /// Replaces the lower triangle of a packed matrix with its Cholesky factor.
-    Cholesky {
-        /// The matrix, whose upper triangle is neither read nor written.
-        a: View,
-        /// An `i32`: 0, or the order of the first leading minor that is not positive.
-        status: View,
-    },
-    /// Replaces a packed symmetric matrix with its eigenvectors, one in each row.
-    Eigen {
-        /// The matrix, of which only the lower triangle is read.
-        a: View,
-        /// The eigenvalues, ascending.
-        values: View,
-        /// An `i32`: 0 unless the iteration failed.
-        status: View,
-    },
+    /// A factorization, and an `i32` for its status, which is 0 if it succeeds.
+    Factor(Factor, View),
     /// C = alpha op(A) B + beta C. With a beta of 0, C is not read.
     SparseMultiply {
         /// The factor of the product, which is not 0.

@@ -4,6 +4,8 @@ pub mod address_space;
 mod blocked;
 mod bytes;
 mod dot;
+mod elementary;
+mod faer_threads;
 pub mod formula;
 mod holes;
 mod in_place;

@@ -58,6 +58,14 @@ impl HostBlock {
         }
     }
 
+    /// Gives up a mapping, whose pages are then spared their faults when they are next used.
+    pub fn into_scratch(self) -> Option<Scratch> {
+        match self.0 {
+            Backing::Heap(_) => None,
+            Backing::Mapped(map) => Some(Scratch(map)),
+        }
+    }
+
     /// Takes zeroed memory, of a size from [`size_for`](Self::size_for).
     pub fn new(bytes: usize) -> Result<Self> {
         address_space::check(bytes)?;
@@ -71,6 +79,12 @@ impl HostBlock {
                 "the system refused {bytes} bytes that hostMemoryLimit allows: {cause}"
             ))
         })
+    }
+}
+
+impl From<Scratch> for HostBlock {
+    fn from(scratch: Scratch) -> Self {
+        Self(Backing::Mapped(scratch.0))
     }
 }
 

@@ -18,6 +18,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use crate::address_space::start_thread;
+use crate::faer_threads::FaerThreads;
 use crate::store_trials::StoreTrials;
 
 /// Callers beyond this many at once work alone: the workers are busy anyway.
@@ -31,6 +32,7 @@ pub struct WorkerPool {
     /// `None` where the system refused a thread; the work is then shared among fewer.
     workers: Box<[OnceCell<Option<JoinHandle<()>>>]>,
     pub(crate) store_trials: Mutex<StoreTrials>,
+    pub(crate) faer_threads: FaerThreads,
 }
 
 /// A caller and the workers that it may use, all started.
@@ -125,7 +127,8 @@ impl WorkerPool {
             closed: AtomicBool::new(false),
         };
         let workers = (1..threads).map(|_| OnceCell::new()).collect();
-        Self { board: Arc::new(board), workers, store_trials: Mutex::default() }
+        let faer_threads = FaerThreads::new(threads);
+        Self { board: Arc::new(board), workers, store_trials: Mutex::default(), faer_threads }
     }
 
     /// The most threads that work on one call.

@@ -1,7 +1,7 @@
-// Element-wise functions: out = FUNCTION(x, y).
+// Element-wise functions: out = FUNCTION(x, y, z).
 //
-// FUNCTION names a function below. X_KIND and Y_KIND name the Kind by which each input is read.
-// ONE_LINE says that there is only one row.
+// FUNCTION names a function below. X_KIND, Y_KIND and Z_KIND name the Kind by which each input is
+// read. ONE_LINE says that there is only one row.
 
 enum Kind { Scalar, Elements, OneForEachRow };
 
@@ -16,13 +16,24 @@ struct Term {
   double scalar;
 };
 
-// Each of firesteel-core's Functions, under its own name. The third parameter is alpha.
+// Each of firesteel-core's Functions, under its own name.
 __device__ inline VALUE Copy(VALUE x, VALUE, VALUE) { return x; }
 __device__ inline VALUE Add(VALUE x, VALUE y, VALUE) { return x + y; }
 __device__ inline VALUE Subtract(VALUE x, VALUE y, VALUE) { return x - y; }
 __device__ inline VALUE Multiply(VALUE x, VALUE y, VALUE) { return x * y; }
 __device__ inline VALUE Divide(VALUE x, VALUE y, VALUE) { return x / y; }
-__device__ inline VALUE Axpy(VALUE x, VALUE y, VALUE alpha) { return alpha * x + y; }
+__device__ inline VALUE Axpy(VALUE x, VALUE y, VALUE z) { return z * x + y; }
+__device__ inline VALUE Power(VALUE x, VALUE y, VALUE) { return pow(x, y); }
+__device__ inline VALUE Minimum(VALUE x, VALUE y, VALUE) { return x < y || x != x ? x : y; }
+__device__ inline VALUE Maximum(VALUE x, VALUE y, VALUE) { return x > y || x != x ? x : y; }
+__device__ inline VALUE Clip(VALUE x, VALUE y, VALUE z) { return x < y ? y : x > z ? z : x; }
+__device__ inline VALUE Less(VALUE x, VALUE y, VALUE) { return x < y; }
+__device__ inline VALUE LessOrEqual(VALUE x, VALUE y, VALUE) { return x <= y; }
+__device__ inline VALUE Equal(VALUE x, VALUE y, VALUE) { return x == y; }
+__device__ inline VALUE NotEqual(VALUE x, VALUE y, VALUE) { return x != y; }
+__device__ inline VALUE Where(VALUE x, VALUE y, VALUE z) { return x == 0 ? z : y; }
+__device__ inline VALUE Abs(VALUE x, VALUE, VALUE) { return fabs(x); }
+__device__ inline VALUE ShiftedExp(VALUE x, VALUE y, VALUE) { return exp(x - y); }
 __device__ inline VALUE Exp(VALUE x, VALUE, VALUE) { return exp(x); }
 __device__ inline VALUE Log(VALUE x, VALUE, VALUE) { return log(x); }
 __device__ inline VALUE Sqrt(VALUE x, VALUE, VALUE) { return sqrt(x); }
@@ -47,10 +58,10 @@ __device__ inline Pack<VALUE> load(const Term& term, Cell cell) {
 
 // This kernel is for inputs that run the way the output does. A thread has LOADS packs in flight.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    map_lines(Term x, Term y, double alpha, View<RESULT> out, Index packs, Width width) {
+    map_lines(Term x, Term y, Term z, View<RESULT> out, Index packs, Width width) {
   const Index first = Index{blockIdx.x} * (BLOCK * LOADS) + threadIdx.x;
   Cell cells[LOADS];
-  Pack<VALUE> xs[LOADS], ys[LOADS];
+  Pack<VALUE> xs[LOADS], ys[LOADS], zs[LOADS];
 #pragma unroll
   for (int i = 0; i < LOADS; i++) {
     const Index index = first + i * BLOCK;
@@ -58,6 +69,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     if (index < packs) {
       xs[i] = load<X_KIND>(x, cells[i]);
       ys[i] = load<Y_KIND>(y, cells[i]);
+      zs[i] = load<Z_KIND>(z, cells[i]);
     }
   }
 #pragma unroll
@@ -65,7 +77,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     if (first + i * BLOCK < packs) {
       Pack<RESULT> result;
 #pragma unroll
-      for (int j = 0; j < VECTOR; j++) result.at[j] = FUNCTION(xs[i].at[j], ys[i].at[j], alpha);
+      for (int j = 0; j < VECTOR; j++) result.at[j] = FUNCTION(xs[i].at[j], ys[i].at[j], zs[i].at[j]);
       out.pack(cells[i].row, cells[i].column) = result;
     }
   }
@@ -150,7 +162,7 @@ __device__ inline void load(const Term& term, const Tile& tile, VALUE (&values)[
 // This kernel is for inputs that run across the output, and for triangles. A block takes one tile,
 // and `tiles` of them cross the shorter side.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    map_tiles(Term x, Term y, double alpha, View<RESULT> out, Cell end, Width tiles,
+    map_tiles(Term x, Term y, Term z, View<RESULT> out, Cell end, Width tiles,
               int skipped_sign) {
   // Blocks cross that side first, so that those which share cache lines run together.
   Cell which = tiles.cell_at(blockIdx.x);
@@ -158,12 +170,13 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
   const Cell corner{which.row * HEIGHT, which.column * WIDTH};
   const unsigned address = reinterpret_cast<Index>(&out.at(corner.row, 0)) / sizeof(RESULT);
   const Tile tile{corner, end, skipped_sign, address, unsigned(out.row_step)};
-  VALUE xs[EACH], ys[EACH];
+  VALUE xs[EACH], ys[EACH], zs[EACH];
   load<X_KIND>(x, tile, xs);
   load<Y_KIND>(y, tile, ys);
+  load<Z_KIND>(z, tile, zs);
   walk<HEIGHT, WIDTH>([&](unsigned i, unsigned row, unsigned column) {
     const Cell cell = tile.cell_at(row, column);
-    if (tile.holds(cell)) out.at(cell.row, cell.column) = FUNCTION(xs[i], ys[i], alpha);
+    if (tile.holds(cell)) out.at(cell.row, cell.column) = FUNCTION(xs[i], ys[i], zs[i]);
   });
 }
 

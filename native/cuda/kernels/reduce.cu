@@ -55,6 +55,10 @@ struct MaxMagnitude : Comparing {
   __device__ static Number term(VALUE x, VALUE, double) { return fabs(x); }
 };
 
+struct ArgMin : Min {
+  enum : bool { HAS_INDEX = true };
+};
+
 struct ArgMax : Max {
   enum : bool { HAS_INDEX = true };
 };

@@ -1,5 +1,5 @@
 // The softmax of each row, in one read and one write: GROUP threads keep a row in their registers,
-// LOADS packs each.
+// LOADS packs each. TAKES_LOGS asks for its logarithm.
 
 // Combines the group's values, and gives the result to all its threads.
 template <class Combine>
@@ -38,12 +38,17 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
   greatest = over_group(greatest, greatests, [](VALUE a, VALUE b) { return fmax(a, b); });
 #pragma unroll
   for (Pack<VALUE>& pack : values) {
-    for (VALUE& value : pack.at) total += value = exp(value - greatest);
+    for (VALUE& value : pack.at) {
+      const VALUE power = exp(value - greatest);
+      total += power;
+      value = TAKES_LOGS ? value - greatest : power;
+    }
   }
-  const VALUE share = 1 / over_group(total, totals, [](VALUE a, VALUE b) { return a + b; });
+  total = over_group(total, totals, [](VALUE a, VALUE b) { return a + b; });
+  const VALUE share = TAKES_LOGS ? -log(total) : 1 / total;
 #pragma unroll
   for (int i = 0; i < LOADS; i++) {
-    for (VALUE& value : values[i].at) value *= share;
+    for (VALUE& value : values[i].at) value = TAKES_LOGS ? value + share : value * share;
     if (lane + i * GROUP < end) out.pack(row, lane + i * GROUP) = values[i];
   }
 }

@@ -1,5 +1,5 @@
 // The softmax of rows that do not fit in registers: one read measures a row, and a second writes
-// it.
+// it. TAKES_LOGS asks for its logarithm.
 //
 // A block takes one part of a row. If rows have several parts, each phase is a launch of its own.
 
@@ -88,12 +88,14 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
   }
 
   // The row is written backwards, so that what was read last is still in the cache.
-  const VALUE greatest = all.greatest, share = 1 / all.total;
+  const VALUE greatest = all.greatest, share = TAKES_LOGS ? -log(all.total) : 1 / all.total;
   for (Index first = start + (packs - 1) / step * step; first >= 0; first -= step) {
     load(x, row, first, packs, values);
 #pragma unroll
     for (int i = 0; i < LOADS; i++) {
-      for (VALUE& value : values[i].at) value = exp(value - greatest) * share;
+      for (VALUE& value : values[i].at) {
+        value = TAKES_LOGS ? value - greatest + share : exp(value - greatest) * share;
+      }
       if (first + i * BLOCK < packs) out.pack(row, first + i * BLOCK) = values[i];
     }
   }

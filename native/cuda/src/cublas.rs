@@ -3,9 +3,9 @@
 use std::ffi::{c_int, c_void};
 
 use cudarc::cublas::sys::{
-    self, cublasDiagType_t as Diagonal, cublasFillMode_t as Fill, cublasHandle_t,
-    cublasOperation_t as Op, cublasSideMode_t as Side, cublasStatus_t, cudaStream_t,
-    libraryPropertyType,
+    self, cublasComputeType_t as Compute, cublasDiagType_t as Diagonal, cublasFillMode_t as Fill,
+    cublasGemmAlgo_t, cublasHandle_t, cublasOperation_t as Op, cublasSideMode_t as Side,
+    cublasStatus_t, cudaDataType, cudaStream_t, libraryPropertyType,
 };
 use firesteel_core::operation::Triangle;
 use firesteel_core::{Precision, Result, Strided};
@@ -23,6 +23,11 @@ function_table!(Functions: sys -> cublasStatus_t, named by cublasGetStatusName {
     cublasCreate_v2(*mut cublasHandle_t);
     cublasDestroy_v2(cublasHandle_t);
     cublasSetStream_v2(cublasHandle_t, cudaStream_t);
+    cublasGemmStridedBatchedEx_64(
+        cublasHandle_t, Op, Op, i64, i64, i64, *const c_void,
+        *const c_void, cudaDataType, i64, i64, *const c_void, cudaDataType, i64, i64,
+        *const c_void, *mut c_void, cudaDataType, i64, i64, i64, Compute, cublasGemmAlgo_t,
+    );
     cublasSgemmStridedBatched_64(
         cublasHandle_t, Op, Op, i64, i64, i64, *const f32, *const f32, i64, i64,
         *const f32, i64, i64, *const f32, *mut f32, i64, i64, i64,
@@ -140,6 +145,14 @@ impl Gemm {
     }
 }
 
+/// What a product on the tensor cores reads.
+pub(crate) enum Factors {
+    /// Its own factors, which cuBLAS may round to TF32.
+    Floats,
+    /// Copies of them, whose strides count bfloat16s.
+    Bfloats([Located; 2]),
+}
+
 /// Calls the single or the double function. The named scalars become pointers to that type.
 macro_rules! by_precision {
     ($handle:expr, $precision:expr, $single:ident | $double:ident, [$($scalar:ident),*], $arguments:tt) => {
@@ -211,6 +224,32 @@ impl Handle {
                     batch,
                 )
             )
+        }
+    }
+
+    pub(crate) fn multiply_rounded(
+        &mut self,
+        product: &Gemm,
+        factors: Factors,
+        _: &Entered,
+    ) -> Result<()> {
+        use cudaDataType::{CUDA_R_16BF, CUDA_R_32F};
+        let ([left, right, out], [m, n, k]) = (product.views, product.sizes());
+        assert_eq!(out.precision, Precision::Single);
+        let ([left, right], kind, compute) = match factors {
+            Factors::Floats => ([left, right], CUDA_R_32F, Compute::CUBLAS_COMPUTE_32F_FAST_TF32),
+            Factors::Bfloats(copies) => (copies, CUDA_R_16BF, Compute::CUBLAS_COMPUTE_32F),
+        };
+        let ([a, b, c], [alpha, beta]) =
+            ([left, right, out].map(Argument::new), product.scalars.map(|it| it as f32));
+        // SAFETY: as in `multiply`.
+        unsafe {
+            call! { self.functions, cublasGemmStridedBatchedEx_64(
+                self.handle.raw(), a.op, b.op, m, n, k, (&raw const alpha).cast(),
+                a.address as _, kind, a.leading, a.stride, b.address as _, kind, b.leading, b.stride,
+                (&raw const beta).cast(), c.address as _, CUDA_R_32F, c.leading, c.stride,
+                out.at.batch as i64, compute, cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
+            ) }
         }
     }
 
@@ -325,7 +364,7 @@ impl Handle {
     pub(crate) fn solve_triangular(
         &mut self,
         matrix: Located,
-        triangle: Triangle,
+        (triangle, has_unit_diagonal): (Triangle, bool),
         sides: Located,
         _: &Entered,
     ) -> Result<()> {
@@ -343,6 +382,11 @@ impl Handle {
             )
         };
         let ([a, b], one) = ([matrix, sides].map(Argument::new), 1.0f64);
+        let diagonal = if has_unit_diagonal {
+            Diagonal::CUBLAS_DIAG_UNIT
+        } else {
+            Diagonal::CUBLAS_DIAG_NON_UNIT
+        };
         // SAFETY: as in `multiply`.
         unsafe {
             by_precision!(
@@ -354,7 +398,7 @@ impl Handle {
                     side,
                     a.fill(triangle),
                     a.op,
-                    Diagonal::CUBLAS_DIAG_NON_UNIT,
+                    diagonal,
                     sides.at.rows as i64,
                     sides.at.cols as i64,
                     one,

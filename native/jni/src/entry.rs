@@ -104,6 +104,7 @@ fn exception_class(error: &Error) -> &'static CStr {
         Error::Cuda { .. } | Error::Poisoned(_) => c"dev/firesteel/CudaException",
         Error::OutOfMemory(_) => c"dev/firesteel/MemoryExhaustedException",
         Error::Disk(_) => c"java/io/IOException",
+        Error::Unconverged(_) => c"java/lang/ArithmeticException",
         Error::Internal(_) => c"dev/firesteel/InternalException",
     }
 }

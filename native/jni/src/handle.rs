@@ -7,11 +7,12 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use firesteel_core::{Error, Result};
 use firesteel_runtime::HandleTable;
-use jni::sys::{_jfieldID, jobject};
+use jni::sys::{_jfieldID, _jmethodID, jobject};
 
 use crate::jvm::{Jvm, call};
 
 static ID_FIELD: AtomicPtr<_jfieldID> = AtomicPtr::new(ptr::null_mut());
+static EXPLAIN: AtomicPtr<_jmethodID> = AtomicPtr::new(ptr::null_mut());
 
 /// Call this before any native that takes a handle is bound.
 pub(crate) fn learn_class(jvm: Jvm<'_>) -> Result<()> {
@@ -19,6 +20,9 @@ pub(crate) fn learn_class(jvm: Jvm<'_>) -> Result<()> {
     // SAFETY: the class is live, and the strings are terminated.
     let field = unsafe { call!(jvm, GetFieldID(class, c"id".as_ptr(), c"J".as_ptr())) }?;
     ID_FIELD.store(field, Release);
+    // SAFETY: as above.
+    let method = unsafe { call!(jvm, GetMethodID(class, c"explain".as_ptr(), c"()V".as_ptr())) }?;
+    EXPLAIN.store(method, Release);
     Ok(())
 }
 
@@ -38,7 +42,11 @@ impl Handle {
         }
         // SAFETY: the object is a live `Handle`, and the field is that class's `long`.
         let id = unsafe { call!(jvm, GetLongField(self.0, ID_FIELD.load(Acquire))) }?;
-        table.get(id as u64).map(Some)
+        table.get(id as u64).map(Some).or_else(|closed| {
+            // SAFETY: the method is that class's, and takes nothing. It throws if it knows more.
+            unsafe { call!(jvm, CallVoidMethodA(self.0, EXPLAIN.load(Acquire), ptr::null())) }?;
+            Err(closed)
+        })
     }
 
     pub(crate) fn get<T>(self, jvm: Jvm<'_>, table: &HandleTable<T>) -> Result<Arc<T>> {

@@ -14,6 +14,7 @@ mod native_chunks;
 mod native_context;
 mod native_cuda;
 mod native_enums;
+mod native_factorizations;
 mod native_layers;
 mod native_library;
 mod native_matrix;

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use firesteel_core::operation::{Function, Reduction};
+use firesteel_core::operation::{Function, ProductPrecision, Reduction};
 use firesteel_core::{Error, Named, Result};
 use firesteel_runtime::user::BufferKind;
 use firesteel_runtime::{Activity, Axis, Norm};
@@ -15,6 +15,7 @@ pub(crate) static FUNCTIONS: JavaEnum<Function> = JavaEnum::new();
 pub(crate) static REDUCTIONS: JavaEnum<Reduction> = JavaEnum::new();
 pub(crate) static NORMS: JavaEnum<Norm> = JavaEnum::new();
 pub(crate) static AXES: JavaEnum<Axis> = JavaEnum::new();
+pub(crate) static PRODUCT_PRECISIONS: JavaEnum<ProductPrecision> = JavaEnum::new();
 pub(crate) static BUFFER_KINDS: JavaEnum<BufferKind> = JavaEnum::new();
 pub(crate) static ACTIVITIES: JavaEnum<Activity> = JavaEnum::new();
 
@@ -53,11 +54,11 @@ impl<T: Named> JavaEnum<T> {
 
 natives! {
     "bind"
-    "([Ljava/lang/String;[Ljava/lang/String;[Ljava/lang/String;\
+    "([Ljava/lang/String;[Ljava/lang/String;[Ljava/lang/String;[Ljava/lang/String;\
       [Ljava/lang/String;[Ljava/lang/String;[Ljava/lang/String;)V"
     fn bind(
         jvm, functions: jobject, reductions: jobject, norms: jobject, axes: jobject,
-        buffer_kinds: jobject, activities: jobject,
+        product_precisions: jobject, buffer_kinds: jobject, activities: jobject,
     ) -> () {
         // SAFETY: the signature makes each an array of strings, and our Java code passes no null.
         unsafe {
@@ -65,6 +66,7 @@ natives! {
             REDUCTIONS.bind(jvm, reductions)?;
             NORMS.bind(jvm, norms)?;
             AXES.bind(jvm, axes)?;
+            PRODUCT_PRECISIONS.bind(jvm, product_precisions)?;
             BUFFER_KINDS.bind(jvm, buffer_kinds)?;
             ACTIVITIES.bind(jvm, activities)
         }

@@ -12,8 +12,8 @@ use crate::entry::enter;
 use crate::jvm::{Jvm, call};
 use crate::{
     handle, native_batches, native_blas, native_chunks, native_context, native_cuda, native_enums,
-    native_layers, native_matrix, native_operations, native_passes, native_predictions,
-    native_rows, native_solvers, native_sparse, pins,
+    native_factorizations, native_layers, native_matrix, native_operations, native_passes,
+    native_predictions, native_rows, native_solvers, native_sparse, pins,
 };
 
 /// A native method's name and signature, and the function that implements it.
@@ -44,6 +44,7 @@ extern "system" fn Java_dev_firesteel_internal_loading_NativeLibrary_register<'l
             (c"dev/firesteel/internal/jni/NativeBlas", &native_blas::methods()),
             (c"dev/firesteel/internal/jni/NativeMatrix", &native_matrix::methods()),
             (c"dev/firesteel/internal/jni/NativeOperations", &native_operations::methods()),
+            (c"dev/firesteel/internal/jni/NativeFactorizations", &native_factorizations::methods()),
             (c"dev/firesteel/internal/jni/NativeSparse", &native_sparse::methods()),
             (c"dev/firesteel/internal/jni/NativeLayers", &native_layers::methods()),
             (c"dev/firesteel/internal/jni/NativeCuda", &native_cuda::methods()),

@@ -21,6 +21,17 @@ pub(crate) fn keep(matrix: Result<Matrix>) -> Result<jlong> {
     owned::keep(&MATRICES, matrix?)
 }
 
+/// Returns a `long[]` of the new matrices' ids.
+pub(crate) fn keep_all(
+    jvm: Jvm<'_>,
+    matrices: impl IntoIterator<Item = Matrix>,
+) -> Result<jobject> {
+    // One fails only if the context is closed, which frees the others.
+    let keep_one = |matrix| keep(Ok(matrix)).map(|id| id as u64);
+    let ids = matrices.into_iter().map(keep_one).collect::<Result<Vec<_>>>()?;
+    jvm.new_long_array(&ids).inspect_err(|_| ids.iter().for_each(|&id| _ = MATRICES.remove(id)))
+}
+
 pub(crate) fn keep_lease(lease: Lease, context: &Arc<Context>) -> Result<jlong> {
     owned::keep(&LEASES, (lease, Arc::clone(context)))
 }
@@ -139,6 +150,11 @@ natives! {
                 direct::<f64>(jvm, buffer)?.is_some()
             }
         })
+    }
+
+    "identity" "(JJZ)J"
+    fn identity(_, context: jlong, order: jlong, is_f32: jboolean) -> jlong {
+        keep(Matrix::identity(&native_context::get(context)?, order, precision(is_f32)))
     }
 
     "zeros" "(JJJZ)J"

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use firesteel_core::operation::Triangle;
+use firesteel_core::operation::{ProductPrecision, Triangle};
 use firesteel_core::{Error, Result};
 use firesteel_runtime::{Input, Matrix};
+use jni::objects::JPrimitiveArray as Array;
 use jni::sys::{jboolean, jdouble, jint, jlong, jobject};
 
+use crate::arrays::Arrays;
 use crate::handle::{Handle, Handles};
 use crate::jvm::Jvm;
-use crate::native_enums::{AXES, FUNCTIONS, NORMS, REDUCTIONS};
+use crate::native_enums::{AXES, FUNCTIONS, NORMS, PRODUCT_PRECISIONS, REDUCTIONS};
 use crate::native_library::natives;
-use crate::native_matrix::{MATRICES, keep, precision};
+use crate::native_matrix::{MATRICES, keep, keep_all, precision};
 
 pub(crate) fn triangle(is_lower: jboolean) -> Triangle {
     if is_lower { Triangle::Lower } else { Triangle::Upper }
@@ -21,29 +23,71 @@ pub(crate) fn dense(jvm: Jvm<'_>, handle: Handle) -> Result<Arc<Matrix>> {
     handle.get(jvm, &MATRICES)
 }
 
+/// A negative ordinal leaves the choice to the context.
+fn product_precision(out: &Matrix, ordinal: jint) -> Result<ProductPrecision> {
+    out.product_precision((ordinal >= 0).then(|| PRODUCT_PRECISIONS.get(ordinal)))
+}
+
 natives! {
-    "map" "(IHDHDDH)J"
+    "map" "(IHDHDHDH)J"
     fn map(
         jvm, function: jint, x: Handle, x_scalar: jdouble, y: Handle, y_scalar: jdouble,
-        alpha: jdouble, out: Handle,
+        z: Handle, z_scalar: jdouble, out: Handle,
     ) -> jlong {
-        let (x, y) = (x.optional(jvm, &MATRICES)?, y.optional(jvm, &MATRICES)?);
-        let inputs = [(&x, x_scalar), (&y, y_scalar)]
+        let given = [x.optional(jvm, &MATRICES)?, y.optional(jvm, &MATRICES)?, z.optional(jvm, &MATRICES)?];
+        let inputs = [(&given[0], x_scalar), (&given[1], y_scalar), (&given[2], z_scalar)]
             .map(|(matrix, scalar)| matrix.as_deref().map_or(Input::Scalar(scalar), Input::Matrix));
         let function = FUNCTIONS.get(function);
         match out.optional(jvm, &MATRICES)? {
-            Some(out) => out.assign(function, inputs, alpha).map(|()| 0),
+            Some(out) => out.assign(function, inputs).map(|()| 0),
             None => {
-                let first = x.as_ref().or(y.as_ref()).ok_or(Error::Null("x"))?;
+                let first = given.iter().flatten().next().ok_or(Error::Null("x"))?;
                 keep(first.mapped(function, inputs))
             }
         }
     }
 
-    "softmax" "(HZ)J"
-    fn softmax(jvm, x: Handle, in_place: jboolean) -> jlong {
-        let out = dense(jvm, x)?.softmax(in_place);
+    "softmax" "(HZZ)J"
+    fn softmax(jvm, x: Handle, takes_logs: jboolean, in_place: jboolean) -> jlong {
+        let out = dense(jvm, x)?.softmax(takes_logs, in_place);
         if in_place { out.map(|_| 0) } else { keep(out) }
+    }
+
+    "diagonal" "(H)J"
+    fn diagonal(jvm, x: Handle) -> jlong {
+        keep(dense(jvm, x)?.copy_of_diagonal())
+    }
+
+    "gatherRows" "(H[J)J"
+    fn gather_rows(jvm, x: Handle, indices: Array<'local, i64>) -> jlong {
+        let (x, arrays) = (dense(jvm, x)?, Arrays::new(jvm));
+        keep(x.gather_rows(&arrays.get("indices", &indices)?.to_vec()?))
+    }
+
+    "concatenate" "([HZ)J"
+    fn concatenate(jvm, parts: Handles, joins_columns: jboolean) -> jlong {
+        let all = parts.get(jvm, &MATRICES)?;
+        keep(Matrix::concatenate(&all.iter().map(AsRef::as_ref).collect::<Vec<_>>(), joins_columns))
+    }
+
+    "topK" "(HJI)[J"
+    fn top_k(jvm, x: Handle, count: jlong, axis: jint) -> jobject {
+        keep_all(jvm, dense(jvm, x)?.top_k(count, AXES.get(axis))?)
+    }
+
+    "variance" "(HII)J"
+    fn variance(jvm, x: Handle, axis: jint, correction: jint) -> jlong {
+        keep(dense(jvm, x)?.variance(AXES.get(axis), correction))
+    }
+
+    "logSumExp" "(HI)J"
+    fn log_sum_exp(jvm, x: Handle, axis: jint) -> jlong {
+        keep(dense(jvm, x)?.log_sum_exp(AXES.get(axis)))
+    }
+
+    "cumulativeSum" "(HI)J"
+    fn cumulative_sum(jvm, x: Handle, axis: jint) -> jlong {
+        keep(dense(jvm, x)?.cumulative_sum(AXES.get(axis)))
     }
 
     "copy" "(HZ)J"
@@ -86,14 +130,16 @@ natives! {
         dense(jvm, x)?.norm(NORMS.get(norm))
     }
 
-    "multiply" "(HH)J"
-    fn multiply(jvm, a: Handle, b: Handle) -> jlong {
-        keep(dense(jvm, a)?.multiply(&*dense(jvm, b)?))
+    "multiply" "(HHI)J"
+    fn multiply(jvm, a: Handle, b: Handle, precision: jint) -> jlong {
+        let a = dense(jvm, a)?;
+        keep(a.multiply_in(product_precision(&a, precision)?, &*dense(jvm, b)?))
     }
 
-    "gemm" "(DHHDH)V"
-    fn gemm(jvm, alpha: jdouble, a: Handle, b: Handle, beta: jdouble, c: Handle) -> () {
-        dense(jvm, c)?.gemm(alpha, &*dense(jvm, a)?, &*dense(jvm, b)?, beta)
+    "gemm" "(DHHDHI)V"
+    fn gemm(jvm, alpha: jdouble, a: Handle, b: Handle, beta: jdouble, c: Handle, precision: jint) -> () {
+        let c = dense(jvm, c)?;
+        c.gemm_in(product_precision(&c, precision)?, alpha, &*dense(jvm, a)?, &*dense(jvm, b)?, beta)
     }
 
     "gemv" "(DHHDH)V"
@@ -125,28 +171,5 @@ natives! {
     "gram" "(H)J"
     fn gram(jvm, a: Handle) -> jlong {
         keep(dense(jvm, a)?.gram())
-    }
-
-    "solveTriangular" "(HZH)J"
-    fn solve_triangular(jvm, a: Handle, is_lower: jboolean, b: Handle) -> jlong {
-        keep(dense(jvm, a)?.solve_triangular(triangle(is_lower), &*dense(jvm, b)?))
-    }
-
-    "cholesky" "(H)J"
-    fn cholesky(jvm, a: Handle) -> jlong {
-        keep(dense(jvm, a)?.cholesky())
-    }
-
-    "solveCholesky" "(HH)J"
-    fn solve_cholesky(jvm, a: Handle, b: Handle) -> jlong {
-        keep(dense(jvm, a)?.solve_cholesky(&*dense(jvm, b)?))
-    }
-
-    "symmetricEigen" "(H)[J"
-    fn symmetric_eigen(jvm, a: Handle) -> jobject {
-        let [values, vectors] = dense(jvm, a)?.symmetric_eigen()?.map(|matrix| keep(Ok(matrix)));
-        // Either fails only if the context is closed, which frees the other.
-        let ids = [values? as u64, vectors? as u64];
-        jvm.new_long_array(&ids).inspect_err(|_| _ = ids.map(|id| MATRICES.remove(id)))
     }
 }

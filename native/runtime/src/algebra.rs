@@ -70,11 +70,6 @@ fn square(context: &Arc<Context>, order: usize, values: &mut [f64]) -> Result<Ma
     matrix.write_slice(values).map(|()| matrix)
 }
 
-fn values_of(matrix: &Matrix) -> Result<Vec<f64>> {
-    let mut values = zeroed(matrix.len())?;
-    matrix.read_slice(&mut values).map(|()| values)
-}
-
 impl Algebra for Factorizer {
     fn reserve(
         &self,
@@ -116,7 +111,7 @@ impl Algebra for Factorizer {
     ) -> Result<[Vec<f64>; 2]> {
         self.factor(order, |context| {
             let [values, vectors] = square(context, order, matrix)?.symmetric_eigen()?;
-            let last = |matrix: Matrix| values_of(&matrix.rows(order - count..order));
+            let last = |matrix: Matrix| matrix.rows(order - count..order).to_vec();
             Ok([last(values)?, last(vectors.transposed())?])
         })
     }

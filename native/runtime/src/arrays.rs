@@ -75,13 +75,13 @@ impl<P: Platform> Context<P> {
                 let out = self.temporary(*y, threads_home())?;
                 let x = x.map(|x| self.temporary(x, threads_home())).transpose()?;
                 let first = x.as_ref().map_or(Input::Scalar(alpha), Input::Matrix);
-                out.assign(function, [first, Input::Matrix(&out)], alpha)?;
+                out.assign(function, [first, Input::Matrix(&out), Input::Scalar(alpha)])?;
                 out.read(y)?;
                 continue;
             }
             let work = |[first, out]: [View; 2], buffers: &[Buffer<'_>]| {
-                let terms = [x.map_or(Term::Scalar(alpha), |_| Term::View(first)), Term::View(out)];
-                let map = Map { function, terms, alpha, out, triangle: None };
+                let first = x.map_or(Term::Scalar(alpha), |_| Term::View(first));
+                let map = Map::new(function, &[first, Term::View(out), Term::Scalar(alpha)], out);
                 self.run_on_host(&Operation::Map(map), buffers, &mut []).map(drop)
             };
             with_pinned(&self.cpu.workers, [x.unwrap_or(*y), *y], Access::Write, work)??;

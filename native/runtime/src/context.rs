@@ -138,7 +138,13 @@ impl<P: Platform> Context<P> {
 
     /// Multiplies a batch of a transform's rows by its matrix. Neither is empty.
     pub fn run_transform(&self, product: &Product<'_, f64>) -> Result<()> {
-        self.run_placed(product, self.place_transform(product.extent())?)
+        let placement = self.place_transform(product.extent())?;
+        if placement.is_on_gpu {
+            return self.run_placed(product, placement);
+        }
+        // Spark runs a task on each core, so a worker could only take time from one of those.
+        self.count_cpu_call();
+        self.cpu.multiply_on(&self.cpu.alone, product)
     }
 
     fn run_placed<T: Element>(

@@ -24,9 +24,11 @@ const MOST_IDLE_SCRATCH: usize = 256 << 20;
 /// The threads and the host memory that a context's calls share.
 pub(crate) struct Cpu {
     pub(crate) workers: WorkerPool,
+    /// A pool with no workers, for callers that have a thread on each core already.
+    pub(crate) alone: WorkerPool,
     /// Scratch memory under the host limit. Resident data and claims are reserved from the same
     /// limit.
-    pub(crate) scratch: Pool<Scratch>,
+    pub(crate) scratch: Arc<Pool<Scratch>>,
     pub(crate) turns: Arc<Turns>,
     locked_bytes: Arc<AtomicUsize>,
     meters: Meters,
@@ -38,6 +40,8 @@ pub(crate) struct ReservedBlock {
     block: Option<HostBlock>,
     reservation: Reservation,
     frees: Arc<Meter>,
+    /// The pool that keeps the block afterwards, if one does.
+    heir: Option<Arc<Pool<Scratch>>>,
 }
 
 impl ReservedBlock {
@@ -64,7 +68,11 @@ impl DerefMut for ReservedBlock {
 impl Drop for ReservedBlock {
     fn drop(&mut self) {
         let start = Instant::now();
-        let bytes = self.block.take().map_or(0, |block| block.len());
+        let bytes = self.len();
+        let mapping = self.block.take().and_then(HostBlock::into_scratch);
+        if let Some((mapping, pool)) = mapping.zip(self.heir.take()) {
+            pool.adopt(mapping, &mut self.reservation);
+        }
         self.frees.add(bytes, start.elapsed());
     }
 }
@@ -85,7 +93,8 @@ impl Cpu {
     pub(crate) fn new(threads: usize, scratch_limit: usize, meters: Meters) -> Self {
         Self {
             workers: WorkerPool::new(threads),
-            scratch: Pool::new(scratch_limit, MOST_IDLE_SCRATCH),
+            alone: WorkerPool::new(1),
+            scratch: Arc::new(Pool::new(scratch_limit, MOST_IDLE_SCRATCH)),
             turns: Arc::default(),
             locked_bytes: Arc::default(),
             meters,
@@ -129,6 +138,22 @@ impl Cpu {
         self.allocate_leaving(bytes, is_patient, 0)
     }
 
+    /// Allocates for a matrix, whose memory need not be zero. It comes from the pool and goes back
+    /// there, since faulting in new pages takes longer than most operations.
+    pub(crate) fn allocate_matrix(
+        &self,
+        bytes: usize,
+        is_patient: bool,
+    ) -> Result<Option<ReservedBlock>> {
+        let size = HostBlock::size_for(bytes);
+        let Some(reservation) = self.reserve_leaving(size, is_patient, 0) else { return Ok(None) };
+        let take =
+            || self.scratch.withdraw(size).map_or_else(|| HostBlock::new(size), |it| Ok(it.into()));
+        let mut block = self.block(size, reservation, take)?;
+        block.heir = Some(Arc::clone(&self.scratch));
+        Ok(Some(block))
+    }
+
     /// Reserves bytes for resident data, on the terms of
     /// [`allocate_leaving`](Self::allocate_leaving).
     pub(crate) fn reserve_leaving(
@@ -154,37 +179,58 @@ impl Cpu {
     ) -> Result<Option<ReservedBlock>> {
         let size = HostBlock::size_for(bytes);
         let reservation = self.reserve_leaving(size, is_patient, for_work);
-        reservation.map(|reservation| self.block(size, reservation)).transpose()
+        reservation
+            .map(|reservation| self.block(size, reservation, || HostBlock::new(size)))
+            .transpose()
     }
 
     /// Allocates memory that the caller has claimed already.
     pub(crate) fn allocate_claimed(&self, bytes: usize) -> Result<ReservedBlock> {
-        self.block(HostBlock::size_for(bytes), self.scratch.nothing())
+        let size = HostBlock::size_for(bytes);
+        self.block(size, self.scratch.nothing(), || HostBlock::new(size))
     }
 
-    fn block(&self, size: usize, reservation: Reservation) -> Result<ReservedBlock> {
-        let block = Some(self.meters[Activity::Allocation].time(size, || HostBlock::new(size))?);
-        Ok(ReservedBlock { block, reservation, frees: Arc::clone(&self.meters[Activity::Free]) })
+    fn block(
+        &self,
+        size: usize,
+        reservation: Reservation,
+        take: impl FnOnce() -> Result<HostBlock>,
+    ) -> Result<ReservedBlock> {
+        let block = Some(self.meters[Activity::Allocation].time(size, take)?);
+        Ok(ReservedBlock {
+            block,
+            reservation,
+            frees: Arc::clone(&self.meters[Activity::Free]),
+            heir: None,
+        })
     }
-}
 
-impl Multiplier for Cpu {
-    fn multiply<T: Element>(&self, product: &Product<'_, T>) -> Result<()> {
+    pub(crate) fn multiply_on<T: Element>(
+        &self,
+        workers: &WorkerPool,
+        product: &Product<'_, T>,
+    ) -> Result<()> {
         address_space::prepare_thread()?;
         loop {
             let lendable = self.scratch.lendable();
             let Some(blocking) = Blocking::choose(product, lendable & !7) else {
-                return multiply_in_place(&self.workers, product);
+                return multiply_in_place(workers, product);
             };
             match self.scratch.take(blocking.scratch_bytes(), Scratch::new) {
                 Ok(mut scratch) => {
-                    return blocking.multiply(&self.workers, product, scratch.elements());
+                    return blocking.multiply(workers, product, scratch.elements());
                 }
                 // Resident data took the memory meanwhile.
                 Err(_) if self.scratch.lendable() < lendable => {}
                 Err(error) => return Err(error),
             }
         }
+    }
+}
+
+impl Multiplier for Cpu {
+    fn multiply<T: Element>(&self, product: &Product<'_, T>) -> Result<()> {
+        self.multiply_on(&self.workers, product)
     }
 }
 

@@ -29,7 +29,7 @@ pub use dataset::{
     RowWriter, SparseIndex,
 };
 pub use handles::HandleTable;
-pub use matrix::{Axis, Input, Matrix, Norm};
+pub use matrix::{Axis, Input, Lu, Matrix, Norm};
 pub use memory::{Lease, Location};
 pub use settings::{Backend, Host, Settings};
 pub use sparse::{SparseBuilder, SparseMatrix};

@@ -73,6 +73,13 @@ impl<R> State<R> {
     fn idle_size(&self) -> usize {
         self.idle.iter().map(|(size, _)| size).sum()
     }
+
+    /// Frees the least recently used resources, until the idle ones take no more than this.
+    fn trim(&mut self, most: usize) {
+        while self.idle_size() > most {
+            self.idle.remove(0);
+        }
+    }
 }
 
 impl<R> Pool<R> {
@@ -135,6 +142,23 @@ impl<R> Pool<R> {
         self.reserve_locked(&mut self.wait_for_capacity(least), sizes, headroom)
     }
 
+    /// Takes an idle resource of just this size out of the pool, for good.
+    pub(crate) fn withdraw(&self, size: usize) -> Option<R> {
+        let idle = &mut self.state.lock().idle;
+        idle.iter().rposition(|it| it.0 == size).map(|index| idle.remove(index).1)
+    }
+
+    /// Keeps a resource that was not lent, in the place of its reservation.
+    pub(crate) fn adopt(&self, resource: R, reservation: &mut Reservation) {
+        if reservation.size > self.most_idle / 2 || IS_FOR_MEMCHECK {
+            return;
+        }
+        let mut state = self.state.lock();
+        state.idle.push((reservation.size, resource));
+        reservation.shrink_to(0);
+        state.trim(self.most_idle);
+    }
+
     /// Frees all that is idle.
     pub(crate) fn release(&self) {
         self.state.lock().idle.clear();
@@ -163,9 +187,7 @@ impl<R> Pool<R> {
         if size < *sizes.start() {
             return None;
         }
-        while state.idle_size() > self.lendable() - state.lent - size {
-            state.idle.remove(0);
-        }
+        state.trim(self.lendable() - state.lent - size);
         self.reserved.fetch_add(size, SeqCst);
         Some(Reservation { size, reserved: Arc::clone(&self.reserved) })
     }
@@ -274,9 +296,7 @@ impl<R> Drop for Loan<'_, R> {
         let mut state = self.pool.state.lock();
         state.lent -= self.size;
         state.idle.extend(self.resource.take().map(|resource| (self.size, resource)));
-        while state.idle_size() > self.pool.most_idle {
-            state.idle.remove(0);
-        }
+        state.trim(self.pool.most_idle);
         self.pool.changed.notify_all();
     }
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::{env, thread};
 
 use firesteel_core::images::Method;
-use firesteel_core::{Error, Result};
+use firesteel_core::operation::ProductPrecision;
+use firesteel_core::{Error, Named, Result};
 
 use crate::host_memory;
 
@@ -42,6 +43,8 @@ pub struct Settings {
     pub kernel_cache: Option<PathBuf>,
     /// `convolution`
     pub convolution: Method,
+    /// `productPrecision`
+    pub product_precision: ProductPrecision,
     /// `traceLeaks`, which Java acts on.
     pub traces_leaks: bool,
     /// `jmx`, which Java acts on.
@@ -102,6 +105,9 @@ impl Settings {
             convolution: sources
                 .get("convolution", "fastest, cudnn or im2col", parse_method)?
                 .unwrap_or(Method::Fastest),
+            product_precision: sources
+                .get("productPrecision", "full, tf32 or bf16", ProductPrecision::from_constant)?
+                .unwrap_or(ProductPrecision::Full),
             traces_leaks: flag("traceLeaks")?.unwrap_or(false),
             has_mxbean: flag("jmx")?.unwrap_or(false),
             warning: None,

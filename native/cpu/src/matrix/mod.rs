@@ -3,11 +3,15 @@
 mod arrays;
 mod buffer;
 mod factor;
+mod householder;
 mod long_sums;
 mod map;
 mod product;
 mod random;
 mod reduce;
+mod scan;
+mod select;
+mod softmax;
 mod sparse;
 mod tiles;
 mod windows;
@@ -48,26 +52,40 @@ pub fn run(
 ) -> Result<Outcome> {
     match *operation {
         Operation::Map(map) => map::map(workers, map, buffers),
-        Operation::Reduce(reduce) => reduce::reduce(workers, reduce, buffers),
-        Operation::Softmax { x, out } => map::softmax(workers, x, out, buffers),
+        Operation::Reduce(it) => {
+            typed!(it.inputs[0].precision, reduce::reduce(workers, it, buffers))
+        }
+        Operation::Softmax { x, out, takes_logs } => {
+            typed!(x.precision, softmax::softmax(workers, [x, out], takes_logs, buffers));
+        }
+        Operation::Scan { x, out } => scan::scan(workers, x, out, buffers),
+        Operation::TopK { x, values, columns } => {
+            typed!(x.precision, select::top_k(workers, [x, values, columns], buffers))?;
+        }
+        Operation::Gather { x, rows, out } => {
+            typed!(x.precision, select::gather(workers, [x, rows, out], buffers));
+        }
         Operation::Random { seed, distribution, out } => {
             random::fill(workers, seed, distribution, out, buffers);
         }
-        Operation::Multiply(product) => product::multiply(multiplier, product, buffers)?,
+        Operation::Multiply(product) | Operation::MultiplyRounded(product, _) => {
+            product::multiply(multiplier, product, buffers)?;
+        }
         Operation::MultiplyEach(ref products) => {
             products.iter().try_for_each(|&one| product::multiply(multiplier, one, buffers))?;
         }
         Operation::Syrk(product, triangle) => {
             product::syrk(workers, multiplier, product, triangle, buffers)?;
         }
-        Operation::SolveTriangular { a, triangle, b } => {
-            typed!(a.precision, factor::solve_triangular(workers, a, triangle, b, buffers));
+        Operation::SolveTriangular { a, triangle, has_unit_diagonal, b } => {
+            let form = (triangle, has_unit_diagonal);
+            typed!(a.precision, factor::solve_triangular(workers, a, form, b, buffers));
         }
-        Operation::Cholesky { a, status } => {
-            return Ok(typed!(a.precision, factor::cholesky(a, status, buffers, scratch)));
-        }
-        Operation::Eigen { a, values, status } => {
-            return Ok(typed!(a.precision, factor::eigen(a, values, status, buffers, scratch)));
+        Operation::Factor(it, status) => {
+            return Ok(typed!(
+                it.matrix().precision,
+                factor::factor(workers, it, status, buffers, scratch)
+            ));
         }
         Operation::SparseMultiply { alpha, a, is_transposed, b, beta, c, .. } => {
             typed!(

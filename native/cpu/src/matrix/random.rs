@@ -22,13 +22,18 @@ pub(super) fn fill(
 ) {
     let elements = Elements::new(out, Access::Write, buffers);
     // These patches are whole rows or part of one, so their elements are consecutive.
-    Grid::new(out.at, TILE, false).share(workers, |patch, [values, _]| {
-        let first = patch.rows.start * out.at.cols + patch.cols.start;
-        let pairs = (first as u64 / 2..).flat_map(|number| pair(seed, number, distribution));
-        values.iter_mut().zip(pairs.skip(first % 2)).for_each(|(to, value)| *to = value);
-        // SAFETY: patches are disjoint.
-        unsafe { elements.store(patch, values) }
-    });
+    Grid::new(out.at, TILE, false).share(
+        workers,
+        || [0.0; TILE],
+        |patch, tile| {
+            let values = &mut tile[..patch.len()];
+            let first = patch.rows.start * out.at.cols + patch.cols.start;
+            let pairs = (first as u64 / 2..).flat_map(|number| pair(seed, number, distribution));
+            values.iter_mut().zip(pairs.skip(first % 2)).for_each(|(to, value)| *to = value);
+            // SAFETY: patches are disjoint.
+            unsafe { elements.store(patch, values) }
+        },
+    );
 }
 
 fn philox(mut key: [u32; 2], mut words: [u32; 4]) -> [u32; 4] {

@@ -3,16 +3,20 @@
 use std::ops::Range;
 
 use firesteel_core::operation::{Reduce, Reduction, View, is_crosswise};
-use firesteel_core::{Access, Strided};
+use firesteel_core::{Access, Element, Strided};
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, raw};
 use super::tiles::{Elements, Grid, Patch, TASK, TILE, threads_for};
 use crate::WorkerPool;
+use crate::raw::Raw;
+use crate::simd::vectorized;
 
 /// The tiles in one task. Each task keeps a partial result for each of its rows.
 const TASK_TILES: usize = 4 * TASK / TILE;
 /// With fewer results, or fewer terms in each, a loop over them is too short to be fast.
 const SHORTEST_LOOP: usize = 16;
+/// This many results run side by side, so that no step need wait for the last.
+const LANES: usize = 32;
 
 /// Results so far. The indices count only for the reductions that give one.
 #[derive(Default)]
@@ -21,7 +25,7 @@ struct Partials {
     indices: Vec<usize>,
 }
 
-pub(super) fn reduce(workers: &WorkerPool, reduce: Reduce, buffers: &[Buffer<'_>]) {
+pub(super) fn reduce<T: Element>(workers: &WorkerPool, reduce: Reduce, buffers: &[Buffer<'_>]) {
     let (outputs, x) = (reduce.out.at.len(), reduce.inputs[0].at);
     let is_by_columns = outputs >= SHORTEST_LOOP && (is_crosswise(x) || x.cols < SHORTEST_LOOP);
     let (inputs, steps) = match (reduce.is_whole, is_by_columns) {
@@ -31,7 +35,7 @@ pub(super) fn reduce(workers: &WorkerPool, reduce: Reduce, buffers: &[Buffer<'_>
     };
     let is_square = !is_by_columns && inputs.iter().any(|x| is_crosswise(x.at));
     let grid = Grid::new(inputs[0].at, TILE, is_square);
-    let inputs = inputs.map(|x| Elements::new(x, Access::Read, buffers));
+    let inputs = inputs.map(|x| raw::<T>(x, Access::Read, buffers));
     let folder = Folder { reduce, steps, inputs, is_by_columns };
 
     // A band is the tiles that have the same results.
@@ -60,16 +64,16 @@ pub(super) fn reduce(workers: &WorkerPool, reduce: Reduce, buffers: &[Buffer<'_>
     });
 }
 
-struct Folder {
+struct Folder<T> {
     reduce: Reduce,
     /// What a step down and a step across add to an index.
     steps: [usize; 2],
-    inputs: [Elements; 2],
+    inputs: [Raw<T>; 2],
     /// Whether each column has a result, rather than each row.
     is_by_columns: bool,
 }
 
-impl Folder {
+impl<T: Element> Folder<T> {
     fn results(&self, patch: &Patch) -> Range<usize> {
         match (self.reduce.is_whole, self.is_by_columns) {
             (true, _) => 0..1,
@@ -79,43 +83,75 @@ impl Folder {
     }
 
     fn fold(&self, patches: impl Iterator<Item = Patch>) -> Partials {
-        let Reduce { reduction, scale, is_whole, .. } = self.reduce;
-        let (mut all, [mut x, mut y]) = (Partials::default(), [[0.0; TILE]; 2]);
-        let [down, across] = self.steps;
-        for patch in patches {
-            let results = self.results(&patch).len();
-            if reduction.is_sum() {
-                all.values.resize(results, 0.0);
-            } else {
-                // The first term's, which stands if all are negative infinity.
-                all.indices.resize(results, patch.rows.start * down + patch.cols.start * across);
-                all.values.resize(results, f64::NEG_INFINITY);
-            }
-            let (x, y) = (&mut x[..patch.len()], &mut y[..patch.len()]);
-            // SAFETY: no input is written.
-            unsafe {
-                self.inputs[0].load(&patch, x);
-                if reduction == Reduction::Dot {
-                    self.inputs[1].load(&patch, y);
-                }
-            }
-            prepare(reduction, scale, x, y);
-            for (line, terms) in x.chunks_exact(patch.cols.len()).enumerate() {
-                let (row, result) = (patch.rows.start + line, if is_whole { 0 } else { line });
-                match (self.is_by_columns, reduction.is_sum()) {
-                    (true, true) => all.add(terms),
-                    (true, false) => all.keep_greater(terms, row),
-                    (false, true) => all.values[result] += sum(terms),
-                    (false, false) => {
-                        let value = greatest(terms);
-                        all.offer(result, value, || {
-                            let col = terms.iter().position(|&x| x == value || x.is_nan());
-                            row * down + (patch.cols.start + col.expect("it is a term")) * across
-                        });
-                    }
-                }
-            }
+        use Reduction::*;
+        let scale = self.reduce.scale;
+        match self.reduce.reduction {
+            Sum => self.sums(patches, |x, _| x),
+            SumOfMagnitudes => self.sums(patches, |x, _| x.abs()),
+            SumOfSquares => self.sums(patches, |x, _| (x * scale) * (x * scale)),
+            Dot => self.sums(patches, |x, y| x * y),
+            NonZeros => self.sums(patches, |x, _| if x == 0.0 { 0.0 } else { 1.0 }),
+            Min | ArgMin => self.extremes(patches, |x| -x),
+            Max | ArgMax => self.extremes(patches, |x| x),
+            MaxMagnitude | ArgMaxMagnitude => self.extremes(patches, f64::abs),
         }
+    }
+
+    fn sums(
+        &self,
+        patches: impl Iterator<Item = Patch>,
+        term: impl Fn(f64, f64) -> f64 + Copy,
+    ) -> Partials {
+        let (mut sums, [mut x, mut y]) = (Vec::new(), [[T::ZERO; TILE]; 2]);
+        vectorized!(for patch in patches {
+            sums.resize(self.results(&patch).len(), 0.0);
+            // SAFETY: no input is written.
+            let (x, y) = unsafe {
+                let (x, is_dot) =
+                    (self.inputs[0].read(&patch, &mut x), self.reduce.reduction == Reduction::Dot);
+                (x, if is_dot { self.inputs[1].read(&patch, &mut y) } else { x })
+            };
+            let lines = x.chunks_exact(patch.cols.len()).zip(y.chunks_exact(patch.cols.len()));
+            for (line, (x, y)) in lines.enumerate() {
+                if self.is_by_columns {
+                    for ((sum, x), y) in sums.iter_mut().zip(x).zip(y) {
+                        *sum += term(x.to_f64(), y.to_f64());
+                    }
+                } else {
+                    sums[if self.reduce.is_whole { 0 } else { line }] += sum(x, y, term);
+                }
+            }
+        });
+        Partials { values: sums, indices: Vec::new() }
+    }
+
+    /// Finds the greatest terms.
+    fn extremes(
+        &self,
+        patches: impl Iterator<Item = Patch>,
+        term: impl Fn(f64) -> f64 + Copy,
+    ) -> Partials {
+        let (mut all, mut x, [down, across]) = (Partials::default(), [T::ZERO; TILE], self.steps);
+        let has_index = self.reduce.reduction.has_index();
+        vectorized!(for patch in patches {
+            // The index is the first term's, which stands if all are negative infinity.
+            let results = self.results(&patch).len();
+            all.indices.resize(results, patch.rows.start * down + patch.cols.start * across);
+            all.values.resize(results, f64::NEG_INFINITY);
+            // SAFETY: no input is written.
+            let x = unsafe { self.inputs[0].read(&patch, &mut x) };
+            for (line, x) in x.chunks_exact(patch.cols.len()).enumerate() {
+                let row = patch.rows.start + line;
+                if self.is_by_columns {
+                    all.keep_greater(x, term, has_index.then_some(row));
+                    continue;
+                }
+                let value = greatest(x, term);
+                let index = || row * down + (patch.cols.start + position(x, term, value)) * across;
+                let result = if self.reduce.is_whole { 0 } else { line };
+                all.offer(result, value, || if has_index { index() } else { 0 });
+            }
+        });
         all
     }
 
@@ -134,7 +170,9 @@ impl Folder {
         match self.reduce.reduction {
             Sum => values.into_iter().map(|sum| sum / self.reduce.scale).collect(),
             Min => values.into_iter().map(|value| -value).collect(),
-            ArgMax | ArgMaxMagnitude => indices.into_iter().map(|index| index as f64).collect(),
+            ArgMin | ArgMax | ArgMaxMagnitude => {
+                indices.into_iter().map(|index| index as f64).collect()
+            }
             SumOfMagnitudes | SumOfSquares | Dot | NonZeros | Max | MaxMagnitude => values,
         }
     }
@@ -145,13 +183,25 @@ impl Partials {
         self.values.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
     }
 
-    /// Takes one term for each result. Their index is above all earlier ones.
-    fn keep_greater(&mut self, terms: &[f64], index: usize) {
-        for ((best, at), &term) in self.values.iter_mut().zip(&mut self.indices).zip(terms) {
-            (*best, *at) = if beats(term, *best) { (term, index) } else { (*best, *at) };
+    /// Takes one term for each result. Their index, if it is wanted, is above all earlier ones.
+    #[inline(always)]
+    fn keep_greater<T: Element>(
+        &mut self,
+        x: &[T],
+        term: impl Fn(f64) -> f64,
+        index: Option<usize>,
+    ) {
+        if let Some(index) = index {
+            for ((&best, at), x) in self.values.iter().zip(&mut self.indices).zip(x) {
+                *at = if beats(term(x.to_f64()), best) { index } else { *at };
+            }
+        }
+        for (best, x) in self.values.iter_mut().zip(x) {
+            *best = greater(*best, term(x.to_f64()));
         }
     }
 
+    #[inline(always)]
     fn offer(&mut self, result: usize, value: f64, index: impl FnOnce() -> usize) {
         let (best, at) = (&mut self.values[result], &mut self.indices[result]);
         if beats(value, *best) {
@@ -162,39 +212,69 @@ impl Partials {
     }
 }
 
-/// Turns values into the terms to add, or of which to find the greatest.
-fn prepare(reduction: Reduction, scale: f64, x: &mut [f64], y: &[f64]) {
-    use Reduction::*;
-    match reduction {
-        Sum | Max | ArgMax => {}
-        SumOfMagnitudes | MaxMagnitude | ArgMaxMagnitude => x.iter_mut().for_each(|x| *x = x.abs()),
-        SumOfSquares => x.iter_mut().for_each(|x| *x = (*x * scale) * (*x * scale)),
-        Dot => x.iter_mut().zip(y).for_each(|(x, y)| *x *= y),
-        NonZeros => x.iter_mut().for_each(|x| *x = if *x == 0.0 { 0.0 } else { 1.0 }),
-        Min => x.iter_mut().for_each(|x| *x = -*x),
+/// Combines the terms of some pairs in an order that only their number decides.
+#[inline(always)]
+fn combined<T: Element>(
+    [x, y]: [&[T]; 2],
+    start: f64,
+    term: impl Fn(f64, f64) -> f64,
+    combine: impl Fn(f64, f64) -> f64,
+) -> f64 {
+    let ((x_packs, x_rest), (y_packs, y_rest)) = (x.as_chunks::<LANES>(), y.as_chunks::<LANES>());
+    let mut result = start;
+    if !x_packs.is_empty() {
+        let mut lanes = [start; LANES];
+        for (x, y) in x_packs.iter().zip(y_packs) {
+            for ((lane, x), y) in lanes.iter_mut().zip(x).zip(y) {
+                *lane = combine(*lane, term(x.to_f64(), y.to_f64()));
+            }
+        }
+        // The compiler would otherwise narrow the loop's vectors to suit the halving.
+        let mut lanes = std::hint::black_box(lanes);
+        for half in [16, 8, 4, 2, 1] {
+            for lane in 0..half {
+                lanes[lane] = combine(lanes[lane], lanes[lane + half]);
+            }
+        }
+        result = lanes[0];
     }
+    for (x, y) in x_rest.iter().zip(y_rest) {
+        result = combine(result, term(x.to_f64(), y.to_f64()));
+    }
+    result
 }
 
-/// Eight independent sums, so that each addition need not wait for the last.
-fn sum(terms: &[f64]) -> f64 {
-    let (eights, rest) = terms.as_chunks::<8>();
-    let sums = eights.iter().fold([0.0; 8], |sums, x| std::array::from_fn(|i| sums[i] + x[i]));
-    sums.iter().chain(rest).sum()
+#[inline(always)]
+pub(super) fn sum<T: Element>(x: &[T], y: &[T], term: impl Fn(f64, f64) -> f64) -> f64 {
+    combined([x, y], 0.0, term, |sum, term| sum + term)
 }
 
+/// The greatest term, or NaN if any term is NaN.
+#[inline(always)]
+pub(super) fn greatest<T: Element>(x: &[T], term: impl Fn(f64) -> f64) -> f64 {
+    combined([x, x], f64::NEG_INFINITY, |x, _| term(x), greater)
+}
+
+/// Where the greatest term first occurs.
+#[inline(always)]
+fn position<T: Element>(x: &[T], term: impl Fn(f64) -> f64, greatest: f64) -> usize {
+    let is_it = |x: &T| (term(x.to_f64()) == greatest) | x.to_f64().is_nan();
+    let mut first = 0;
+    for pack in x.as_chunks::<LANES>().0 {
+        if pack.iter().fold(false, |found, x| found | is_it(x)) {
+            break;
+        }
+        first += LANES;
+    }
+    first + x[first..].iter().position(is_it).expect("it is a term")
+}
+
+#[inline(always)]
+fn greater(best: f64, other: f64) -> f64 {
+    if (other > best) | other.is_nan() { other } else { best }
+}
+
+#[inline(always)]
 fn beats(value: f64, other: f64) -> bool {
     (value > other) | (value.is_nan() & !other.is_nan())
-}
-
-/// The greatest term, or NaN if any term is NaN. There are two loops, so that each can be
-/// vectorised.
-pub(super) fn greatest(terms: &[f64]) -> f64 {
-    if terms.iter().fold(false, |found, term| found | term.is_nan()) {
-        return f64::NAN;
-    }
-    let (eights, rest) = terms.as_chunks::<8>();
-    let greater = |x: f64, y: f64| if x > y { x } else { y };
-    let keep = |best: [f64; 8], x: &[f64; 8]| std::array::from_fn(|i| greater(best[i], x[i]));
-    let best = eights.iter().fold([f64::NEG_INFINITY; 8], keep);
-    best.iter().chain(rest).copied().fold(f64::NEG_INFINITY, greater)
 }

@@ -1,7 +1,8 @@
-//! Moves small tiles between views of any layout and precision and packed `f64` values, so that
-//! each loop over elements is written once.
+//! Moves small tiles between views of any layout and packed values, so that each loop over elements
+//! is written once.
 
 use std::ops::Range;
+use std::slice;
 
 use firesteel_core::operation::View;
 use firesteel_core::{Access, Element, Precision, Strided};
@@ -14,6 +15,9 @@ use crate::raw::Raw;
 pub(super) const TILE: usize = 1024;
 /// The elements that repay a thread's help.
 pub(super) const TASK: usize = 16 * TILE;
+
+/// The most tiles that a thread takes at once.
+const LONGEST_TASK: usize = 512;
 
 /// The threads worth using on this many elements.
 pub(super) fn threads_for(elements: usize) -> usize {
@@ -65,20 +69,59 @@ impl Grid {
         Patch { rows: part(0, index / across), cols: part(1, index % across) }
     }
 
-    /// Gives each patch of a grid of tiles to one thread, with room for two tiles' values.
-    pub(super) fn share(
+    /// Gives each patch of a grid of tiles to one thread, with memory that `start` made for it.
+    pub(super) fn share<M>(
         &self,
         workers: &WorkerPool,
-        visit: impl Fn(&Patch, [&mut [f64]; 2]) + Sync,
+        start: impl Fn() -> M + Sync,
+        visit: impl Fn(&Patch, &mut M) + Sync,
     ) {
-        let (count, per_task) = (self.len(), TASK / TILE);
-        let team = workers.team(threads_for(self.shape[0] * self.shape[1]));
-        team.run(count.div_ceil(per_task), &|task| {
-            let mut values = [[0.0; TILE]; 2];
-            for patch in (task * per_task..count).take(per_task).map(|index| self.patch(index)) {
-                visit(&patch, values.each_mut().map(|tile| &mut tile[..patch.len()]));
+        let (count, threads) = (self.len(), threads_for(self.shape[0] * self.shape[1]));
+        // Threads that start on the same huge page would wait for each other's fault.
+        let per_task =
+            (count / threads.min(workers.threads()) / 8).clamp(TASK / TILE, LONGEST_TASK);
+        workers.team(threads).run(count.div_ceil(per_task), &|task| {
+            let mut memory = start();
+            for index in (task * per_task..count).take(per_task) {
+                visit(&self.patch(index), &mut memory);
             }
         });
+    }
+}
+
+impl<T: Element> Raw<T> {
+    /// The address of a patch whose elements follow each other, row by row.
+    #[inline(always)]
+    pub(super) fn packed(self, patch: &Patch) -> Option<*mut T> {
+        let Strided { rows, cols, row_stride, col_stride, .. } = self.view;
+        assert!(patch.rows.end <= rows && patch.cols.end <= cols && patch.len() > 0);
+        let is_packed = (col_stride == 1 || patch.cols.len() == 1)
+            && (patch.rows.len() == 1 || row_stride == patch.cols.len() as isize);
+        is_packed.then(|| self.base.at(self.view.index(0, patch.rows.start, patch.cols.start)))
+    }
+
+    /// A patch's elements, row by row: where they lie if they are packed, or else copied to the tile.
+    ///
+    /// # Safety
+    /// The buffer stays borrowed, and nothing writes these elements while the slice is in use.
+    #[inline(always)]
+    pub(super) unsafe fn read<'a>(self, patch: &Patch, tile: &'a mut [T]) -> &'a [T] {
+        // SAFETY: the caller's promise, and the patch is inside the view.
+        unsafe {
+            if let Some(start) = self.packed(patch) {
+                return slice::from_raw_parts(start, patch.len());
+            }
+            walk(self, patch, tile, |from, to| *to = *from);
+        }
+        &tile[..patch.len()]
+    }
+
+    /// # Safety
+    /// The buffer is writable and still borrowed, and no other thread uses these elements.
+    #[inline(always)]
+    pub(super) unsafe fn write(self, patch: &Patch, from: &mut [T]) {
+        // SAFETY: as in `read`.
+        walk(self, patch, from, |to, from| unsafe { *to = *from });
     }
 }
 
@@ -124,11 +167,11 @@ impl Elements {
 
 /// Pairs each element of a patch with its value, in the view's own order.
 #[inline(always)]
-fn walk<T: Element>(
+fn walk<T: Element, V>(
     elements: Raw<T>,
     patch: &Patch,
-    values: &mut [f64],
-    visit: impl Fn(*mut T, &mut f64),
+    values: &mut [V],
+    visit: impl Fn(*mut T, &mut V),
 ) {
     let view = elements.view.slice(&(0..1), &patch.rows, &patch.cols);
     let (start, values) = (elements.base.at(view.offset), &mut values[..view.len()]);
@@ -136,7 +179,7 @@ fn walk<T: Element>(
         let down = (row as isize).wrapping_mul(view.row_stride);
         start.wrapping_offset(down.wrapping_add((col as isize).wrapping_mul(view.col_stride)))
     };
-    let along = |first: *mut T, step: isize, values: &mut [f64]| {
+    let along = |first: *mut T, step: isize, values: &mut [V]| {
         let mut element = first;
         for value in values {
             visit(element, value);

@@ -7,7 +7,7 @@ use firesteel_core::{Error, Result};
 use super::convolve::Convolver;
 use super::launcher::{Kernels, Launcher};
 use super::views::Located;
-use super::{products, sparse_product};
+use super::{factor, products, rounded, sparse_product};
 use crate::device::Shared;
 use crate::resources::{Entered, Event, Stream};
 use crate::{CudaLane, DeviceMemory, cublas, cusolver, cusparse};
@@ -84,12 +84,14 @@ impl ComputeStream for CudaComputeStream {
         let (given, scratch) = (scratch.clone(), scratch.unwrap_or_else(|| own.whole()));
         let locate = |view| Located::of(view, buffers);
         let new_blas = || cublas::Handle::new(device, stream);
-        let new_solver = || cusolver::Handle::new(device, stream);
 
         match *operation {
             Operation::Map(map) => launcher.map(map)?,
             Operation::Reduce(reduce) => launcher.reduce(reduce)?,
-            Operation::Softmax { x, out } => launcher.softmax(x, out)?,
+            Operation::Softmax { x, out, takes_logs } => launcher.softmax(x, out, takes_logs)?,
+            Operation::Scan { x, out } => launcher.scan(x, out)?,
+            Operation::TopK { x, values, columns } => launcher.top_k([x, values, columns])?,
+            Operation::Gather { x, rows, out } => launcher.gather([x, rows, out])?,
             Operation::Random { seed, distribution, out } => {
                 launcher.random(seed, distribution, out)?;
             }
@@ -105,6 +107,11 @@ impl ComputeStream for CudaComputeStream {
                 device
                     .handle(blas, new_blas)?
                     .multiply(&products::locate(product, buffers), entered)?;
+            }
+            Operation::MultiplyRounded(product, precision) => {
+                let (blas, product) =
+                    (device.handle(blas, new_blas)?, products::locate(product, buffers));
+                return rounded::multiply(launcher, blas, &product, precision, &scratch);
             }
             Operation::MultiplyEach(ref all) => {
                 let all = all.iter().map(|&product| products::locate(product, buffers)).collect();
@@ -127,26 +134,17 @@ impl ComputeStream for CudaComputeStream {
                     entered,
                 )?;
             }
-            Operation::SolveTriangular { a, triangle, b } => {
+            Operation::SolveTriangular { a, triangle, has_unit_diagonal, b } => {
                 device.handle(blas, new_blas)?.solve_triangular(
                     locate(a),
-                    triangle,
+                    (triangle, has_unit_diagonal),
                     locate(b),
                     entered,
                 )?;
             }
-            Operation::Cholesky { a, status } => {
-                return device.handle(solver, new_solver)?.cholesky(
-                    locate(a),
-                    locate(status),
-                    &scratch,
-                    stream,
-                    entered,
-                );
-            }
-            Operation::Eigen { a, values, status } => {
-                let views = [a, values, status].map(locate);
-                return device.handle(solver, new_solver)?.eigen(views, &scratch, stream, entered);
+            Operation::Factor(it, status) => {
+                let solver = device.handle(solver, || cusolver::Handle::new(device, stream))?;
+                return factor::factor(launcher, solver, it, status, scratch);
             }
             Operation::SparseMultiply { alpha, a, is_transposed, has_long_sums, b, beta, c } => {
                 let sparse = device.handle(sparse, || cusparse::Handle::new(device, stream))?;

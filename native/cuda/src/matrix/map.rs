@@ -43,7 +43,7 @@ struct TermArgument(ViewArgument, f64);
 pub(super) fn program(
     function: Function,
     [from, to]: [Precision; 2],
-    [x, y]: [Kind; 2],
+    [x, y, z]: [Kind; 3],
     walk: Walk,
 ) -> Program {
     let [first, second, third] = match walk {
@@ -59,6 +59,7 @@ pub(super) fn program(
         .naming("FUNCTION", function.name())
         .naming("X_KIND", x.name())
         .naming("Y_KIND", y.name())
+        .naming("Z_KIND", z.name())
 }
 
 /// The packs that a thread has in flight on lines.
@@ -82,7 +83,7 @@ fn tile([rows, cols]: [usize; 2], precision: Precision) -> [usize; 2] {
 impl Launcher<'_> {
     pub(super) fn map(&mut self, map: Map) -> Result<()> {
         let map = map.by_lines();
-        let (out, precision, alpha) = (self.locate(map.out), map.precision(), map.alpha);
+        let (out, precision) = (self.locate(map.out), map.precision());
         let (rows, cols) = (out.at.rows, out.at.cols);
         assert!(
             map.inputs().all(|x| (x.at.rows, x.at.cols, x.precision) == (rows, cols, precision))
@@ -94,7 +95,7 @@ impl Launcher<'_> {
             }
             Term::View(x) => (Kind::Elements, Some(self.locate(x)), 0.0),
         });
-        let [x, y] = terms.map(|(_, view, scalar)| {
+        let [x, y, z] = terms.map(|(_, view, scalar)| {
             TermArgument(view.as_ref().map(Located::argument).unwrap_or_default(), scalar)
         });
         let kinds = terms.map(|term| term.0);
@@ -117,7 +118,7 @@ impl Launcher<'_> {
                 None => 0,
             };
             let grid = (down * across, BLOCK);
-            let arguments = arguments![x, y, alpha, target, end, tiles, skipped_sign];
+            let arguments = arguments![x, y, z, target, end, tiles, skipped_sign];
             // SAFETY: these are the kernel's arguments, and all the views have this shape.
             return unsafe {
                 self.launch(
@@ -137,7 +138,7 @@ impl Launcher<'_> {
         let grid = (packs.div_ceil(BLOCK * loads), BLOCK);
         // SAFETY: as above.
         unsafe {
-            self.launch(program, c"map_lines", grid, arguments![x, y, alpha, target, packs, width])
+            self.launch(program, c"map_lines", grid, arguments![x, y, z, target, packs, width])
         }
     }
 }
@@ -154,12 +155,16 @@ pub(super) fn programs(from: Precision) -> Vec<Program> {
     };
     let mut forms = Vec::new();
     for to in [Precision::Single, Precision::Double] {
-        forms.extend([Scalar, Elements, OneForEachRow].map(|x| (Function::Copy, to, [x, Scalar])));
+        forms.extend(
+            [Scalar, Elements, OneForEachRow].map(|x| (Function::Copy, to, [x, Scalar, Scalar])),
+        );
     }
     for &function in Function::ALL {
-        let seconds =
-            if function.is_binary() { &[Scalar, Elements, OneForEachRow][..] } else { &[Scalar] };
-        forms.extend(seconds.iter().map(|&y| (function, from, [Elements, y])));
+        let kinds = [Scalar, Elements, OneForEachRow];
+        let others = |place| &kinds[..if place < function.arity() { kinds.len() } else { 1 }];
+        for &y in others(1) {
+            forms.extend(others(2).iter().map(|&z| (function, from, [Elements, y, z])));
+        }
     }
     let mut all = Vec::new();
     for (function, to, kinds) in forms {
@@ -177,7 +182,7 @@ pub(super) fn programs(from: Precision) -> Vec<Program> {
     for short in 1..=WIDEST_FITTED {
         let shapes = [[short, SHORTEST_FITTED], [SHORTEST_FITTED, short]];
         for walk in shapes.into_iter().flat_map(|shape| tiles(shape, from)) {
-            all.push(program(Function::Add, [from; 2], [Elements; 2], walk));
+            all.push(program(Function::Add, [from; 2], [Elements, Elements, Scalar], walk));
         }
     }
     all

@@ -2,11 +2,15 @@
 
 mod compute_stream;
 mod convolve;
+mod factor;
 mod launcher;
 mod map;
 mod products;
 mod reduce;
+mod rounded;
 mod rows;
+mod scan;
+mod select;
 mod softmax;
 mod sparse_product;
 pub(crate) mod views;
@@ -70,10 +74,15 @@ pub(crate) fn programs() -> Vec<crate::kernels::Program> {
             {
                 all.push(reduce::program(it, precision, vector, is_one_line));
             }
-            let packs = 1..=softmax::WIDEST_IN_REGISTERS / vector;
-            all.extend(packs.map(|packs| softmax::program(precision, vector, packs).0));
-            all.push(softmax::wide_program(precision, vector));
+            for logs in [false, true] {
+                let packs = 1..=softmax::WIDEST_IN_REGISTERS / vector;
+                all.extend(packs.map(|packs| softmax::program(precision, vector, packs, logs).0));
+                all.push(softmax::wide_program(precision, vector, logs));
+            }
+            all.push(select::program(precision, vector));
+            all.extend((precision == Single).then(|| rounded::program(vector)));
         }
+        all.extend([1, launcher::WARP].map(|group| scan::program(precision, group)));
         all.extend(map::programs(precision));
         all.extend([
             Program::on_views(source!("random.cu"), precision),

@@ -30,28 +30,40 @@ pub(super) fn program(
     precision: Precision,
     vector: usize,
     packs: usize,
+    takes_logs: bool,
 ) -> (Program, usize, usize) {
     let wanted = if vector > 1 { 4 } else { 8 };
     let group = packs.div_ceil(wanted).next_power_of_two().min(LARGEST_BLOCK);
     let (loads, block) = (packs.div_ceil(group), group.max(SMALLEST_BLOCK));
-    let macros = vec![("VECTOR", vector), ("LOADS", loads), ("GROUP", group), ("BLOCK", block)];
+    let macros = vec![
+        ("VECTOR", vector),
+        ("LOADS", loads),
+        ("GROUP", group),
+        ("BLOCK", block),
+        ("TAKES_LOGS", takes_logs.into()),
+    ];
     (Program::on_views(source!("softmax.cu"), precision).with(macros), group, block)
 }
 
-pub(super) fn wide_program(precision: Precision, vector: usize) -> Program {
-    let macros = vec![("VECTOR", vector), ("LOADS", WIDE_LOADS), ("BLOCK", WIDE_BLOCK)];
+pub(super) fn wide_program(precision: Precision, vector: usize, takes_logs: bool) -> Program {
+    let macros = vec![
+        ("VECTOR", vector),
+        ("LOADS", WIDE_LOADS),
+        ("BLOCK", WIDE_BLOCK),
+        ("TAKES_LOGS", takes_logs.into()),
+    ];
     Program::on_views(source!("softmax_wide.cu"), precision).with(macros)
 }
 
 impl Launcher<'_> {
-    pub(super) fn softmax(&mut self, x: View, out: View) -> Result<()> {
+    pub(super) fn softmax(&mut self, x: View, out: View, takes_logs: bool) -> Result<()> {
         let (rows, cols, precision) = (x.at.rows, x.at.cols, x.precision);
         assert!((out.at.rows, out.at.cols, out.precision) == (rows, cols, precision));
         let views = [x, out].map(|view| self.locate(view));
         let vector = vector(views, precision);
         let ([x, out], packs) = (views.map(|view| view.argument()), cols / vector);
         if cols <= WIDEST_IN_REGISTERS {
-            let (program, group, block) = program(precision, vector, packs);
+            let (program, group, block) = program(precision, vector, packs, takes_logs);
             let (grid, packs) = ((rows.div_ceil(block / group), block), narrow(packs));
             // SAFETY: these are the kernel's arguments, and both views have this shape.
             return unsafe {
@@ -67,7 +79,7 @@ impl Launcher<'_> {
         } else {
             &[Phases { measures: true, writes: false }, Phases { measures: false, writes: true }]
         };
-        let (program, parts) = (wide_program(precision, vector), narrow(parts));
+        let (program, parts) = (wide_program(precision, vector, takes_logs), narrow(parts));
         launches.iter().try_for_each(|&phases| {
             let arguments = arguments![x, out, packs, partials, parts, phases];
             // SAFETY: as above, and the few blocks that write partials fit in the scratch.

@@ -14,14 +14,51 @@ pub enum Input<'a, P: Platform> {
     Scalar(f64),
 }
 
-impl<P: Platform> Input<'_, P> {
-    /// What a function with one input has as its second.
-    pub(crate) const NONE: Self = Self::Scalar(0.0);
+impl<P: Platform> Clone for Input<'_, P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P: Platform> Copy for Input<'_, P> {}
+
+impl<'a, P: Platform> From<&'a Matrix<P>> for Input<'a, P> {
+    fn from(matrix: &'a Matrix<P>) -> Self {
+        Self::Matrix(matrix)
+    }
+}
+
+impl<P: Platform> From<f64> for Input<'_, P> {
+    fn from(value: f64) -> Self {
+        Self::Scalar(value)
+    }
 }
 
 impl<P: Platform> Matrix<P> {
-    /// A new matrix of function(x, y). This matrix is one of the inputs.
-    pub fn mapped(&self, function: Function, inputs: [Input<'_, P>; 2]) -> Result<Self> {
+    /// A new matrix of function(this one, y).
+    pub(crate) fn with<'a>(
+        &'a self,
+        function: Function,
+        y: impl Into<Input<'a, P>>,
+    ) -> Result<Self> {
+        self.mapped(function, [self.into(), y.into()])
+    }
+
+    /// Replaces the elements with function(this matrix, y).
+    pub(crate) fn update<'a>(
+        &'a self,
+        function: Function,
+        y: impl Into<Input<'a, P>>,
+    ) -> Result<()> {
+        self.assign(function, [self.into(), y.into()])
+    }
+
+    /// A new matrix of a function of the inputs. This matrix is one of them.
+    pub fn mapped<const N: usize>(
+        &self,
+        function: Function,
+        inputs: [Input<'_, P>; N],
+    ) -> Result<Self> {
         let mut shape = self.shape();
         for input in &inputs {
             let Input::Matrix(other) = input else { continue };
@@ -30,18 +67,23 @@ impl<P: Platform> Matrix<P> {
                 (0..2).all(|axis| shape[axis] == theirs[axis]
                     || shape[axis] == 1
                     || theirs[axis] == 1),
-                "other is {}, which does not broadcast with {}: each side must be equal, or 1",
+                "other is {}, which does not broadcast with {} x {}: each side must be equal, or 1",
                 other.size(),
-                self.size()
+                shape[0],
+                shape[1]
             );
             shape = [0, 1].map(|axis| if shape[axis] == 1 { theirs[axis] } else { shape[axis] });
         }
         let out = self.result(shape, self.precision)?;
-        out.assign(function, inputs, 1.0).map(|()| out)
+        out.assign(function, inputs).map(|()| out)
     }
 
-    /// Replaces the elements with function(x, y), as if the inputs had been copied first.
-    pub fn assign(&self, function: Function, inputs: [Input<'_, P>; 2], alpha: f64) -> Result<()> {
+    /// Replaces the elements with a function of the inputs, as if those had been copied first.
+    pub fn assign<const N: usize>(
+        &self,
+        function: Function,
+        inputs: [Input<'_, P>; N],
+    ) -> Result<()> {
         for input in &inputs {
             let Input::Matrix(other) = input else { continue };
             self.check_partner("other", other)?;
@@ -56,33 +98,35 @@ impl<P: Platform> Matrix<P> {
                 self.size()
             );
         }
-        // As in reference BLAS, x is then not read.
-        if function == Function::Axpy && alpha == 0.0 {
-            return Ok(());
-        }
-        let copy_if_in_the_way = |input: &Input<'_, P>| match input {
-            Input::Matrix(other) if other.overlaps(self) && other.at() != self.at() => {
-                other.copy(other.precision).map(Some)
+        match (function, &inputs[..]) {
+            // As in reference BLAS, x is then not read.
+            (Function::Axpy, &[_, _, Input::Scalar(0.0)]) => return Ok(()),
+            (Function::Power, &[x, Input::Scalar(2.0), ..]) => {
+                return self.assign(Function::Multiply, [x, x]);
             }
-            _ => Ok(None),
-        };
-        let (copies, [x, y]) =
-            ([copy_if_in_the_way(&inputs[0])?, copy_if_in_the_way(&inputs[1])?], inputs);
-        let inputs = [(x, &copies[0]), (y, &copies[1])];
-        self.map(
-            function,
-            inputs.map(|(input, copy)| copy.as_ref().map_or(input, Input::Matrix)),
-            alpha,
-            None,
-        )
+            (Function::Clip, &[_, Input::Scalar(low), Input::Scalar(high)]) => require!(
+                low <= high,
+                "low is {low:?} and high is {high:?}, but must be numbers in that order"
+            ),
+            _ => {}
+        }
+        let (mut copies, mut inputs) = ([const { None }; N], inputs);
+        for (input, copy) in inputs.iter_mut().zip(&mut copies) {
+            if let Input::Matrix(other) = input
+                && other.overlaps(self)
+                && other.at() != self.at()
+            {
+                *input = Input::Matrix(copy.insert(other.copy(other.precision)?));
+            }
+        }
+        self.map(function, inputs, None)
     }
 
     /// Runs a [`Map`] on inputs that are known to suit it.
-    pub(super) fn map(
+    pub(super) fn map<const N: usize>(
         &self,
         function: Function,
-        inputs: [Input<'_, P>; 2],
-        alpha: f64,
+        inputs: [Input<'_, P>; N],
         triangle: Option<Triangle>,
     ) -> Result<()> {
         if self.is_empty() {
@@ -103,18 +147,24 @@ impl<P: Platform> Matrix<P> {
                 Term::View(view)
             }
         });
-        call.run(&Operation::Map(Map { function, terms, alpha, out, triangle }))
+        call.run(&Operation::Map(Map { triangle, ..Map::new(function, &terms, out) }))
     }
 
     /// A new, packed matrix with the same values, rounded if need be.
     pub fn copy(&self, precision: Precision) -> Result<Self> {
         let out = self.result(self.shape(), precision)?;
-        out.map(Function::Copy, [Input::Matrix(self), Input::NONE], 1.0, None).map(|()| out)
+        out.map(Function::Copy, [Input::Matrix(self)], None).map(|()| out)
+    }
+
+    /// A new matrix of one triangle of this one, and zeros.
+    pub(super) fn triangle(&self, triangle: Triangle) -> Result<Self> {
+        let out = self.result(self.shape(), self.precision)?.zeroed()?;
+        out.map(Function::Copy, [self.into()], Some(triangle)).map(|()| out)
     }
 
     /// Sets every element.
     pub(crate) fn fill(&self, value: f64) -> Result<()> {
-        self.map(Function::Copy, [Input::Scalar(value), Input::NONE], 1.0, None)
+        self.map(Function::Copy, [Input::Scalar(value)], None)
     }
 
     /// Multiplies by a product's beta, of which 0 also clears NaNs.
@@ -124,16 +174,17 @@ impl<P: Platform> Matrix<P> {
         } else if beta == 1.0 {
             Ok(())
         } else {
-            self.map(Function::Multiply, [Input::Matrix(self), Input::Scalar(beta)], 1.0, None)
+            self.map(Function::Multiply, [Input::Matrix(self), Input::Scalar(beta)], None)
         }
     }
 
-    /// The softmax of each row, in a new matrix or in this one.
-    pub fn softmax(&self, in_place: bool) -> Result<Self> {
+    /// The softmax of each row or its logarithm, in a new matrix or in this one.
+    pub fn softmax(&self, takes_logs: bool, in_place: bool) -> Result<Self> {
         let out = if in_place { self.clone() } else { self.result(self.shape(), self.precision)? };
         if !self.is_empty() {
             let mut call = Call::new();
-            let operation = Operation::Softmax { out: call.write(&out), x: call.read(self) };
+            let operation =
+                Operation::Softmax { out: call.write(&out), x: call.read(self), takes_logs };
             call.run(&operation)?;
         }
         Ok(out)

@@ -31,7 +31,7 @@ impl<P: Platform> Matrix<P> {
     }
 
     /// The elements of a packed matrix in rows of another length, which must divide its start.
-    fn reshaped(&self, cols: usize) -> Self {
+    pub(super) fn reshaped(&self, cols: usize) -> Self {
         let first = self.lines().offset / cols;
         Self { pitch: cols, window: [first..first + self.len() / cols, 0..cols], ..self.clone() }
     }
@@ -131,14 +131,14 @@ impl<P: Platform> Matrix<P> {
             );
             let column = if bias.shape()[1] == 1 { bias.clone() } else { bias.transposed() };
             let image = self.result([filters, windows.positions()], self.precision)?;
-            image.assign(Function::Copy, [Input::Matrix(&column), Input::NONE], 1.0)?;
+            image.assign(Function::Copy, [Input::Matrix(&column)])?;
             Ok(image.reshaped(shape[1]))
         };
         let bias = bias.map(spread).transpose()?;
         let out = self.result(shape, self.precision)?;
         let out = out.convolved(layer, Direction::Forward, [self, filter])?;
         if let Some(bias) = &bias {
-            out.assign(Function::Add, [Input::Matrix(&out), Input::Matrix(bias)], 1.0)?;
+            out.assign(Function::Add, [Input::Matrix(&out), Input::Matrix(bias)])?;
         }
         Ok(out)
     }

@@ -3,9 +3,14 @@
 mod call;
 mod elementwise;
 mod layers;
+mod least_squares;
+mod lu;
 mod products;
+mod qr;
 mod reductions;
+mod selection;
 mod solvers;
+mod svd;
 mod transfer;
 
 use std::ops::Range;
@@ -19,6 +24,7 @@ use firesteel_cuda::Cuda;
 
 pub(crate) use self::call::Call;
 pub use self::elementwise::Input;
+pub use self::lu::Lu;
 pub(crate) use self::reductions::euclidean_norm;
 pub use self::reductions::{Axis, Norm};
 use crate::memory::Storage;
@@ -98,6 +104,12 @@ impl<P: Platform> Matrix<P> {
     ) -> Result<Self> {
         let shape = [checked_size("rows", rows)?, checked_size("columns", cols)?];
         Self::blank(context, shape, precision, threads_home())?.zeroed()
+    }
+
+    /// A new square matrix with ones on its diagonal.
+    pub fn identity(context: &Arc<Context<P>>, order: i64, precision: Precision) -> Result<Self> {
+        let out = Self::zeros(context, checked_size("order", order)? as i64, order, precision)?;
+        out.diagonal().fill(1.0).map(|()| out)
     }
 
     pub(crate) fn zeroed(self) -> Result<Self> {
@@ -188,6 +200,20 @@ impl<P: Platform> Matrix<P> {
 
     pub(crate) fn cols(&self, cols: Range<usize>) -> Self {
         self.transposed().rows(cols).transposed()
+    }
+
+    /// The diagonal as a column. [`overlaps`](Self::overlaps) does not understand this view, so it
+    /// must not reach a program.
+    fn diagonal(&self) -> Self {
+        let [rows, cols] = &self.window;
+        let (first, count) = (rows.start * self.pitch + cols.start, rows.len().min(cols.len()));
+        let (pitch, window) = (self.pitch + 1, [0..count, first..first + 1]);
+        Self { pitch, window, is_transposed: false, ..self.clone() }
+    }
+
+    /// A new column of the diagonal's elements.
+    pub fn copy_of_diagonal(&self) -> Result<Self> {
+        self.diagonal().copy(self.precision)
     }
 
     pub(crate) fn overlaps(&self, other: &Self) -> bool {

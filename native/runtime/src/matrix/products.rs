@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use firesteel_core::device::Platform;
-use firesteel_core::operation::{Function, Multiply, Operation, Triangle, View};
-use firesteel_core::{Result, Strided, require};
+use firesteel_core::operation::{Function, Multiply, Operation, ProductPrecision, Triangle, View};
+use firesteel_core::{Precision, Result, Strided, require};
 
 use super::{Call, Input, Matrix, checked_size};
 
@@ -16,6 +16,13 @@ fn members(stack: View, count: usize, height: usize, transposes: bool) -> View {
     let all =
         View { at: Strided { batch: count, rows: height, batch_stride, ..stack.at }, ..stack };
     if transposes { all.transposed() } else { all }
+}
+
+fn product_in(precision: ProductPrecision, product: Multiply) -> Operation {
+    match precision {
+        ProductPrecision::Full => Operation::Multiply(product),
+        _ => Operation::MultiplyRounded(product, precision),
+    }
 }
 
 impl<P: Platform> Matrix<P> {
@@ -42,8 +49,27 @@ impl<P: Platform> Matrix<P> {
         Ok(())
     }
 
+    /// How a program's product into this matrix rounds its factors: as it asks, or else as its
+    /// context does.
+    pub fn product_precision(&self, asked: Option<ProductPrecision>) -> Result<ProductPrecision> {
+        if self.precision == Precision::Single {
+            return Ok(asked.unwrap_or(self.context().settings.product_precision));
+        }
+        require!(
+            matches!(asked, None | Some(ProductPrecision::Full)),
+            "the matrices are f64, but only f32 ones can be multiplied in a lower precision; \
+             copy(Precision) converts a matrix"
+        );
+        Ok(ProductPrecision::Full)
+    }
+
     /// A new matrix of this one times another.
     pub fn multiply(&self, other: &Self) -> Result<Self> {
+        self.multiply_in(ProductPrecision::Full, other)
+    }
+
+    /// [`multiply`](Self::multiply) in a [precision](Self::product_precision).
+    pub fn multiply_in(&self, precision: ProductPrecision, other: &Self) -> Result<Self> {
         self.check_partner("other", other)?;
         let ([m, k], [depth, n]) = (self.shape(), other.shape());
         require!(
@@ -52,11 +78,23 @@ impl<P: Platform> Matrix<P> {
             other.size()
         );
         let out = self.result([m, n], self.precision)?;
-        out.gemm(1.0, self, other, 0.0).map(|()| out)
+        out.gemm_in(precision, 1.0, self, other, 0.0).map(|()| out)
     }
 
     /// Replaces this C with alpha A B + beta C.
     pub fn gemm(&self, alpha: f64, a: &Self, b: &Self, beta: f64) -> Result<()> {
+        self.gemm_in(ProductPrecision::Full, alpha, a, b, beta)
+    }
+
+    /// [`gemm`](Self::gemm) in a [precision](Self::product_precision).
+    pub fn gemm_in(
+        &self,
+        precision: ProductPrecision,
+        alpha: f64,
+        a: &Self,
+        b: &Self,
+        beta: f64,
+    ) -> Result<()> {
         self.check_factor("a", a)?;
         self.check_factor("b", b)?;
         self.check_product(a, b)?;
@@ -66,7 +104,7 @@ impl<P: Platform> Matrix<P> {
         let mut call = Call::new();
         let product =
             Multiply { alpha, c: call.blend(self, beta), a: call.read(a), b: call.read(b), beta };
-        call.run(&Operation::Multiply(product))
+        call.run(&product_in(precision, product))
     }
 
     /// [`gemm`](Self::gemm) for vectors, each of which may be a row or a column.
@@ -137,7 +175,7 @@ impl<P: Platform> Matrix<P> {
         let c = members(call.blend(self, beta), count, m, false);
         let a = members(call.read(a), count, one_a[0], turns_a);
         let b = members(call.read(b), count, one_b[0], turns_b);
-        call.run(&Operation::Multiply(Multiply { alpha, a, b, beta, c }))
+        call.run(&product_in(self.product_precision(None)?, Multiply { alpha, a, b, beta, c }))
     }
 
     /// [`gemm`](Self::gemm) for each A, B and C of a list. Their shapes may differ.
@@ -179,7 +217,7 @@ impl<P: Platform> Matrix<P> {
         self.check_product(a, &a.transposed())?;
         if a.is_empty() || alpha == 0.0 {
             let old = if beta == 0.0 { Input::Scalar(0.0) } else { Input::Matrix(self) };
-            return self.map(Function::Multiply, [old, Input::Scalar(beta)], 1.0, Some(triangle));
+            return self.map(Function::Multiply, [old, Input::Scalar(beta)], Some(triangle));
         }
         let mut call = Call::new();
         let (c, a) = (call.update(self), call.read(a));
@@ -190,8 +228,8 @@ impl<P: Platform> Matrix<P> {
     pub fn gram(&self) -> Result<Self> {
         let out = self.result([self.shape()[1]; 2], self.precision)?;
         out.syrk(Triangle::Lower, 1.0, &self.transposed(), 0.0)?;
-        let mirrored = [Input::Matrix(&out.transposed()), Input::NONE];
-        out.map(Function::Copy, mirrored, 1.0, Some(Triangle::Upper))?;
+        let mirrored = [Input::Matrix(&out.transposed())];
+        out.map(Function::Copy, mirrored, Some(Triangle::Upper))?;
         Ok(out)
     }
 }

@@ -1,7 +1,7 @@
-//! Sums, extremes and norms.
+//! Sums, extremes, norms and what follows from them.
 
 use firesteel_core::device::Platform;
-use firesteel_core::operation::{Operation, Reduce, Reduction};
+use firesteel_core::operation::{Function, Operation, Reduce, Reduction};
 use firesteel_core::{Precision, Result, named_enum, require};
 
 use super::{Call, Matrix};
@@ -88,14 +88,78 @@ impl<P: Platform> Matrix<P> {
         self.reduce_with(self, reduction, 1.0, axis, precision)
     }
 
-    /// Queues the means.
-    pub fn mean(&self, axis: Axis) -> Result<Self> {
-        let count = match axis {
+    /// How many elements give each result.
+    pub(super) fn count(&self, axis: Axis) -> usize {
+        match axis {
             Axis::All => self.len(),
             Axis::EachRow => self.shape()[1],
             Axis::EachColumn => self.shape()[0],
-        };
-        self.reduce_with(self, Reduction::Sum, count as f64, axis, self.precision)
+        }
+    }
+
+    /// Queues the means.
+    pub fn mean(&self, axis: Axis) -> Result<Self> {
+        self.reduce_with(self, Reduction::Sum, self.count(axis) as f64, axis, self.precision)
+    }
+
+    /// Queues the squares about the means, over their count less a correction. They are `f64`.
+    pub fn variance(&self, axis: Axis, correction: i32) -> Result<Self> {
+        require!(correction >= 0, "correction is {correction}, but must not be negative");
+        let (count, distances) =
+            (self.count(axis) as f64, self.with(Function::Subtract, &self.mean(axis)?)?);
+        let squares = distances.reduce(Reduction::SumOfSquares, axis)?;
+        if self.precision == Precision::Single {
+            // The mean was rounded to a float, which beside a large offset is a long way.
+            let sums = distances.reduce_with(
+                &distances,
+                Reduction::Sum,
+                count.sqrt(),
+                axis,
+                Precision::Double,
+            )?;
+            squares.update(Function::Subtract, &sums.with(Function::Multiply, &sums)?)?;
+            squares.update(Function::Maximum, 0.0)?;
+        }
+        let divisor = count - f64::from(correction);
+        squares.update(Function::Divide, if divisor > 0.0 { divisor } else { f64::NAN })?;
+        Ok(squares)
+    }
+
+    /// Queues the logarithms of the sums of the exponentials.
+    pub fn log_sum_exp(&self, axis: Axis) -> Result<Self> {
+        if self.is_empty() {
+            return self.reduce(Reduction::Sum, axis)?.with(Function::Log, 0.0);
+        }
+        // An infinite shift would turn its own term into NaN.
+        let shifts = self.reduce(Reduction::Max, axis)?;
+        let finite = if self.precision == Precision::Single { f32::MAX.into() } else { f64::MAX };
+        shifts.assign(Function::Clip, [(&shifts).into(), (-finite).into(), finite.into()])?;
+        let sums = self.with(Function::ShiftedExp, &shifts)?.reduce(Reduction::Sum, axis)?;
+        sums.update(Function::Log, 0.0)?;
+        sums.update(Function::Add, &shifts).map(|()| sums)
+    }
+
+    /// Queues the running sums. Those of the whole matrix go row by row, and keep its shape.
+    pub fn cumulative_sum(&self, axis: Axis) -> Result<Self> {
+        let out = self.result(self.shape(), self.precision)?;
+        if !self.is_empty() {
+            let (x, lines, mut call) = (self.lines_of(axis)?, out.lines_of(axis)?, Call::new());
+            let operation = Operation::Scan { out: call.write(&lines), x: call.read(&x) };
+            call.run(&operation)?;
+        }
+        Ok(out)
+    }
+
+    /// A matrix with a row for each result along an axis. It is a view, if this one is packed.
+    pub(super) fn lines_of(&self, axis: Axis) -> Result<Self> {
+        let is_whole =
+            !self.is_transposed && self.len() * self.precision.bytes() == self.storage.bytes;
+        Ok(match axis {
+            Axis::EachRow => self.clone(),
+            Axis::EachColumn => self.transposed(),
+            Axis::All if is_whole => self.clone().reshaped(self.len()),
+            Axis::All => self.copy(self.precision)?.reshaped(self.len()),
+        })
     }
 
     /// Reduces all the elements, and waits for the result, which is not rounded to `f32`.

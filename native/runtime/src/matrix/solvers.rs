@@ -1,19 +1,20 @@
-//! Triangular solves and factorizations.
+//! Triangular solves, the symmetric factorizations, and what all factorizations share.
 
 use firesteel_core::device::Platform;
-use firesteel_core::operation::{Function, Operation, Triangle};
+use firesteel_core::factor::Factor;
+use firesteel_core::operation::{Function, Operation, Reduction, Triangle};
 use firesteel_core::{Error, Precision, Result, require};
 
-use super::{Call, Input, Matrix, Norm};
+use super::{Axis, Call, Input, Matrix, Norm};
 
 impl<P: Platform> Matrix<P> {
-    fn order(&self) -> Result<usize> {
+    pub(super) fn order(&self) -> Result<usize> {
         let [rows, cols] = self.shape();
         require!(rows == cols, "the matrix is {rows} x {cols}, but must be square");
         Ok(rows)
     }
 
-    fn check_sides(&self, b: &Self) -> Result<()> {
+    pub(super) fn check_sides(&self, b: &Self) -> Result<()> {
         self.check_partner("b", b)?;
         let order = self.order()?;
         require!(b.shape()[0] == order, "b is {}, but needs {order} rows", b.size());
@@ -24,45 +25,66 @@ impl<P: Platform> Matrix<P> {
     pub fn solve_triangular(&self, triangle: Triangle, b: &Self) -> Result<Self> {
         self.check_sides(b)?;
         let x = self.result(b.shape(), self.precision)?;
-        x.map(Function::Copy, [Input::Matrix(b), Input::NONE], 1.0, None)?;
-        self.solve_in_place(triangle, &x).map(|()| x)
+        x.map(Function::Copy, [Input::Matrix(b)], None)?;
+        self.solve_in_place(triangle, false, &x).map(|()| x)
     }
 
-    fn solve_in_place(&self, triangle: Triangle, b: &Self) -> Result<()> {
+    pub(super) fn solve_in_place(
+        &self,
+        triangle: Triangle,
+        has_unit_diagonal: bool,
+        b: &Self,
+    ) -> Result<()> {
         if b.is_empty() {
             return Ok(());
         }
         let mut call = Call::new();
-        let operation =
-            Operation::SolveTriangular { b: call.update(b), a: call.read(self), triangle };
+        let operation = Operation::SolveTriangular {
+            b: call.update(b),
+            a: call.read(self),
+            triangle,
+            has_unit_diagonal,
+        };
         call.run(&operation)
     }
 
-    /// A packed copy of the lower triangle, which is checked to be finite: the libraries answer a
-    /// NaN with anything from a wrong result to a long loop. Also its greatest magnitude.
+    /// The greatest magnitude, which is checked to be finite: the libraries answer a NaN with
+    /// anything from a wrong result to a long loop.
+    pub(super) fn finite_magnitude(&self, name: &str) -> Result<f64> {
+        let greatest = self.norm(Norm::Max)?;
+        check_finite(name, greatest).map(|()| greatest)
+    }
+
+    /// The power of two near each row's or column's greatest magnitude, which must be finite.
+    pub(super) fn scales(&self, axis: Axis) -> Result<Self> {
+        let magnitudes = self.reduce(Reduction::MaxMagnitude, axis)?;
+        let mut scales = magnitudes.to_vec()?;
+        for scale in &mut scales {
+            check_finite("the matrix", *scale)?;
+            *scale = self.precision.power_below(*scale);
+        }
+        let out = self.result(magnitudes.shape(), self.precision)?;
+        out.write_slice(&mut scales).map(|()| out)
+    }
+
+    /// A blank matrix that is packed by columns, as the libraries take it.
+    pub(super) fn by_columns(&self, [rows, cols]: [usize; 2]) -> Result<Self> {
+        Ok(self.result([cols, rows], self.precision)?.transposed())
+    }
+
+    /// A packed copy of the lower triangle, which must be finite. Also its greatest magnitude.
     fn finite_lower_triangle(&self) -> Result<(Self, f64)> {
-        let copy = self.result([self.order()?; 2], self.precision)?.zeroed()?;
-        copy.map(Function::Copy, [Input::Matrix(self), Input::NONE], 1.0, Some(Triangle::Lower))?;
-        let greatest = copy.norm(Norm::Max)?;
-        require!(
-            greatest.is_finite(),
-            "the matrix's lower triangle holds {greatest:?}, but must be finite"
-        );
+        self.order()?;
+        let copy = self.triangle(Triangle::Lower)?;
+        let greatest = copy.finite_magnitude("the matrix's lower triangle")?;
         Ok((copy, greatest))
     }
 
-    /// Runs a factorization of this matrix in place, and returns its status.
-    fn factor(&self, eigenvalues: Option<&Self>) -> Result<i32> {
-        if self.is_empty() {
-            return Ok(0);
-        }
-        let (code, mut call) = (self.result([1, 1], Precision::Single)?, Call::new());
-        let (a, status) = (call.update(self), call.write(&code));
-        let operation = match eigenvalues {
-            Some(values) => Operation::Eigen { a, values: call.write(values), status },
-            None => Operation::Cholesky { a, status },
-        };
-        call.run(&operation)?;
+    /// Runs a factorization of this matrix, whose operands a call has, and returns its status.
+    pub(super) fn factor(&self, call: Call<'_, P>, factor: Factor) -> Result<i32> {
+        let (code, mut call) = (self.result([1, 1], Precision::Single)?, call);
+        let status = call.write(&code);
+        call.run(&Operation::Factor(factor, status))?;
         let mut bits = [0f32];
         code.read_slice(&mut bits).map(|()| bits[0].to_bits() as i32)
     }
@@ -70,7 +92,12 @@ impl<P: Platform> Matrix<P> {
     /// The lower triangular L for which L Lᵀ is this matrix. Only the lower triangle is read.
     pub fn cholesky(&self) -> Result<Self> {
         let (factor, _) = self.finite_lower_triangle()?;
-        let order = factor.factor(None)?;
+        if factor.is_empty() {
+            return Ok(factor);
+        }
+        let mut call = Call::new();
+        let a = call.update(&factor);
+        let order = self.factor(call, Factor::Cholesky { a })?;
         require!(
             order == 0,
             "the matrix is not positive definite: its leading minor of order {order} is not positive"
@@ -78,12 +105,7 @@ impl<P: Platform> Matrix<P> {
         // The libraries may use the other half as scratch memory.
         if let side @ 2.. = self.shape()[0] {
             let above = factor.rows(0..side - 1).cols(1..side);
-            above.map(
-                Function::Copy,
-                [Input::Scalar(0.0), Input::NONE],
-                1.0,
-                Some(Triangle::Upper),
-            )?;
+            above.map(Function::Copy, [Input::Scalar(0.0)], Some(Triangle::Upper))?;
         }
         Ok(factor)
     }
@@ -93,27 +115,33 @@ impl<P: Platform> Matrix<P> {
         self.check_sides(b)?;
         let factor = self.cholesky()?;
         let x = factor.solve_triangular(Triangle::Lower, b)?;
-        factor.transposed().solve_in_place(Triangle::Upper, &x).map(|()| x)
-    }
-
-    /// Scales in two steps, since the whole factor may lie outside the precision's range.
-    fn scale_by_power_of_two(&self, exponent: i32) -> Result<()> {
-        let halves = [exponent / 2, exponent - exponent / 2];
-        halves.into_iter().try_for_each(|half| self.apply_beta(2f64.powi(half)))
+        factor.transposed().solve_in_place(Triangle::Upper, false, &x).map(|()| x)
     }
 
     /// The eigenvalues, ascending in a column, and the eigenvectors, as columns.
     pub fn symmetric_eigen(&self) -> Result<[Self; 2]> {
         let (vectors, greatest) = self.finite_lower_triangle()?;
-        // faer's tolerances suit only values near 1.
-        let exponent = if greatest > 0.0 { greatest.log2().ceil() as i32 } else { 0 };
-        vectors.scale_by_power_of_two(-exponent)?;
         let values = self.result([self.shape()[0], 1], self.precision)?;
-        match vectors.factor(Some(&values))? {
-            0 => values.scale_by_power_of_two(exponent).map(|()| [values, vectors.transposed()]),
-            status => {
-                Err(Error::Internal(format!("the eigenvalues did not converge: status {status}")))
-            }
+        if !self.is_empty() {
+            // faer's tolerances suit only values near 1.
+            let (scale, mut call) = (self.precision.power_below(greatest), Call::new());
+            vectors.update(Function::Divide, scale)?;
+            let eigen = Factor::Eigen { a: call.update(&vectors), values: call.write(&values) };
+            check_converged("eigenvalues", self.factor(call, eigen)?)?;
+            values.update(Function::Multiply, scale)?;
         }
+        Ok([values, vectors.transposed()])
+    }
+}
+
+fn check_finite(name: &str, magnitude: f64) -> Result<()> {
+    require!(magnitude.is_finite(), "{name} holds {magnitude:?}, but must be finite");
+    Ok(())
+}
+
+pub(super) fn check_converged(what: &str, status: i32) -> Result<()> {
+    match status {
+        0 => Ok(()),
+        _ => Err(Error::Unconverged(format!("the {what} did not converge: status {status}"))),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use firesteel_core::device::Platform;
 use firesteel_core::{
-    Element, HostArray, NativeArray, Operand, Output, Precision, Result, Strided, require,
+    Element, HostArray, NativeArray, Operand, Output, Precision, Result, Strided, require, zeroed,
 };
 use firesteel_cpu::matrix::{copy_in, copy_out};
 
@@ -101,6 +101,12 @@ impl<P: Platform> Matrix<P> {
 
     pub(crate) fn read_slice<T: Element>(&self, to: &mut [T]) -> Result<()> {
         self.read(Output::new(self.operand(&NativeArray::new(to), 0)?)?)
+    }
+
+    /// All the elements, row by row.
+    pub(crate) fn to_vec(&self) -> Result<Vec<f64>> {
+        let mut values = zeroed(self.len())?;
+        self.read_slice(&mut values).map(|()| values)
     }
 
     /// One element.

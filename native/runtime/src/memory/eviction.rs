@@ -32,9 +32,9 @@ impl<P: Platform> Context<P> {
         let is_alone = effort != Effort::Pool;
         let allocation = match location {
             Location::Host if is_alone => self
-                .drop_host_copies_until(|| self.cpu.allocate(bytes, true))?
+                .drop_host_copies_until(|| self.cpu.allocate_matrix(bytes, true))?
                 .map(Allocation::Host),
-            Location::Host => self.cpu.allocate(bytes, false)?.map(Allocation::Host),
+            Location::Host => self.cpu.allocate_matrix(bytes, false)?.map(Allocation::Host),
             Location::Device(device) => {
                 let started = self.gpus.at(location)?;
                 let attempt = || started.allocate_matrix(bytes, is_alone, effort == Effort::Exact);
@@ -104,7 +104,7 @@ impl<P: Platform> Context<P> {
             return Ok(false);
         }
         if copies.len() == 1 {
-            let attempt = || self.cpu.allocate(storage.bytes, true);
+            let attempt = || self.cpu.allocate_matrix(storage.bytes, true);
             let block = if may_drop_host_copies {
                 self.drop_host_copies_until(attempt)?
             } else {

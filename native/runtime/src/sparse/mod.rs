@@ -174,9 +174,9 @@ impl<P: Platform> SparseMatrix<P> {
         let product = c.result([m, n], self.precision)?;
         self.gemm_by_parts(alpha, b, 0.0, &product)?;
         if beta == 0.0 {
-            c.assign(Function::Copy, [Input::Matrix(&product), Input::NONE], 1.0)
+            c.assign(Function::Copy, [Input::Matrix(&product)])
         } else {
-            c.assign(Function::Axpy, [c, &product].map(Input::Matrix), beta)
+            c.assign(Function::Axpy, [c.into(), (&product).into(), beta.into()])
         }
     }
 

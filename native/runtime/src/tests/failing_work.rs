@@ -79,9 +79,9 @@ fn dense_operations() {
     sweep(PLENTY, BOTH, |trial| {
         let (a, square, out) = (trial.input(TALL)?, trial.input([16, 16])?, trial.output(TALL)?);
         out.gemm(2.0, &a, &square, 3.0)?;
-        out.assign(Function::Add, [&out, &a].map(Input::Matrix), 1.0)?;
+        out.assign(Function::Add, [&out, &a].map(Input::Matrix))?;
         Matrix::gemm_each(1.0, &[[&a, &square, &out]], 1.0)?;
-        trial.report(&out.softmax(false)?)?;
+        trial.report(&out.softmax(false, false)?)?;
         trial.report(&out.reduce(Reduction::Sum, Axis::EachColumn)?)
     });
 }
@@ -95,7 +95,7 @@ fn writes_to_a_matrix_that_has_two_copies() {
             out.cols(cols.clone()).write_slice(&mut trial.numbers(TALL[0] * cols.len()))?;
         }
         // Work is queued on it now, so the values go through a bounce buffer.
-        out.assign(Function::Add, [&out, &out].map(Input::Matrix), 1.0)?;
+        out.assign(Function::Add, [&out, &out].map(Input::Matrix))?;
         out.rows(1..TALL[0]).write_slice(&mut trial.numbers((TALL[0] - 1) * 16))?;
         trial.report(&out)
     });
@@ -129,7 +129,7 @@ fn eviction_and_moves_between_devices() {
         let (sum, terms) = (trial.output(TALL)?, [trial.input(TALL)?, trial.input(TALL)?]);
         for (device, term) in [0, 1, 1].into_iter().zip(terms.iter().cycle()) {
             sum.move_to(device)?;
-            sum.assign(Function::Add, [&sum, term].map(Input::Matrix), 1.0)?;
+            sum.assign(Function::Add, [&sum, term].map(Input::Matrix))?;
         }
         // A workspace pushes matrices out too.
         multiply(trial, &case(20, 20, 20, Finish::Replace))?;

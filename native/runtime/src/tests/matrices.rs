@@ -43,7 +43,7 @@ fn values(matrix: &Matrix<Machine>) -> Result<Vec<f64>> {
 }
 
 fn add(to: &Matrix<Machine>, other: &Matrix<Machine>) -> Result<()> {
-    to.assign(Function::Add, [to, other].map(Input::Matrix), 1.0)
+    to.assign(Function::Add, [to, other].map(Input::Matrix))
 }
 
 fn assert_filled(matrix: &Matrix<Machine>, value: usize) {
@@ -246,7 +246,7 @@ fn step(
     let (context, line) = (Arc::clone(out.context()), random.usize(..SIDE));
     match random.u8(0..9) {
         0 => {
-            out.assign(Function::Subtract, [&other.transposed(), &*out].map(Input::Matrix), 1.0)?;
+            out.assign(Function::Subtract, [&other.transposed(), &*out].map(Input::Matrix))?;
             (0..SIDE * SIDE)
                 .for_each(|i| expected[i] = theirs[i % SIDE * SIDE + i / SIDE] - expected[i]);
         }
@@ -268,7 +268,9 @@ fn step(
             assert_eq!(out.get(line as i64, 0)?, expected[line * SIDE]);
         }
         5 => out.move_to(random.i32(0..2))?,
-        6 => assert!((out.softmax(false)?.total(Reduction::Sum, 1.0)? - SIDE as f64).abs() < 1e-9),
+        6 => assert!(
+            (out.softmax(false, false)?.total(Reduction::Sum, 1.0)? - SIDE as f64).abs() < 1e-9
+        ),
         7 => {
             let case = Case::<f64>::new(random, Extent { batch: 1, m: 40, n: 30, k: 20 });
             let (outcome, product) = case.run(&context);

@@ -33,6 +33,7 @@ fn settings(backend: Backend) -> Settings {
         cuda_library_path: Vec::new(),
         kernel_cache: None,
         convolution: firesteel_core::images::Method::Fastest,
+        product_precision: firesteel_core::operation::ProductPrecision::Full,
         traces_leaks: false,
         has_mxbean: false,
         warning: None,

@@ -88,7 +88,7 @@ impl ComputeStream for SimulatedComputeStream {
     ) -> Result<Outcome> {
         let needed = match operation {
             Operation::Softmax { .. } => SOFTMAX_SCRATCH,
-            Operation::Cholesky { .. } | Operation::Eigen { .. } => SOLVER_SCRATCH,
+            Operation::Factor(..) => SOLVER_SCRATCH,
             Operation::Convolve(convolve) => Lowering::new(convolve).scratch_bytes(),
             _ => 0,
         };

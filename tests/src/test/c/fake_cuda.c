@@ -96,6 +96,7 @@ int cuFuncSetAttribute(void) { return 1; }
 int cublasCreate_v2(void) { return 1; }
 int cublasDestroy_v2(void) { return 1; }
 int cublasSetStream_v2(void) { return 1; }
+int cublasGemmStridedBatchedEx_64(void) { return 1; }
 int cublasSgemmStridedBatched_64(void) { return 1; }
 int cublasSgemmBatched_64(void) { return 1; }
 int cublasSgemv_v2_64(void) { return 1; }

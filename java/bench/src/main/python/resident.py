@@ -65,6 +65,28 @@ def layer(torch: ModuleType, work: str, random: Callable[..., Array], *sizes: in
     return lambda: torch.autograd.grad(forward(*inputs, **options), inputs, gradient)
 
 
+def algebra(torch: ModuleType, work: str, a: Array) -> Work:
+    """A factorization, or a product in a lower precision."""
+    b = torch.randn_like(a)
+    halves = (a.bfloat16(), b.bfloat16()) if work == "bf16" else (a, b)
+
+    def tf32() -> None:
+        torch.backends.cuda.matmul.allow_tf32 = True
+        a @ b
+        torch.backends.cuda.matmul.allow_tf32 = False
+
+    works: dict[str, Work] = {
+        "lu": lambda: torch.linalg.lu_factor(a),
+        "qr": lambda: torch.linalg.qr(a),
+        "svd": lambda: torch.linalg.svd(a, full_matrices=False),
+        "tf32": tf32,
+        "bf16": lambda: halves[0] @ halves[1],
+        # The matrices are floats, as Firesteel's are, and PyTorch rounds them for each product.
+        "autocast": lambda: torch.mm(a.bfloat16(), b.bfloat16(), out_dtype=torch.float32),
+    }
+    return works[work]
+
+
 @lru_cache(maxsize=2)
 def prepare(peer: str, work: str, kind: str, sizes: tuple[int, ...]) -> tuple[Work, Work]:
     """The work, and what waits for it."""
@@ -83,6 +105,8 @@ def prepare(peer: str, work: str, kind: str, sizes: tuple[int, ...]) -> tuple[Wo
     if work == "gemm":
         a, b, c = (random(*sizes, sizes[-1]) for _ in range(3))
         return lambda: xp.matmul(a, b, out=c), wait
+    if work in ("lu", "qr", "svd", "tf32", "bf16", "autocast"):
+        return algebra(xp, work, xp.randn(*sizes, *sizes, dtype=getattr(xp, kind), **device)), wait
     if work == "chain":
         side, operations = sizes
         x, weights, bias = random(side, side), random(side, side), random(1, side)

@@ -39,6 +39,9 @@ public final class ComputeContext implements AutoCloseable {
   private final Runnable release;
   private final Blas blas = new Blas(this);
 
+  /** Each thread's innermost open scope. */
+  final ThreadLocal<MatrixScope> scopes = new ThreadLocal<>();
+
   private ComputeContext(long handle, boolean isOwner) {
     this.handle = handle;
     tracesLeaks = NativeContext.tracesLeaks(handle);
@@ -94,6 +97,15 @@ public final class ComputeContext implements AutoCloseable {
    */
   public Blas blas() {
     return blas;
+  }
+
+  /**
+   * Opens a scope, which closes the matrices that this thread makes in this context from now on.
+   *
+   * @return the scope, which this thread must close
+   */
+  public MatrixScope scope() {
+    return new MatrixScope(this);
   }
 
   /**
@@ -181,6 +193,17 @@ public final class ComputeContext implements AutoCloseable {
    */
   public ResidentMatrix zeros(long rows, long columns, Precision precision) {
     return adopt(NativeMatrix.zeros(handle, rows, columns, Precision.isF32(precision)));
+  }
+
+  /**
+   * Makes a square matrix with ones on its diagonal, and zeros elsewhere.
+   *
+   * @param order its height and width
+   * @param precision the type of its elements
+   * @return the matrix, which the caller should close
+   */
+  public ResidentMatrix identity(long order, Precision precision) {
+    return adopt(NativeMatrix.identity(handle, order, Precision.isF32(precision)));
   }
 
   /**
@@ -452,6 +475,17 @@ public final class ComputeContext implements AutoCloseable {
      */
     public Builder hostMemoryLimit(long bytes) {
       return set("hostMemoryLimit", positive(bytes, "hostMemoryLimit"));
+    }
+
+    /**
+     * Sets how {@code multiply}, {@code gemm} and {@code gemmStridedBatched} round dense F32
+     * resident matrices, unless a call chooses. The default is {@link ProductPrecision#FULL}.
+     *
+     * @param precision that of the factors
+     * @return this builder
+     */
+    public Builder productPrecision(ProductPrecision precision) {
+      return set("productPrecision", notNull(precision, "precision").name());
     }
 
     /**

@@ -5,8 +5,6 @@ import static dev.firesteel.internal.Arguments.notNull;
 
 import dev.firesteel.internal.jni.Handle;
 import dev.firesteel.internal.jni.NativeEnums.MapFunction;
-import dev.firesteel.internal.jni.NativeEnums.Norm;
-import dev.firesteel.internal.jni.NativeEnums.Reduction;
 import dev.firesteel.internal.jni.NativeMatrix;
 import dev.firesteel.internal.jni.NativeOperations;
 import dev.firesteel.internal.jni.NativeSparse;
@@ -23,10 +21,11 @@ import java.util.List;
  * <p>On a GPU an operation is only queued, and a method waits just if it returns numbers.
  * Operations take effect in the order of their calls, from whichever threads.
  *
- * <p>Every new matrix, views included, should be closed. A view shares its elements with the matrix
- * that it came from, and keeps them alive. Operands must be of one context and one precision, and
- * the output of a product must share no element with its inputs. As in {@link Blas}, a beta of 0
- * ignores the old output and an alpha of 0 the inputs, NaNs included.
+ * <p>Every new matrix, views included, should be closed, which a {@link MatrixScope} does. A view
+ * shares its elements with the matrix that it came from, and keeps them alive. Operands must be of
+ * one context and one precision, and the output of a product must share no element with its inputs.
+ * As in {@link Blas}, a beta of 0 ignores the old output and an alpha of 0 the inputs, NaNs
+ * included.
  *
  * <p>Element-wise functions, such as {@code add} and {@code exp}, return a new matrix; {@link
  * #inPlace()} has them too. They broadcast: a side of 1 is repeated to match, so a row, a column or
@@ -38,13 +37,17 @@ import java.util.List;
  * None of those changes a matrix. Of a buffer, the remaining elements count, and its position stays
  * as it is.
  */
-public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements AutoCloseable {
+public final class ResidentMatrix extends Factorizations implements AutoCloseable {
+  /** It stands for the ordinal of the context's {@link ProductPrecision}. */
+  private static final int AS_THE_CONTEXT = -1;
+
   final ComputeContext context;
   final Handle handle;
 
   ResidentMatrix(ComputeContext context, long id) {
     this.context = context;
     handle = context.own(id, NativeMatrix::close, "ResidentMatrix");
+    MatrixScope.enrol(context, handle);
   }
 
   static Handle handle(ResidentMatrix matrix, String name) {
@@ -63,6 +66,11 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
 
   private ResidentMatrix adopt(long id) {
     return context.adopt(id);
+  }
+
+  /** The elements, which are whole numbers. */
+  long[] toIndices() {
+    return Arrays.stream(toDoubleArray()).mapToLong(index -> (long) index).toArray();
   }
 
   private int lengthAsArray() {
@@ -144,6 +152,63 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    */
   public ResidentMatrix copy(Precision precision) {
     return adopt(NativeOperations.copy(handle, Precision.isF32(precision)));
+  }
+
+  /**
+   * Copies the elements whose row is their column.
+   *
+   * @return a new matrix of one column
+   */
+  public ResidentMatrix diagonal() {
+    return adopt(NativeOperations.diagonal(handle));
+  }
+
+  /**
+   * Copies chosen rows, such as those of a batch or of an embedding.
+   *
+   * @param indices rows of this matrix, in any order and perhaps repeated
+   * @return a new matrix with a row for each index
+   */
+  public ResidentMatrix gatherRows(long[] indices) {
+    return adopt(NativeOperations.gatherRows(handle, indices));
+  }
+
+  /**
+   * Copies chosen rows, such as those of a batch or of an embedding.
+   *
+   * @param indices rows of this matrix, in any order and perhaps repeated
+   * @return a new matrix with a row for each index
+   */
+  public ResidentMatrix gatherRows(int[] indices) {
+    return gatherRows(Arrays.stream(notNull(indices, "indices")).asLongStream().toArray());
+  }
+
+  /**
+   * Copies matrices one below another.
+   *
+   * @param parts one or more, with as many columns each
+   * @return a new matrix of all their rows
+   */
+  public static ResidentMatrix concatenateRows(ResidentMatrix... parts) {
+    return concatenate(parts, false);
+  }
+
+  /**
+   * Copies matrices side by side.
+   *
+   * @param parts one or more, with as many rows each
+   * @return a new matrix of all their columns
+   */
+  public static ResidentMatrix concatenateColumns(ResidentMatrix... parts) {
+    return concatenate(parts, true);
+  }
+
+  private static ResidentMatrix concatenate(ResidentMatrix[] given, boolean joinsColumns) {
+    ResidentMatrix[] parts = notNull(given, "parts").clone();
+    Handle[] handles = new Handle[parts.length];
+    Arrays.setAll(handles, at -> handle(parts[at], "parts[" + at + "]"));
+    long id = NativeOperations.concatenate(handles, joinsColumns);
+    return parts[0].adopt(id);
   }
 
   /**
@@ -277,7 +342,8 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return this matrix
    */
   public ResidentMatrix assign(ResidentMatrix other) {
-    NativeOperations.map(MapFunction.COPY.ordinal(), handle(other, "other"), 0, null, 0, 1, handle);
+    Handle from = handle(other, "other");
+    NativeOperations.map(MapFunction.COPY.ordinal(), from, 0, null, 0, null, 0, handle);
     return this;
   }
 
@@ -288,7 +354,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return this matrix
    */
   public ResidentMatrix fill(double value) {
-    NativeOperations.map(MapFunction.COPY.ordinal(), null, value, null, 0, 1, handle);
+    NativeOperations.map(MapFunction.COPY.ordinal(), null, value, null, 0, null, 0, handle);
     return this;
   }
 
@@ -349,7 +415,7 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    */
   public ResidentMatrix axpy(double alpha, ResidentMatrix other) {
     NativeOperations.map(
-        MapFunction.AXPY.ordinal(), handle(other, "other"), 0, handle, 0, alpha, handle);
+        MapFunction.AXPY.ordinal(), handle(other, "other"), 0, handle, 0, null, alpha, handle);
     return this;
   }
 
@@ -360,7 +426,19 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return a new matrix of this one times the other
    */
   public ResidentMatrix multiply(ResidentMatrix other) {
-    return adopt(NativeOperations.multiply(handle, handle(other, "other")));
+    return adopt(NativeOperations.multiply(handle, handle(other, "other"), AS_THE_CONTEXT));
+  }
+
+  /**
+   * Computes the matrix product in a chosen precision, whatever the context's is.
+   *
+   * @param other with as many rows as this has columns
+   * @param precision any for F32 matrices, and only {@code FULL} for F64 ones
+   * @return a new matrix of this one times the other
+   */
+  public ResidentMatrix multiply(ResidentMatrix other, ProductPrecision precision) {
+    int chosen = notNull(precision, "precision").ordinal();
+    return adopt(NativeOperations.multiply(handle, handle(other, "other"), chosen));
   }
 
   /**
@@ -383,7 +461,24 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    * @return this m x n matrix
    */
   public ResidentMatrix gemm(double alpha, ResidentMatrix a, ResidentMatrix b, double beta) {
-    NativeOperations.gemm(alpha, handle(a, "a"), handle(b, "b"), beta, handle);
+    NativeOperations.gemm(alpha, handle(a, "a"), handle(b, "b"), beta, handle, AS_THE_CONTEXT);
+    return this;
+  }
+
+  /**
+   * Replaces this C with alpha A B + beta C, in a chosen precision, whatever the context's is.
+   *
+   * @param alpha scales the product
+   * @param a m x k
+   * @param b k x n
+   * @param beta scales the old values
+   * @param precision any for F32 matrices, and only {@code FULL} for F64 ones
+   * @return this m x n matrix
+   */
+  public ResidentMatrix gemm(
+      double alpha, ResidentMatrix a, ResidentMatrix b, double beta, ProductPrecision precision) {
+    int chosen = notNull(precision, "precision").ordinal();
+    NativeOperations.gemm(alpha, handle(a, "a"), handle(b, "b"), beta, handle, chosen);
     return this;
   }
 
@@ -509,214 +604,6 @@ public final class ResidentMatrix extends Elementwise<ResidentMatrix> implements
    */
   public ResidentMatrix gram() {
     return adopt(NativeOperations.gram(handle));
-  }
-
-  /**
-   * Solves A X = B, where A is one triangle of this square matrix. As in BLAS, a zero on the
-   * diagonal gives infinities or NaN.
-   *
-   * @param triangle the only part that is read
-   * @param b the right sides, as columns
-   * @return a new matrix X
-   */
-  public ResidentMatrix solveTriangular(Triangle triangle, ResidentMatrix b) {
-    return adopt(
-        NativeOperations.solveTriangular(handle, Triangle.isLower(triangle), handle(b, "b")));
-  }
-
-  /**
-   * Factors this symmetric matrix, of which only the lower triangle is read. This waits to learn
-   * whether it could. To solve with the factor, call {@link #solveTriangular} on it and then on its
-   * transpose.
-   *
-   * @return a new lower triangular L, for which L L<sup>T</sup> is this matrix
-   * @throws IllegalArgumentException if the matrix is not positive definite, or not finite
-   */
-  public ResidentMatrix cholesky() {
-    return adopt(NativeOperations.cholesky(handle));
-  }
-
-  /**
-   * Solves A X = B through this A's {@link #cholesky} factor.
-   *
-   * @param b the right sides, as columns
-   * @return a new matrix X
-   * @throws IllegalArgumentException if the matrix is not positive definite, or not finite
-   */
-  public ResidentMatrix solveCholesky(ResidentMatrix b) {
-    return adopt(NativeOperations.solveCholesky(handle, handle(b, "b")));
-  }
-
-  /**
-   * Decomposes this symmetric matrix, of which only the lower triangle is read, and waits for that.
-   *
-   * @return the eigenvalues and eigenvectors, which the caller should close
-   * @throws IllegalArgumentException if the matrix is not finite
-   */
-  public SymmetricEigen symmetricEigen() {
-    long[] ids = NativeOperations.symmetricEigen(handle);
-    return new SymmetricEigen(adopt(ids[0]), adopt(ids[1]));
-  }
-
-  /**
-   * Multiplies by another matrix element by element, and adds that up in double precision.
-   *
-   * @param other of the same shape, or a vector of the same length
-   * @return the sum
-   */
-  public double dot(ResidentMatrix other) {
-    return NativeOperations.dot(handle, handle(other, "other"));
-  }
-
-  /**
-   * Takes the 1-norm of all the elements, as one vector.
-   *
-   * @return the sum of their magnitudes
-   */
-  public double normL1() {
-    return NativeOperations.norm(handle, Norm.ONE.ordinal());
-  }
-
-  /**
-   * Takes the Euclidean, or Frobenius, norm. Squares that would overflow or vanish do no harm.
-   *
-   * @return the root of the sum of the squares of the elements
-   */
-  public double normL2() {
-    return NativeOperations.norm(handle, Norm.TWO.ordinal());
-  }
-
-  /**
-   * Takes the maximum norm of all the elements, as one vector.
-   *
-   * @return their greatest magnitude; 0 if there are none
-   */
-  public double normMax() {
-    return NativeOperations.norm(handle, Norm.MAX.ordinal());
-  }
-
-  /**
-   * Adds all the elements in double precision.
-   *
-   * @return the sum
-   */
-  public double sum() {
-    return total(Reduction.SUM);
-  }
-
-  /**
-   * Queues {@link #sum()} along an axis.
-   *
-   * @param axis what to give a result for
-   * @return a new matrix of the same precision
-   */
-  public ResidentMatrix sum(Axis axis) {
-    return reduce(Reduction.SUM, axis);
-  }
-
-  /**
-   * Averages all the elements in double precision.
-   *
-   * @return the mean; NaN if there are none
-   */
-  public double mean() {
-    return sum() / (rows() * columns());
-  }
-
-  /**
-   * Queues {@link #mean()} along an axis.
-   *
-   * @param axis what to give a result for
-   * @return a new matrix of the same precision
-   */
-  public ResidentMatrix mean(Axis axis) {
-    return adopt(NativeOperations.mean(handle, Axis.number(axis)));
-  }
-
-  /**
-   * Finds the least of all the elements.
-   *
-   * @return that, or NaN if any is
-   * @throws IllegalArgumentException if a result would be that of no elements
-   */
-  public double min() {
-    return total(Reduction.MIN);
-  }
-
-  /**
-   * Queues {@link #min()} along an axis.
-   *
-   * @param axis what to give a result for
-   * @return a new matrix of the same precision
-   * @throws IllegalArgumentException if a result would be that of no elements
-   */
-  public ResidentMatrix min(Axis axis) {
-    return reduce(Reduction.MIN, axis);
-  }
-
-  /**
-   * Finds the greatest of all the elements.
-   *
-   * @return that, or NaN if any is
-   * @throws IllegalArgumentException if a result would be that of no elements
-   */
-  public double max() {
-    return total(Reduction.MAX);
-  }
-
-  /**
-   * Queues {@link #max()} along an axis.
-   *
-   * @param axis what to give a result for
-   * @return a new matrix of the same precision
-   * @throws IllegalArgumentException if a result would be that of no elements
-   */
-  public ResidentMatrix max(Axis axis) {
-    return reduce(Reduction.MAX, axis);
-  }
-
-  /**
-   * Finds the first NaN, or else the first greatest element.
-   *
-   * @return its row times the columns, plus its column
-   * @throws IllegalArgumentException if a result would be that of no elements
-   */
-  public long argmax() {
-    return (long) total(Reduction.ARG_MAX);
-  }
-
-  /**
-   * Does {@link #argmax()} along an axis, and waits for that.
-   *
-   * @param axis what to give a result for
-   * @return a column for each row, or a row for each column
-   * @throws IllegalArgumentException if a result would be that of no elements, or there would be
-   *     more than an array holds
-   */
-  public long[] argmax(Axis axis) {
-    if (notNull(axis, "axis") != Axis.ALL) {
-      arrayLength(axis == Axis.EACH_ROW ? rows() : columns(), "take them by ranges");
-    }
-    try (ResidentMatrix indices = reduce(Reduction.ARG_MAX, axis)) {
-      return Arrays.stream(indices.toDoubleArray()).mapToLong(index -> (long) index).toArray();
-    }
-  }
-
-  /**
-   * Counts the elements that are not zero, NaNs among them.
-   *
-   * @return their number
-   */
-  public long countNonZeros() {
-    return (long) total(Reduction.NON_ZEROS);
-  }
-
-  private double total(Reduction reduction) {
-    return NativeOperations.total(handle, reduction.ordinal());
-  }
-
-  private ResidentMatrix reduce(Reduction reduction, Axis axis) {
-    return adopt(NativeOperations.reduce(handle, reduction.ordinal(), Axis.number(axis)));
   }
 
   /**

@@ -25,6 +25,7 @@ public final class ResidentSparseMatrix implements AutoCloseable {
   ResidentSparseMatrix(ComputeContext context, long id) {
     this.context = context;
     handle = context.own(id, NativeSparse::close, "ResidentSparseMatrix");
+    MatrixScope.enrol(context, handle);
   }
 
   private ResidentSparseMatrix adopt(long id) {

@@ -1,13 +1,9 @@
 package dev.firesteel;
 
 /** The eigenvalues and eigenvectors of a symmetric matrix. Closing this closes both. */
-public final class SymmetricEigen implements AutoCloseable {
-  private final ResidentMatrix values;
-  private final ResidentMatrix vectors;
-
+public final class SymmetricEigen extends MatrixGroup {
   SymmetricEigen(ResidentMatrix values, ResidentMatrix vectors) {
-    this.values = values;
-    this.vectors = vectors;
+    super(values, vectors);
   }
 
   /**
@@ -16,7 +12,7 @@ public final class SymmetricEigen implements AutoCloseable {
    * @return one column, in ascending order
    */
   public ResidentMatrix values() {
-    return values;
+    return parts[0];
   }
 
   /**
@@ -25,12 +21,6 @@ public final class SymmetricEigen implements AutoCloseable {
    * @return an orthogonal matrix, whose column i belongs to value i
    */
   public ResidentMatrix vectors() {
-    return vectors;
-  }
-
-  @Override
-  public void close() {
-    values.close();
-    vectors.close();
+    return parts[1];
   }
 }

@@ -26,6 +26,9 @@ public final class Benchmarks {
     ALL.put("auto-gemm", AutoGemmBenchmark::run);
     ALL.put("cpu-gemm", CpuGemmBenchmark::run);
     ALL.put("gpu-resident", ResidentProductBenchmark::run);
+    ALL.put("gpu-algebra", AlgebraBenchmark::run);
+    ALL.put("cpu-operations", () -> NumpyBenchmark.run(false));
+    ALL.put("cpu-factorizations", () -> NumpyBenchmark.run(true));
     ALL.put("gpu-bandwidth", BandwidthBenchmark::run);
     ALL.put("gpu-transfer", TransferBenchmark::run);
     ALL.put("gpu-streams", StreamBenchmark::run);

@@ -18,6 +18,8 @@ public final class SettingNames {
           "traceLeaks",
           "jmx",
           "convolution",
+          "productPrecision",
+          "netlib",
           "cudaLibraryPath",
           "kernelCache",
           "tmpdir",

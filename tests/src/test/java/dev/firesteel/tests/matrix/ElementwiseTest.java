@@ -12,6 +12,8 @@ import dev.firesteel.Precision;
 import dev.firesteel.ResidentMatrix;
 import dev.firesteel.tests.support.Plain;
 import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 import java.util.function.DoubleBinaryOperator;
 import java.util.function.DoubleUnaryOperator;
 import java.util.stream.Stream;
@@ -80,6 +82,70 @@ class ElementwiseTest extends MatrixFixture {
     checkFunction(precision, x -> x / 3, "divide", 3.0);
     checkFunction(precision, x -> 1 - x, "subtractFrom", 1.0);
     checkFunction(precision, x -> 3 / x, "divideInto", 3.0);
+    checkFunction(precision, Math::abs, "abs");
+    checkFunction(precision, x -> Math.min(Math.max(x, -0.5), 1), "clip", -0.5, 1.0);
+    checkFunction(precision, x -> x == 0 ? 7 : -3, "where", -3.0, 7.0);
+    for (double exponent : new double[] {0, 2, 3, -1, 0.5}) {
+      checkFunction(precision, x -> Math.pow(x, exponent), "pow", exponent);
+    }
+    assertRefused("low is 2.0 and high is 1.0", () -> row(1).clip(2, 1));
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void comparisonsAndExtremesTakeNaNAsJavaDoes(Precision precision) {
+    Map<String, DoubleBinaryOperator> all =
+        Map.of(
+            "lessThan", (x, y) -> x < y ? 1 : 0,
+            "lessOrEqual", (x, y) -> x <= y ? 1 : 0,
+            "greaterThan", (x, y) -> x > y ? 1 : 0,
+            "greaterOrEqual", (x, y) -> x >= y ? 1 : 0,
+            "equalTo", (x, y) -> x == y ? 1 : 0,
+            "notEqualTo", (x, y) -> x != y ? 1 : 0,
+            "minimum", Math::min,
+            "maximum", Math::max,
+            "pow", Math::pow);
+    new TreeMap<>(all)
+        .forEach(
+            (name, function) -> {
+              Twin x = twin(precision, withNaN(33, 8));
+              // Java and C differ on 1 to the power NaN.
+              Twin y =
+                  twin(precision, name.equals("pow") ? Plain.whole(random, 1, 8) : withNaN(1, 8));
+              check(x, x.plain.with(y.plain, function), name, y.matrix);
+              x = twin(precision, withNaN(33, 8));
+              check(
+                  x, x.plain.with(x.plain, (it, same) -> function.applyAsDouble(it, 3)), name, 3.0);
+            });
+  }
+
+  private Plain withNaN(int rows, int columns) {
+    return Plain.of(
+        rows, columns, (i, j) -> random.nextInt(8) == 0 ? Double.NaN : random.nextInt(9) - 4);
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void whereBroadcastsAllThreeAndIgnoresWhatItDoesNotChoose(Precision precision) {
+    for (int trial = 0; trial < 8; trial++) {
+      Twin mask = twin(precision, withNaN(side(), side()));
+      int rows = mask.plain.rows;
+      int columns = mask.plain.columns;
+      Twin yes = twin(precision, withNaN(trial % 2 == 0 ? rows : 1, columns));
+      Twin no = twin(precision, withNaN(rows, trial % 4 < 2 ? columns : 1));
+      Plain expected =
+          Plain.of(rows, columns, (i, j) -> (mask.plain.get(i, j) == 0 ? no : yes).plain.get(i, j));
+      assertHolds(
+          mask.plain.with(yes.plain, (x, y) -> x == 0 ? 5 : y),
+          mask.matrix.where(yes.matrix, 5),
+          0);
+      assertHolds(
+          mask.plain.with(no.plain, (x, y) -> x == 0 ? y : 5), mask.matrix.where(5, no.matrix), 0);
+      check(mask, expected, "where", yes.matrix, no.matrix);
+    }
+    assertRefused(
+        "other is 1 x 3, which does not broadcast with 1 x 2",
+        () -> row(1).where(row(1, 2), row(1, 2, 3)));
   }
 
   private void checkFunction(

@@ -22,6 +22,17 @@ public abstract class MatrixFixture {
     return precision == Precision.F32 ? 1e-6 : 2e-15;
   }
 
+  public static Plain plain(ResidentMatrix x) {
+    double[] values = x.toDoubleArray();
+    int width = (int) x.columns();
+    return Plain.of((int) x.rows(), width, (row, column) -> values[row * width + column]);
+  }
+
+  /** Normal values that either precision holds exactly. */
+  public Plain gaussian(int rows, int columns) {
+    return Plain.of(rows, columns, (row, column) -> (float) random.nextGaussian());
+  }
+
   /** Often 1, often a multiple of 4, and sometimes past a tile's edge. */
   public int side() {
     int[] sides = {1, 1, 2, 3, 4, 8, 9, 31, 32, 65, 132};

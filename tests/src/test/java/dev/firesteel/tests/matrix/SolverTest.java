@@ -19,12 +19,6 @@ import org.junit.jupiter.params.provider.EnumSource;
 class SolverTest extends MatrixFixture {
   private static final int[] ORDERS = {1, 2, 3, 8, 9, 33, 70, 300};
 
-  private static Plain plain(ResidentMatrix x) {
-    double[] values = x.toDoubleArray();
-    int width = (int) x.columns();
-    return Plain.of((int) x.rows(), width, (row, column) -> values[row * width + column]);
-  }
-
   private static void assertClose(Plain expected, Plain actual, Precision precision) {
     double scale = DoubleStream.of(expected.toArray()).map(Math::abs).max().orElseThrow();
     assertArrayEquals(expected.toArray(), actual.toArray(), 50 * scale * rounding(precision));

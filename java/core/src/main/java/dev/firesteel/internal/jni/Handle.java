@@ -9,6 +9,8 @@ import java.util.function.LongPredicate;
 public final class Handle {
   private final long id;
   private final Runnable close;
+  private volatile boolean isClosed;
+  private volatile String whyClosed;
 
   /**
    * @param close frees the object, and says whether it was still there
@@ -30,5 +32,25 @@ public final class Handle {
 
   public void close() {
     close.run();
+    isClosed = true;
+  }
+
+  /** Closes the object, unless it is closed already. A later use then throws this message. */
+  public void close(String message) {
+    if (!isClosed) {
+      whyClosed = message;
+      close();
+    }
+  }
+
+  public boolean isClosed() {
+    return isClosed;
+  }
+
+  /** Native code calls this when it finds the object closed. */
+  void explain() {
+    if (whyClosed != null) {
+      throw new IllegalStateException(whyClosed);
+    }
   }
 }

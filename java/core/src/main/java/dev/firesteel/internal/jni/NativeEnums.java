@@ -1,6 +1,7 @@
 package dev.firesteel.internal.jni;
 
 import dev.firesteel.Axis;
+import dev.firesteel.ProductPrecision;
 import dev.firesteel.Stats.Activity;
 
 /**
@@ -16,6 +17,16 @@ public final class NativeEnums {
     MULTIPLY,
     DIVIDE,
     AXPY,
+    POWER,
+    MINIMUM,
+    MAXIMUM,
+    CLIP,
+    LESS,
+    LESS_OR_EQUAL,
+    EQUAL,
+    NOT_EQUAL,
+    WHERE,
+    ABS,
     EXP,
     LOG,
     SQRT,
@@ -30,6 +41,7 @@ public final class NativeEnums {
     NON_ZEROS,
     MIN,
     MAX,
+    ARG_MIN,
     ARG_MAX
   }
 
@@ -56,6 +68,7 @@ public final class NativeEnums {
         names(Reduction.values()),
         names(Norm.values()),
         names(Axis.values()),
+        names(ProductPrecision.values()),
         names(BufferKind.values()),
         names(Activity.values()));
   }
@@ -73,6 +86,7 @@ public final class NativeEnums {
       String[] reductions,
       String[] norms,
       String[] axes,
+      String[] productPrecisions,
       String[] bufferKinds,
       String[] activities);
 }

@@ -17,6 +17,8 @@ public final class NativeMatrix {
       int offset,
       int length);
 
+  public static native long identity(long context, long order, boolean isF32);
+
   public static native long zeros(long context, long rows, long columns, boolean isF32);
 
   public static native void copyRows(

@@ -9,9 +9,32 @@ public final class NativeOperations {
 
   /** An input that is null is its scalar. With no output, the result is a new matrix. */
   public static native long map(
-      int function, Handle x, double xScalar, Handle y, double yScalar, double alpha, Handle out);
+      int function,
+      Handle x,
+      double xScalar,
+      Handle y,
+      double yScalar,
+      Handle z,
+      double zScalar,
+      Handle out);
 
-  public static native long softmax(Handle x, boolean inPlace);
+  public static native long softmax(Handle x, boolean takesLogs, boolean inPlace);
+
+  public static native long diagonal(Handle x);
+
+  public static native long gatherRows(Handle x, long[] indices);
+
+  public static native long concatenate(Handle[] parts, boolean joinsColumns);
+
+  /** Returns the values and their indices. */
+  public static native long[] topK(Handle x, long count, int axis);
+
+  /** The result is F64. */
+  public static native long variance(Handle x, int axis, int correction);
+
+  public static native long logSumExp(Handle x, int axis);
+
+  public static native long cumulativeSum(Handle x, int axis);
 
   public static native long copy(Handle x, boolean isF32);
 
@@ -29,9 +52,11 @@ public final class NativeOperations {
 
   public static native double norm(Handle x, int norm);
 
-  public static native long multiply(Handle a, Handle b);
+  /** A negative precision is the context's. */
+  public static native long multiply(Handle a, Handle b, int precision);
 
-  public static native void gemm(double alpha, Handle a, Handle b, double beta, Handle c);
+  public static native void gemm(
+      double alpha, Handle a, Handle b, double beta, Handle c, int precision);
 
   public static native void gemv(double alpha, Handle a, Handle x, double beta, Handle y);
 
@@ -51,13 +76,4 @@ public final class NativeOperations {
   public static native void syrk(boolean isLower, double alpha, Handle a, double beta, Handle c);
 
   public static native long gram(Handle a);
-
-  public static native long solveTriangular(Handle a, boolean isLower, Handle b);
-
-  public static native long cholesky(Handle a);
-
-  public static native long solveCholesky(Handle a, Handle b);
-
-  /** Returns the values and the vectors. */
-  public static native long[] symmetricEigen(Handle a);
 }

@@ -1,6 +1,7 @@
 package dev.firesteel.tests.robustness.fuzz;
 
 import dev.firesteel.ComputeContext;
+import dev.firesteel.MatrixScope;
 import dev.firesteel.cuda.Gpu;
 import java.io.IOException;
 import java.io.PrintWriter;
@@ -145,6 +146,8 @@ public final class Fuzzer implements AutoCloseable {
     }
     // Seldom a context, which is slow to replace on a GPU. A JMX proxy has exceptions of its own.
     used.removeIf(it -> !(it instanceof AutoCloseable) || it instanceof ComputeContext);
+    // Only its own thread may close a scope.
+    used.removeIf(MatrixScope.class::isInstance);
     if (draw.oneIn(40) && !call.entry.owner.isInterface()) {
       return draw.context;
     }

@@ -1,15 +1,22 @@
 package dev.firesteel.tests.robustness.fuzz;
 
+import dev.firesteel.Axis;
 import dev.firesteel.Blas;
 import dev.firesteel.ComputeContext;
 import dev.firesteel.InPlace;
 import dev.firesteel.Lease;
+import dev.firesteel.Lu;
+import dev.firesteel.MatrixGroup;
+import dev.firesteel.MatrixScope;
 import dev.firesteel.Precision;
+import dev.firesteel.Qr;
 import dev.firesteel.ResidentMatrix;
 import dev.firesteel.ResidentSparseMatrix;
 import dev.firesteel.Stats;
 import dev.firesteel.StatsMXBean;
+import dev.firesteel.Svd;
 import dev.firesteel.SymmetricEigen;
+import dev.firesteel.TopK;
 import dev.firesteel.cuda.CudaBuffer;
 import dev.firesteel.cuda.CudaEvent;
 import dev.firesteel.cuda.CudaStream;
@@ -47,6 +54,8 @@ import java.util.Map;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import javax.management.JMX;
 import javax.management.MBeanServer;
 import javax.management.ObjectName;
@@ -122,6 +131,19 @@ final class Makers {
     kept(InPlace.class, d -> d.make(ResidentMatrix.class).inPlace());
     kept(Lease.class, d -> d.make(ResidentMatrix.class).leaseOnDevice(d.make(Lease.Access.class)));
     kept(SymmetricEigen.class, d -> d.positiveDefinite(d.side()).symmetricEigen());
+    kept(Lu.class, d -> d.positiveDefinite(d.m).lu());
+    kept(Qr.class, d -> d.make(ResidentMatrix.class).qr());
+    kept(Svd.class, d -> d.make(ResidentMatrix.class).svd());
+    kept(TopK.class, d -> d.make(ResidentMatrix.class).topK(d.n / 2, Axis.EACH_ROW));
+    kept(MatrixScope.class, d -> d.context.scope());
+    plain(MatrixGroup.class, d -> d.oneIn(2) ? d.make(Qr.class) : d.make(Lu.class));
+    plain(long[].class, d -> IntStream.of(d.make(int[].class)).asLongStream().toArray());
+    plain(
+        ResidentMatrix[].class,
+        d ->
+            Stream.generate(() -> d.make(ResidentMatrix.class))
+                .limit(d.between(1, 3))
+                .toArray(ResidentMatrix[]::new));
     kept(
         ResidentSparseMatrix.Builder.class,
         d -> ResidentSparseMatrix.builder(d.context, d.columns, d.precision));

@@ -56,6 +56,7 @@ final class MatrixRecipes {
     all.add(DENSE, "gemmBatched", MatrixRecipes::listedBatch);
     all.add(DENSE, "syrk", d -> of(d.matrix(d.m, d.m), ANY, ANY, d.matrix(d.m, d.columns)));
     all.add(DENSE, "cholesky|symmetricEigen|solveCholesky|solveTriangular", d -> of(square(d)));
+    all.add(DENSE, "lu|solve|inverse|logDeterminant", d -> of(square(d)));
   }
 
   private static ResidentMatrix square(Draw d) {

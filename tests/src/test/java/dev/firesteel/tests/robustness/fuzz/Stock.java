@@ -2,10 +2,12 @@ package dev.firesteel.tests.robustness.fuzz;
 
 import dev.firesteel.Backend;
 import dev.firesteel.ComputeContext;
+import dev.firesteel.MatrixScope;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.SplittableRandom;
 
 /** The contexts in use, and the objects that recent calls made, open and closed. */
@@ -71,6 +73,9 @@ final class Stock {
 
   /** Closes the oldest objects, but leaves a few to the garbage collector. */
   void trim(SplittableRandom random) {
+    // An open scope would keep the matrices from the collector.
+    Optional.ofNullable(recent.remove(MatrixScope.class))
+        .ifPresent(all -> all.forEach(this::close));
     for (List<Object> all : recent.values()) {
       while (all.size() > KEPT_OF_EACH_CLASS) {
         Object oldest = all.remove(0);
