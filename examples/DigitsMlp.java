@@ -1,5 +1,6 @@
 import dev.firesteel.Axis;
 import dev.firesteel.ComputeContext;
+import dev.firesteel.MatrixScope;
 import dev.firesteel.Precision;
 import dev.firesteel.ResidentMatrix;
 import dev.firesteel.nn.Dense;
@@ -11,6 +12,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 import java.util.Random;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /**
@@ -35,6 +37,7 @@ public final class DigitsMlp {
     second = new Layer(context, new Dense(HIDDEN, CLASSES), 2);
   }
 
+  @SuppressWarnings("try")
   public static void main(String[] args) throws IOException {
     Path file = Path.of(args.length > 0 ? args[0] : "tests/data/digits.libsvm");
     List<String> lines = new ArrayList<>(Files.readAllLines(file));
@@ -45,12 +48,14 @@ public final class DigitsMlp {
     try (ComputeContext context = ComputeContext.builder().build()) {
       Digits training = new Digits(context, lines.subList(0, split));
       DigitsMlp network = new DigitsMlp(context);
+      List<Integer> order = IntStream.range(0, split).boxed().collect(Collectors.toList());
       for (int epoch = 1; epoch <= EPOCHS; epoch++) {
+        Collections.shuffle(order, new Random(epoch));
         for (int from = 0; from < split; from += BATCH) {
-          int to = Math.min(from + BATCH, split);
-          try (ResidentMatrix images = training.images.rowRange(from, to);
-              ResidentMatrix targets = training.targets.rowRange(from, to)) {
-            network.learn(images, targets);
+          int[] batch = order.stream().skip(from).limit(BATCH).mapToInt(row -> row).toArray();
+          // The scope frees all that one step makes.
+          try (MatrixScope step = context.scope()) {
+            network.learn(training.images.gatherRows(batch), training.targets.gatherRows(batch));
           }
         }
         if (epoch % 10 == 0) {
@@ -67,45 +72,25 @@ public final class DigitsMlp {
   }
 
   private void learn(ResidentMatrix images, ResidentMatrix targets) {
-    try (ResidentMatrix hidden = hidden(images);
-        ResidentMatrix error = second.forward(hidden)) {
-      // The gradient of the mean cross-entropy, before the softmax.
-      error.inPlace().softmax().subtract(targets).divide(images.rows());
-      try (ResidentMatrix back = second.dense.backwardData(second.weights.value, error);
-          ResidentMatrix slope = hidden.multiplyElements(hidden)) {
-        slope.inPlace().subtractFrom(1);
-        back.inPlace().multiplyElements(slope);
-        second.descend(hidden, error);
-        first.descend(images, back);
-      }
-    }
+    ResidentMatrix hidden = first.forward(images).tanh();
+    // The gradient of the mean cross-entropy, before the softmax.
+    ResidentMatrix error = second.forward(hidden).softmax().subtract(targets).divide(images.rows());
+    ResidentMatrix back = second.dense.backwardData(second.weights.value, error);
+    second.descend(hidden, error);
+    first.descend(images, back.multiplyElements(hidden.pow(2).subtractFrom(1)));
   }
 
-  private ResidentMatrix hidden(ResidentMatrix images) {
-    ResidentMatrix hidden = first.forward(images);
-    hidden.inPlace().tanh();
-    return hidden;
-  }
-
-  private ResidentMatrix probabilities(Digits digits) {
-    try (ResidentMatrix hidden = hidden(digits.images);
-        ResidentMatrix scores = second.forward(hidden)) {
-      return scores.softmax();
-    }
+  private ResidentMatrix scores(Digits digits) {
+    return second.forward(first.forward(digits.images).tanh());
   }
 
   private double loss(Digits digits) {
-    try (ResidentMatrix all = probabilities(digits)) {
-      all.inPlace().log();
-      return -all.dot(digits.targets) / digits.labels.length;
-    }
+    return -scores(digits).logSoftmax().dot(digits.targets) / digits.labels.length;
   }
 
   private long countRight(Digits digits) {
-    try (ResidentMatrix all = probabilities(digits)) {
-      long[] guesses = all.argmax(Axis.EACH_ROW);
-      return IntStream.range(0, guesses.length).filter(i -> guesses[i] == digits.labels[i]).count();
-    }
+    long[] guesses = scores(digits).argmax(Axis.EACH_ROW);
+    return IntStream.range(0, guesses.length).filter(i -> guesses[i] == digits.labels[i]).count();
   }
 
   private static final class Layer {
@@ -125,11 +110,8 @@ public final class DigitsMlp {
     }
 
     void descend(ResidentMatrix data, ResidentMatrix outputGradient) {
-      try (ResidentMatrix ofWeights = dense.backwardWeights(data, outputGradient);
-          ResidentMatrix ofBias = dense.backwardBias(outputGradient)) {
-        weights.descend(ofWeights);
-        bias.descend(ofBias);
-      }
+      weights.descend(dense.backwardWeights(data, outputGradient));
+      bias.descend(dense.backwardBias(outputGradient));
     }
   }
 

@@ -3,13 +3,20 @@
 /// Runs a loop that is compiled for each instruction set, with the best that the processor has.
 macro_rules! vectorized {
     ($body:expr) => {
-        pulp::Arch::new().dispatch(
+        pulp::Arch::new().dispatch($crate::simd::called_once(
             #[inline(always)]
             || $body,
-        )
+        ))
     };
 }
 pub(crate) use vectorized;
+
+/// Makes a closure one that is only called once. Any other is called through a shim, which a long
+/// loop keeps from being inlined, and so from having the instruction set.
+#[inline(always)]
+pub(crate) fn called_once<R, F: FnOnce() -> R>(closure: F) -> F {
+    closure
+}
 
 /// Asks for any address to be brought into the second level of the cache.
 #[inline(always)]

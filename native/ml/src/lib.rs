@@ -11,6 +11,7 @@ mod narrowing;
 mod optim;
 mod pca;
 mod predict;
+mod products;
 mod solve;
 mod spread;
 mod summary;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::linear::{glm, huber, least_squares, logistic, svc};
 use crate::traits::check_model;
-use crate::{Algebra, Passes, Summary, correlation, kmeans, pca};
+use crate::{Algebra, Passes, Summary, correlation, kmeans, pca, products};
 
 /// All that a fit needs besides its rows. A subclass of Java's `Problem` has the same fields.
 pub(crate) trait Problem {
@@ -63,11 +63,13 @@ macro_rules! problems {
 problems! {
     Correlation(correlation::Correlation),
     Glm(glm::GlmProblem),
+    GramTimes(products::GramTimes),
     Huber(huber::Huber),
     KMeans(kmeans::KMeans),
     LeastSquares(least_squares::LeastSquares),
     Logistic(logistic::Logistic),
     Pca(pca::Pca),
+    Products(products::Products),
     Survey(Survey),
     Svc(svc::Svc),
 }

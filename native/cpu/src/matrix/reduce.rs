@@ -45,22 +45,26 @@ pub(super) fn reduce<T: Element>(workers: &WorkerPool, reduce: Reduce, buffers: 
         [down, across] => (down, across, [across, 1]),
     };
     let patch = |band: usize, tile: usize| grid.patch(band * band_step + tile * tile_step);
+    // Short bands of rows share a task, whose set-up would otherwise cost as much as a row.
+    let together = if is_by_columns { 1 } else { (TASK_TILES / tiles).max(1) };
     let column = Strided::row_major(reduce.out.at.offset, outputs, 1, 1);
     let out = Elements::new(View { at: column, ..reduce.out }, Access::Write, buffers);
     // Threads share the bands if there are enough, and otherwise each band's tiles.
     let threads = threads_for(x.len());
     let (outer, inner) =
         if bands > 1 && bands * TASK_TILES >= tiles { (threads, 1) } else { (1, threads) };
-    workers.team(outer).run(bands, &|band| {
+    workers.team(outer).run(bands.div_ceil(together), &|group| {
+        let own = group * together..bands.min((group + 1) * together);
+        let [first, last] = [own.start, own.end - 1].map(|band| folder.results(&patch(band, 0)));
         let parts = workers.map(inner, tiles.div_ceil(TASK_TILES), |task| {
-            folder.fold((task * TASK_TILES..tiles).take(TASK_TILES).map(|tile| patch(band, tile)))
+            let part = (task * TASK_TILES..tiles).take(TASK_TILES);
+            let patches = own.clone().flat_map(|band| part.clone().map(move |it| patch(band, it)));
+            folder.fold(patches, first.start..last.end)
         });
         let all = parts.into_iter().reduce(|all, later| folder.merged(all, &later));
         let mut values = folder.finish(all.expect("the input is not empty"));
         // SAFETY: each output is stored once.
-        unsafe {
-            out.store(&Patch { rows: folder.results(&patch(band, 0)), cols: 0..1 }, &mut values);
-        }
+        unsafe { out.store(&Patch { rows: first.start..last.end, cols: 0..1 }, &mut values) };
     });
 }
 
@@ -82,29 +86,29 @@ impl<T: Element> Folder<T> {
         }
     }
 
-    fn fold(&self, patches: impl Iterator<Item = Patch>) -> Partials {
+    fn fold(&self, patches: impl Iterator<Item = Patch>, results: Range<usize>) -> Partials {
         use Reduction::*;
         let scale = self.reduce.scale;
         match self.reduce.reduction {
-            Sum => self.sums(patches, |x, _| x),
-            SumOfMagnitudes => self.sums(patches, |x, _| x.abs()),
-            SumOfSquares => self.sums(patches, |x, _| (x * scale) * (x * scale)),
-            Dot => self.sums(patches, |x, y| x * y),
-            NonZeros => self.sums(patches, |x, _| if x == 0.0 { 0.0 } else { 1.0 }),
-            Min | ArgMin => self.extremes(patches, |x| -x),
-            Max | ArgMax => self.extremes(patches, |x| x),
-            MaxMagnitude | ArgMaxMagnitude => self.extremes(patches, f64::abs),
+            Sum => self.sums(patches, results, |x, _| x),
+            SumOfMagnitudes => self.sums(patches, results, |x, _| x.abs()),
+            SumOfSquares => self.sums(patches, results, |x, _| (x * scale) * (x * scale)),
+            Dot => self.sums(patches, results, |x, y| x * y),
+            NonZeros => self.sums(patches, results, |x, _| if x == 0.0 { 0.0 } else { 1.0 }),
+            Min | ArgMin => self.extremes(patches, results, |x| -x),
+            Max | ArgMax => self.extremes(patches, results, |x| x),
+            MaxMagnitude | ArgMaxMagnitude => self.extremes(patches, results, f64::abs),
         }
     }
 
     fn sums(
         &self,
         patches: impl Iterator<Item = Patch>,
+        results: Range<usize>,
         term: impl Fn(f64, f64) -> f64 + Copy,
     ) -> Partials {
-        let (mut sums, [mut x, mut y]) = (Vec::new(), [[T::ZERO; TILE]; 2]);
+        let (mut sums, [mut x, mut y]) = (vec![0.0; results.len()], [[T::ZERO; TILE]; 2]);
         vectorized!(for patch in patches {
-            sums.resize(self.results(&patch).len(), 0.0);
             // SAFETY: no input is written.
             let (x, y) = unsafe {
                 let (x, is_dot) =
@@ -118,7 +122,9 @@ impl<T: Element> Folder<T> {
                         *sum += term(x.to_f64(), y.to_f64());
                     }
                 } else {
-                    sums[if self.reduce.is_whole { 0 } else { line }] += sum(x, y, term);
+                    let row = patch.rows.start + line;
+                    sums[if self.reduce.is_whole { 0 } else { row - results.start }] +=
+                        sum(x, y, term);
                 }
             }
         });
@@ -129,15 +135,15 @@ impl<T: Element> Folder<T> {
     fn extremes(
         &self,
         patches: impl Iterator<Item = Patch>,
+        results: Range<usize>,
         term: impl Fn(f64) -> f64 + Copy,
     ) -> Partials {
         let (mut all, mut x, [down, across]) = (Partials::default(), [T::ZERO; TILE], self.steps);
         let has_index = self.reduce.reduction.has_index();
         vectorized!(for patch in patches {
             // The index is the first term's, which stands if all are negative infinity.
-            let results = self.results(&patch).len();
-            all.indices.resize(results, patch.rows.start * down + patch.cols.start * across);
-            all.values.resize(results, f64::NEG_INFINITY);
+            all.indices.resize(results.len(), patch.rows.start * down + patch.cols.start * across);
+            all.values.resize(results.len(), f64::NEG_INFINITY);
             // SAFETY: no input is written.
             let x = unsafe { self.inputs[0].read(&patch, &mut x) };
             for (line, x) in x.chunks_exact(patch.cols.len()).enumerate() {
@@ -148,7 +154,7 @@ impl<T: Element> Folder<T> {
                 }
                 let value = greatest(x, term);
                 let index = || row * down + (patch.cols.start + position(x, term, value)) * across;
-                let result = if self.reduce.is_whole { 0 } else { line };
+                let result = if self.reduce.is_whole { 0 } else { row - results.start };
                 all.offer(result, value, || if has_index { index() } else { 0 });
             }
         });
@@ -214,7 +220,7 @@ impl Partials {
 
 /// Combines the terms of some pairs in an order that only their number decides.
 #[inline(always)]
-fn combined<T: Element>(
+fn combined<T: Element, Lane: Element>(
     [x, y]: [&[T]; 2],
     start: f64,
     term: impl Fn(f64, f64) -> f64,
@@ -223,20 +229,21 @@ fn combined<T: Element>(
     let ((x_packs, x_rest), (y_packs, y_rest)) = (x.as_chunks::<LANES>(), y.as_chunks::<LANES>());
     let mut result = start;
     if !x_packs.is_empty() {
-        let mut lanes = [start; LANES];
+        let mut lanes = [Lane::from_f64(start); LANES];
         for (x, y) in x_packs.iter().zip(y_packs) {
             for ((lane, x), y) in lanes.iter_mut().zip(x).zip(y) {
-                *lane = combine(*lane, term(x.to_f64(), y.to_f64()));
+                *lane = Lane::from_f64(combine(lane.to_f64(), term(x.to_f64(), y.to_f64())));
             }
         }
         // The compiler would otherwise narrow the loop's vectors to suit the halving.
         let mut lanes = std::hint::black_box(lanes);
         for half in [16, 8, 4, 2, 1] {
             for lane in 0..half {
-                lanes[lane] = combine(lanes[lane], lanes[lane + half]);
+                lanes[lane] =
+                    Lane::from_f64(combine(lanes[lane].to_f64(), lanes[lane + half].to_f64()));
             }
         }
-        result = lanes[0];
+        result = lanes[0].to_f64();
     }
     for (x, y) in x_rest.iter().zip(y_rest) {
         result = combine(result, term(x.to_f64(), y.to_f64()));
@@ -246,13 +253,13 @@ fn combined<T: Element>(
 
 #[inline(always)]
 pub(super) fn sum<T: Element>(x: &[T], y: &[T], term: impl Fn(f64, f64) -> f64) -> f64 {
-    combined([x, y], 0.0, term, |sum, term| sum + term)
+    combined::<T, f64>([x, y], 0.0, term, |sum, term| sum + term)
 }
 
 /// The greatest term, or NaN if any term is NaN.
 #[inline(always)]
 pub(super) fn greatest<T: Element>(x: &[T], term: impl Fn(f64) -> f64) -> f64 {
-    combined([x, x], f64::NEG_INFINITY, |x, _| term(x), greater)
+    combined::<T, T>([x, x], f64::NEG_INFINITY, |x, _| term(x), greater)
 }
 
 /// Where the greatest term first occurs.

@@ -1,6 +1,6 @@
 //! Linear models.
 
-mod frame;
+pub(crate) mod frame;
 pub(crate) mod glm;
 pub(crate) mod huber;
 pub(crate) mod least_squares;

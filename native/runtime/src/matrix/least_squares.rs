@@ -99,7 +99,8 @@ impl<P: Platform> ScaledQr<P> {
         }
         // Rounding must not tie in a column that takes no part, since its scale may be tiny.
         let null_space = v.cols(rank..order);
-        let is_noise = null_space.with(Function::Abs, 0.0)?.with(Function::Less, self.tolerance())?;
+        let is_noise =
+            null_space.with(Function::Abs, 0.0)?.with(Function::Less, self.tolerance())?;
         null_space
             .assign(Function::Where, [(&is_noise).into(), 0.0.into(), (&null_space).into()])?;
         Ok((x, Some(null_space.with(Function::Divide, scales)?)))

@@ -73,6 +73,33 @@ class AgentTest extends LocalSession {
         11, output.lines().filter(line -> line.contains("fitted 200 rows")).count(), output);
   }
 
+  private static void checkMatrices(String master) {
+    String output =
+        new ChildJvm()
+            .options(Sparks.moduleOptions())
+            .options("-XX:TieredStopAtLevel=1", "-javaagent:" + ChildJvm.JAR)
+            .options(
+                "-cp",
+                System.getProperty("java.class.path"),
+                MatricesProgram.class.getName(),
+                master)
+            .run();
+    assertContains(output, "all matrices are right", "multiplies blocks", "multiplies rows");
+    assertEquals(
+        2, output.lines().filter(line -> line.contains("Firesteel leaves")).count(), output);
+  }
+
+  @Test
+  void distributedMatricesAreRight() {
+    checkMatrices("local[2]");
+  }
+
+  @Test
+  @OnOneSpark
+  void distributedMatricesAreRightOnExecutorsThatHaveNoAgent() {
+    checkMatrices("local-cluster[2,1,700]");
+  }
+
   @Test
   @OnOneSpark
   void anUnknownSparkIsLeftAlone(@TempDir Path folder) throws IOException {

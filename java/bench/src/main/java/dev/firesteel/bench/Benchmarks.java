@@ -61,6 +61,12 @@ public final class Benchmarks {
     ALL.put("gpu-spark-scoring", () -> WholeJobsBenchmark.run("scoring", 16, 2 << 20, 2, 1));
     // These stages are so short that a first round would time the JIT compiler.
     ALL.put("cpu-spark-scoring", () -> WholeJobsBenchmark.run("scoring", 2, 2 << 15, 8, 8));
+    ALL.put("gpu-spark-svd", () -> WholeJobsBenchmark.run("svd", 16, 2 << 20, 2, 1));
+    ALL.put("gpu-spark-blocks", () -> WholeJobsBenchmark.run("blocks", 16, 8 * 2048, 2, 1));
+    ALL.put("cpu-spark-blocks", () -> WholeJobsBenchmark.run("blocks", 2, 8 * 512, 2, 2));
+    // The provider starts during the first rounds.
+    ALL.put("gpu-breeze", () -> WholeJobsBenchmark.run("breeze", 16, 4096, 24, 6));
+    ALL.put("auto-netlib", () -> NetlibBenchmark.run());
     ALL.put("cpu-spark-small-transforms", () -> SmallTransformsBenchmark.run());
   }
 
@@ -99,6 +105,11 @@ public final class Benchmarks {
     return command;
   }
 
+  static String agentOption() {
+    return "-javaagent:"
+        + ComputeContext.class.getProtectionDomain().getCodeSource().getLocation().getPath();
+  }
+
   /** A JVM each, because the shared context reads its back end once. */
   private static void fork(String name) throws IOException, InterruptedException {
     List<String> command = javaCommand();
@@ -107,8 +118,11 @@ public final class Benchmarks {
       // Room for stock to cache its own copy of the rows as well.
       command.add("-Xmx" + Math.max(8, 60 / SHRINK) + "g");
     }
-    if (usesSpark || name.equals("cpu-gemm")) {
+    if (usesSpark || name.matches("cpu-gemm|.*netlib")) {
       command.add("--add-modules=jdk.incubator.vector");
+    }
+    if (name.endsWith("netlib")) {
+      command.add(agentOption());
     }
     command.addAll(List.of("-Dforked=true", "-Dfiresteel.backend=" + name.split("-")[0]));
     command.addAll(List.of(Benchmarks.class.getName(), name));

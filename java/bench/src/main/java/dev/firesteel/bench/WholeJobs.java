@@ -2,9 +2,7 @@ package dev.firesteel.bench;
 
 import java.io.IOException;
 import java.util.Arrays;
-import java.util.Locale;
 import java.util.SplittableRandom;
-import java.util.function.DoubleSupplier;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.ml.Pipeline;
 import org.apache.spark.ml.PipelineStage;
@@ -21,6 +19,7 @@ import org.apache.spark.ml.linalg.SQLDataTypes;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.tuning.CrossValidator;
 import org.apache.spark.ml.tuning.ParamGridBuilder;
+import org.apache.spark.mllib.linalg.distributed.RowMatrix;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
@@ -37,7 +36,7 @@ final class WholeJobs {
 
   private final Dataset<Row> rows;
   private final int rowCount;
-  private final int rounds;
+  private final Stages stages;
 
   @SuppressWarnings("serial")
   private WholeJobs(SparkSession spark, int partitions, int count, int rounds) {
@@ -47,7 +46,7 @@ final class WholeJobs {
     rows = spark.createDataFrame(all, schema).cache();
     rows.count();
     rowCount = count;
-    this.rounds = rounds;
+    stages = new Stages(count, WIDTH, rounds);
   }
 
   public static void main(String[] args) throws IOException {
@@ -59,6 +58,8 @@ final class WholeJobs {
           WholeJobs jobs = new WholeJobs(spark, numbers[0], numbers[1], numbers[2]);
           if (args[0].equals("tuning")) {
             jobs.tune();
+          } else if (args[0].equals("svd")) {
+            jobs.decompose();
           } else {
             jobs.score();
           }
@@ -92,14 +93,24 @@ final class WholeJobs {
             .setEvaluator(new BinaryClassificationEvaluator())
             .setParallelism(4)
             .setSeed(1);
-    time(
+    stages.time(
         "CrossValidator, 3 folds, 8 settings",
         () -> Arrays.stream(tuner.fit(rows).avgMetrics()).max().orElseThrow());
   }
 
+  @SuppressWarnings("serial")
+  private void decompose() {
+    RowMatrix matrix =
+        new RowMatrix(
+            rows.javaRDD()
+                .map(row -> org.apache.spark.mllib.linalg.Vectors.fromML(row.getAs(1)))
+                .rdd());
+    stages.time("RowMatrix.computeSVD(32)", () -> matrix.computeSVD(32, false, 1e-9).s().apply(31));
+  }
+
   private void score() {
     LogisticRegression logistic = new LogisticRegression().setRegParam(1e-4);
-    time(
+    stages.time(
         "Logistic fit, transform and areaUnderROC",
         () -> new BinaryClassificationEvaluator().evaluate(logistic.fit(rows).transform(rows)));
     Transformer classifier = logistic.fit(rows);
@@ -109,29 +120,30 @@ final class WholeJobs {
     Transformer components = new PCA().setK(32).setInputCol("features").setOutputCol("p").fit(rows);
     StandardScaler scaler = new StandardScaler().setInputCol("features").setOutputCol("s");
     double seconds =
-        time("Logistic transform", () -> drain(classifier, rows, "probability", "prediction"))
-            + time(
+        stages.time(
+                "Logistic transform", () -> drain(classifier, rows, "probability", "prediction"))
+            + stages.time(
                 "Logistic transform and areaUnderROC",
                 () -> new BinaryClassificationEvaluator().evaluate(classifier.transform(rows)))
-            + time(
+            + stages.time(
                 "Logistic transform and f1",
                 () -> new MulticlassClassificationEvaluator().evaluate(classifier.transform(rows)))
-            + time("k-means transform, k = 100", () -> drain(clusters, rows, "prediction"))
-            + time(
+            + stages.time("k-means transform, k = 100", () -> drain(clusters, rows, "prediction"))
+            + stages.time(
                 "k-means transform and silhouette",
                 () -> new ClusteringEvaluator().evaluate(clusters.transform(rows)))
-            + time("StandardScaler fit", () -> scaler.fit(rows).std().apply(WIDTH - 1))
-            + time("PCA transform, k = 32", () -> drain(components, rows, "p"));
-    print("The seven stages above", seconds, Double.NaN);
-    PipelineStage[] stages = {
+            + stages.time("StandardScaler fit", () -> scaler.fit(rows).std().apply(WIDTH - 1))
+            + stages.time("PCA transform, k = 32", () -> drain(components, rows, "p"));
+    stages.print("The seven stages above", seconds, Double.NaN);
+    PipelineStage[] steps = {
       scaler.setWithMean(true),
       new PCA().setK(32).setInputCol("s").setOutputCol("p"),
       new KMeans().setK(20).setSeed(1).setFeaturesCol("p")
     };
-    time(
+    stages.time(
         "Pipeline of scaler, PCA and k-means",
         () -> {
-          Transformer last = new Pipeline().setStages(stages).fit(rows).stages()[2];
+          Transformer last = new Pipeline().setStages(steps).fit(rows).stages()[2];
           return ((KMeansModel) last).summary().trainingCost() / rowCount;
         });
   }
@@ -140,25 +152,5 @@ final class WholeJobs {
   static double drain(Transformer model, Dataset<Row> input, String... columns) {
     model.transform(input).selectExpr(columns).write().format("noop").mode("overwrite").save();
     return Double.NaN;
-  }
-
-  /** Prints and returns the median of the rounds after the first, or else the only one. */
-  private double time(String stage, DoubleSupplier work) {
-    double result = 0;
-    double[] seconds = new double[rounds];
-    for (int round = 0; round < rounds; round++) {
-      long start = System.nanoTime();
-      result = work.getAsDouble();
-      seconds[round] = (System.nanoTime() - start) / 1e9;
-    }
-    Arrays.sort(seconds, 1, rounds);
-    print(stage, seconds[rounds / 2], result);
-    return seconds[rounds / 2];
-  }
-
-  private void print(String stage, double seconds, double result) {
-    String shape = String.format(Locale.ROOT, "%,d x %d", rowCount, WIDTH);
-    String shown = Double.isNaN(result) ? "" : String.format(Locale.ROOT, "%.7f", result);
-    System.out.println(String.join("\t", stage, shape, "" + seconds, shown));
   }
 }

@@ -1,12 +1,14 @@
 package dev.firesteel.bench;
 
-import dev.firesteel.ComputeContext;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.stream.Collectors;
 
-/** Runs {@link WholeJobs} under the agent and then without it, each in a JVM of its own. */
+/**
+ * Runs a job of {@link WholeJobs} or {@link MatrixJobs} under the agent and then without it, each
+ * in a JVM of its own.
+ */
 final class WholeJobsBenchmark {
   private WholeJobsBenchmark() {}
 
@@ -14,8 +16,7 @@ final class WholeJobsBenchmark {
   static void run(String job, int cores, int fullCount, int rounds, int stocksRounds)
       throws IOException {
     int count = fullCount / Benchmarks.SHRINK;
-    String jar = ComputeContext.class.getProtectionDomain().getCodeSource().getLocation().getPath();
-    List<String[]> ours = stages(List.of("-javaagent:" + jar), job, cores, count, rounds);
+    List<String[]> ours = stages(List.of(Benchmarks.agentOption()), job, cores, count, rounds);
     List<String[]> stocks =
         BenchSession.SKIPS_STOCK ? null : stages(List.of(), job, cores, count, stocksRounds);
     Timing.header("Job", "Rows", "Firesteel", "Stock", "Times as fast", "Result", "Stock's");
@@ -38,7 +39,8 @@ final class WholeJobsBenchmark {
       List<String> options, String job, int cores, int count, int rounds) throws IOException {
     List<String> command = Benchmarks.javaCommand();
     command.addAll(options);
-    command.addAll(List.of(WholeJobs.class.getName(), job, "" + cores, "" + count, "" + rounds));
+    Class<?> program = job.matches("breeze|blocks") ? MatrixJobs.class : WholeJobs.class;
+    command.addAll(List.of(program.getName(), job, "" + cores, "" + count, "" + rounds));
     Process child =
         new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
     String output = new String(child.getInputStream().readAllBytes(), StandardCharsets.UTF_8);

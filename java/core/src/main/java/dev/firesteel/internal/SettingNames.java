@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 
 /** The names of all settings, and what to say of a misspelt one. It needs no native library. */
 public final class SettingNames {
@@ -64,6 +65,34 @@ public final class SettingNames {
       }
     }
     return key + " is not a setting; the nearest is " + nearest;
+  }
+
+  /**
+   * Reads a setting that only Java acts on: from the given text unless that is null, or else from
+   * the usual sources. The first choice is its default.
+   */
+  public static String choice(String name, String given, String... choices) {
+    String text =
+        Stream.of(
+                given,
+                System.getProperty(PREFIXES.get(0) + name),
+                System.getProperty(PREFIXES.get(1) + name),
+                System.getenv(spell(VARIABLE, name)))
+            .filter(value -> value != null && !value.isBlank())
+            .findFirst()
+            .orElse(choices[0]);
+    for (String choice : choices) {
+      if (choice.equalsIgnoreCase(text.trim())) {
+        return choice;
+      }
+    }
+    throw new IllegalArgumentException(
+        PREFIXES.get(0)
+            + name
+            + " is \""
+            + text
+            + "\", but must be "
+            + String.join(" or ", choices));
   }
 
   /** Logs each unknown system property and environment variable, once. */

@@ -28,9 +28,9 @@ class ExamplesTest {
   }
 
   @Test
-  void conjugateGradientsAgreeWithCholesky() throws ClassNotFoundException {
+  void conjugateGradientsAgreeWithADirectSolve() throws ClassNotFoundException {
     String output = new ChildJvm().run(Class.forName("RidgeRegression"), "5000", "40");
-    assertContains(output, "Converged after", "agree with a Cholesky solve");
+    assertContains(output, "Converged after", "agree with a direct solve");
   }
 
   @Test
@@ -38,6 +38,16 @@ class ExamplesTest {
     Path digits = Resources.copy("data/digits.libsvm", data.resolve("digits.libsvm"));
     String output = new ChildJvm().run(Class.forName("DigitsMlp"), digits.toString());
     assertTrue(output.matches("(?s).*\\naccuracy 0\\.9[5-9]\\n"), output);
+  }
+
+  /** NumPy's exact decomposition keeps 73.8% of the variance, and finds 97% of the neighbours. */
+  @Test
+  void tenComponentsKeepTheDigitsApart(@TempDir Path data)
+      throws IOException, ClassNotFoundException {
+    Path digits = Resources.copy("data/digits.libsvm", data.resolve("digits.libsvm"));
+    String output = new ChildJvm().run(Class.forName("DigitsSvd"), digits.toString());
+    assertContains(
+        output, "keep 74% of the variance", "1.000 times the least", "97% have a nearest");
   }
 
   @NeedsGpu

@@ -15,16 +15,9 @@ public final class CorrelationProblem extends Problem<CorrelationProblem.Solutio
   @Override
   void widen(Solution solution, Narrowing narrowing) {
     int width = narrowing.width;
-    int narrow = narrowing.narrowWidth();
     double[] wide = new double[width * width];
     Arrays.setAll(wide, at -> at % (width + 1) == 0 ? 1 : Double.NaN);
-    for (int row = 0; row < narrow - 1; row++) {
-      for (int col = 0; col < narrow - 1; col++) {
-        wide[narrowing.column(row) * width + narrowing.column(col)] =
-            solution.matrix[row * narrow + col];
-      }
-    }
-    solution.matrix = wide;
+    solution.matrix = narrowing.widenSquareInto(wide, solution.matrix);
   }
 
   /** The whole symmetric matrix. */

@@ -38,6 +38,19 @@ final class Narrowing implements Serializable {
   }
 
   /**
+   * Writes a square's elements for each pair of occurring columns into a wide one, and returns
+   * that.
+   */
+  double[] widenSquareInto(double[] wide, double[] narrow) {
+    for (int row = 0; row < columns.length; row++) {
+      for (int col = 0; col < columns.length; col++) {
+        wide[columns[row] * width + columns[col]] = narrow[row * narrowWidth() + col];
+      }
+    }
+    return wide;
+  }
+
+  /**
    * Widens the diagonal of the normal equations' inverse, which may be empty or end with the
    * intercept's element. Every absent column gets the spare column's element.
    */

@@ -114,6 +114,17 @@ public final class Internals {
     }
   }
 
+  /** Reads a private field. */
+  @SuppressWarnings("unchecked")
+  public static <T> T field(Object instance, String name) {
+    return (T)
+        fields(instance.getClass()).stream()
+            .filter(it -> it.getName().equals(name))
+            .map(it -> get(it, instance))
+            .findFirst()
+            .orElseThrow(() -> new NoSuchFieldError(instance.getClass().getName() + "." + name));
+  }
+
   /** Sets every field of this name. There may be none. */
   public static void set(Object instance, String name, Object value) {
     set(instance.getClass(), instance, name, value);

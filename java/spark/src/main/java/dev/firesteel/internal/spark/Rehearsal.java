@@ -16,6 +16,11 @@ public final class Rehearsal {
     return instance == INSTANCE.get();
   }
 
+  /** Whether this thread is rehearsing anything. */
+  public static boolean isRunning() {
+    return INSTANCE.get() != null;
+  }
+
   /** Runs the shortest fit that makes all of stock's checks. */
   public static void fit(Estimator<?> stock, Dataset<?> dataset) {
     for (String name : new String[] {"maxIter", "initSteps"}) {

@@ -18,7 +18,7 @@ import org.slf4j.LoggerFactory;
  * @param <R> the call's result
  */
 public abstract class Replacement<P extends Params, R> {
-  protected static final String UNKNOWN_SPARK = "this version of Spark is unknown";
+  public static final String UNKNOWN_SPARK = "this version of Spark is unknown";
 
   protected final P params;
   protected final Dataset<?> dataset;
@@ -76,22 +76,14 @@ public abstract class Replacement<P extends Params, R> {
 
   /** Logs and reports a fallback, or throws if the settings forbid one. */
   public final Optional<R> leaveToStock(String reason) {
-    if (prohibition() != null) {
-      throw new IllegalStateException(
-          prohibition()
-              + ", but only stock Spark can do this "
-              + (params instanceof Evaluator ? "evaluation" : "fit")
-              + ", because "
-              + reason);
-    }
-    log.warn("Firesteel leaves {} to stock Spark, because {}", params.uid(), reason);
-    Reports.add(FitFacts.ofFallback(params.uid(), reason));
+    String work = params instanceof Evaluator ? "evaluation" : "fit";
+    Reports.fallBack(log, params.uid(), work, prohibition(), reason);
     return Optional.empty();
   }
 
   private String prohibition() {
     if (settings.isStrict()) {
-      return "spark.firesteel.strict is true";
+      return Reports.STRICT;
     }
     return isBoundToGpu() && settings.isGpuOnly() ? "the back end is gpu" : null;
   }

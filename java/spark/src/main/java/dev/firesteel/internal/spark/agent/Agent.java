@@ -1,5 +1,6 @@
 package dev.firesteel.internal.spark.agent;
 
+import dev.firesteel.internal.netlib.Redirection;
 import dev.firesteel.internal.spark.ClassTable;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
@@ -9,12 +10,28 @@ import java.util.Map;
 import java.util.function.Supplier;
 
 /**
- * What {@code -javaagent:firesteel.jar} starts. It patches MLlib's classes as they load, and
- * touches none of Spark's classes before that.
+ * What {@code -javaagent:firesteel.jar} starts. It patches the classes of MLlib and of netlib as
+ * they load, and touches none of them before that.
  */
 public final class Agent implements ClassFileTransformer {
   private static final String CORRELATION = "org/apache/spark/ml/stat/Correlation$";
   private static final String EXTENSIONS = "org/apache/spark/sql/ExperimentalMethods";
+  private static final Map<String, Map<String, Integer>> MATRIX_METHODS =
+      Map.of(
+          "org/apache/spark/mllib/linalg/distributed/BlockMatrix",
+          Map.of("multiply", 2),
+          "org/apache/spark/mllib/linalg/distributed/RowMatrix",
+          Map.of(
+              "computeGramianMatrix",
+              0,
+              "computeCovariance",
+              0,
+              "computeSVD",
+              6,
+              "multiplyGramianMatrixBy",
+              1,
+              "multiply",
+              1));
 
   private static volatile boolean isInstalled;
 
@@ -42,7 +59,16 @@ public final class Agent implements ClassFileTransformer {
   public byte[] transform(
       ClassLoader loader, String name, Class<?> redefined, ProtectionDomain domain, byte[] code) {
     ClassTable.Entry entry = entries.get(name);
-    if (CORRELATION.equals(name)) {
+    if (name == null) {
+      return null;
+    } else if (name.startsWith("dev/ludovic/netlib/")) {
+      return redirect(loader, name, code);
+    } else if (MATRIX_METHODS.containsKey(name)) {
+      return patch(
+          loader,
+          name.replace('/', '.') + "'s products",
+          () -> Patch.ofMethods(code, MATRIX_METHODS.get(name)));
+    } else if (CORRELATION.equals(name)) {
       return patch(
           loader, "org.apache.spark.ml.stat.Correlation.corr", () -> Patch.ofCorrelation(code));
     } else if (EXTENSIONS.equals(name)) {
@@ -55,6 +81,19 @@ public final class Agent implements ClassFileTransformer {
     byte[] patched = patch(loader, target, () -> Patch.ofStage(code, entry.method, name + "Model"));
     entry.isPatched |= patched != null;
     return patched;
+  }
+
+  private static byte[] redirect(ClassLoader loader, String name, byte[] code) {
+    try {
+      byte[] redirected = Redirection.of(loader, name, code);
+      if (redirected != null) {
+        say("takes the large calls of " + name.replace('/', '.'));
+      }
+      return redirected;
+    } catch (RuntimeException e) {
+      say("left " + name.replace('/', '.') + " alone: " + e.getMessage());
+      return null;
+    }
   }
 
   private static byte[] patch(ClassLoader loader, String target, Supplier<byte[]> patch) {

@@ -13,13 +13,18 @@ import org.apache.spark.sql.SparkSession;
 
 /** Sends this jar to the executors, for the ways in that give it only to the driver. */
 public final class ExecutorJar {
-  private static final Set<SparkSession> SERVED = Collections.newSetFromMap(new WeakHashMap<>());
+  private static final Set<Object> SERVED = Collections.newSetFromMap(new WeakHashMap<>());
 
   private ExecutorJar() {}
 
-  public static synchronized void send(SparkSession session) {
-    SparkContext spark = session.sparkContext();
-    if (spark.isLocal() || SERVED.contains(session)) {
+  public static void send(SparkSession session) {
+    send(session.sparkContext(), session);
+  }
+
+  /** Spark keeps each session's jars apart. A program of RDDs has none, and passes null. */
+  static synchronized void send(SparkContext spark, SparkSession session) {
+    Object user = session == null ? spark : session;
+    if (spark.isLocal() || SERVED.contains(user)) {
       return;
     }
     URL location = ExecutorJar.class.getProtectionDomain().getCodeSource().getLocation();
@@ -31,6 +36,6 @@ public final class ExecutorJar {
     if (!isSubmitted && Files.isRegularFile(jar)) {
       spark.addJar(jar.toUri().toString());
     }
-    SERVED.add(session);
+    SERVED.add(user);
   }
 }

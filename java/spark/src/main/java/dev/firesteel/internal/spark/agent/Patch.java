@@ -1,6 +1,7 @@
 package dev.firesteel.internal.spark.agent;
 
 import java.util.List;
+import java.util.Map;
 import org.apache.xbean.asm9.ClassReader;
 import org.apache.xbean.asm9.ClassVisitor;
 import org.apache.xbean.asm9.ClassWriter;
@@ -16,6 +17,14 @@ final class Patch extends ClassVisitor {
   private static final String ALL_METRICS = "getMetrics";
   private static final String DATASET = "Lorg/apache/spark/sql/Dataset;";
   private static final String STRING = "Ljava/lang/String;";
+  private static final Map<Type, String> BOXES =
+      Map.of(
+          Type.INT_TYPE,
+          "java/lang/Integer",
+          Type.BOOLEAN_TYPE,
+          "java/lang/Boolean",
+          Type.DOUBLE_TYPE,
+          DOUBLE);
 
   private final Choice choice;
   private boolean isApplied;
@@ -47,6 +56,18 @@ final class Patch extends ClassVisitor {
   static byte[] ofCorrelation(byte[] code) {
     String full = "corr(" + DATASET + STRING + STRING + ")" + DATASET;
     return apply(code, (name, descriptor) -> full.equals(name + descriptor) ? name : null);
+  }
+
+  /**
+   * Patches the methods of these names and numbers of parameters, which call hooks of their names.
+   */
+  static byte[] ofMethods(byte[] code, Map<String, Integer> arities) {
+    return apply(
+        code,
+        (name, descriptor) ->
+            arities.getOrDefault(name, -1) == Type.getArgumentTypes(descriptor).length
+                ? name
+                : null);
   }
 
   static byte[] ofExperimentalMethods(byte[] code) {
@@ -84,7 +105,7 @@ final class Patch extends ClassVisitor {
       @Override
       public void visitInsn(int opcode) {
         if (opcode == Opcodes.RETURN) {
-          call(this, hook, 1, "V");
+          call(this, hook, new Type[0], "V");
         }
         super.visitInsn(opcode);
       }
@@ -100,7 +121,7 @@ final class Patch extends ClassVisitor {
       public void visitCode() {
         super.visitCode();
         Label declined = new Label();
-        call(this, hook, 1 + Type.getArgumentTypes(descriptor).length, "L" + OBJECT + ";");
+        call(this, hook, Type.getArgumentTypes(descriptor), "L" + OBJECT + ";");
         visitInsn(Opcodes.DUP);
         visitJumpInsn(Opcodes.IFNULL, declined);
         visitTypeInsn(Opcodes.CHECKCAST, result);
@@ -115,16 +136,24 @@ final class Patch extends ClassVisitor {
     };
   }
 
-  /** Passes the receiver and the arguments, which are all objects. */
-  private static void call(MethodVisitor code, String hook, int arguments, String result) {
-    for (int slot = 0; slot < arguments; slot++) {
-      code.visitVarInsn(Opcodes.ALOAD, slot);
+  /** Passes the receiver and the arguments, as objects. */
+  private static void call(MethodVisitor code, String hook, Type[] arguments, String result) {
+    code.visitVarInsn(Opcodes.ALOAD, 0);
+    int slot = 1;
+    for (Type argument : arguments) {
+      code.visitVarInsn(argument.getOpcode(Opcodes.ILOAD), slot);
+      slot += argument.getSize();
+      String box = BOXES.get(argument);
+      if (box != null) {
+        code.visitMethodInsn(
+            Opcodes.INVOKESTATIC, box, "valueOf", "(" + argument + ")L" + box + ";", false);
+      }
     }
     code.visitMethodInsn(
         Opcodes.INVOKESTATIC,
         "dev/firesteel/internal/spark/agent/StockCalls",
         hook,
-        "(" + ("L" + OBJECT + ";").repeat(arguments) + ")" + result,
+        "(" + ("L" + OBJECT + ";").repeat(1 + arguments.length) + ")" + result,
         false);
   }
 }

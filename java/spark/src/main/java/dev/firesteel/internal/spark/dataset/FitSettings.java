@@ -3,18 +3,19 @@ package dev.firesteel.internal.spark.dataset;
 import dev.firesteel.internal.SettingNames;
 import dev.firesteel.internal.jni.NativeContext;
 import dev.firesteel.internal.loading.NativeLibrary;
+import dev.firesteel.internal.spark.Internals;
 import java.io.Serializable;
-import java.util.Locale;
+import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
+import org.apache.spark.SparkContext;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.sql.SparkSession;
+import scala.Option;
 import scala.Tuple2;
-import scala.collection.Iterator;
 
 /** A session's {@code spark.firesteel.*} settings when a fit began. They go with every task. */
 public final class FitSettings implements Serializable {
@@ -31,9 +32,28 @@ public final class FitSettings implements Serializable {
   private final boolean areApplicationWide;
 
   public FitSettings(SparkSession session) {
-    for (Iterator<Tuple2<String, String>> all = session.conf().getAll().iterator();
-        all.hasNext(); ) {
-      Tuple2<String, String> pair = all.next();
+    this(Internals.list(session.conf().getAll()), session.sparkContext().conf());
+  }
+
+  /** The settings for work on an RDD. A program of RDDs need have no session. */
+  public static FitSettings of(SparkContext spark) {
+    SparkSession session = sessionOf(spark);
+    return session == null
+        ? new FitSettings(List.of(spark.conf().getAll()), spark.conf())
+        : new FitSettings(session);
+  }
+
+  /** Returns this thread's session of a context, or null if it has none. */
+  public static SparkSession sessionOf(SparkContext spark) {
+    Option<SparkSession> session =
+        SparkSession.getActiveSession().isDefined()
+            ? SparkSession.getActiveSession()
+            : SparkSession.getDefaultSession();
+    return session.isDefined() && session.get().sparkContext() == spark ? session.get() : null;
+  }
+
+  private FitSettings(List<Tuple2<String, String>> all, SparkConf conf) {
+    for (Tuple2<String, String> pair : all) {
       if (pair._1().startsWith(PREFIX) && !pair._2().isBlank()) {
         if (SettingNames.isUnknown(pair._1())) {
           throw new IllegalArgumentException(SettingNames.complaint(pair._1()));
@@ -43,7 +63,6 @@ public final class FitSettings implements Serializable {
     }
     storesFloats = onDriver("storage", "f64", "f32").equals("f32");
     isStrict = onDriver("strict", "false", "true").equals("true");
-    SparkConf conf = session.sparkContext().conf();
     areApplicationWide =
         settings.entrySet().stream()
             .allMatch(it -> it.getValue().equals(conf.get(PREFIX + it.getKey(), null)));
@@ -114,26 +133,6 @@ public final class FitSettings implements Serializable {
 
   /** Reads a setting from the usual sources. The first choice is its default. */
   private String onDriver(String name, String... choices) {
-    String text =
-        Stream.of(
-                settings.get(name),
-                System.getProperty(PREFIX + name),
-                System.getProperty("firesteel." + name),
-                System.getenv("FIRESTEEL_" + name.toUpperCase(Locale.ROOT)))
-            .filter(value -> value != null && !value.isBlank())
-            .findFirst()
-            .orElse(choices[0]);
-    return Stream.of(choices)
-        .filter(text.trim()::equalsIgnoreCase)
-        .findFirst()
-        .orElseThrow(
-            () ->
-                new IllegalArgumentException(
-                    PREFIX
-                        + name
-                        + " is \""
-                        + text
-                        + "\", but must be "
-                        + String.join(" or ", choices)));
+    return SettingNames.choice(name, settings.get(name), choices);
   }
 }

@@ -1,6 +1,7 @@
 package dev.firesteel.internal.spark.dataset;
 
 import dev.firesteel.internal.spark.Internals;
+import dev.firesteel.internal.spark.Iterators;
 import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.InterruptibleIterator;
@@ -63,21 +64,14 @@ final class ResidentRdd extends RDD<InternalRow> {
 
   private Iterator<InternalRow> narrowed(scala.collection.Iterator<InternalRow> whole) {
     GenericInternalRow narrow = new GenericInternalRow(1 + layout.carried);
-    return new Iterator<>() {
-      @Override
-      public boolean hasNext() {
-        return whole.hasNext();
-      }
-
-      @Override
-      public InternalRow next() {
-        InternalRow row = whole.next();
-        narrow.update(0, row.get(0, SQLDataTypes.VectorType()));
-        for (int at = 0; at < layout.carried; at++) {
-          narrow.update(1 + at, row.get(layout.fields + at, DataTypes.DoubleType));
-        }
-        return narrow;
-      }
-    };
+    return Iterators.map(
+        JavaConverters.asJavaIterator(whole),
+        row -> {
+          narrow.update(0, row.get(0, SQLDataTypes.VectorType()));
+          for (int at = 0; at < layout.carried; at++) {
+            narrow.update(1 + at, row.get(layout.fields + at, DataTypes.DoubleType));
+          }
+          return narrow;
+        });
   }
 }

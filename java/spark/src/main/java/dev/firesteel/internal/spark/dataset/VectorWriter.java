@@ -2,6 +2,7 @@ package dev.firesteel.internal.spark.dataset;
 
 import java.util.Arrays;
 import java.util.Objects;
+import org.apache.spark.mllib.linalg.SparseVector;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
@@ -21,6 +22,15 @@ public final class VectorWriter {
   /** There is a value for each index, from {@code start} on. */
   public InternalRow sparse(int size, ArrayData columns, double[] from, int start) {
     return write(size, columns, values.of(from, start, columns.numElements()));
+  }
+
+  /** Writes a vector of the RDD-based API. */
+  public InternalRow of(org.apache.spark.mllib.linalg.Vector row) {
+    if (row instanceof SparseVector) {
+      SparseVector sparse = (SparseVector) row;
+      return sparse(row.size(), sparse.indices(), sparse.values(), 0, sparse.indices().length);
+    }
+    return dense(row.toArray(), 0, row.size());
   }
 
   InternalRow sparse(int size, int[] columns, double[] from, int start, int count) {
