@@ -13,6 +13,9 @@ const LEVEL_RATIO: f64 = 256.0;
 /// So are those only if their scales are within this factor of 1.
 const LEVEL_REACH: f64 = (1 << 30) as f64;
 
+/// A random probe fails on a matrix that was filled from the same seed, so this is an unlikely one.
+pub(super) const PROBE_SEED: u64 = 0x51de_c0ff_ee15_900d;
+
 /// The factors of a square matrix that is not singular.
 pub struct Lu<P: Platform = Cuda> {
     /// U, and L below the diagonal.
@@ -113,15 +116,19 @@ impl<P: Platform> Lu<P> {
     /// the share by which the elements would have to move to make A singular.
     fn condition(&self, a: &Matrix<P>) -> Result<f64> {
         let (turned, left) = (self.factors.transposed(), a.result(self.rows.shape(), a.precision)?);
-        left.fill_normal(1, 0.0, 1.0)?;
+        left.fill_normal(PROBE_SEED, 0.0, 1.0)?;
         turned.solve_in_place(Triangle::Lower, false, &left)?;
         turned.solve_in_place(Triangle::Upper, true, &left)?;
         let right = left.signs()?;
         self.substitute(&right)?;
         let sizes = |it: &Matrix<P>| it.with(Function::Abs, 0.0);
         let reach = sizes(a)?.multiply(&sizes(&right)?)?.gathered(&self.rows)?;
-        let condition = sizes(&left)?.dot(&reach)? / left.norm(Norm::One)?;
-        Ok(if condition.is_nan() { f64::INFINITY } else { condition })
+        let length = left.norm(Norm::One)?;
+        let condition = sizes(&left)?.dot(&reach)? / length;
+        // Rounding in the factors can hide a zero of A. A itself then gives back none of the signs.
+        let recovered = left.dot(&a.multiply(&right)?.gathered(&self.rows)?)? / length;
+        let least = if (recovered - 1.0).abs() < 0.5 { 0.0 } else { 1.0 / a.precision.epsilon() };
+        Ok(if condition.is_nan() { f64::INFINITY } else { condition.max(least) })
     }
 
     /// The X for which A X = B.

@@ -107,7 +107,8 @@ abstract class Factorizations extends Reductions {
   /**
    * Minimises the length of each column of A X - B, for an A of any shape and rank. Of several such
    * solutions it gives the shortest. Columns count as dependent if they are so to within rounding,
-   * whatever their units. In a wide matrix, the same holds for the rows.
+   * whatever their units. In a wide matrix, the same holds for the rows. Floats are solved in
+   * double precision.
    *
    * @param b the right sides, as columns
    * @return a new matrix X

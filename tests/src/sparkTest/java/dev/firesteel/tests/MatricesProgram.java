@@ -14,16 +14,20 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.DoubleStream;
+import org.apache.commons.lang3.SerializationUtils;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkException;
+import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.mllib.linalg.DenseMatrix;
+import org.apache.spark.mllib.linalg.Matrices;
 import org.apache.spark.mllib.linalg.Matrix;
 import org.apache.spark.mllib.linalg.SparseMatrix;
 import org.apache.spark.mllib.linalg.Vector;
 import org.apache.spark.mllib.linalg.Vectors;
 import org.apache.spark.mllib.linalg.distributed.BlockMatrix;
 import org.apache.spark.mllib.linalg.distributed.RowMatrix;
+import org.apache.spark.util.LongAccumulator;
 import scala.Tuple2;
 
 /** A program of RDDs, with no session, that checks its distributed matrices by naive loops. */
@@ -43,11 +47,20 @@ final class MatricesProgram {
     try (JavaSparkContext spark = new JavaSparkContext(conf)) {
       MatricesProgram program = new MatricesProgram(spark);
       program.multiplyBlocks();
+      if (spark.isLocal()) {
+        program.multiplyCachedBlocks();
+      }
       program.sumRows();
       program.decompose(140, 1);
       program.decompose(3000, 0.01);
       program.leaveOddRows();
     }
+    assertEquals(
+        "ProvidedBLAS",
+        org.apache.spark.ml.linalg.BLAS$.MODULE$.nativeBLAS().getClass().getSimpleName());
+    assertEquals(
+        "ProvidedBLAS",
+        org.apache.spark.mllib.linalg.BLAS$.MODULE$.nativeBLAS().getClass().getSimpleName());
     System.out.println("all matrices are right");
   }
 
@@ -114,6 +127,44 @@ final class MatricesProgram {
     }
     BlockMatrix square = blocks(random(8, 8, 1), 4, 2, 0);
     assertThrows(SparkException.class, () -> square.multiply(square));
+  }
+
+  private static int taskBytes(BlockMatrix matrix) {
+    return SerializationUtils.serialize(matrix.blocks().partitions()[0]).length;
+  }
+
+  private static BlockMatrix stored(BlockMatrix matrix) {
+    matrix.cache().blocks().count();
+    return matrix;
+  }
+
+  @SuppressWarnings("serial")
+  private void multiplyCachedBlocks() {
+    BlockMatrix local = stored(blocks(random(200, 200, 1), 100, 100, 0));
+    assertTrue(taskBytes(local.multiply(local)) < 10_000);
+
+    LongAccumulator made = spark.sc().longAccumulator();
+    JavaRDD<Tuple2<Tuple2<Object, Object>, Matrix>> diagonal =
+        spark
+            .parallelize(List.of(0, 1, 2, 3), 4)
+            .map(
+                at -> {
+                  made.add(1);
+                  return new Tuple2<>(new Tuple2<>(at, at), Matrices.eye(2));
+                });
+    BlockMatrix identity = stored(new BlockMatrix(diagonal.rdd(), 2, 2, 8, 8));
+    BlockMatrix power = stored(identity.multiply(identity));
+    int first = taskBytes(power);
+    for (int turn = 0; turn < 5; turn++) {
+      power = stored(power.multiply(identity));
+    }
+    assertTrue(taskBytes(power) <= first + 200);
+
+    BlockMatrix square = identity.multiply(identity);
+    square.blocks().count();
+    diagonal.unpersist(true);
+    assertArrayEquals(Matrices.eye(8).toArray(), square.toLocalMatrix().toArray());
+    assertTrue(made.sum() <= 3 * 4, "blocks made: " + made.sum());
   }
 
   private RowMatrix rows(Plain values, double sparseShare) {

@@ -8,8 +8,10 @@ import dev.firesteel.ComputeContext;
 import dev.firesteel.tests.support.Plain;
 import dev.ludovic.netlib.blas.BLAS;
 import dev.ludovic.netlib.blas.JavaBLAS;
+import dev.ludovic.netlib.blas.NativeBLAS;
 import dev.ludovic.netlib.lapack.JavaLAPACK;
 import dev.ludovic.netlib.lapack.LAPACK;
+import dev.ludovic.netlib.lapack.NativeLAPACK;
 import java.lang.reflect.Array;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
@@ -127,13 +129,22 @@ final class NetlibProgram {
             .toArray();
   }
 
+  /** A call that is passed on gets a native library's answer, which need not be Java's. */
+  private static Object reference(boolean isBlas, boolean isTaken) {
+    Object java = isBlas ? JavaBLAS.getInstance() : JavaLAPACK.getInstance();
+    try {
+      return isTaken ? java : isBlas ? NativeBLAS.getInstance() : NativeLAPACK.getInstance();
+    } catch (RuntimeException absent) {
+      return java;
+    }
+  }
+
   /** Compares all but some of the arguments, and returns the provider's. */
   private Object[] check(boolean isTaken, String routine, Set<Integer> free, Object... parts) {
     Object[] given = flat(parts);
     boolean isBlas = routine.matches("gemm|syrk");
     Class<?> type = isBlas ? BLAS.class : LAPACK.class;
-    Object[] expected =
-        outcome(type, isBlas ? JavaBLAS.getInstance() : JavaLAPACK.getInstance(), routine, given);
+    Object[] expected = outcome(type, reference(isBlas, isTaken), routine, given);
     long before = calls();
     Object[] found =
         outcome(type, isBlas ? BLAS.getInstance() : LAPACK.getInstance(), routine, given);

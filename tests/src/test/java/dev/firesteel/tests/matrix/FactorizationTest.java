@@ -246,6 +246,9 @@ class FactorizationTest extends MatrixFixture {
   @EnumSource
   void aSingularMatrixIsRefusedThoughRoundingHidesItsZero(Precision precision) {
     List<Plain> all = new ArrayList<>(List.of(Plain.of(3, 3, (i, j) -> 0.1 * (3 * i + j + 1))));
+    for (int[] rows : new int[][] {{58, 4, -1, -75, 63, -59}, {49, 0, 3, -69, -75, -49}}) {
+      all.add(Plain.of(3, 3, (i, j) -> rows[i % 2 * 3 + j]));
+    }
     for (int order : new int[] {2, 3, 4, 9, 70, 260}) {
       all.addAll(kinds(order, order).subList(1, 4));
       Plain deficient = gaussian(order, order - 1).multiply(gaussian(order - 1, order));

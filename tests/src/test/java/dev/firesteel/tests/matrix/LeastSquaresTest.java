@@ -107,6 +107,15 @@ class LeastSquaresTest extends MatrixFixture {
   }
 
   @Test
+  void floatsKeepTheirSmallSingularValues() {
+    Plain a = Plain.of(400, 400, (i, j) -> random.nextInt(64) + 20);
+    Plain x = Plain.whole(random, 400, 1);
+    ResidentMatrix sides = twin(Precision.F32, a.multiply(x)).matrix;
+    assertArrayEquals(
+        x.toArray(), twin(Precision.F32, a).matrix.leastSquares(sides).toDoubleArray(), 1e-4);
+  }
+
+  @Test
   void unitsDoNotDecideTheRank() {
     Plain level = gaussian(30, 3);
     double[] b = level.multiply(Plain.of(3, 1, (i, j) -> i + 1)).toArray();

@@ -18,15 +18,31 @@ public final class Redirection {
           "dev/ludovic/netlib/blas/BLAS", Set.of(0xeb34edcaL, 0x48e8cc9bL),
           "dev/ludovic/netlib/lapack/LAPACK", Set.of(0x8c40d317L, 0x45864d8bL));
 
+  private static final Set<String> SPARKS =
+      Set.of("org/apache/spark/ml/linalg/BLAS$", "org/apache/spark/mllib/linalg/BLAS$");
+
   private Redirection() {}
 
-  /**
-   * Returns the changed class, or null if it is another or the provider is off. It may throw why
-   * not.
-   */
+  /** Whether a class of this name may need a change. */
+  public static boolean concerns(String name) {
+    return KNOWN.containsKey(name) || SPARKS.contains(name);
+  }
+
+  /** Whether it is one of netlib's own. */
+  public static boolean isNetlibs(String name) {
+    return KNOWN.containsKey(name);
+  }
+
+  /** Returns the changed class, or null if the provider is off. It may throw why not. */
   public static byte[] of(ClassLoader loader, String name, byte[] code) {
-    if (!KNOWN.containsKey(name) || mode().equals("off")) {
+    if (mode().equals("off")) {
       return null;
+    } else if (SPARKS.contains(name)) {
+      // Spark asks for a native library, and failing that takes Java's. So does the plain
+      // interface.
+      String plain = "dev/ludovic/netlib/blas/BLAS";
+      String asked = "dev/ludovic/netlib/blas/NativeBLAS";
+      return renamed(renamed(code, asked, plain), "()L" + asked + ";", "()L" + plain + ";");
     }
     CRC32 checksum = new CRC32();
     checksum.update(code);
@@ -37,10 +53,15 @@ public final class Redirection {
       throw new IllegalStateException("netlib is not on the JVM's own class path");
     }
     int slash = name.lastIndexOf('/') + 1;
+    return renamed(
+        code,
+        name.substring(0, slash) + "InstanceBuilder",
+        "dev/firesteel/internal/netlib/Provided" + name.substring(slash));
+  }
+
+  private static byte[] renamed(byte[] code, String from, String to) {
     return new String(code, StandardCharsets.ISO_8859_1)
-        .replace(
-            constant(name.substring(0, slash) + "InstanceBuilder"),
-            constant("dev/firesteel/internal/netlib/Provided" + name.substring(slash)))
+        .replace(constant(from), constant(to))
         .getBytes(StandardCharsets.ISO_8859_1);
   }
 

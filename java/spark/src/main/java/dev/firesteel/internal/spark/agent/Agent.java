@@ -61,7 +61,7 @@ public final class Agent implements ClassFileTransformer {
     ClassTable.Entry entry = entries.get(name);
     if (name == null) {
       return null;
-    } else if (name.startsWith("dev/ludovic/netlib/")) {
+    } else if (Redirection.concerns(name)) {
       return redirect(loader, name, code);
     } else if (MATRIX_METHODS.containsKey(name)) {
       return patch(
@@ -86,7 +86,7 @@ public final class Agent implements ClassFileTransformer {
   private static byte[] redirect(ClassLoader loader, String name, byte[] code) {
     try {
       byte[] redirected = Redirection.of(loader, name, code);
-      if (redirected != null) {
+      if (redirected != null && Redirection.isNetlibs(name)) {
         say("takes the large calls of " + name.replace('/', '.'));
       }
       return redirected;

@@ -1,10 +1,12 @@
 package dev.firesteel.internal.spark.matrices;
 
+import dev.firesteel.internal.spark.Internals;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.spark.HashPartitioner;
 import org.apache.spark.Partition;
 import org.apache.spark.SparkEnv;
@@ -13,7 +15,9 @@ import org.apache.spark.mllib.linalg.Matrix;
 import org.apache.spark.mllib.linalg.distributed.GridPartitioner;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.storage.RDDBlockId;
+import org.apache.spark.storage.StorageLevel;
 import scala.Tuple2;
+import scala.reflect.ClassTag$;
 
 /**
  * One factor's blocks, in panels: those that one row or one column of the result's partitions
@@ -23,11 +27,19 @@ import scala.Tuple2;
 final class Panels implements Serializable {
   private static final long serialVersionUID = 1;
 
-  /** Blocks with their panels' numbers, or else the factor's own RDD. */
+  /** A task that reads blocks in place brings every partition's description. */
+  private static final int LONGEST_PARTITION_BYTES = 8 << 10;
+
+  /**
+   * Blocks with their panels' numbers. Or else it is a spare of the factor, which stays empty
+   * unless Spark drops a cached partition, so that not every task computes that again.
+   */
   final RDD<?> source;
 
+  /** The factor, if its blocks are read in place, or else null. */
+  private final RDD<?> cached;
+
   private final Numbering numbering;
-  private final boolean isShuffled;
 
   /** Says which panel a block is in. */
   static final class Numbering implements Serializable {
@@ -69,30 +81,55 @@ final class Panels implements Serializable {
   @SuppressWarnings("serial")
   Panels(RDD<Tuple2<Tuple2<Object, Object>, Matrix>> blocks, Numbering numbering) {
     this.numbering = numbering;
-    isShuffled = !areAtHand(blocks);
+    cached = areAtHand(blocks) && isLight(blocks) ? blocks : null;
     source =
-        isShuffled
+        isShuffled()
             ? blocks
                 .toJavaRDD()
                 .keyBy(block -> numbering.ofBlock(block._1()))
                 .partitionBy(new HashPartitioner(numbering.count()))
                 .rdd()
-            : blocks;
+            : blocks.toJavaRDD().map(block -> block).persist(StorageLevel.MEMORY_AND_DISK()).rdd();
+  }
+
+  private boolean isShuffled() {
+    return cached == null;
   }
 
   /** Whether every block is an object in the memory of the one JVM that runs all tasks. */
   private static boolean areAtHand(RDD<?> blocks) {
-    var memory = SparkEnv.get().blockManager().memoryStore();
     return blocks.context().isLocal()
         && blocks.getStorageLevel().deserialized()
-        && IntStream.range(0, blocks.getNumPartitions())
-            .allMatch(partition -> memory.contains(new RDDBlockId(blocks.id(), partition)));
+        && IntStream.range(0, blocks.getNumPartitions()).allMatch(at -> isInMemory(blocks, at));
+  }
+
+  private static boolean isInMemory(RDD<?> blocks, int partition) {
+    return SparkEnv.get()
+        .blockManager()
+        .memoryStore()
+        .contains(new RDDBlockId(blocks.id(), partition));
+  }
+
+  /**
+   * Whether tasks can bring the factor's lineage. A local collection is inside its partitions, and
+   * a chain of products would nest without end if no shuffle cut it.
+   */
+  private static boolean isLight(RDD<?> blocks) {
+    var serializer = SparkEnv.get().closureSerializer().newInstance();
+    return !(blocks instanceof BlockMultiplication)
+        && Internals.list(Internals.invoke(blocks, "getNarrowAncestors")).stream()
+            .noneMatch(BlockMultiplication.class::isInstance)
+        && Stream.of(blocks.partitions())
+            .allMatch(
+                it ->
+                    serializer.serialize(it, ClassTag$.MODULE$.apply(Partition.class)).limit()
+                        <= LONGEST_PARTITION_BYTES);
   }
 
   /** The partitions of the source that have a task's panel. */
   Partition[] partitionsFor(int task) {
     Partition[] all = source.partitions();
-    return isShuffled ? new Partition[] {all[numbering.ofTask(task)]} : all;
+    return isShuffled() ? new Partition[] {all[numbering.ofTask(task)]} : all;
   }
 
   /**
@@ -104,9 +141,10 @@ final class Panels implements Serializable {
       int task, Partition[] partitions, TaskContext context) {
     TreeMap<Integer, TreeMap<Integer, List<Matrix>>> panel = new TreeMap<>();
     for (Partition partition : partitions) {
-      for (var all = source.iterator(partition, context); all.hasNext(); ) {
+      RDD<?> holder = !isShuffled() && isInMemory(cached, partition.index()) ? cached : source;
+      for (var all = holder.iterator(partition, context); all.hasNext(); ) {
         Tuple2<?, ?> record = (Tuple2<?, ?>) all.next();
-        var block = (Tuple2<Tuple2<Object, Object>, Matrix>) (isShuffled ? record._2() : record);
+        var block = (Tuple2<Tuple2<Object, Object>, Matrix>) (isShuffled() ? record._2() : record);
         Tuple2<Object, Object> place = numbering.isLeft ? block._1() : block._1().swap();
         if (numbering.ofBlock(block._1()) == numbering.ofTask(task)) {
           panel
