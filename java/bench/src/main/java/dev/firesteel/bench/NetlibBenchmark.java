@@ -59,6 +59,9 @@ final class NetlibBenchmark {
     Timing.header(
         "Routine", "Order", "Provider", blas.getClass().getSimpleName(), "Share of its time");
     for (String routine : ROUTINES) {
+      // Otherwise the first order would time the JIT compiler.
+      Timing.mean(
+          100_000, new NetlibBenchmark(4).call(routine, BLAS.getInstance(), LAPACK.getInstance()));
       double seconds = 0;
       for (int order = 4; order <= 4096 && seconds < LONGEST_SECONDS; order *= order < 64 ? 4 : 2) {
         NetlibBenchmark problem = new NetlibBenchmark(order);

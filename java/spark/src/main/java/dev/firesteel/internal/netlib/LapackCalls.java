@@ -34,9 +34,9 @@ final class LapackCalls {
       routine("gesv", 192, 2048, it -> packed(it.lu(), it.inverse()));
   private static final Routine GETRI =
       routine("getri", 192, 1536, it -> inverse(it, it, new int[REHEARSED_ORDER]));
-  private static final Routine POTRF = routine("potrf", 192, 4096, ResidentMatrix::cholesky);
+  private static final Routine POTRF = routine("potrf", 192, 8192, ResidentMatrix::cholesky);
   private static final Routine SYEV = routine("syev", 96, 384, ResidentMatrix::symmetricEigen);
-  private static final Routine GESDD = routine("gesdd", 96, 768, ResidentMatrix::svd);
+  private static final Routine GESDD = routine("gesdd", 96, 384, ResidentMatrix::svd);
 
   private LapackCalls() {}
 

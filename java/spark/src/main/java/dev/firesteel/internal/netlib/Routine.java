@@ -29,6 +29,9 @@ final class Routine {
    */
   private static final double SLOWEST_TUNED_RATE = 8e9;
 
+  /** A shorter call says nothing of that, since a tuned library is slow on small matrices too. */
+  private static final double TELLING_SECONDS = 0.1;
+
   private static final int MOST_LOSSES = 2;
 
   private final String name;
@@ -40,6 +43,7 @@ final class Routine {
   /** The existing implementation's latest rate, or 0 before its first timed call. */
   private volatile double rate;
 
+  private volatile boolean isUntuned;
   private volatile int losses;
   private CompletableFuture<ComputeContext> start;
   private boolean hasGpu;
@@ -73,7 +77,11 @@ final class Routine {
       begin = System.nanoTime();
       existing.run();
       // A call that Firesteel declined may well have ended early.
-      rate = context == null ? work / secondsSince(begin) : rate;
+      if (context == null) {
+        double seconds = secondsSince(begin);
+        rate = work / seconds;
+        isUntuned = seconds > TELLING_SECONDS ? rate < SLOWEST_TUNED_RATE : isUntuned;
+      }
     };
   }
 
@@ -84,7 +92,7 @@ final class Routine {
   /** Returns null to leave the call where it was. */
   private ComputeContext contextFor(int order, double work, boolean isJava) {
     double expected = rate > 0 ? rate : isJava ? JAVA_RATE : NATIVE_RATE;
-    boolean isSlow = TAKES_ALL || isJava || expected < SLOWEST_TUNED_RATE;
+    boolean isSlow = TAKES_ALL || isJava || isUntuned;
     if (!isSlow && order < leastBesideNative) {
       return null;
     }
