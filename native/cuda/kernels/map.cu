@@ -77,7 +77,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     if (first + i * BLOCK < packs) {
       Pack<RESULT> result;
 #pragma unroll
-      for (int j = 0; j < VECTOR; j++) result.at[j] = FUNCTION(xs[i].at[j], ys[i].at[j], zs[i].at[j]);
+      for (int j = 0; j < VECTOR; j++)
+        result.at[j] = FUNCTION(xs[i].at[j], ys[i].at[j], zs[i].at[j]);
       out.pack(cells[i].row, cells[i].column) = result;
     }
   }
@@ -162,8 +163,7 @@ __device__ inline void load(const Term& term, const Tile& tile, VALUE (&values)[
 // This kernel is for inputs that run across the output, and for triangles. A block takes one tile,
 // and `tiles` of them cross the shorter side.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    map_tiles(Term x, Term y, Term z, View<RESULT> out, Cell end, Width tiles,
-              int skipped_sign) {
+    map_tiles(Term x, Term y, Term z, View<RESULT> out, Cell end, Width tiles, int skipped_sign) {
   // Blocks cross that side first, so that those which share cache lines run together.
   Cell which = tiles.cell_at(blockIdx.x);
   if (end.row < end.column) which = {which.column, which.row};

@@ -53,7 +53,7 @@ pub fn run(
     match *operation {
         Operation::Map(map) => map::map(workers, map, buffers),
         Operation::Reduce(it) => {
-            typed!(it.inputs[0].precision, reduce::reduce(workers, it, buffers))
+            typed!(it.inputs[0].precision, reduce::reduce(workers, it, buffers));
         }
         Operation::Softmax { x, out, takes_logs } => {
             typed!(x.precision, softmax::softmax(workers, [x, out], takes_logs, buffers));

@@ -33,7 +33,7 @@ pub(super) fn multiply(
     match if is_worth_it { precision } else { ProductPrecision::Full } {
         ProductPrecision::Full => blas.multiply(product, launcher.entered)?,
         ProductPrecision::Tf32 => {
-            blas.multiply_rounded(product, Factors::Floats, launcher.entered)?
+            blas.multiply_rounded(product, Factors::Floats, launcher.entered)?;
         }
         // cuBLAS can round floats to bfloat16 by itself, but is then no quicker than with TF32.
         ProductPrecision::Bf16 => {

@@ -8,14 +8,8 @@ import java.util.Set;
 
 /**
  * Closes the matrices, views and factorizations that its thread makes in its context while it is
- * open, so that an expression needs no {@code close}:
- *
- * <pre>{@code
- * ResidentMatrix kept;
- * try (MatrixScope scope = context.scope()) {
- *   kept = scope.keep(x.multiply(2).add(x).relu());
- * }
- * }</pre>
+ * open, so that an expression needs no {@code close}. {@link #keep(ResidentMatrix)} lets a result
+ * outlive it.
  *
  * <p>Scopes nest, and a new matrix belongs to the innermost. A scope holds its matrices to its end,
  * so a loop should open one in each turn. A matrix may still be closed sooner, or used by other

@@ -115,14 +115,15 @@ public final class Benchmarks {
     List<String> command = javaCommand();
     boolean usesSpark = name.contains("-spark-");
     if (usesSpark && name.startsWith("gpu-")) {
-      // Room for stock to cache its own copy of the rows as well.
-      command.add("-Xmx" + Math.max(8, 60 / SHRINK) + "g");
+      // Room for stock to cache its own copy of the rows as well, or to hold all partial products.
+      command.add("-Xmx" + Math.max(8, (name.endsWith("blocks") ? 100 : 60) / SHRINK) + "g");
     }
     if (usesSpark || name.matches("cpu-gemm|.*netlib")) {
       command.add("--add-modules=jdk.incubator.vector");
     }
     if (name.endsWith("netlib")) {
-      command.add(agentOption());
+      // OpenBLAS's parallel LU overflows a stack of the default size.
+      command.addAll(List.of(agentOption(), "-Xss16m"));
     }
     command.addAll(List.of("-Dforked=true", "-Dfiresteel.backend=" + name.split("-")[0]));
     command.addAll(List.of(Benchmarks.class.getName(), name));

@@ -10,13 +10,6 @@ import java.util.stream.Collectors;
  * in a JVM of its own.
  */
 final class WholeJobsBenchmark {
-  /** A native BLAS pins its arrays for a whole product, and other tasks must outwait that. */
-  private static final List<String> STOCKS_OPTIONS =
-      List.of(
-          "-XX:+IgnoreUnrecognizedVMOptions",
-          "-XX:+UnlockDiagnosticVMOptions",
-          "-XX:GCLockerRetryAllocationCount=1000");
-
   private WholeJobsBenchmark() {}
 
   /** Each side runs each stage for so many rounds. */
@@ -25,7 +18,7 @@ final class WholeJobsBenchmark {
     int count = fullCount / Benchmarks.SHRINK;
     List<String[]> ours = stages(List.of(Benchmarks.agentOption()), job, cores, count, rounds);
     List<String[]> stocks =
-        BenchSession.SKIPS_STOCK ? null : stages(STOCKS_OPTIONS, job, cores, count, stocksRounds);
+        BenchSession.SKIPS_STOCK ? null : stages(List.of(), job, cores, count, stocksRounds);
     Timing.header("Job", "Rows", "Firesteel", "Stock", "Times as fast", "Result", "Stock's");
     for (int at = 0; at < ours.size(); at++) {
       double seconds = Double.parseDouble(ours.get(at)[2]);
