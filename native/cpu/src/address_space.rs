@@ -12,7 +12,8 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use faer::Mat;
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, Par};
 use firesteel_core::{Error, Result};
 use firesteel_stack::with_enough_stack;
 use memmap2::MmapMut;
@@ -112,8 +113,10 @@ pub(crate) fn start_thread<R>(spawn: impl FnOnce(Box<dyn FnOnce() + Send>) -> R)
 
 /// Large enough that faer takes the path that packs its operands.
 fn multiply_once() {
-    let square = Mat::<f64>::zeros(64, 64);
-    std::hint::black_box(with_enough_stack(|| &square * &square));
+    let (square, mut out) = (Mat::<f64>::zeros(64, 64), Mat::zeros(64, 64));
+    // The operator would multiply on rayon's global pool, and prepare its threads instead.
+    with_enough_stack(|| matmul(&mut out, Accum::Replace, &square, &square, 1.0, Par::Seq));
+    std::hint::black_box(out);
     IS_PREPARED.set(true);
 }
 

@@ -13,6 +13,9 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 /// knows only the driver's allocations, and misses an overrun into the rest of one.
 pub(crate) const IS_FOR_MEMCHECK: bool = option_env!("FIRESTEEL_MEMCHECK").is_some();
 
+/// Only an equal size reuses an adopted resource, so odd sizes must not pile up.
+const MOST_ADOPTED: usize = 64;
+
 /// Lends resources whose sizes, lent, idle and reserved together, never pass a limit.
 pub(crate) struct Pool<R> {
     /// The limit only grows, and only under the lock.
@@ -156,6 +159,9 @@ impl<R> Pool<R> {
         let mut state = self.state.lock();
         state.idle.push((reservation.size, resource));
         reservation.shrink_to(0);
+        if state.idle.len() > MOST_ADOPTED {
+            state.idle.remove(0);
+        }
         state.trim(self.most_idle);
     }
 

@@ -72,8 +72,8 @@ class MemoryLimitTest {
         }
         early = call == 2000 ? context.stats().hostBytes() : early;
       }
-      // Twice the two largest matrices, and one shared slab each time.
-      assertWithin(context, 2 * (2 * 24 + 32) * MEBIBYTE, early);
+      // Twice the two largest matrices, and one shared slab each time. The host pools its latest.
+      assertWithin(context, 2 * (2 * 24 + 32) * MEBIBYTE, early + 2 * 24 * MEBIBYTE);
       assertEquals(0, context.stats().count(Activity.COLLECTION));
       context.releasePooledMemory();
       assertEquals(0, context.stats().deviceBytes());
