@@ -17,7 +17,7 @@ use firesteel_stack::with_enough_stack;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use crate::address_space::start_thread;
+use crate::address_space::{prepare_thread, start_thread};
 use crate::faer_threads::FaerThreads;
 use crate::store_trials::StoreTrials;
 
@@ -101,7 +101,8 @@ impl Board {
         let wanted = || self.posts.iter().find(|post| post.wants(worker));
         let mut last_worked = Instant::now();
         while !self.closed.load(SeqCst) {
-            if let Some(post) = wanted() {
+            // Address space may have been limited since this thread started. It then sits out.
+            if let Some(post) = wanted().filter(|_| prepare_thread().is_ok()) {
                 post.visit();
                 last_worked = Instant::now();
             } else if last_worked.elapsed() < STAY_AWAKE {
