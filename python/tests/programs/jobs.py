@@ -25,7 +25,8 @@ assert type(ours.getStages()[1].getClassifier()) is firesteel.LogisticRegression
 model = ours.fit(rows)
 for own, theirs in zip(model.stages[1].models, expected.stages[1].models, strict=True):
     assert np.allclose(own.coefficients, theirs.coefficients, atol=1e-5)
-assert [report.used_kept_rows for report in FitReport.all()] == [False, True, True, True]
+# The first class reads its column from Spark's cache, and the others share that reading.
+assert [report.used_kept_rows for report in FitReport.all()] == [False, False, True, True]
 report = FitReport.of(model.stages[0])
 assert (report.rows, report.features, report.fallback) == (120, 2, None)
 ours.save("again")

@@ -274,7 +274,8 @@ final class NetlibProgram {
             n,
             panel(a),
             vector(k),
-            panel(random(m, sides[0])),
+            // netlib 3.2.0 asks for room for a whole U, even if it writes a thin one.
+            panel(random(m, m)),
             panel(random(sides[1], n)),
             vector(9000),
             9000,

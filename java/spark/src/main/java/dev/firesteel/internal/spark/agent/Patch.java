@@ -10,7 +10,10 @@ import org.apache.xbean.asm9.MethodVisitor;
 import org.apache.xbean.asm9.Opcodes;
 import org.apache.xbean.asm9.Type;
 
-/** Adds calls of {@code StockCalls} to a class. It uses the copy of ASM that comes with Spark. */
+/**
+ * Adds calls of {@code StockCalls} or {@code MatrixCalls} to a class. It uses the copy of ASM that
+ * comes with Spark.
+ */
 final class Patch extends ClassVisitor {
   private static final String OBJECT = "java/lang/Object";
   private static final String DOUBLE = "java/lang/Double";
@@ -26,16 +29,18 @@ final class Patch extends ClassVisitor {
           Type.DOUBLE_TYPE,
           DOUBLE);
 
+  private final String owner;
   private final Choice choice;
   private boolean isApplied;
 
-  /** Names the method of {@code StockCalls} that a method is to call, or returns null. */
+  /** Names the hook that a method is to call, or returns null. */
   private interface Choice {
     String hookFor(String name, String descriptor);
   }
 
-  private Patch(ClassWriter writer, Choice choice) {
+  private Patch(ClassWriter writer, String hooks, Choice choice) {
     super(Opcodes.ASM9, writer);
+    owner = "dev/firesteel/internal/spark/agent/" + hooks;
     this.choice = choice;
   }
 
@@ -59,11 +64,13 @@ final class Patch extends ClassVisitor {
   }
 
   /**
-   * Patches the methods of these names and numbers of parameters, which call hooks of their names.
+   * Patches the matrix methods of these names and numbers of parameters, which call hooks of their
+   * names.
    */
   static byte[] ofMethods(byte[] code, Map<String, Integer> arities) {
     return apply(
         code,
+        "MatrixCalls",
         (name, descriptor) ->
             arities.getOrDefault(name, -1) == Type.getArgumentTypes(descriptor).length
                 ? name
@@ -75,9 +82,13 @@ final class Patch extends ClassVisitor {
   }
 
   private static byte[] apply(byte[] code, Choice choice) {
+    return apply(code, "StockCalls", choice);
+  }
+
+  private static byte[] apply(byte[] code, String hooks, Choice choice) {
     ClassReader reader = new ClassReader(code);
     ClassWriter writer = new ClassWriter(reader, ClassWriter.COMPUTE_MAXS);
-    Patch patch = new Patch(writer, choice);
+    Patch patch = new Patch(writer, hooks, choice);
     reader.accept(patch, 0);
     if (!patch.isApplied) {
       throw new IllegalStateException("this Spark has no such method");
@@ -137,7 +148,7 @@ final class Patch extends ClassVisitor {
   }
 
   /** Passes the receiver and the arguments, as objects. */
-  private static void call(MethodVisitor code, String hook, Type[] arguments, String result) {
+  private void call(MethodVisitor code, String hook, Type[] arguments, String result) {
     code.visitVarInsn(Opcodes.ALOAD, 0);
     int slot = 1;
     for (Type argument : arguments) {
@@ -151,7 +162,7 @@ final class Patch extends ClassVisitor {
     }
     code.visitMethodInsn(
         Opcodes.INVOKESTATIC,
-        "dev/firesteel/internal/spark/agent/StockCalls",
+        owner,
         hook,
         "(" + ("L" + OBJECT + ";").repeat(1 + arguments.length) + ")" + result,
         false);
