@@ -1,6 +1,7 @@
 package dev.firesteel.internal.spark.tuning;
 
 import dev.firesteel.internal.spark.Internals;
+import dev.firesteel.internal.spark.Iterators;
 import dev.firesteel.internal.spark.dataset.Folds;
 import dev.firesteel.internal.spark.dataset.Jobs;
 import java.util.Arrays;
@@ -131,21 +132,14 @@ public final class Split {
       Iterator<InternalRow> rows, ToIntFunction<InternalRow> foldOf, LongAccumulator[] counts) {
     JoinedRow joined = new JoinedRow();
     GenericInternalRow fold = new GenericInternalRow(1);
-    return new Iterator<>() {
-      @Override
-      public boolean hasNext() {
-        return rows.hasNext();
-      }
-
-      @Override
-      public InternalRow next() {
-        InternalRow row = rows.next();
-        int own = foldOf.applyAsInt(row);
-        counts[own].add(1);
-        fold.update(0, (double) own);
-        return joined.apply(row, fold);
-      }
-    };
+    return Iterators.map(
+        rows,
+        row -> {
+          int own = foldOf.applyAsInt(row);
+          counts[own].add(1);
+          fold.update(0, (double) own);
+          return joined.apply(row, fold);
+        });
   }
 
   /** Whether the folds follow an order of the rows that leaving out a column could change. */
