@@ -9,6 +9,7 @@ use crate::operation::{Operation, Outcome};
 use crate::passes::Request;
 use crate::preload::{Preloading, Upcoming};
 use crate::rows::{ChunkLayout, Kind};
+use crate::tree::GrowsTrees;
 use crate::{Error, Meter, Precision, Result, Strided};
 
 /// The staging slots in a lane.
@@ -50,7 +51,12 @@ pub trait Device: Send + Sync {
     /// An allocation, freed on drop, once the work that is queued on it has run.
     type Memory: Send + Sync;
     /// See [`Lane`].
-    type Lane: Lane<Memory = Self::Memory> + Multiplies + DotsRows + RunsPasses + RunsPrograms;
+    type Lane: Lane<Memory = Self::Memory>
+        + Multiplies
+        + DotsRows
+        + RunsPasses
+        + RunsPrograms
+        + GrowsTrees;
     /// See [`UploadBuffer`].
     type UploadBuffer: UploadBuffer<Memory = Self::Memory>;
     /// See [`ComputeStream`].

@@ -26,9 +26,11 @@ mod overlap;
 pub mod passes;
 pub mod preload;
 mod product;
+pub mod random;
 pub mod rows;
 mod strided;
 pub mod thinned;
+pub mod tree;
 mod vectors;
 
 pub use array::{Access, HostArray, NativeArray, Operand, Output};

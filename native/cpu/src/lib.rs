@@ -22,6 +22,7 @@ mod sparse_rows;
 mod store_trials;
 mod stream;
 mod transfer;
+pub mod trees;
 mod workers;
 
 pub use blocked::Blocking;

@@ -14,6 +14,7 @@ use firesteel_core::device::{
 use firesteel_core::formula::PlacedProgram;
 use firesteel_core::passes::Request;
 use firesteel_core::rows::Kind;
+use firesteel_core::tree::{GrowsTrees, TreeArrays, TreePlan, TreeWork};
 
 use crate::cublas::{Gemm, Handle};
 use crate::device::Shared;
@@ -23,6 +24,7 @@ use crate::kernels::{arguments, narrow};
 use crate::matrix::views::Located;
 use crate::passes::{self, CudaPlan, Launcher};
 use crate::resources::{DeviceMemory, Entered, Event, PageLocked, Stream};
+use crate::trees;
 
 /// How long to watch for a kernel's results before asking the driver, which also learns of faults.
 const LONGEST_WATCH: Duration = Duration::from_micros(100);
@@ -325,6 +327,23 @@ impl RunsPrograms for CudaLane {
         let [vector, workspace] = self.ends(vectors, &to, from);
         // SAFETY: the ends were found just above.
         unsafe { self.copy_within(workspace, vector, to.len()) }
+    }
+}
+
+impl GrowsTrees for CudaLane {
+    type Launches = trees::Launches;
+
+    fn plan_trees(
+        &self,
+        work: &TreeWork<'_, DeviceMemory>,
+        budget: usize,
+    ) -> TreePlan<trees::Launches> {
+        trees::plan(work, budget, self.device.multiprocessors())
+    }
+
+    fn run_trees(&mut self, launches: &trees::Launches, arrays: &TreeArrays) -> Result<()> {
+        launches.memory.iter().for_each(|memory| self.keep(memory));
+        launches.queue(&self.device, self.stream(Queue::Compute), self.workspace(), arrays)
     }
 }
 

@@ -23,6 +23,7 @@ mod platform;
 mod resources;
 mod signals;
 mod table;
+mod trees;
 mod upload_buffer;
 pub mod user;
 

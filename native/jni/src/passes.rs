@@ -30,6 +30,8 @@ pub(crate) struct JavaPasses<'call> {
     renumber: jmethodID,
     report: jmethodID,
     poll: jmethodID,
+    /// The local rows, once a fit of trees has derived columns for them, and that fit.
+    tree_fit: Option<(Partitions, u64)>,
 }
 
 impl<'call> JavaPasses<'call> {
@@ -61,6 +63,7 @@ impl<'call> JavaPasses<'call> {
                 renumber: method(c"renumber", c"([B)V")?,
                 report: method(c"report", c"(ID)V")?,
                 poll: method(c"poll", c"()V")?,
+                tree_fit: None,
             })
         }
     }
@@ -70,6 +73,11 @@ impl JavaPasses<'_> {
     /// The context of the rows, if they are in this JVM.
     pub(crate) fn rows_context(&self) -> Result<Option<Arc<Context>>> {
         self.is_local.then(|| Ok(self.local_partitions()?.context)).transpose()
+    }
+
+    /// A driver runs no pass itself, so only its context limits its threads.
+    fn solver_threads(&self) -> usize {
+        if self.is_local { self.threads } else { usize::MAX }
     }
 
     /// The rows for a pass that is about to run, unless the fit has been cancelled.
@@ -91,10 +99,23 @@ impl JavaPasses<'_> {
     }
 }
 
+impl Drop for JavaPasses<'_> {
+    fn drop(&mut self) {
+        if let Some((rows, fit)) = &self.tree_fit {
+            rows.each().iter().for_each(|partition| partition.end_tree_fit(*fit));
+        }
+    }
+}
+
 impl Passes for JavaPasses<'_> {
     fn run_any(&mut self, request: Request) -> Result<Output> {
         if self.is_local {
-            return self.partitions_for_pass()?.run(&request, self.threads, true);
+            let rows = self.partitions_for_pass()?;
+            let output = rows.run(&request, self.threads, true);
+            if let Request::Histograms(pass) = &request {
+                self.tree_fit = Some((rows, pass.fit));
+            }
+            return output;
         }
         let Self { jvm, object, .. } = *self;
         // SAFETY: the argument and the result are of the types in the method's signature.
@@ -120,8 +141,11 @@ impl Passes for JavaPasses<'_> {
     }
 
     fn host_vectors(&self) -> Box<dyn VectorBackend> {
-        // A driver runs no pass itself, so only its context limits its threads.
-        self.context.host_vectors(if self.is_local { self.threads } else { usize::MAX })
+        self.context.host_vectors(self.solver_threads())
+    }
+
+    fn share(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
+        self.context.share(self.solver_threads(), count, task);
     }
 
     fn device_vectors(

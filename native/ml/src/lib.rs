@@ -16,6 +16,7 @@ mod solve;
 mod spread;
 mod summary;
 mod traits;
+mod tree;
 mod vector;
 
 use linear::penalty::Regression;

@@ -2,7 +2,7 @@
 
 use firesteel_core::arithmetic::transposed;
 use firesteel_core::message::packed;
-use firesteel_core::passes::{Assign, Margins, Request, Shape};
+use firesteel_core::passes::{Assign, Margins, Request, Shape, Votes};
 use firesteel_core::rows::Columns;
 use firesteel_core::{Error, Result, require, zeroed};
 use serde::Deserialize;
@@ -45,6 +45,8 @@ pub enum Model {
         /// Whether the distance is by cosine, or else Euclidean.
         is_cosine: bool,
     },
+    /// It predicts the sum of its trees' votes.
+    Trees(Votes),
 }
 
 impl Model {
@@ -65,6 +67,7 @@ impl Model {
         match self {
             Self::Linear { intercepts, .. } | Self::Solved { intercepts, .. } => intercepts.len(),
             Self::Centres { .. } => 1,
+            Self::Trees(trees) => trees.outputs,
         }
     }
 
@@ -92,6 +95,17 @@ impl Model {
             Self::Centres { centres, is_cosine } => {
                 Ok(kmeans::assignment(&seen()?.with_weightless()?, centres, *is_cosine)?.into())
             }
+            Self::Trees(trees) if is_renumbered => {
+                let seen = seen()?;
+                let listed = seen.declared.as_ref().map_or(&[][..], |it| &it.columns.0);
+                // The spare feature is 0 in every row, as any column is that never occurs.
+                let place = |&column: &usize| {
+                    listed.binary_search(&(column as u32)).unwrap_or(listed.len())
+                };
+                let features = trees.features.iter().map(place).collect();
+                Ok(Votes { width: seen.width, features, ..trees.clone() }.into())
+            }
+            Self::Trees(trees) => Ok(trees.clone().into()),
         }
     }
 }

@@ -5,12 +5,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::linear::{glm, huber, least_squares, logistic, svc};
 use crate::traits::check_model;
-use crate::{Algebra, Passes, Summary, correlation, kmeans, pca, products};
+use crate::{Algebra, Passes, Summary, correlation, kmeans, pca, products, tree};
 
 /// All that a fit needs besides its rows. A subclass of Java's `Problem` has the same fields.
 pub(crate) trait Problem {
     /// The fitted model. A Java class has the same fields.
     type Solution: Serialize;
+
+    /// Whether the solver needs the features' moments, and wide sparse rows renumbered.
+    const NEEDS_MOMENTS: bool = true;
 
     fn solve(
         self,
@@ -48,7 +51,13 @@ macro_rules! problems {
             passes: &mut dyn Passes,
         ) -> Result<Vec<u8>> {
             let (numbering, problem): (_, AnyProblem) = message::decode(problem)?;
-            let summary = &summary.complete(passes)?.numbered(numbering)?;
+            let needs_moments = match problem { $(AnyProblem::$name(_) => <$problem>::NEEDS_MOMENTS,)* };
+            // The moments also tell whether floats have spoilt a feature.
+            let summary = &match (needs_moments, summary.blurred.is_empty()) {
+                (true, _) => summary.complete(passes)?.numbered(numbering)?,
+                (false, false) => summary.complete(passes)?.filled_out()?,
+                (false, true) => summary,
+            };
             let (declared, width) = (&summary.declared, summary.declared_width());
             check_model(width, &format!("{width} features"))?;
             declared.iter().try_for_each(|it| passes.renumber(&it.columns))?;
@@ -72,4 +81,5 @@ problems! {
     Products(products::Products),
     Survey(Survey),
     Svc(svc::Svc),
+    Trees(tree::Trees),
 }

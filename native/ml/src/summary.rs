@@ -58,7 +58,7 @@ pub struct Summary {
     /// [beyond those](Self::is_beyond_floats).
     pub blurred: BTreeSet<usize>,
     /// The least weight of a kept row.
-    lightest: f64,
+    pub(crate) lightest: f64,
     /// The kept rows' weight. The moments have it too, once the sparse rows' are among them.
     weight: f64,
     /// What a sum of squares is divided by for an unbiased variance: the weight, less the sum of
@@ -123,6 +123,8 @@ pub struct SummaryFacts {
     kept_rows: usize,
     has_offsets: bool,
     classes: usize,
+    largest_label: f64,
+    weight: f64,
     /// Why the rows cannot train a classifier, if they cannot.
     classes_refusal: Option<String>,
 }
@@ -407,6 +409,16 @@ impl Summary {
         let Self { width, rows, kept_rows, has_offsets, .. } = *self;
         let classes_refusal = self.classes().err().map(|error| error.to_string());
         let classes = self.class_weights.len();
-        SummaryFacts { width, rows, kept_rows, has_offsets, classes, classes_refusal }
+        let (largest_label, weight) = (self.label_range[1], self.moments.weight);
+        SummaryFacts {
+            width,
+            rows,
+            kept_rows,
+            has_offsets,
+            classes,
+            largest_label,
+            weight,
+            classes_refusal,
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! What a solver needs of the program that it runs in.
 
 use std::any::Any;
+use std::sync::OnceLock;
 
 use firesteel_core::formula::{Vector, VectorBackend};
 use firesteel_core::passes::{Output, Registered, Request, Shape};
@@ -35,6 +36,11 @@ pub trait Passes {
     /// Returns that vector's sums, and the rest of the sums.
     fn run_with(&mut self, request: Request, vector: Vector) -> Result<(Vector, Vec<f64>)>;
 
+    /// Runs a task for each index below `count`, on the threads that the fit may use.
+    fn share(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
+        (0..count).for_each(task);
+    }
+
     /// Whether all the rows are in this process, so that no pass needs a message.
     fn is_local(&self) -> bool;
 
@@ -65,6 +71,17 @@ impl dyn Passes + '_ {
         })
     }
 
+    /// The result of a task for each index below `count`. See [`Passes::share`].
+    pub(crate) fn map<R: Send + Sync>(
+        &self,
+        count: usize,
+        task: impl Fn(usize) -> R + Sync,
+    ) -> Vec<R> {
+        let results: Vec<_> = (0..count).map(|_| OnceLock::new()).collect();
+        self.share(count, &|index| _ = results[index].set(task(index)));
+        results.into_iter().filter_map(OnceLock::into_inner).collect()
+    }
+
     /// Runs a pass over all rows.
     pub(crate) fn run<P: Registered>(&mut self, pass: P) -> Result<P::Output> {
         self.run_if_column_kept(pass)?.ok_or_else(|| Error::Internal("a pass has no result".into()))
@@ -92,6 +109,9 @@ pub trait Algebra {
         what: &str,
         passes: &mut dyn Passes,
     ) -> Result<Reservation>;
+
+    /// The limit on the host.
+    fn host_limit(&self) -> usize;
 
     /// The lower of the limits on the host and on a device.
     fn smallest_limit(&self) -> usize;

@@ -63,6 +63,11 @@ impl Context {
         let threads = threads.clamp(1, self.cpu.workers.threads());
         Box::new(HostVectors { workers: Workers(Arc::clone(self)), threads })
     }
+
+    /// Runs a solver's task for each index below `count`, on up to this many threads.
+    pub fn share(&self, threads: usize, count: usize, task: &(dyn Fn(usize) + Sync)) {
+        self.cpu.workers.map(threads, count, task);
+    }
 }
 
 fn square(context: &Arc<Context>, order: usize, values: &mut [f64]) -> Result<Matrix> {
@@ -83,6 +88,10 @@ impl Algebra for Factorizer {
         let need = format_args!("the solver needs {bytes} bytes for {what}");
         claim.grow(&self.memory, bytes..=bytes, need, &mut || passes.poll())?;
         Ok(Reservation::new((claim.promise()?, claim)))
+    }
+
+    fn host_limit(&self) -> usize {
+        self.memory.cpu.limit()
     }
 
     fn smallest_limit(&self) -> usize {

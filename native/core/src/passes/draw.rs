@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ChunkView, DerivedColumn, Pass, RowId, Sizes, Total};
 use crate::kmeans::Centres;
+use crate::random::Generator;
 use crate::{Error, Result};
 
 /// Draws each row with the probability `expected` times its share of all rows' distances. A back
@@ -121,24 +122,5 @@ impl Pass for Draw {
 
     fn finish(&self, output: &mut Drawn, _: Vec<f64>) {
         output.candidates.sort_by_key(|(row, _)| *row);
-    }
-}
-
-/// Marsaglia's 64-bit xorshift, read as Spark reads it, so that one seed gives both the same draws.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Generator(pub i64);
-
-impl Generator {
-    fn bits(&mut self, count: u32) -> u64 {
-        self.0 ^= self.0 << 21;
-        self.0 ^= (self.0 as u64 >> 35) as i64;
-        self.0 ^= self.0 << 4;
-        self.0 as u64 & ((1 << count) - 1)
-    }
-
-    /// The next number from 0 up to 1.
-    fn uniform(&mut self) -> f64 {
-        (self.bits(26) << 27 | self.bits(27)) as f64 / (1u64 << 53) as f64
     }
 }

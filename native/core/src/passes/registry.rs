@@ -8,7 +8,7 @@ use super::{ChunkView, DerivedColumn, Pass, Sizes, Total, check_length};
 use crate::{Error, Result};
 
 /// Gives the names of all passes to a macro. Each back end must implement those before the
-/// semicolon, or it does not compile. Those after it only read what is stored.
+/// semicolon, or it does not compile. The runtime has a way of its own to run each of the others.
 #[macro_export]
 macro_rules! with_passes {
     ($apply:ident) => {
@@ -19,8 +19,11 @@ macro_rules! with_passes {
             Gradient,
             Gram,
             Margins,
+            Votes,
             ;
             Fetch,
+            Histograms,
+            Sample,
             Spread,
         }
     };

@@ -9,6 +9,7 @@ mod draw;
 mod gradient;
 mod gram;
 mod margins;
+mod votes;
 
 mod centring;
 mod losses;

@@ -62,7 +62,8 @@ fn variants() -> BTreeMap<&'static str, Vec<Program>> {
         crate::formula::interpreter(),
     ];
     let (mut seen, mut files) = (HashSet::new(), BTreeMap::<_, Vec<_>>::new());
-    for program in plain.into_iter().chain(row_programs()).chain(crate::matrix::programs()) {
+    let others = [row_programs(), crate::matrix::programs(), crate::trees::programs()];
+    for program in plain.into_iter().chain(others.into_iter().flatten()) {
         if seen.insert(program.clone()) {
             files.entry(program.source().0).or_default().push(program);
         }

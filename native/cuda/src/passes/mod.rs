@@ -6,6 +6,7 @@ mod draw;
 mod gradient;
 mod gram;
 mod margins;
+mod votes;
 
 mod launcher;
 mod losses;

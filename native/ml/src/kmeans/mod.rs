@@ -9,7 +9,8 @@ mod wide;
 
 use firesteel_core::kmeans::Centres;
 use firesteel_core::message::packed;
-use firesteel_core::passes::{Clusters, Generator, RowId, Tally};
+use firesteel_core::passes::{Clusters, RowId, Tally};
+use firesteel_core::random::Generator;
 use firesteel_core::{Result, require};
 use serde::{Deserialize, Serialize};
 

@@ -4,7 +4,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use firesteel_core::Result;
-use firesteel_core::passes::{DerivedColumn, Draw, Generator, RowId};
+use firesteel_core::passes::{DerivedColumn, Draw, RowId};
+use firesteel_core::random::Generator;
 
 use super::candidates::Candidates;
 use super::reduction::reduce;

@@ -5,8 +5,10 @@ mod loading;
 mod moments;
 mod partition;
 mod passes;
+mod positions;
 mod reading;
 mod renumbering;
+mod trees;
 
 pub use loading::{Batch, DeviceChoice, Labels, RowOptions, RowWriter, SparseIndex};
 pub use partition::{Footprint, Partition};

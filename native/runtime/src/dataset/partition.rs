@@ -13,10 +13,11 @@ use serde::Serialize;
 use super::columns::DerivedColumns;
 use super::moments::KeptMoments;
 use super::renumbering::Numbering;
+use super::trees::TreeColumns;
 use crate::gpu::Region;
 use crate::memory::MemoryOf;
 use crate::pool::Reservation;
-use crate::spill::HostChunk;
+use crate::spill::{HostChunk, SpillArea};
 
 /// Rows that stay resident until they are dropped.
 pub struct Partition<P: Platform = Cuda> {
@@ -32,6 +33,9 @@ pub struct Partition<P: Platform = Cuda> {
     /// For each kind, the order of its chunks, once rows are read back.
     pub(super) orders: [OnceLock<Vec<[usize; 2]>>; 2],
     pub(super) columns: DerivedColumns,
+    pub(super) trees: Mutex<TreeColumns<MemoryOf<P>>>,
+    /// Where the partition spills, if it is one of many.
+    pub(super) area: Option<Arc<SpillArea>>,
     /// The features' moments, if the partition is one of many, and its summary came without them.
     pub(super) moments: Option<KeptMoments>,
 }

@@ -17,6 +17,7 @@ mod row_dots;
 mod segments;
 mod tiling;
 mod transfer;
+mod trees;
 mod uploads;
 mod vectors;
 

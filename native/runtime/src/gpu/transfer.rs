@@ -80,6 +80,17 @@ impl<D: Device> Started<D> {
         if bytes.len() <= LONGEST_INLINE_WRITE {
             return self.write_inline(bytes, to, offset);
         }
+        self.upload_bytes(workers, bytes, to, offset)
+    }
+
+    /// Writes to memory that no compute stream uses, and waits for that.
+    pub(crate) fn upload_bytes(
+        &self,
+        workers: &WorkerPool,
+        bytes: &[u8],
+        to: &Region<D::Memory>,
+        offset: usize,
+    ) -> Result<()> {
         self.copy(workers, to, Queue::Upload, |copier| copier.upload(bytes, to.offset + offset))
     }
 

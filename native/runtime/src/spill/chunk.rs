@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use firesteel_core::Result;
+use bytemuck::cast_slice_mut;
+use firesteel_core::{Result, zeroed};
 use firesteel_cpu::{WorkerPool, copy_bytes};
 use parking_lot::{Mutex, RwLock};
 
@@ -63,6 +64,18 @@ impl HostChunk {
             Medium::Memory(block) => Ok(look(&block[..self.bytes])),
             Medium::Disk(extent, buffers) => {
                 buffers.lend(self.bytes, |bytes| extent.read(0, bytes).map(|()| look(bytes)))
+            }
+        }
+    }
+
+    /// Does as [`visit`](Self::visit) does, with a buffer of its own, so `look` may visit one more.
+    pub(crate) fn visit_apart<R>(&self, look: impl FnOnce(&[u8]) -> R) -> Result<R> {
+        match &*self.medium.read() {
+            Medium::Memory(block) => Ok(look(&block[..self.bytes])),
+            Medium::Disk(extent, _) => {
+                let mut words = zeroed::<u64>(self.bytes.div_ceil(8))?;
+                let bytes = &mut cast_slice_mut(&mut words)[..self.bytes];
+                extent.read(0, bytes).map(|()| look(bytes))
             }
         }
     }

@@ -9,7 +9,9 @@ mod scheduling;
 mod simulated;
 mod simulated_compute_stream;
 mod simulated_lane;
+mod simulated_trees;
 mod spilling;
+mod trees;
 mod unchecked_rows;
 mod wide_fits;
 

@@ -5,9 +5,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use firesteel_core::glm::{Family, Glm, Link};
 use firesteel_core::kmeans::Centres;
 use firesteel_core::passes::{
-    Assign, Clusters, DerivedColumn, Draw, Fetch, Generator, Gradient, Gram, Margins, Output,
-    Request, Reweighting, RowId, Shape,
+    Assign, Clusters, DerivedColumn, Draw, Fetch, Gradient, Gram, Margins, Output, Request,
+    Reweighting, RowId, Shape,
 };
+use firesteel_core::random::Generator;
 use firesteel_core::rows::Kind;
 use firesteel_core::{Error, Loss, NativeArray, Precision, Result, message};
 

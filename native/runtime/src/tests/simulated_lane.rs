@@ -13,6 +13,7 @@ use firesteel_core::formula::{PlacedProgram, Program, VectorBackend};
 use firesteel_core::message::{decode, encode};
 use firesteel_core::passes::{Request, Sizes, Total};
 use firesteel_core::rows::{Chunk, ChunkLayout, Kind};
+use firesteel_core::tree::{GrowsTrees, TreeArrays, TreePlan, TreeWork};
 use firesteel_core::{Element, Precision, Result};
 use firesteel_cpu::WorkerPool;
 use firesteel_cpu::formula::HostVectors;
@@ -20,6 +21,10 @@ use firesteel_cpu::passes::Kernel;
 
 use super::simulated::{Machine, Memory, poisoned};
 use super::simulated_compute_stream::Milestone;
+use super::simulated_trees;
+
+/// Stands for the tables that the kernels of trees would read.
+const TABLES: &[u8] = b"tables";
 
 /// The point in a queue after some number of its steps.
 #[derive(Clone, Copy)]
@@ -39,6 +44,8 @@ enum Step {
     /// This has the length of the sums.
     TotalRows(usize, PassArrays),
     Clear(Range<usize>),
+    /// The bytes that the workspace must have by now, and those that it then gets, each with its start.
+    Exchange([(usize, Vec<u8>); 2]),
     /// The bytes of a list in the workspace, and those of a chunk's columns.
     Renumber(Range<usize>, Arc<Memory>, Range<usize>),
     Program(PlacedProgram, Arc<Memory>),
@@ -154,6 +161,12 @@ impl SimulatedLane {
                 }
             }
             Step::Clear(bytes) => memory[bytes].fill(0),
+            Step::Exchange([(inputs_at, inputs), (results_at, results)]) => {
+                assert!(memory[inputs_at..].starts_with(&inputs));
+                let zeros = &mut memory[results_at..][..results.len()];
+                assert!(zeros.iter().all(|&byte| byte == 0));
+                zeros.copy_from_slice(&results);
+            }
             Step::Renumber(listed, chunks, columns) => {
                 let (listed, mut chunks) =
                     (bytemuck::cast_slice::<_, u32>(&memory[listed]), chunks.words.lock());
@@ -338,6 +351,24 @@ impl RunsPrograms for SimulatedLane {
 
     fn copy_out(&mut self, from: usize, vectors: &Arc<Memory>, to: Range<usize>) -> Result<()> {
         self.push("copy_out", Queue::Compute, Step::Copy(Arc::clone(vectors), to, from, false))
+    }
+}
+
+/// The CPU does the work, whose result arrives only in its turn.
+impl GrowsTrees for SimulatedLane {
+    type Launches = Box<dyn Fn() -> Vec<u8>>;
+
+    fn plan_trees(&self, work: &TreeWork<'_, Memory>, budget: usize) -> TreePlan<Self::Launches> {
+        TreePlan {
+            inputs: TABLES.into(),
+            scratch: budget / 2,
+            launches: simulated_trees::prepare(work),
+        }
+    }
+
+    fn run_trees(&mut self, launches: &Self::Launches, arrays: &TreeArrays) -> Result<()> {
+        let parts = [(arrays.inputs.start, TABLES.into()), (arrays.results.start, launches())];
+        self.push("run_trees", Queue::Compute, Step::Exchange(parts))
     }
 }
 

@@ -142,23 +142,28 @@ impl Passes for Rows {
     }
 }
 
-struct Unlimited;
+/// It reserves nothing, and has this for its smallest limit.
+pub(super) struct Limited(pub(super) usize);
 
-impl Algebra for Unlimited {
+impl Algebra for Limited {
     fn reserve(&self, _: usize, _: usize, _: &str, _: &mut dyn Passes) -> Result<Reservation> {
         Ok(Reservation::new(()))
     }
 
-    fn smallest_limit(&self) -> usize {
+    fn host_limit(&self) -> usize {
         usize::MAX
     }
 
+    fn smallest_limit(&self) -> usize {
+        self.0
+    }
+
     fn inverse_factor(&self, _: usize, _: &mut [f64]) -> Result<Option<Vec<f64>>> {
-        unreachable!("wide fits factor nothing")
+        unreachable!("these fits factor nothing")
     }
 
     fn leading_eigen(&self, _: usize, _: &mut [f64], _: usize) -> Result<[Vec<f64>; 2]> {
-        unreachable!("wide fits factor nothing")
+        unreachable!("these fits factor nothing")
     }
 }
 
@@ -209,7 +214,7 @@ fn solve<S: DeserializeOwned>(
     let partitions = (0..PARTITIONS).map(load).collect();
     let mut rows = Rows { context: context.clone(), partitions, processes, uses_device_vectors };
     let before = machine.uploaded_bytes.load(SeqCst);
-    let solved = firesteel_ml::solve(problem, summary, &Unlimited, &mut rows).unwrap();
+    let solved = firesteel_ml::solve(problem, summary, &Limited(usize::MAX), &mut rows).unwrap();
     drop(rows);
     let stats = context.stats();
     assert_eq!((stats.resident_host_bytes, stats.resident_device_bytes), (0, 0));

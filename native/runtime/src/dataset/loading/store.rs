@@ -177,6 +177,8 @@ impl<P: Platform> Store<P> {
             weightless: self.weightless.into_runs(devices),
             orders: Default::default(),
             columns: Default::default(),
+            trees: Default::default(),
+            area: self.area,
         })
     }
 

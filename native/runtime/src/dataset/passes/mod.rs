@@ -43,9 +43,24 @@ impl<P: Platform> Context<P> {
         threads: usize,
         is_final: bool,
     ) -> Result<Output> {
-        if let Request::Spread(pass) = request {
-            request.check()?;
-            return self.spread(partitions, pass, threads).map(Output::Spread);
+        let threads = threads.clamp(1, self.cpu.workers.threads());
+        match request {
+            Request::Spread(pass) => {
+                return request
+                    .check()
+                    .and_then(|()| self.spread(partitions, pass, threads))
+                    .map(Output::Spread);
+            }
+            Request::Sample(pass) => {
+                return request
+                    .check()
+                    .and_then(|()| self.sample(partitions, pass, threads))
+                    .map(Output::Sample);
+            }
+            Request::Histograms(pass) => {
+                return self.histograms(partitions, pass, threads, is_final);
+            }
+            _ => {}
         }
         let mut widths =
             partitions.iter().map(|it| it.narrow_width()).collect::<Result<Vec<_>>>()?;

@@ -5,11 +5,11 @@ use std::cell::RefCell;
 use firesteel_core::device::Platform;
 use firesteel_core::passes::Request;
 use firesteel_core::preload::Upcoming;
-use firesteel_core::{Element, Error, HostArray, Operand, Result, require, zeroed};
+use firesteel_core::{Element, Error, HostArray, Operand, Result, require};
 use firesteel_cpu::SparseRows;
 
 use super::{Execution, check};
-use crate::dataset::Run;
+use crate::dataset::positions::{Cursor, Gaps};
 use crate::{Context, DeviceChoice, Partition, gpu};
 
 /// A slice is long enough that loading it hides what each slice costs besides.
@@ -130,43 +130,5 @@ impl<P: Platform> Context<P> {
             }
             Ok(())
         })
-    }
-}
-
-/// A bit for each position, which is set if the row there has weight 0. Without such rows it is
-/// empty.
-struct Gaps(Vec<u64>);
-
-/// A position, and how many of the rows before it have weight.
-#[derive(Default)]
-struct Cursor {
-    position: usize,
-    rank: usize,
-}
-
-impl Gaps {
-    fn of<M>(weightless: &[Run<M>], rows: usize) -> Result<Self> {
-        let mut bits: Vec<u64> = zeroed(if weightless.is_empty() { 0 } else { rows.div_ceil(64) })?;
-        for chunk in weightless.iter().flat_map(|run| &run.chunks) {
-            for position in (0..chunk.layout.rows).map(|row| chunk.numbers.get(row)) {
-                require!(position < rows, "a row has the number {position}, among {rows} rows");
-                bits[position / 64] |= 1 << (position % 64);
-            }
-        }
-        Ok(Self(bits))
-    }
-
-    /// The position of the row that has this number among those that have weight. The numbers that
-    /// share a cursor must rise.
-    fn position_of(&self, rank: usize, cursor: &mut Cursor) -> usize {
-        while let Some(word) = self.0.get(cursor.position / 64) {
-            let has_weight = word >> (cursor.position % 64) & 1 == 0;
-            if has_weight && cursor.rank == rank {
-                break;
-            }
-            cursor.rank += usize::from(has_weight);
-            cursor.position += 1;
-        }
-        cursor.position + rank - cursor.rank
     }
 }

@@ -35,6 +35,7 @@ public final class Benchmarks {
     ALL.put("gpu-layers", LayerBenchmark::run);
     ALL.put("gpu-gradient", GradientBenchmark::run);
     ALL.put("gpu-trainers", TrainerBenchmark::run);
+    ALL.put("gpu-trees", TreeBenchmark::run);
     ALL.put("gpu-loading", LoadingBenchmark::run);
     ALL.put("cpu-loading", LoadingBenchmark::run);
     ALL.put("gpu-scaling", ScalingBenchmark::run);
@@ -61,6 +62,12 @@ public final class Benchmarks {
     ALL.put("gpu-spark-scoring", () -> WholeJobsBenchmark.run("scoring", 16, 2 << 20, 2, 1));
     // These stages are so short that a first round would time the JIT compiler.
     ALL.put("cpu-spark-scoring", () -> WholeJobsBenchmark.run("scoring", 2, 2 << 15, 8, 8));
+    ALL.put("gpu-spark-trees", () -> WholeJobsBenchmark.run("trees", 16, 2 << 20, 4, 1));
+    ALL.put(
+        "gpu-spark-trees-cluster",
+        () -> WholeJobsBenchmark.run("trees-cluster", 16, 2 << 20, 4, 1));
+    ALL.put("cpu-spark-trees", () -> WholeJobsBenchmark.run("trees", 2, 2 << 16, 4, 2));
+    ALL.put("cpu-spark-census", () -> WholeJobsBenchmark.run("trees-census", 2, 0, 4, 2));
     ALL.put("gpu-spark-svd", () -> WholeJobsBenchmark.run("svd", 16, 2 << 20, 2, 1));
     ALL.put("gpu-spark-blocks", () -> WholeJobsBenchmark.run("blocks", 16, 8 * 2048, 2, 1));
     ALL.put("cpu-spark-blocks", () -> WholeJobsBenchmark.run("blocks", 2, 8 * 512, 2, 2));
@@ -90,6 +97,8 @@ public final class Benchmarks {
       System.out.printf("%n## %s%n%n", name);
       if (noGpu != null && name.startsWith("gpu-")) {
         System.out.println("Skipped: " + noGpu);
+      } else if (name.endsWith("census") && System.getProperty("census") == null) {
+        System.out.println("Skipped: the property census names no folder of data.");
       } else {
         fork(name);
       }

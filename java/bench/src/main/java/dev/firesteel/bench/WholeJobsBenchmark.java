@@ -6,8 +6,8 @@ import java.util.List;
 import java.util.stream.Collectors;
 
 /**
- * Runs a job of {@link WholeJobs} or {@link MatrixJobs} under the agent and then without it, each
- * in a JVM of its own.
+ * Runs a job of {@link WholeJobs}, {@link MatrixJobs} or {@link TreeJobs} under the agent and then
+ * without it, each in a JVM of its own.
  */
 final class WholeJobsBenchmark {
   private WholeJobsBenchmark() {}
@@ -39,7 +39,10 @@ final class WholeJobsBenchmark {
       List<String> options, String job, int cores, int count, int rounds) throws IOException {
     List<String> command = Benchmarks.javaCommand();
     command.addAll(options);
-    Class<?> program = job.matches("breeze|blocks") ? MatrixJobs.class : WholeJobs.class;
+    Class<?> program =
+        job.matches("breeze|blocks")
+            ? MatrixJobs.class
+            : job.startsWith("trees") ? TreeJobs.class : WholeJobs.class;
     command.addAll(List.of(program.getName(), job, "" + cores, "" + count, "" + rounds));
     Process child =
         new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();

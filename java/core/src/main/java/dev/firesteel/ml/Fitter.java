@@ -8,9 +8,11 @@ import dev.firesteel.internal.ml.Problem;
 import dev.firesteel.internal.ml.Turns;
 import java.io.Serializable;
 import java.lang.ref.Reference;
+import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
 /** Runs a solver over a set's rows, for whoever watches the fit and may stop it. */
 final class Fitter {
@@ -38,7 +40,17 @@ final class Fitter {
 
   /** Solves the problem that is posed for a set, once that is known to be open. */
   <S extends Serializable> S solve(TrainingSet set, Function<TrainingSet, Problem<S>> pose) {
-    SetPasses passes = new SetPasses(notNull(set, "set").handle(), set.contextHandle());
+    return solve(set, List.of(), pose);
+  }
+
+  /** The same, where passes also run over some other sets of the same context. */
+  <S extends Serializable> S solve(
+      TrainingSet set, List<TrainingSet> others, Function<TrainingSet, Problem<S>> pose) {
+    long[] rows =
+        Stream.concat(Stream.of(notNull(set, "set")), others.stream())
+            .mapToLong(TrainingSet::handle)
+            .toArray();
+    SetPasses passes = new SetPasses(rows, set.contextHandle());
     try {
       if (set.numFeatures() >= WIDE) {
         passes.queue();
@@ -48,6 +60,7 @@ final class Fitter {
     } finally {
       passes.leaveQueue();
       Reference.reachabilityFence(set);
+      Reference.reachabilityFence(others);
     }
   }
 
@@ -56,8 +69,8 @@ final class Fitter {
     private final long context;
     private boolean isQueued;
 
-    SetPasses(long rows, long context) {
-      this.rows = new long[] {rows};
+    SetPasses(long[] rows, long context) {
+      this.rows = rows;
       this.context = context;
     }
 

@@ -144,11 +144,17 @@ public final class Rows {
 
   /** Runs a loop over some items, in parts, on no more threads than the context may use. */
   void forEachPart(int items, Part part) {
-    if (items < 2 * SMALLEST_PART) {
+    forEachPart(items, 1, part);
+  }
+
+  /** The same, where each item is so many times the work of a simple one. */
+  void forEachPart(int items, int cost, Part part) {
+    long worthwhile = Math.min(items, (long) items * cost / SMALLEST_PART);
+    if (worthwhile < 2) {
       part.run(0, items);
       return;
     }
-    long parts = Math.min(items / SMALLEST_PART, NativePredictions.threads(Bridge.handle(context)));
+    long parts = Math.min(worthwhile, NativePredictions.threads(Bridge.handle(context)));
     Reference.reachabilityFence(context);
     IntStream.range(0, (int) parts)
         .parallel()

@@ -52,6 +52,16 @@ public final class RowSummary implements Serializable {
     return facts.classes;
   }
 
+  /** Returns the largest label, even of a row that has no weight. */
+  public double largestLabel() {
+    return facts.largestLabel;
+  }
+
+  /** Returns the weight of all the rows. */
+  public double weight() {
+    return facts.weight;
+  }
+
   /** The summary for a classifier that takes one label for class 1, and any other for class 0. */
   public RowSummary againstRest(int label) {
     return new RowSummary(NativePasses.againstRest(message, label));
@@ -65,6 +75,8 @@ public final class RowSummary implements Serializable {
     private long keptRows;
     private boolean hasOffsets;
     private int classes;
+    private double largestLabel;
+    private double weight;
     private String classesRefusal;
   }
 }

@@ -52,11 +52,14 @@ public final class DistributedRows implements AutoCloseable {
     return summaryOf(allFolds);
   }
 
-  /** Does as {@link #load} does, for a caller that has nothing to close if it throws. */
-  public RowSummary loadOrClose() {
+  /**
+   * Loads for a caller that has nothing to close if this throws, and returns some folds' summary.
+   */
+  public RowSummary loadOrClose(BitSet folds) {
     boolean isLoaded = false;
     try {
-      RowSummary summary = load();
+      RowSummary all = load();
+      RowSummary summary = folds.equals(allFolds) ? all : summaryOf(folds);
       isLoaded = true;
       return summary;
     } finally {

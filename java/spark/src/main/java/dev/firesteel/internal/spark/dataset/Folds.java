@@ -9,8 +9,8 @@ import org.apache.spark.sql.catalyst.InternalRow;
  * Divides rows into folds as they are read. Each fold of each partition is kept as rows of its own,
  * so a pass over some folds reads no other row.
  *
- * <p>A row has the fields of a fit, carries the label and the weight by which it is validated, and
- * then has any others.
+ * <p>A row has the fields of a fit, then those that are carried, such as the label and the weight
+ * by which a tuner validates it, and then any others.
  */
 public abstract class Folds implements Serializable {
   private static final long serialVersionUID = 1;
@@ -19,6 +19,11 @@ public abstract class Folds implements Serializable {
 
   protected Folds(int count) {
     this.count = count;
+  }
+
+  /** Folds whose numbers are in the first of a row's other fields. */
+  public static Folds numbered(int count) {
+    return new Numbered(count);
   }
 
   /** The set of one fold. */
@@ -39,4 +44,22 @@ public abstract class Folds implements Serializable {
    * Returns the fold of each of a partition's rows in turn, whose other fields start at an index.
    */
   public abstract ToIntFunction<InternalRow> ofPartition(int partition, int firstOther);
+
+  private static final class Numbered extends Folds {
+    private static final long serialVersionUID = 1;
+
+    Numbered(int count) {
+      super(count);
+    }
+
+    @Override
+    public ToIntFunction<InternalRow> ofPartition(int partition, int field) {
+      return row -> {
+        if (row.isNullAt(field) || row.getInt(field) < 0 || row.getInt(field) >= count) {
+          throw new IllegalArgumentException("a fold's number is not from 0 to " + (count - 1));
+        }
+        return row.getInt(field);
+      };
+    }
+  }
 }

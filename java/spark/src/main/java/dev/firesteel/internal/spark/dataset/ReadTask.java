@@ -52,7 +52,7 @@ final class ReadTask extends AbstractFunction1<Iterator<InternalRow>, byte[]>
                 width -> open(cache, partition, fold, width)));
     try {
       double[][] targets = new double[readers.length][];
-      if (layout.carried > 0) {
+      if (layout.carried > 0 || layout.folds != null) {
         targets = readCarrying(rows, readers, cache);
       }
       while (rows.hasNext()) {

@@ -9,6 +9,7 @@ import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.spark.ml.Transformer;
 import org.apache.spark.ml.classification.BinaryLogisticRegressionTrainingSummaryImpl;
+import org.apache.spark.ml.classification.BinaryRandomForestClassificationTrainingSummaryImpl;
 import org.apache.spark.ml.classification.ClassificationModel;
 import org.apache.spark.ml.classification.ClassificationSummary;
 import org.apache.spark.ml.classification.LinearSVCModel;
@@ -16,6 +17,9 @@ import org.apache.spark.ml.classification.LinearSVCTrainingSummaryImpl;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.classification.LogisticRegressionTrainingSummary;
 import org.apache.spark.ml.classification.LogisticRegressionTrainingSummaryImpl;
+import org.apache.spark.ml.classification.RandomForestClassificationModel;
+import org.apache.spark.ml.classification.RandomForestClassificationTrainingSummary;
+import org.apache.spark.ml.classification.RandomForestClassificationTrainingSummaryImpl;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.param.shared.HasWeightCol;
 import org.apache.spark.mllib.evaluation.BinaryClassificationMetrics;
@@ -43,7 +47,12 @@ public final class ClassifierSummaries {
           + "|roc|pr|areaUnderROC|\\w+ByThreshold|bitmap\\$.*";
 
   static final boolean ARE_KNOWN =
-      Stream.of(Binomial.class, Multinomial.class, Hinge.class)
+      Stream.of(
+              Binomial.class,
+              Multinomial.class,
+              Hinge.class,
+              TwoClassForest.class,
+              ManyClassForest.class)
           .flatMap(type -> Internals.fields(type).stream())
           .allMatch(field -> field.getName().matches(KNOWN_FIELDS));
 
@@ -62,6 +71,15 @@ public final class ClassifierSummaries {
   static void attach(LinearSVCModel model, Dataset<?> dataset, long rows, double[] history) {
     Hinge summary = Internals.blank(Hinge.class);
     fill(summary, model, dataset, rows, history);
+    model.setSummary(Option.apply(summary));
+  }
+
+  static void attach(RandomForestClassificationModel model, Dataset<?> dataset, long rows) {
+    RandomForestClassificationTrainingSummary summary =
+        model.numClasses() <= 2
+            ? Internals.blank(TwoClassForest.class)
+            : Internals.blank(ManyClassForest.class);
+    fill(summary, model, dataset, rows, new double[1]);
     model.setSummary(Option.apply(summary));
   }
 
@@ -219,6 +237,79 @@ public final class ClassifierSummaries {
     @Override
     public double areaUnderROC() {
       return metrics.areaUnderRoc(super::areaUnderROC);
+    }
+
+    private Object writeReplace() {
+      return asStocks(this);
+    }
+  }
+
+  /** It is public because Spark Connect calls its methods by reflection. */
+  public static final class TwoClassForest
+      extends BinaryRandomForestClassificationTrainingSummaryImpl {
+    private static final long serialVersionUID = 1;
+
+    private transient SummaryMetrics metrics;
+
+    private TwoClassForest() {
+      super(null, null, null, null, null, null);
+    }
+
+    private BinaryRandomForestClassificationTrainingSummaryImpl stocks() {
+      return new BinaryRandomForestClassificationTrainingSummaryImpl(
+          predictions(), scoreCol(), predictionCol(), labelCol(), weightCol(), objectiveHistory());
+    }
+
+    @Override
+    public MulticlassMetrics
+        org$apache$spark$ml$classification$ClassificationSummary$$multiclassMetrics() {
+      return metrics.ofClasses(
+          () ->
+              stocks()
+                  .org$apache$spark$ml$classification$ClassificationSummary$$multiclassMetrics());
+    }
+
+    @Override
+    public BinaryClassificationMetrics
+        org$apache$spark$ml$classification$BinaryClassificationSummary$$binaryMetrics() {
+      return metrics.ofScores(
+          () ->
+              stocks()
+                  .org$apache$spark$ml$classification$BinaryClassificationSummary$$binaryMetrics());
+    }
+
+    @Override
+    public double areaUnderROC() {
+      return metrics.areaUnderRoc(super::areaUnderROC);
+    }
+
+    private Object writeReplace() {
+      return asStocks(this);
+    }
+  }
+
+  /** It is public because Spark Connect calls its methods by reflection. */
+  public static final class ManyClassForest extends RandomForestClassificationTrainingSummaryImpl {
+    private static final long serialVersionUID = 1;
+
+    private transient SummaryMetrics metrics;
+
+    private ManyClassForest() {
+      super(null, null, null, null, null);
+    }
+
+    private RandomForestClassificationTrainingSummaryImpl stocks() {
+      return new RandomForestClassificationTrainingSummaryImpl(
+          predictions(), predictionCol(), labelCol(), weightCol(), objectiveHistory());
+    }
+
+    @Override
+    public MulticlassMetrics
+        org$apache$spark$ml$classification$ClassificationSummary$$multiclassMetrics() {
+      return metrics.ofClasses(
+          () ->
+              stocks()
+                  .org$apache$spark$ml$classification$ClassificationSummary$$multiclassMetrics());
     }
 
     private Object writeReplace() {

@@ -62,13 +62,7 @@ public final class LogisticFit
           interceptBounds(params.lowerBoundsOnIntercepts()),
           interceptBounds(params.upperBoundsOnIntercepts()));
     }
-    if (params.isDefined(params.thresholds())) {
-      int length = params.getOrDefault(params.thresholds()).length;
-      if (length != problem.classes) {
-        throw new IllegalArgumentException(
-            "thresholds has length " + length + ", but there are " + problem.classes + " classes");
-      }
-    }
+    checkThresholds(problem.classes);
     Option<?> initialModel = (Option<?>) Internals.call(INITIAL_MODEL, params);
     if (initialModel.isDefined()) {
       startFrom((LogisticRegressionModel) initialModel.get());

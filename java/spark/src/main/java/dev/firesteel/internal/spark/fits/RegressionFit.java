@@ -10,11 +10,9 @@ import org.apache.spark.ml.param.shared.HasMaxIter;
 import org.apache.spark.ml.param.shared.HasRegParam;
 import org.apache.spark.ml.param.shared.HasStandardization;
 import org.apache.spark.ml.param.shared.HasTol;
-import org.apache.spark.ml.util.MetadataUtils;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.functions;
-import scala.Option;
 
 /**
  * A penalised linear model. The label column must hold doubles, as {@code Predictor.fit} makes it.
@@ -37,11 +35,8 @@ abstract class RegressionFit<
     };
   }
 
-  /** The number of classes in the label column's metadata, or 0 if it states none. */
   final int statedClasses() {
-    Option<Object> stated =
-        MetadataUtils.getNumClasses(dataset.schema().apply(params.getLabelCol()));
-    return stated.isDefined() ? (Integer) stated.get() : 0;
+    return statedClasses(params.getLabelCol());
   }
 
   final Regression regression() {

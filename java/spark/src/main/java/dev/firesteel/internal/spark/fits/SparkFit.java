@@ -17,9 +17,12 @@ import java.util.Optional;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.param.Params;
 import org.apache.spark.ml.param.shared.HasMaxIter;
+import org.apache.spark.ml.param.shared.HasThresholds;
+import org.apache.spark.ml.util.MetadataUtils;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.functions;
+import scala.Option;
 
 /**
  * One fit to a Spark data set, from an estimator's parameters to a stock model.
@@ -105,7 +108,7 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M>
   private M fit() {
     long start = System.nanoTime();
     Request request = new Request(dataset, selection(), settings, title);
-    try (Loan loan = request.toFit(kind(), isBinary())) {
+    try (Loan loan = borrow(request)) {
       DistributedRows rows = loan.rows;
       RowSummary summary = loan.summary;
       FitFacts facts = new FitFacts(params.uid());
@@ -114,6 +117,30 @@ public abstract class SparkFit<P extends Params, S extends Serializable, M>
       Solved<S> solved = rows.solve(prepare(summary, rows).over(rows.allFolds()), facts);
       facts.solvingNanos = System.nanoTime() - start - facts.readingNanos;
       return finish(summary, solved, facts);
+    }
+  }
+
+  /** Makes the rows resident. The loan's summary is of those that train. */
+  Loan borrow(Request request) {
+    return request.toFit(kind(), isBinary());
+  }
+
+  /** The number of classes in a label column's metadata, or 0 if it states none. */
+  final int statedClasses(String labelCol) {
+    Option<Object> stated = MetadataUtils.getNumClasses(dataset.schema().apply(labelCol));
+    return stated.isDefined() ? (Integer) stated.get() : 0;
+  }
+
+  /** Refuses thresholds unless there is one for each class. */
+  final void checkThresholds(int classes) {
+    HasThresholds own = params instanceof HasThresholds ? (HasThresholds) params : null;
+    int length =
+        own != null && own.isDefined(own.thresholds())
+            ? own.getOrDefault(own.thresholds()).length
+            : classes;
+    if (length != classes) {
+      throw new IllegalArgumentException(
+          "thresholds has length " + length + ", but there are " + classes + " classes");
     }
   }
 

@@ -37,7 +37,7 @@ final class ResidentRowMatrix implements AutoCloseable {
         matrix.rows().toJavaRDD().mapPartitions(ResidentRowMatrix::labelled).rdd();
     Layout layout = new Layout(RowKind.FEATURES, 2, 0, null);
     rows = new DistributedRows(source, layout, call.settings, "Firesteel " + call.uid);
-    summary = unlessRefused(rows::loadOrClose);
+    summary = unlessRefused(() -> rows.loadOrClose(rows.allFolds()));
     if (summary.width() != width) {
       rows.close();
       throw new ObstacleException("its rows have " + summary.width() + " columns, not " + width);

@@ -196,7 +196,7 @@ final class Batching {
   }
 
   private Transform transformOf(Expression expression) {
-    return Trees.isTransform(expression)
+    return Trees.isTransform(expression) || TreeFunctions.isOne(expression)
         ? StockFunctions.transformOf(((ScalaUDF) expression).function(), session)
         : null;
   }

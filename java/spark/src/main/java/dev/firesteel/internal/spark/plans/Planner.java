@@ -67,7 +67,9 @@ public final class Planner extends Rule<LogicalPlan> {
     }
     SparkSession session = active.get();
     LogicalPlan rewritten =
-        Batching.prunesDynamically(plan) ? plan : SummaryAggregate.swapInto(plan);
+        Batching.prunesDynamically(plan)
+            ? plan
+            : new TreeFunctions().swapInto(SummaryAggregate.swapInto(plan));
     // The program may have replaced the session's strategies.
     if (Internals.list(Internals.invoke(session.experimental(), "extraStrategies"))
         .contains(STRATEGY)) {

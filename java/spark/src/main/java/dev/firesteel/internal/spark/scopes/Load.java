@@ -39,7 +39,7 @@ final class Load implements AutoCloseable {
     parts.addAll(carried);
     Layout layout = new Layout(kind, query.columns.size(), carried.size(), null);
     rows = new DistributedRows(source, layout, settings, title);
-    summary = rows.loadOrClose();
+    summary = rows.loadOrClose(rows.allFolds());
   }
 
   /** Whether a fit can use these rows as they are. */

@@ -10,7 +10,7 @@ public final class Loan implements AutoCloseable {
 
   private final Runnable giveBack;
 
-  Loan(DistributedRows rows, RowSummary summary, Runnable giveBack) {
+  public Loan(DistributedRows rows, RowSummary summary, Runnable giveBack) {
     this.rows = rows;
     this.summary = summary;
     this.giveBack = giveBack;

@@ -60,7 +60,7 @@ public final class Request {
     Layout layout = new Layout(kind, selected.columns().length, 0, null);
     DistributedRows rows =
         new DistributedRows(Jobs.planned(selected, title), layout, settings, title);
-    return new Loan(rows, rows.loadOrClose(), rows::close);
+    return new Loan(rows, rows.loadOrClose(rows.allFolds()), rows::close);
   }
 
   /** Whether the rows were had without running the data set's query. */

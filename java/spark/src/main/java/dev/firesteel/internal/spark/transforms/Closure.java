@@ -51,12 +51,17 @@ public final class Closure {
     return lambda.getImplClass().substring(lambda.getImplClass().lastIndexOf('/') + 1);
   }
 
+  /** Returns null if it has captured fewer values. */
+  Object captured(int index) {
+    return index < lambda.getCapturedArgCount() ? lambda.getCapturedArg(index) : null;
+  }
+
   /**
    * Returns null unless that value is of exactly this class, since a subclass may predict
    * otherwise.
    */
   <T> T captured(int index, Class<T> type) {
-    Object value = index < lambda.getCapturedArgCount() ? lambda.getCapturedArg(index) : null;
+    Object value = captured(index);
     return value != null && value.getClass() == type ? type.cast(value) : null;
   }
 

@@ -13,6 +13,9 @@ public final class StockFunctions {
   public static Transform transformOf(Object function, SparkSession session) {
     Closure closure = Closure.of(function);
     Transform transform = closure == null ? null : recognise(closure);
+    if (function instanceof TreeFunction && ((TreeFunction) function).isWorthBatching()) {
+      transform = new TreePrediction((TreeFunction) function);
+    }
     return transform == null ? null : transform.standingFor(function, new FitSettings(session));
   }
 

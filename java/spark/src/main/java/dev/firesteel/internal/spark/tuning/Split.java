@@ -72,7 +72,7 @@ public final class Split {
     Column numbers = functions.col(column);
     return new Split(
         rows,
-        new Numbered(count),
+        Folds.numbered(count),
         validated,
         numbers,
         fold -> rows.filter(numbers.notEqual(fold)).drop(column));
@@ -174,24 +174,6 @@ public final class Split {
     public ToIntFunction<InternalRow> ofPartition(int partition, int field) {
       Random draws = new XORShiftRandom(seed + partition);
       return row -> draws.nextDouble() < trainingShare ? 1 : 0;
-    }
-  }
-
-  private static final class Numbered extends Folds {
-    private static final long serialVersionUID = 1;
-
-    Numbered(int count) {
-      super(count);
-    }
-
-    @Override
-    public ToIntFunction<InternalRow> ofPartition(int partition, int field) {
-      return row -> {
-        if (row.isNullAt(field) || row.getInt(field) < 0 || row.getInt(field) >= count) {
-          throw new IllegalArgumentException("a fold's number is not from 0 to " + (count - 1));
-        }
-        return row.getInt(field);
-      };
     }
   }
 

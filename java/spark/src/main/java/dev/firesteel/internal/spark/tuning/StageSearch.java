@@ -33,8 +33,8 @@ import org.apache.spark.sql.functions;
 import org.apache.spark.util.LongAccumulator;
 
 /**
- * Tunes k-means, or a pipeline of Firesteel's stages. Each setting is fitted in turn, to a filter
- * of rows that a scope has read once, so every stage sees only its own folds.
+ * Tunes k-means, trees, or a pipeline of Firesteel's stages. Each setting is fitted in turn, to a
+ * filter of rows that a scope has read once, so every stage sees only its own folds.
  *
  * <p>A pipeline may start with transformers such as {@code VectorAssembler}, which do the same to a
  * row whatever fold it is in. Those run once, before the rows are kept.

@@ -19,6 +19,7 @@ import org.apache.spark.ml.Predictor;
 import org.apache.spark.ml.evaluation.Evaluator;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.param.shared.HasCollectSubModels;
+import org.apache.spark.ml.tree.DecisionTreeParams;
 import org.apache.spark.ml.tuning.ValidatorParams;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -82,7 +83,8 @@ abstract class Tuning<P extends ValidatorParams & HasCollectSubModels, M>
     }
     boolean isLargerBetter = params.getEvaluator().isLargerBetter();
     boolean keepsModels = params.getCollectSubModels();
-    Search<?> linear = estimator instanceof Predictor ? linearSearch(split) : null;
+    boolean isLinear = estimator instanceof Predictor && !(estimator instanceof DecisionTreeParams);
+    Search<?> linear = isLinear ? linearSearch(split) : null;
     if (linear != null) {
       return reported(split, facts -> linear.run(dataset, isLargerBetter, keepsModels, facts));
     }
