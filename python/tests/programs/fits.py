@@ -26,6 +26,23 @@ def check_scalers(rows, module):
     assert np.allclose(module.MaxAbsScaler(**columns).fit(rows).maxAbs, abs(X).max(0))
 
 
+def check_trees(rows, classifiers, regressors):
+    """Deep trees on all the rows and every value give each row its own label."""
+    deep = {"maxDepth": 30, "maxBins": len(X)}
+    own = {"DecisionTree": {}, "RandomForest": {"numTrees": 3, "bootstrap": False}}
+    for kind, settings in {**own, "GBT": {"maxIter": 2}}.items():
+        for module, role in (classifiers, "Classifier"), (regressors, "Regressor"):
+            estimator = getattr(module, kind + role)(**deep, **settings)
+            if kind == "RandomForest":
+                estimator.setFeatureSubsetStrategy("all")
+            model = estimator.fit(rows)
+            assert np.allclose([row.prediction for row in model.transform(rows).collect()], Y)
+            assert np.isclose(model.featureImportances.toArray().sum(), 1)
+            assert "If (feature 0" in model.toDebugString
+            if kind + role == "RandomForestClassifier":
+                assert model.summary.accuracy == 1
+
+
 def check_all(rows, logistic, svm, linear, glm, kmeans, pca):
     with_ones = np.column_stack([X, np.ones(len(X))])
 

@@ -22,6 +22,7 @@ fits.check_all(
     PCA,
 )
 fits.check_scalers(rows, firesteel)
+fits.check_trees(rows, firesteel, firesteel)
 
 for estimator in (
     LogisticRegression(maxIter=7),

@@ -3,7 +3,7 @@
 import sys
 
 import fits
-from pyspark.ml import evaluation, feature, regression
+from pyspark.ml import classification, evaluation, feature, regression
 from pyspark.ml.classification import LinearSVC, LogisticRegression
 from pyspark.ml.clustering import KMeans
 from pyspark.ml.feature import PCA
@@ -24,6 +24,7 @@ fits.check_all(
     PCA,
 )
 fits.check_scalers(rows, feature)
+fits.check_trees(rows, classification, regression)
 many = rows.crossJoin(spark.range(9))
 clustered = KMeans(k=32, maxIter=0).fit(rows).transform(many.localCheckpoint())
 clustered.explain()

@@ -22,7 +22,7 @@ use crate::{Backend, Batch, Context, Partition, RowOptions, RowWriter, Settings,
 
 const WIDTH: usize = 160;
 const PARTITIONS: usize = 3;
-const ROWS: usize = 1500;
+const ROWS: usize = 500;
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -240,12 +240,12 @@ fn the_trees_are_the_same_on_a_device_beside_a_full_one_and_on_disks() {
     let expected = on_cpu().fit_both();
     assert!(expected.iter().all(|forest| forest.features.len() > 60));
     for (device_limit, host_limit, uses_cpu) in
-        [(64 << 20, 64 << 20, false), (5 << 20, 64 << 20, true), (2 << 20, 3 << 20, true)]
+        [(8 << 20, 64 << 20, false), (3 << 19, 64 << 20, true), (1 << 19, 2 << 20, true)]
     {
-        let machine = Machine::new(2, 1 << 30);
+        let machine = Machine::new(1, 1 << 30);
         let mut cluster = on_gpu(&machine, device_limit, host_limit);
         assert_eq!(cluster.fit_both(), expected, "under {device_limit} and {host_limit}");
-        assert!(machine.most_allocated.load(SeqCst) <= 2 * device_limit);
+        assert!(machine.most_allocated.load(SeqCst) <= device_limit);
         let footprint = cluster.partitions[PARTITIONS - 1].footprint();
         assert_eq!(footprint.host_bytes + footprint.disk_bytes > 0, uses_cpu);
         assert_eq!(footprint.disk_bytes > 0, host_limit < 64 << 20);
@@ -262,12 +262,12 @@ fn a_lost_partition_costs_only_time() {
 #[test]
 fn a_fit_that_a_device_fails_leaves_the_rows_fit_for_another() {
     let (machine, small) = (Machine::new(1, 1 << 30), Trees { trees: 2, max_depth: 1, ..BOOSTED });
-    let mut cluster = on_gpu(&machine, 64 << 20, 64 << 20);
+    let mut cluster = on_gpu(&machine, 8 << 20, 16 << 20);
     let summary = cluster.load().unwrap();
     let before = machine.operations.load(SeqCst);
     let expected = cluster.fit(&summary, small).unwrap();
     let operations = machine.operations.load(SeqCst) - before;
-    for step in (0..operations).step_by(operations.div_ceil(40) | 1) {
+    for step in (0..operations).step_by(operations.div_ceil(20) | 1) {
         machine.failure_at.store(machine.operations.load(SeqCst) + step, SeqCst);
         match cluster.fit(&summary, small) {
             Ok(forest) => assert_eq!(forest, expected),

@@ -48,6 +48,7 @@ class AgentTest extends LocalSession {
       "bounded",
       "svm",
       "poisson",
+      "forest",
       "spark.firesteel.backend=cpu",
       "spark.firesteel.hostMemoryLimit=1m",
       "wide"
@@ -70,7 +71,7 @@ class AgentTest extends LocalSession {
         "to stock Spark, because",
         "hostMemoryLimit is 1048576 bytes");
     assertEquals(
-        11, output.lines().filter(line -> line.contains("fitted 200 rows")).count(), output);
+        12, output.lines().filter(line -> line.contains("fitted 200 rows")).count(), output);
   }
 
   private static void checkMatrices(String master) {

@@ -1,15 +1,19 @@
 package dev.firesteel.tests;
 
+import dev.firesteel.spark.GBTRegressor;
 import dev.firesteel.spark.GeneralizedLinearRegression;
 import dev.firesteel.spark.KMeans;
 import dev.firesteel.spark.LinearRegression;
 import dev.firesteel.spark.LinearSVC;
 import dev.firesteel.spark.LogisticRegression;
 import dev.firesteel.spark.PCA;
+import dev.firesteel.spark.RandomForestClassifier;
+import java.util.Arrays;
 import java.util.function.Supplier;
 import java.util.stream.DoubleStream;
 import java.util.stream.Stream;
 import org.apache.spark.ml.Estimator;
+import org.apache.spark.ml.Model;
 import org.apache.spark.ml.PipelineModel;
 import org.apache.spark.ml.Transformer;
 import org.apache.spark.ml.classification.LinearSVCModel;
@@ -20,6 +24,9 @@ import org.apache.spark.ml.feature.PCAModel;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.regression.GeneralizedLinearRegressionModel;
 import org.apache.spark.ml.regression.LinearRegressionModel;
+import org.apache.spark.ml.tree.InternalNode;
+import org.apache.spark.ml.tree.Node;
+import org.apache.spark.ml.tree.TreeEnsembleModel;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
@@ -45,6 +52,14 @@ enum Sample {
               .setFamily("poisson")
               .setRegParam(0.1)
               .setMaxIter(2)),
+  FOREST(
+      () ->
+          new RandomForestClassifier()
+              .setWeightCol("weight")
+              .setNumTrees(3)
+              .setMaxDepth(3)
+              .setBootstrap(false)),
+  BOOSTED(() -> new GBTRegressor().setWeightCol("weight").setMaxIter(3).setMaxDepth(2)),
   BOUNDS(
       () ->
           new LogisticRegression()
@@ -66,6 +81,16 @@ enum Sample {
     return numbers(estimator().fit(rows.withColumn("parity", rows.col("label").mod(2))));
   }
 
+  private static DoubleStream numbersUnder(Node node) {
+    Stream<Node> children =
+        node instanceof InternalNode
+            ? Stream.of(((InternalNode) node).leftChild(), ((InternalNode) node).rightChild())
+            : Stream.of();
+    return DoubleStream.concat(
+        Arrays.stream(node.impurityStats().stats()),
+        children.flatMapToDouble(Sample::numbersUnder));
+  }
+
   static double[] numbers(Object model) {
     if (model instanceof KMeansModel) {
       return Stream.of(((KMeansModel) model).clusterCenters())
@@ -79,6 +104,11 @@ enum Sample {
     if (model instanceof OneVsRestModel) {
       return Stream.of(((OneVsRestModel) model).models())
           .flatMapToDouble(one -> DoubleStream.of(numbers(one)))
+          .toArray();
+    }
+    if (model instanceof TreeEnsembleModel) {
+      return Stream.of(TreeRows.treesOf((Model<?>) model))
+          .flatMapToDouble(tree -> numbersUnder(tree.rootNode()))
           .toArray();
     }
     if (model instanceof LinearSVCModel) {

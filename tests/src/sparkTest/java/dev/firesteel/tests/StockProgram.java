@@ -9,6 +9,7 @@ import org.apache.spark.ml.Transformer;
 import org.apache.spark.ml.classification.LinearSVC;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
+import org.apache.spark.ml.classification.RandomForestClassifier;
 import org.apache.spark.ml.clustering.KMeans;
 import org.apache.spark.ml.clustering.KMeansModel;
 import org.apache.spark.ml.feature.PCA;
@@ -89,6 +90,10 @@ final class StockProgram {
         break;
       case "svm":
         result = new LinearSVC().setMaxIter(1).fit(rows).summary().objectiveHistory()[0];
+        break;
+      case "forest":
+        result =
+            new RandomForestClassifier().setNumTrees(5).fit(rows).featureImportances().apply(0);
         break;
       case "poisson":
         GeneralizedLinearRegression glm = new GeneralizedLinearRegression().setFamily("poisson");

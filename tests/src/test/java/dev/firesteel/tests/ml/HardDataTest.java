@@ -65,6 +65,11 @@ class HardDataTest {
   }
 
   @OnBothBackEnds
+  void regressionTrees(Backend backend) {
+    check(backend, HardTrees::new);
+  }
+
+  @OnBothBackEnds
   void principalComponents(Backend backend) {
     check(backend, Components::new);
   }
@@ -93,7 +98,8 @@ class HardDataTest {
               } catch (IllegalArgumentException refusal) {
                 String message = refusal.getMessage();
                 assertTrue(
-                    data.isExtreme && message.matches(".*(feature|centre).*(over|under)flow.*"),
+                    data.isExtreme
+                        && message.matches(".*(feature|centre|labels).*(over|under)flow.*"),
                     data + ": " + message);
               } catch (AssertionError wrong) {
                 throw new AssertionError(data + ": " + wrong.getMessage(), wrong);

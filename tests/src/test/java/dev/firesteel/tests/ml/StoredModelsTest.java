@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.firesteel.ComputeContext;
+import dev.firesteel.ml.GbtTrainer;
 import dev.firesteel.ml.GlmModel;
 import dev.firesteel.ml.GlmTrainer;
 import dev.firesteel.ml.KMeansModel;
@@ -19,7 +20,10 @@ import dev.firesteel.ml.LogisticModel;
 import dev.firesteel.ml.LogisticTrainer;
 import dev.firesteel.ml.PcaModel;
 import dev.firesteel.ml.PcaTrainer;
+import dev.firesteel.ml.RandomForestTrainer;
 import dev.firesteel.ml.TrainingSet;
+import dev.firesteel.ml.TreeClassifierModel;
+import dev.firesteel.ml.TreeRegressorModel;
 import dev.firesteel.tests.support.Resources;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
@@ -50,6 +54,10 @@ class StoredModelsTest {
       GlmModel tweedie =
           new GlmTrainer().withFamily("tweedie").withVariancePower(1.5).withLinkPower(0.1).fit(set);
       assertArrayEquals(tweedie.pValues(), copy(tweedie).pValues());
+      TreeClassifierModel forest = new RandomForestTrainer().fitClassifier(set);
+      assertArrayEquals(forest.featureImportances(), copy(forest).featureImportances());
+      TreeRegressorModel boosted = new GbtTrainer().fitRegressor(set);
+      assertArrayEquals(boosted.objectiveHistory(), copy(boosted).objectiveHistory());
       assertEquals(3, copy(new PcaTrainer().withK(3).fit(set)).numComponents());
     }
   }
@@ -103,6 +111,42 @@ class StoredModelsTest {
         },
         1e-4);
     assertTrue(model.converged());
+  }
+
+  @Test
+  void treesOfFormat1Open() throws IOException, ClassNotFoundException {
+    // These have the rows (0, 1), (1, 1), (2, 1), (2, 3), whose first feature has three categories.
+    // The tree's labels are 1, 0, 1 and 2. The two boosted trees' are 4, 0, 4 and 8.
+    double[] rows = {0, 1, 1, 1, 2, 1, 2, 3};
+    TreeClassifierModel tree = (TreeClassifierModel) read(stored("tree_classifier"));
+    assertArrayEquals(new int[] {1, 0, 1, 2}, tree.predict(rows));
+    assertEquals(3, tree.numClasses());
+    TreeRegressorModel boosted = (TreeRegressorModel) read(stored("tree_regressor"));
+    assertArrayEquals(new double[] {4, 0, 4, 8}, boosted.predict(rows));
+    assertArrayEquals(new double[] {24, 0, 0}, boosted.objectiveHistory());
+  }
+
+  @Test
+  void damagedTreesAreRefusedOrStillPredict() {
+    int refused = 0;
+    byte[] whole = stored("tree_classifier");
+    for (int at = new String(whole, StandardCharsets.ISO_8859_1).indexOf("xp\0");
+        at < whole.length;
+        at++) {
+      byte[] bytes = whole.clone();
+      bytes[at] ^= 1;
+      TreeClassifierModel model;
+      try {
+        model = (TreeClassifierModel) read(bytes);
+      } catch (IOException | ClassNotFoundException | RuntimeException e) {
+        // The JDK itself throws in many ways at a damaged stream.
+        refused += e.toString().contains("is damaged") ? 1 : 0;
+        continue;
+      }
+      assertTrue(model.toDebugString().contains("predict"));
+      assertTrue(model.numFeatures() > 2 || model.predict(new double[] {2, 3}).length == 1);
+    }
+    assertTrue(refused > 20, refused + " were refused");
   }
 
   @Test

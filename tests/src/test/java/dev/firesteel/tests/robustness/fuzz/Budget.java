@@ -7,8 +7,10 @@ import dev.firesteel.ml.KMeansTrainer;
 import dev.firesteel.ml.LinearSvcTrainer;
 import dev.firesteel.ml.LinearTrainer;
 import dev.firesteel.ml.LogisticTrainer;
+import dev.firesteel.ml.TreeTrainer;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
 
 /** Cuts down the calls that are within their rights to take hours, or the whole machine. */
 final class Budget {
@@ -20,7 +22,7 @@ final class Budget {
   private Budget() {}
 
   static void impose(EntryPoint entry, Object[] arguments) {
-    if (entry.isNamed("fit")) {
+    if (Stream.of("fit", "fitClassifier", "fitRegressor").anyMatch(entry::isNamed)) {
       arguments[0] = impatient(arguments[0]);
     } else if (entry.isNamed("launch") && arguments[2] != null && isVast((Grid) arguments[2])) {
       arguments[2] = Grid.of(1 << 16, 1);
@@ -44,6 +46,8 @@ final class Budget {
       return ((GlmTrainer) trainer).withCancellation(cancelAfter(MOST_POLLS));
     } else if (trainer instanceof LinearSvcTrainer) {
       return ((LinearSvcTrainer) trainer).withCancellation(cancelAfter(MOST_POLLS));
+    } else if (trainer instanceof TreeTrainer) {
+      return ((TreeTrainer<?>) trainer).withCancellation(cancelAfter(MOST_POLLS));
     } else if (trainer instanceof KMeansTrainer) {
       return ((KMeansTrainer) trainer).withCancellation(cancelAfter(MOST_POLLS));
     }

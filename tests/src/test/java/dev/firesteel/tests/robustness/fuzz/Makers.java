@@ -26,6 +26,8 @@ import dev.firesteel.cuda.Gpu;
 import dev.firesteel.cuda.Grid;
 import dev.firesteel.cuda.Kernel;
 import dev.firesteel.cuda.Slice;
+import dev.firesteel.ml.DecisionTreeTrainer;
+import dev.firesteel.ml.GbtTrainer;
 import dev.firesteel.ml.GlmModel;
 import dev.firesteel.ml.GlmTrainer;
 import dev.firesteel.ml.KMeansModel;
@@ -39,8 +41,12 @@ import dev.firesteel.ml.LogisticTrainer;
 import dev.firesteel.ml.PcaModel;
 import dev.firesteel.ml.PcaTrainer;
 import dev.firesteel.ml.ProgressListener;
+import dev.firesteel.ml.RandomForestTrainer;
 import dev.firesteel.ml.Rows;
 import dev.firesteel.ml.TrainingSet;
+import dev.firesteel.ml.TreeClassifierModel;
+import dev.firesteel.ml.TreeRegressorModel;
+import dev.firesteel.ml.TreeTrainer;
 import dev.firesteel.nn.Convolution;
 import dev.firesteel.nn.Dense;
 import dev.firesteel.nn.ImageShape;
@@ -113,6 +119,7 @@ final class Makers {
     plain(float[].class, ALL.get(double[].class));
     plain(int[].class, d -> d.indices(d.between(1, 2), 1));
     plain(String.class, d -> "text");
+    plain(Map.class, d -> Map.of(d.between(0, 3), d.between(1, 5)));
     plain(Object.class, d -> d.stock.any(Object.class, d.random));
     plain(Predicate.class, d -> (Predicate<Device>) device -> device.ordinal() == 0);
     plain(BooleanSupplier.class, d -> Budget.cancelAfter(d.between(0, 40)));
@@ -172,6 +179,22 @@ final class Makers {
         d -> new GlmTrainer().withFamily(d.oneOf(List.of("gaussian", "poisson", "tweedie"))));
     reused(
         GlmModel.class, d -> new GlmTrainer().withFamily("poisson").fit(d.make(TrainingSet.class)));
+    reused(DecisionTreeTrainer.class, d -> new DecisionTreeTrainer());
+    reused(RandomForestTrainer.class, d -> new RandomForestTrainer().withNumTrees(4));
+    reused(GbtTrainer.class, d -> new GbtTrainer().withMaxIter(3));
+    plain(
+        TreeTrainer.class,
+        d ->
+            d.make(
+                d.oneOf(
+                    List.of(
+                        DecisionTreeTrainer.class, RandomForestTrainer.class, GbtTrainer.class))));
+    reused(
+        TreeClassifierModel.class,
+        d -> new RandomForestTrainer().withNumTrees(3).fitClassifier(d.make(TrainingSet.class)));
+    reused(
+        TreeRegressorModel.class,
+        d -> new GbtTrainer().withMaxIter(2).fitRegressor(d.make(TrainingSet.class)));
     reused(KMeansTrainer.class, d -> new KMeansTrainer());
     reused(PcaTrainer.class, d -> new PcaTrainer());
     reused(LinearSvcModel.class, d -> LinearSvcModel.of(d.values(d.features), 1));

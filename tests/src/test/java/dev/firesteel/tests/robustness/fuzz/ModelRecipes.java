@@ -13,6 +13,8 @@ import dev.firesteel.ml.LogisticModel;
 import dev.firesteel.ml.PcaModel;
 import dev.firesteel.ml.Rows;
 import dev.firesteel.ml.TrainingSet;
+import dev.firesteel.ml.TreeClassifierModel;
+import dev.firesteel.ml.TreeRegressorModel;
 import dev.firesteel.nn.Convolution;
 import dev.firesteel.nn.Dense;
 import dev.firesteel.nn.Pooling;
@@ -33,6 +35,9 @@ final class ModelRecipes {
     addScoring(all, LinearSvcModel.class, "predict|margins", LinearSvcModel::numFeatures);
     addScoring(all, GlmModel.class, "predict|predictLink", GlmModel::numFeatures);
     addScoring(all, KMeansModel.class, "predict", KMeansModel::numFeatures);
+    addScoring(
+        all, TreeClassifierModel.class, "predict|probabilities", TreeClassifierModel::numFeatures);
+    addScoring(all, TreeRegressorModel.class, "predict", TreeRegressorModel::numFeatures);
     addScoring(all, PcaModel.class, "transform", PcaModel::numFeatures);
     addConvolution(all);
     addOtherLayers(all);
@@ -58,6 +63,13 @@ final class ModelRecipes {
     addChoice(all, "GlmTrainer", "withFamily", Glm.FAMILIES);
     addChoice(all, "GlmTrainer", "withLink", Glm.LINKS);
     all.add("GlmTrainer", "withVariancePower", d -> of(ANY, d.oneOf(List.of(0.0, 1.0, 1.5, 3.0))));
+    for (String trainer : List.of("DecisionTreeTrainer", "RandomForestTrainer")) {
+      addChoice(all, trainer, "withImpurity", List.of("gini", "entropy"));
+    }
+    for (String trainer : List.of("RandomForestTrainer", "GbtTrainer")) {
+      addChoice(all, trainer, "withFeatureSubsetStrategy", List.of("all", "log2", "2", "0.5"));
+    }
+    addChoice(all, "GbtTrainer", "withLossType", List.of("squared", "absolute"));
     addChoice(all, "KMeansTrainer", "withInitMode", List.of("k-means||", "random"));
     addChoice(all, "KMeansTrainer", "withDistanceMeasure", MEASURES);
     all.add("KMeansTrainer", "withInitialCenters", d -> of(ANY, d.values(24)));
