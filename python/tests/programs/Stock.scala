@@ -1,7 +1,7 @@
-import org.apache.spark.ml.classification.{LinearSVC, LogisticRegression}
+import org.apache.spark.ml.classification._
 import org.apache.spark.ml.clustering.KMeans
 import org.apache.spark.ml.feature._
-import org.apache.spark.ml.regression.{GeneralizedLinearRegression, LinearRegression}
+import org.apache.spark.ml.regression._
 import org.apache.spark.sql.SparkSession
 
 /** A Scala program that knows nothing of Firesteel. */
@@ -23,6 +23,12 @@ object Stock {
     assert(new StandardScaler().setInputCol("features").fit(rows).mean(1) > 1.499999)
     assert(new MinMaxScaler().setInputCol("features").fit(rows).originalMax(1) == 3)
     assert(new MaxAbsScaler().setInputCol("features").fit(rows).maxAbs(0) == 1)
+    assert(new DecisionTreeClassifier().fit(rows).numNodes == 3)
+    assert(new DecisionTreeRegressor().fit(rows).numNodes == 3)
+    assert(new RandomForestClassifier().setNumTrees(2).fit(rows).totalNumNodes == 6)
+    assert(new RandomForestRegressor().setNumTrees(2).fit(rows).totalNumNodes == 6)
+    assert(new GBTClassifier().setMaxIter(2).fit(rows).totalNumNodes == 6)
+    assert(new GBTRegressor().setMaxIter(2).fit(rows).totalNumNodes == 4)
     spark.stop()
   }
 }

@@ -78,7 +78,10 @@ public final class Agent implements ClassFileTransformer {
       return null;
     }
     String target = entry.stockClass + "." + entry.method;
-    byte[] patched = patch(loader, target, () -> Patch.ofStage(code, entry.method, name + "Model"));
+    String model =
+        name.replaceAll("Classifier$", "Classification").replaceAll("Regressor$", "Regression")
+            + "Model";
+    byte[] patched = patch(loader, target, () -> Patch.ofStage(code, entry.method, model));
     entry.isPatched |= patched != null;
     return patched;
   }
