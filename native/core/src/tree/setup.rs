@@ -14,6 +14,8 @@ pub struct Setup {
     pub binning: Arc<Binning>,
     /// What a histogram sums.
     pub statistic: Statistic,
+    /// The most integers that one node's histogram can have.
+    pub node_words: usize,
     /// How often each row counts in each tree, unless that is always once.
     pub bagging: Option<Bagging>,
     /// The loss, if the trees are boosted.

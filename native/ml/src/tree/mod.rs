@@ -173,8 +173,12 @@ impl Trees {
             seed: self.seed,
             rows_per_seed: self.spark.is_none().then_some(ROWS_PER_SEED),
         });
+        let binning = Arc::clone(&features.binning);
+        let all_bins: usize = binning.features.iter().map(|it| it.bins as usize).sum();
+        let cells = 1 + all_bins.min(self.features_per_node * binning.most_bins());
         Setup {
-            binning: Arc::clone(&features.binning),
+            binning,
+            node_words: cells * statistic.words(),
             statistic,
             bagging,
             loss: self.boosting.map(|it| it.loss),

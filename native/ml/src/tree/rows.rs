@@ -48,10 +48,7 @@ impl<'a> BinnedRows<'a> {
         algebra: &dyn Algebra,
         passes: &'a mut dyn Passes,
     ) -> Result<Self> {
-        let (words, features) = (setup.statistic.words(), &setup.binning.features);
-        let all_bins = features.iter().map(|it| it.bins as usize).sum::<usize>();
-        let node_words =
-            words * (1 + all_bins.min(problem.features_per_node * setup.binning.most_bins()));
+        let (words, node_words) = (setup.statistic.words(), setup.node_words);
         let leaves = summary.rows.min(1 << problem.max_depth);
         let affordable = MOST_WORDS.min(algebra.smallest_limit() / PASS_SHARE / 8);
         let pass_words =

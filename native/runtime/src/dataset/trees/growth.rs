@@ -14,6 +14,9 @@ use crate::Context;
 use crate::dataset::Partition;
 use crate::memory::MemoryOf;
 
+/// A histogram takes no more than one part in this many of a workspace. Tables and slots take the rest.
+const NODE_SHARE: usize = 3;
+
 pub(super) struct Growth<M> {
     pub(super) fit: u64,
     pub(super) validates: bool,
@@ -87,13 +90,7 @@ impl<P: Platform> Context<P> {
             for (index, bins) in missing.into_iter().zip(self.bins_for(&lacking, setup, threads)?) {
                 let partition = partitions[index];
                 let validates = partition.validates(index, setup.validating);
-                let start = |page: &BinnedPage<_>| {
-                    self.start_page(
-                        partition,
-                        page,
-                        setup.state_layout(page.layout.rows, validates),
-                    )
-                };
+                let start = |page| self.start_page(partition, page, setup, validates);
                 all[index] = Some(Growth {
                     fit: pass.fit,
                     validates,
@@ -134,30 +131,36 @@ impl<P: Platform> Context<P> {
         Ok(all)
     }
 
-    /// A page whose device has no room for its derived columns is copied to the host.
+    /// A page is copied to the host if its device has no room for its derived columns, or can never
+    /// be sure of a workspace for one node.
     fn start_page(
         &self,
         partition: &Partition<P>,
         page: &BinnedPage<MemoryOf<P>>,
-        state_layout: StateLayout,
+        setup: &Setup,
+        validates: bool,
     ) -> Result<GrowingPage<MemoryOf<P>>> {
-        let (layout, bytes) = (page.layout, state_layout.bytes());
-        let mut growing =
-            GrowingPage { layout, bins: Arc::clone(&page.kept), state_layout, state: None };
-        if let (Kept::Device(device, _), 1..) = (&*page.kept, bytes) {
-            growing.state = self.keep_on_device(Some(*device), bytes)?;
-        }
-        if bytes > 0 && growing.state.is_none() {
-            self.allow_spilling(partition, bytes.max(layout.bytes()))?;
-            let _claim = self.claim_buffers(0, bytes.max(layout.bytes()), 1)?;
-            if let Kept::Device(device, region) = &*page.kept {
-                let read = |to: &mut [u8]| {
-                    self.gpus.started(*device)?.read_bytes(&self.cpu.workers, region, 0, to)
-                };
-                growing.bins = Arc::new(self.keep_on_host(partition, layout.bytes(), read)?);
+        let (layout, state_layout) = (page.layout, setup.state_layout(page.layout.rows, validates));
+        let (bytes, bins) = (state_layout.bytes(), Arc::clone(&page.kept));
+        let mut growing = GrowingPage { layout, bins, state_layout, state: None };
+        if let &Kept::Device(device, _) = &*page.kept
+            && 8 * setup.node_words <= self.gpus.started(device)?.headroom() / NODE_SHARE
+        {
+            growing.state = self.keep_on_device((bytes > 0).then_some(device), bytes)?;
+            if bytes == 0 || growing.state.is_some() {
+                return Ok(growing);
             }
-            growing.state = Some(self.keep_on_host(partition, bytes, |_| Ok(()))?);
         }
+        self.allow_spilling(partition, bytes.max(layout.bytes()))?;
+        let _claim = self.claim_buffers(0, bytes.max(layout.bytes()), 1)?;
+        if let Kept::Device(device, region) = &*page.kept {
+            let read = |to: &mut [u8]| {
+                self.gpus.started(*device)?.read_bytes(&self.cpu.workers, region, 0, to)
+            };
+            growing.bins = Arc::new(self.keep_on_host(partition, layout.bytes(), read)?);
+        }
+        growing.state =
+            (bytes > 0).then(|| self.keep_on_host(partition, bytes, |_| Ok(()))).transpose()?;
         Ok(growing)
     }
 

@@ -39,8 +39,18 @@ final class TreeFunctions {
     if (ours.isEmpty()) {
       return below;
     }
-    Object[] arguments = new Object[below.productArity()];
-    Arrays.setAll(arguments, at -> at == 0 ? ours.get() : below.productElement(at));
-    return below.makeCopy(arguments);
+    Expression input = Trees.children(below).get(0);
+    TreeFunction fused =
+        isOne(input) ? ((TreeFunction) ((ScalaUDF) input).function()).fusedWith(ours.get()) : null;
+    // The optimizer nests two calls only where nothing else wants the inner one's result.
+    return fused == null
+        ? calling(ours.get(), below)
+        : calling(fused, below.mapChildren(any -> Trees.children(input).get(0)));
+  }
+
+  private static Expression calling(TreeFunction function, Expression call) {
+    Object[] arguments = new Object[call.productArity()];
+    Arrays.setAll(arguments, at -> at == 0 ? function : call.productElement(at));
+    return call.makeCopy(arguments);
   }
 }

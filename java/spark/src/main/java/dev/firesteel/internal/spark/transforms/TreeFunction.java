@@ -55,6 +55,9 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
   /** What a regressor divides its votes by. */
   private final int divisor;
 
+  /** The functions that are applied to this one's result, in turn. */
+  private final TreeFunction[] followers;
+
   /** What is wanted of the model, by the name of its method for that. */
   private enum Output {
     PREDICTION("predict"),
@@ -75,11 +78,13 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
       Voter voter,
       Output output,
       ProbabilisticClassificationModel<Vector, ?> classifier,
-      int divisor) {
+      int divisor,
+      TreeFunction... followers) {
     this.voter = voter;
     this.output = output;
     this.classifier = classifier;
     this.divisor = divisor;
+    this.followers = followers;
   }
 
   /** Returns null unless a function is a prediction of one of stock's own models of trees. */
@@ -169,6 +174,21 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
         && voter.usedFeatures() <= FEATURES_PER_TREE * voter.trees();
   }
 
+  /**
+   * Returns a function that does this and then another's work, if that takes this one's result, and
+   * else null. The result between them then need not become one of Catalyst's vectors and back.
+   */
+  public TreeFunction fusedWith(TreeFunction later) {
+    return voter == null || later.voter != null
+        ? null
+        : new TreeFunction(
+            voter,
+            output,
+            classifier,
+            divisor,
+            Stream.concat(Stream.of(followers), Stream.of(later)).toArray(TreeFunction[]::new));
+  }
+
   /** Reads the features as stock does, so that a short vector fails only where it would there. */
   @Override
   public Object apply(Vector input) {
@@ -186,6 +206,14 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
 
   /** The result that follows from a row's votes, which is a number or a vector. */
   Object ofVotes(double[] votes) {
+    Object result = ownResult(votes);
+    for (TreeFunction follower : followers) {
+      result = follower.apply((Vector) result);
+    }
+    return result;
+  }
+
+  private Object ownResult(double[] votes) {
     boolean isBoosted = classifier instanceof GBTClassificationModel;
     if (classifier == null
         || output == Output.PREDICTION && classifier instanceof DecisionTreeModel) {
