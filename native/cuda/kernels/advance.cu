@@ -1,5 +1,5 @@
-// Adds a round of boosting to the margins. LOSS names a `BoostingLoss`, whose targets these equal bit
-// for bit. So no multiplication here may be fused with an addition.
+// Adds a round of boosting to the margins. LOSS names a `BoostingLoss`, whose targets these equal
+// bit for bit. So no multiplication here may be fused with an addition.
 
 // The same steps as in `boosting.rs`.
 __device__ double exponential(double x) {
@@ -41,7 +41,8 @@ struct Absolute {
   __device__ double of(double margin) const { return fabs(y - margin); }
 };
 
-// A block takes one tile, and sums its loss in a fixed order. With no steps, the margins start at 0.
+// A block takes one tile, and sums its loss in a fixed order. With no steps, the margins start at
+// 0.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     advance(const Tile* tiles, Router router, int root, const double* steps, double* losses) {
   __shared__ double sums[BLOCK];

@@ -31,7 +31,8 @@ extern "C" __global__ void gather(const Source* rows, unsigned count, double* ga
   }
 }
 
-// Each chunk has `blocks_each` blocks. A page's fault is set if one of its values names no category.
+// Each chunk has `blocks_each` blocks. A page's fault is set if one of its values names no
+// category.
 extern "C" __global__ void bin(const Source* sources, const Target* targets, unsigned blocks_each,
                                unsigned width, const Feature* __restrict__ features, unsigned count,
                                const double* __restrict__ thresholds, unsigned bin_bytes,

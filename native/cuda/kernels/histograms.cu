@@ -50,36 +50,33 @@ struct Term {
     label = HAS_CLASSES ? unsigned(target) : 0;
 #pragma unroll
     for (int at = 0; at < int(TERMS); at++) {
-      sums[at] = word(__double2ll_rn(terms[at + !IS_WEIGHTED] * node.scales[at + !IS_WEIGHTED])) * count;
+      sums[at] =
+          word(__double2ll_rn(terms[at + !IS_WEIGHTED] * node.scales[at + !IS_WEIGHTED])) * count;
     }
   }
 
   // The words of a cell that take the count, and one of the sums.
   __device__ unsigned count_word() const { return IS_WEIGHTED ? 0 : label; }
-  __device__ unsigned sum_word(unsigned at) const { return 1 + at + (HAS_CLASSES ? label : !IS_WEIGHTED); }
+  __device__ unsigned sum_word(unsigned at) const {
+    return 1 + at + (HAS_CLASSES ? label : !IS_WEIGHTED);
+  }
 
   __device__ void add_to(word* cell) const {
     atomicAdd(cell + count_word(), word{count});
 #pragma unroll
     for (int at = 0; at < int(TERMS); at++) atomicAdd(cell + sum_word(at), sums[at]);
   }
-
-  __device__ Term of_lane(unsigned lane) const {
-    Term other;
-    other.label = HAS_CLASSES ? __shfl_sync(ALL_LANES, label, lane) : 0;
-#pragma unroll
-    for (int at = 0; at < int(TERMS); at++) other.sums[at] = __shfl_sync(ALL_LANES, sums[at], lane);
-    return other;
-  }
 };
 
-// A thread adds its rows of one tile to one tree, straight in global memory. This suits sparse rows,
-// and trees with so many nodes that each has few rows in a tile.
+// A thread adds its rows of one tile to one tree, straight in global memory. This suits sparse
+// rows, and trees with so many nodes that each has few rows in a tile.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    add_directly(const Tile* tiles, const Tree* trees, unsigned tree_count, Router router, Job job) {
+    add_directly(const Tile* tiles, const Tree* trees, unsigned tree_count, Router router,
+                 Job job) {
   const Tile tile = tiles[blockIdx.x / tree_count];
   const Tree tree = trees[blockIdx.x % tree_count];
-  // Additions to one address queue, so a thread gathers its terms for a total while that is the same.
+  // Additions to one address queue, so a thread gathers its terms for a total while that is the
+  // same.
   Term held;
   word* held_for = nullptr;
   for (unsigned row = threadIdx.x; row < tile.rows; row += BLOCK) {
@@ -106,7 +103,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
       continue;
     }
     // The row's features and the node's both rise.
-    for (unsigned at = tile.pointers[row], low = 0; at < tile.pointers[row + 1] && low < listed; at++) {
+    for (unsigned at = tile.pointers[row], low = 0; at < tile.pointers[row + 1] && low < listed;
+         at++) {
       const unsigned feature = tile.features[at];
       if (listed == router.stride) low = feature;
       for (unsigned high = listed; low < high && columns[low].feature < feature;) {
@@ -124,7 +122,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 // Writes a slot for each row of each tile in each tree, which holds the row's node and its count.
 // A thread takes one row down every tree, so its bins stay in the cache.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    route(const Tile* tiles, const Tree* trees, unsigned tree_count, Router router, unsigned* slots) {
+    route(const Tile* tiles, const Tree* trees, unsigned tree_count, Router router,
+          unsigned* slots) {
   const size_t index = size_t{blockIdx.x} * BLOCK + threadIdx.x;
   const Tile tile = tiles[index / TILE_ROWS];
   const unsigned row = index % TILE_ROWS;
@@ -136,9 +135,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 }
 
 // The part of one tree's histograms that a block keeps in shared memory: some nodes, and `lanes` of
-// the features of each, which is a power of 2. Every feature has room for `bins` cells.
+// the features of each, which is a power of 2. Every feature has room for `bins` cells. The block
+// scans one of `parts` equal parts of the rows.
 struct Window {
-  unsigned tree, first_node, nodes, first_column, lanes, bins;
+  unsigned tree, first_node, nodes, first_column, lanes, bins, part, parts;
 };
 
 // A window's cells, in halves of words, because shared memory adds only 32 bits at once. Each lane
@@ -174,7 +174,8 @@ struct Cells {
   }
 };
 
-// A row that waits in a warp's queue has its place in the tile, its node in the window, and its count.
+// A row that waits in a warp's queue has its place in the tile, its node in the window, and its
+// count.
 struct Entry {
   unsigned bits;
 
@@ -183,38 +184,57 @@ struct Entry {
   __device__ unsigned count() const { return bits & 0xff; }
 };
 
-// A warp adds up to 32 rows, of which each lane has one, or else an entry of 0. The lanes compute
-// those rows' terms, and then go through the rows together, each with its own feature.
-__device__ void add_rows(const Cells& cells, const Tile& tile, Entry own, unsigned rows, unsigned stride,
-                         const Job& job) {
-  const Window& window = cells.window;
+// A row's sums, as the other lanes of its warp read them.
+struct alignas(TERMS == 2 ? 16 : 8) Sums {
+  word all[TERMS > 0 ? TERMS : 1];
+};
+
+// A warp adds up to 32 queued rows. Each lane computes one row's terms, and the lanes then go
+// through the rows together, each with its own feature. IS_WHOLE says that those are 32 consecutive
+// ones.
+template <bool IS_WHOLE>
+__device__ void add_rows(Cells cells, const Tile& tile, const Entry* queue, unsigned rows,
+                         Sums* sums, unsigned stride, const Job& job) {
+  Window& window = cells.window;
+  if (IS_WHOLE) window.lanes = WARP;
   const Node* nodes = job.nodes + window.first_node;
+  const Entry own = queue[min(threadIdx.x % WARP, rows - 1)];
   const Term term(tile, own.row(), own.count(), nodes[own.node()]);
+  if (TERMS > 0) memcpy(sums + threadIdx.x % WARP, term.sums, sizeof(Sums));
+  __syncwarp();
   const unsigned lane = threadIdx.x & (window.lanes - 1), place = window.first_column + lane;
   const unsigned abreast = WARP / window.lanes, group = threadIdx.x % WARP / window.lanes;
-  const bool is_whole = __all_sync(ALL_LANES, nodes[own.node()].columns == stride);
+  const BIN* all = tile.bins;
   for (unsigned first = 0; first < rows; first += LOADS * abreast) {
     Entry entries[LOADS];
     unsigned bins[LOADS];
 #pragma unroll
     for (unsigned step = 0; step < LOADS; step++) {
       const unsigned source = first + step * abreast + group;
-      Entry entry{__shfl_sync(ALL_LANES, own.bits, source)};
+      Entry entry = source < rows ? queue[source] : Entry{0};
       const Node& node = nodes[entry.node()];
-      if (source >= rows || place >= (is_whole ? stride : node.columns)) entry.bits = 0;
+      if (place >= (IS_WHOLE ? stride : node.columns)) entry.bits = 0;
       if (entry.bits) {
-        const unsigned feature = is_whole ? place : job.columns[node.first_column + place].feature;
-        bins[step] = __ldg(tile.bins + size_t{entry.row()} * stride + feature);
+        const unsigned feature = IS_WHOLE ? place : job.columns[node.first_column + place].feature;
+        bins[step] = __ldg(all + (entry.row() * stride + feature));
       }
       entries[step] = entry;
     }
 #pragma unroll
     for (unsigned step = 0; step < LOADS; step++) {
-      Term other = term.of_lane(first + step * abreast + group);
+      const unsigned source = first + step * abreast + group;
+      Term other;
+      other.label = HAS_CLASSES ? __shfl_sync(ALL_LANES, term.label, source) : 0;
       other.count = entries[step].count();
-      if (other.count) cells.add(cells.of(entries[step].node(), bins[step], lane), other);
+      if (other.count == 0) continue;
+      if (TERMS > 0) {
+        const Sums theirs = sums[source];
+        memcpy(other.sums, &theirs, sizeof(Sums));
+      }
+      cells.add(cells.of(entries[step].node(), bins[step], lane), other);
     }
   }
+  __syncwarp();
 }
 
 // Adds a window's cells to the job's. A node's total is the sum of its first feature's cells.
@@ -222,7 +242,8 @@ __device__ void flush(const Cells& cells, const Job& job) {
   const Window& window = cells.window;
   const unsigned words = job.cell_words;
   for (unsigned at = threadIdx.x; at < window.nodes * words * window.lanes; at += BLOCK) {
-    const unsigned own = at % words, lane = at / words % window.lanes, index = at / words / window.lanes;
+    const unsigned own = at % words, lane = at / words % window.lanes,
+                   index = at / words / window.lanes;
     const Node& node = job.nodes[window.first_node + index];
     const unsigned place = window.first_column + lane;
     if (place >= node.columns) continue;
@@ -238,40 +259,51 @@ __device__ void flush(const Cells& cells, const Job& job) {
   }
 }
 
-// The blocks of each window take turns at the tiles, which are dense. A warp scans their slots, and
-// queues the rows of the window's nodes until it has one for each lane.
+// Each block has a window, and each of its warps a stretch of the slots of the tiles, which are
+// dense. The warp scans that, and queues the rows of the window's nodes until it has one for each
+// lane.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_AT_ONCE)
-    add_in_windows(const Tile* tiles, unsigned tile_count, const Window* windows, unsigned window_count,
+    add_in_windows(const Tile* tiles, unsigned tile_count, const Window* windows,
                    unsigned cell_halves, unsigned stride, const unsigned* slots, Job job) {
-  constexpr unsigned STEPS = TILE_ROWS / BLOCK;
-  __shared__ unsigned halves[WINDOW_HALVES], queues[2 * BLOCK];
-  const Window window = windows[blockIdx.x % window_count];
+  constexpr unsigned WARPS = BLOCK / WARP, TILE_STEPS = TILE_ROWS / WARP;
+  __shared__ unsigned halves[WINDOW_HALVES];
+  __shared__ Entry queues[WARPS][2 * WARP];
+  __shared__ Sums sums[WARPS][WARP];
+  const Window window = windows[blockIdx.x];
   const Cells cells{halves, window, cell_halves};
   const unsigned used = window.nodes * window.bins * cell_halves * window.lanes;
   for (unsigned at = threadIdx.x; at < used; at += BLOCK) halves[at] = 0;
-  __syncthreads();
-  const unsigned lane = threadIdx.x % WARP;
-  unsigned* queue = queues + 2 * (threadIdx.x - lane);
-  for (unsigned at = blockIdx.x / window_count; at < tile_count; at += gridDim.x / window_count) {
-    const unsigned* own = slots + (size_t{window.tree} * tile_count + at) * TILE_ROWS + threadIdx.x;
-    unsigned waiting = 0, next = __ldg(own), after = __ldg(own + BLOCK);
-    for (unsigned step = 0; step < STEPS || waiting > 0; step++) {
-      const unsigned slot = next - (window.first_node << 8);
-      const bool is_ours = next != NO_SLOT && slot >> 8 < window.nodes;
-      next = after, after = step + 2 < STEPS ? __ldg(own + (step + 2) * BLOCK) : NO_SLOT;
-      const unsigned ours = __ballot_sync(ALL_LANES, is_ours);
-      if (is_ours) {
-        queue[waiting + __popc(ours & ((1u << lane) - 1))] = (step * BLOCK + threadIdx.x) << 20 | slot;
-      }
-      waiting += __popc(ours);
-      if (waiting >= WARP || (step >= STEPS - 1 && waiting > 0)) {
-        const unsigned rows = min(waiting, WARP);
-        waiting -= rows;
-        __syncwarp();
-        const Entry entry{lane < rows ? queue[waiting + lane] : 0};
-        __syncwarp();
-        add_rows(cells, tiles[at], entry, rows, stride, job);
-      }
+  bool is_whole = window.lanes == WARP;
+  for (unsigned at = threadIdx.x; at < window.nodes; at += BLOCK) {
+    is_whole &= job.nodes[window.first_node + at].columns == stride;
+  }
+  is_whole = __syncthreads_and(is_whole);
+
+  const unsigned lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
+  const size_t steps = size_t{tile_count} * TILE_STEPS, index = window.part * WARPS + warp;
+  const unsigned start = steps * index / (window.parts * WARPS);
+  const unsigned end = steps * (index + 1) / (window.parts * WARPS);
+  const unsigned* own = slots + window.tree * steps * WARP + lane;
+  const auto slot_at = [&](unsigned step) {
+    return step < end ? __ldg(own + step * WARP) : NO_SLOT;
+  };
+  Entry* queue = queues[warp];
+  unsigned waiting = 0, ahead[] = {slot_at(start), slot_at(start + 1), slot_at(start + 2)};
+  for (unsigned step = start; step < end; step++) {
+    const unsigned slot = ahead[0] - (window.first_node << 8);
+    const bool is_ours = ahead[0] != NO_SLOT && slot >> 8 < window.nodes;
+    ahead[0] = ahead[1], ahead[1] = ahead[2], ahead[2] = slot_at(step + 3);
+    const unsigned ours = __ballot_sync(ALL_LANES, is_ours), row = step % TILE_STEPS * WARP + lane;
+    if (is_ours) queue[waiting + __popc(ours & ((1u << lane) - 1))].bits = row << 20 | slot;
+    waiting += __popc(ours);
+    const bool is_last = step + 1 == end || (step + 1) % TILE_STEPS == 0;
+    while (waiting >= (is_last ? 1 : WARP)) {
+      const unsigned rows = min(waiting, WARP);
+      const Tile& tile = tiles[step / TILE_STEPS];
+      waiting -= rows;
+      __syncwarp();
+      is_whole ? add_rows<true>(cells, tile, queue + waiting, rows, sums[warp], stride, job)
+               : add_rows<false>(cells, tile, queue + waiting, rows, sums[warp], stride, job);
     }
   }
   __syncthreads();

@@ -59,7 +59,9 @@ pub struct NodeRequest {
     /// How its rows' terms become integers.
     pub frame: Frame,
     /// How many binned features it has. With none, only its total is summed.
-    pub features: u64,
+    pub features: u32,
+    /// Its share of its tree's rows, by which a back end may divide its work.
+    pub share: f32,
 }
 
 /// The result of [`Histograms`].

@@ -14,16 +14,18 @@ use crate::resources::DeviceMemory;
 const BLOCK: usize = 256;
 const BLOCKS_AT_ONCE: usize = 4;
 /// The 32-bit integers in a window. With the queues, they fit the shared memory of any GPU.
-const WINDOW_HALVES: usize = 11 << 10;
+const WINDOW_HALVES: usize = 10 << 10;
 /// A queue's entry has 12 bits for a node.
 const MOST_WINDOW_NODES: usize = 1 << 12;
 /// Every window scans all rows' slots. With more windows for each feature, that costs more than
 /// adding to global memory would.
 const MOST_SCANS: usize = 64;
 /// A count is at most 255, so this many tiles cannot overflow one in a window.
-const MOST_TILES_PER_BLOCK: usize = (1 << 24) / TILE_ROWS;
-/// A block pays to clear and flush its window, so there are only enough to even out their work.
+const MOST_TILES_PER_BLOCK: usize = (1 << 23) / TILE_ROWS;
+/// With many windows the blocks cannot be made equal, and this many waves of them even that out.
 const WAVES: usize = 4;
+/// What scanning a row's slot costs, beside adding the row to a warp's worth of features.
+const SCAN_COST: f32 = 0.04;
 
 /// `Window` of `histograms.cu`.
 #[repr(C)]
@@ -35,6 +37,8 @@ struct Window {
     first_column: u32,
     lanes: u32,
     bins: u32,
+    part: u32,
+    parts: u32,
 }
 
 pub(super) fn program(statistic: Statistic, bin_bytes: usize) -> Program {
@@ -65,6 +69,8 @@ fn cell_halves(statistic: Statistic) -> usize {
 fn windows(job: &Job<'_>, tree: &TreeRequest, bins: usize) -> Option<Vec<Window>> {
     let all = tree.first_node as usize..(tree.first_node + tree.nodes) as usize;
     let counts = job.nodes[all.clone()].iter().map(|node| node.columns as usize);
+    // A kernel finds a bin within its tile by 32 bits.
+    u32::try_from(TILE_ROWS * job.setup.binning.features.len()).ok()?;
     // A window takes a node's total from its first feature.
     let columns = counts.clone().max().filter(|_| counts.min() > Some(0))?;
     let room = WINDOW_HALVES / (bins * cell_halves(job.setup.statistic));
@@ -73,12 +79,39 @@ fn windows(job: &Job<'_>, tree: &TreeRequest, bins: usize) -> Option<Vec<Window>
     let window = |nodes: std::ops::Range<usize>, first_column| {
         let [first_node, nodes, first_column, lanes, bins] =
             [nodes.start, nodes.len(), first_column, lanes, bins].map(narrow);
-        Window { tree: 0, first_node, nodes, first_column, lanes, bins }
+        Window { tree: 0, first_node, nodes, first_column, lanes, bins, part: 0, parts: 1 }
     };
     let all = parts
         .clone()
         .flat_map(|nodes| (0..columns).step_by(lanes).map(move |it| window(nodes.clone(), it)));
     (parts.count() <= MOST_SCANS).then(|| all.collect())
+}
+
+/// Gives each window of some trees blocks in proportion to its work, on up to so many tiles. A block
+/// pays to clear and flush its window, so where they can be made equal there is one `wave` of them.
+fn blocks(
+    job: &Job<'_>,
+    trees: &[(TreeRequest, Vec<Window>)],
+    wave: usize,
+    tiles: usize,
+) -> Vec<Window> {
+    let cost = |window: &Window| {
+        let nodes = &job.request.nodes[window.first_node as usize..][..window.nodes as usize];
+        let share = nodes.iter().map(|node| node.share).sum::<f32>().clamp(0.0, 1.0);
+        SCAN_COST + share * window.lanes as f32 / 32.0
+    };
+    let windows = || {
+        (0..).zip(trees).flat_map(|(tree, it)| it.1.iter().map(move |it| Window { tree, ..*it }))
+    };
+    let wanted = if 8 * windows().count() <= wave { wave } else { WAVES * wave };
+    let per_cost = wanted as f32 / windows().map(|it| cost(&it)).sum::<f32>();
+    let parts = windows().flat_map(|window| {
+        let parts = ((per_cost * cost(&window)) as usize)
+            .min(4 * tiles)
+            .max(tiles.div_ceil(MOST_TILES_PER_BLOCK));
+        (0..narrow(parts)).map(move |part| Window { part, parts: narrow(parts), ..window })
+    });
+    parts.collect()
 }
 
 impl Planner {
@@ -120,11 +153,9 @@ impl Planner {
         let room = (budget / (4 * TILE_ROWS)).max(1);
         for batch in windowed.chunks((room / dense.len().max(1)).max(1)) {
             let trees: Vec<_> = batch.iter().map(|it| it.0).collect();
-            let numbered = (0..)
-                .zip(batch)
-                .flat_map(|(tree, it)| it.1.iter().map(move |it| Window { tree, ..*it }));
-            let windows: Vec<_> = numbered.collect();
-            let [trees_at, windows_at] = [self.table(&trees), self.table(&windows)].map(Input);
+            let blocks =
+                blocks(job, batch, BLOCKS_AT_ONCE * multiprocessors, dense.len().min(room));
+            let [trees_at, blocks_at] = [self.table(&trees), self.table(&blocks)].map(Input);
             for tiles in ranges(0..dense.len(), room) {
                 let (first, count) =
                     (Input(dense_at + size_of::<Tile>() * tiles.start), tiles.len());
@@ -137,19 +168,16 @@ impl Planner {
                     &arguments,
                 );
 
-                let wanted = (WAVES * BLOCKS_AT_ONCE * multiprocessors).div_ceil(windows.len());
-                let blocks_each = count.div_ceil(count.div_ceil(wanted).min(MOST_TILES_PER_BLOCK));
-                let arguments: [&[Field]; 8] = [
+                let arguments: [&[Field]; 7] = [
                     &[first],
                     &[Number(count)],
-                    &[windows_at],
-                    &[Number(windows.len())],
+                    &[blocks_at],
                     &[Number(cell_halves(statistic))],
                     &[Number(binning.features.len())],
                     &[Scratch],
                     &sums,
                 ];
-                let grid = (blocks_each * windows.len(), BLOCK);
+                let grid = (blocks.len(), BLOCK);
                 self.launch((program.clone(), c"add_in_windows"), grid, &arguments);
             }
         }

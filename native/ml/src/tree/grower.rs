@@ -187,9 +187,13 @@ impl<'a> Grower<'a> {
                     request.subsets.extend(subset);
                     request.subsets[start..].sort_unstable();
                 }
+                let Node { tree, ref totals, .. } = self.nodes[*node];
+                // Until a root has been summed, its rows are not known.
+                let share = (totals.rows + 1) as f32 / (self.nodes[tree].totals.rows + 1) as f32;
                 request.nodes.push(NodeRequest {
-                    frame: self.nodes[*node].totals.frame,
-                    features: features as u64,
+                    frame: totals.frame,
+                    features: features as u32,
+                    share,
                 });
             }
         }
