@@ -57,12 +57,14 @@ pub struct Sampled {
 
 impl Sampled {
     /// Takes in more values, of which `found` were found.
-    pub fn add(&mut self, found: usize, values: &[SampledValue]) {
+    pub fn add(&mut self, found: usize, mut values: Vec<SampledValue>) {
         self.found += found;
         if self.found > self.most {
             self.values = Vec::new();
+        } else if self.values.is_empty() {
+            self.values = values;
         } else {
-            self.values.extend(values);
+            self.values.append(&mut values);
         }
     }
 }
@@ -97,6 +99,6 @@ impl Pass for Sample {
     }
 
     fn merge(total: &mut Sampled, other: Sampled) {
-        total.add(other.found, &other.values);
+        total.add(other.found, other.values);
     }
 }

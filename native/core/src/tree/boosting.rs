@@ -44,7 +44,7 @@ impl BoostingLoss {
         match self {
             Self::Logistic => {
                 let against = -2.0 * y * margin;
-                2.0 * (against.max(0.0) + libm::log1p(exp(-against.abs())))
+                2.0 * (against.max(0.0) + log1p(exp(-against.abs())))
             }
             Self::Squared => (y - margin) * (y - margin),
             Self::Absolute => (y - margin).abs(),
@@ -77,6 +77,16 @@ fn exp(x: f64) -> f64 {
     series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
 }
 
+/// `log(1 + x)` for `x` from 0 to 1, by the series of the inverse hyperbolic tangent. A loop over it
+/// is vectorised, as one over the library's would not be.
+#[inline(always)]
+fn log1p(x: f64) -> f64 {
+    let ratio = x / (2.0 + x);
+    let series =
+        (0..17).rev().fold(0.0, |sum, term| sum * (ratio * ratio) + 1.0 / f64::from(2 * term + 1));
+    2.0 * ratio * series
+}
+
 /// The tree of one round.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Stage {
@@ -98,6 +108,13 @@ impl Stage {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_logarithm_is_within_four_units_of_the_librarys() {
+        for x in (0..70_000).map(|step| 0.999f64.powi(step)) {
+            assert!(super::log1p(x).to_bits().abs_diff(x.ln_1p().to_bits()) <= 4, "at {x}");
+        }
+    }
+
     #[test]
     fn the_exponential_is_within_two_units_of_the_librarys() {
         for x in (-70_000..70_000).map(|step| f64::from(step) * 0.009_99) {

@@ -19,20 +19,20 @@ pub fn advance(setup: &Setup, stage: Option<&Stage>, page: Page<'_>, state: &mut
     }
     let parts = page.layout.parts();
     let [labels, weights] = [parts.labels, parts.weights].map(|part| page.part::<f64>(part));
-    if stage.is_none() {
-        targets
-            .iter_mut()
-            .zip(labels)
-            .for_each(|(target, &label)| *target = loss.first_target(label));
-    } else {
-        vectorized!(set_targets(loss, labels, margins, targets));
-    }
+    // The targets' memory serves for the losses first.
+    vectorized!(map_rows(loss, BoostingLoss::of, labels, margins, targets));
     let of_row = |row: usize| match weights.get(row).copied().unwrap_or(1.0) {
         // The loss of a row that has no weight may overflow.
         0.0 => 0.0,
-        weight => weight * loss.of(labels[row], margins[row]),
+        weight => weight * targets[row],
     };
-    ranges(0..rows, TILE_ROWS).map(|tile| tile.map(of_row).sum()).collect()
+    let losses = ranges(0..rows, TILE_ROWS).map(|tile| tile.map(of_row).sum()).collect();
+    if stage.is_none() {
+        map_rows(loss, |loss, label, _| loss.first_target(label), labels, margins, targets);
+    } else {
+        vectorized!(map_rows(loss, BoostingLoss::target, labels, margins, targets));
+    }
+    losses
 }
 
 fn add_steps<B: Bin>(bins: &Bins<'_, B>, stage: &Stage, margins: &mut [f64]) {
@@ -43,12 +43,20 @@ fn add_steps<B: Bin>(bins: &Bins<'_, B>, stage: &Stage, margins: &mut [f64]) {
 }
 
 #[inline(always)]
-fn set_targets(loss: BoostingLoss, labels: &[f64], margins: &[f64], targets: &mut [f64]) {
-    let rows = targets.iter_mut().zip(labels).zip(margins);
-    // A loop that knows its loss is vectorised, which only the exponential needs.
+fn map_rows(
+    loss: BoostingLoss,
+    function: impl Fn(BoostingLoss, f64, f64) -> f64,
+    labels: &[f64],
+    margins: &[f64],
+    results: &mut [f64],
+) {
+    let rows = results.iter_mut().zip(labels).zip(margins);
+    // A loop that knows its loss is vectorised, which only the logistic one needs.
     if loss == BoostingLoss::Logistic {
-        rows.for_each(|((to, &label), &margin)| *to = BoostingLoss::Logistic.target(label, margin));
+        for ((result, &label), &margin) in rows {
+            *result = function(BoostingLoss::Logistic, label, margin);
+        }
     } else {
-        rows.for_each(|((to, &label), &margin)| *to = loss.target(label, margin));
+        rows.for_each(|((result, &label), &margin)| *result = function(loss, label, margin));
     }
 }

@@ -14,6 +14,8 @@ const LEAST_SAMPLE: i32 = 10_000;
 
 pub(super) struct Features {
     pub(super) binning: Arc<Binning>,
+    /// Whether any page may be sparse. Nothing tells of the rows that have no weight.
+    pub(super) may_be_sparse: bool,
     /// With at most this many categories, every subset of a feature's categories is tried.
     most_unordered: usize,
     /// The bins that Spark counts for each categorical feature.
@@ -80,7 +82,8 @@ impl Features {
                 binning.push_categorical(column as u32, categories as u32);
             }
         }
-        Ok(Self { binning: Arc::new(binning), most_unordered, counted })
+        let may_be_sparse = summary.has_sparse_rows() || summary.kept_rows < summary.rows;
+        Ok(Self { binning: Arc::new(binning), may_be_sparse, most_unordered, counted })
     }
 
     pub(super) fn is_unordered(&self, feature: &Feature) -> bool {

@@ -16,6 +16,7 @@ const VALUES_SHARE: usize = 32;
 const VALUE_NUMBERS: usize = size_of::<SampledValue>() / size_of::<f64>();
 /// The values are sorted by column in this many ranges, each on one thread.
 const BUCKETS: usize = 256;
+const DEALT_AT_ONCE: usize = 1 << 16;
 
 /// Each continuous column that has thresholds, in order, with those.
 pub(super) fn find(
@@ -64,15 +65,26 @@ pub(super) fn find(
             continue;
         }
         let shift = columns.len().div_ceil(BUCKETS).next_power_of_two().ilog2();
-        let mut buckets = vec![Vec::new(); BUCKETS];
-        for value in sampled.values {
-            buckets[(value.column as usize - columns.start) >> shift].push(value);
-        }
+        let bucket_of = |value: &SampledValue| (value.column as usize - columns.start) >> shift;
+        // Each thread deals out its own part of the values.
+        let parts: Vec<_> = sampled.values.chunks(DEALT_AT_ONCE).collect();
+        let dealt = passes.map(parts.len(), |part| {
+            let mut buckets = vec![Vec::new(); BUCKETS];
+            (0u16..=u16::MAX)
+                .zip(parts[part])
+                .for_each(|(at, value)| buckets[bucket_of(value)].push(at));
+            buckets
+        });
         let of_bucket = |index: usize| {
-            let mut values = buckets[index].clone();
-            values.retain(|it| is_continuous(it.column as usize));
+            let own = parts
+                .iter()
+                .zip(&dealt)
+                .flat_map(|(part, it)| it[index].iter().map(|&at| part[usize::from(at)]));
+            let mut values: Vec<_> = own.filter(|it| is_continuous(it.column as usize)).collect();
             // The weights are in the order too, so their sums do not depend on who answered first.
-            values.sort_unstable_by_key(|it| (it.column, in_order(it.value), it.weight.to_bits()));
+            values.sort_unstable_by_key(|it| {
+                (u128::from(it.column) << 64 | u128::from(in_order(it.value)), it.weight.to_bits())
+            });
             let of_column = |own: &[SampledValue]| {
                 (own[0].column as usize, choose(own, fraction * summary.moments.weight, bins))
             };
@@ -90,9 +102,9 @@ pub(super) fn find(
 }
 
 /// An integer that sorts as a number does.
-fn in_order(value: f64) -> i64 {
+fn in_order(value: f64) -> u64 {
     let bits = value.to_bits() as i64;
-    bits ^ (bits >> 63 & i64::MAX)
+    (bits ^ (bits >> 63 | i64::MIN)) as u64
 }
 
 /// One feature's thresholds, from its sorted values that are not 0.

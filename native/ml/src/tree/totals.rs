@@ -52,6 +52,7 @@ pub(super) struct Reader {
 }
 
 impl Reader {
+    #[inline(always)]
     pub(super) fn new(statistic: Statistic, frame: &Frame) -> Self {
         Self { statistic, steps: frame.scales.map(f64::recip) }
     }

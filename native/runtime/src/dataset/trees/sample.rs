@@ -63,7 +63,7 @@ impl<P: Platform> Context<P> {
             self.claim_buffers(3 * size_of::<SampledValue>() * pass.most, each, threads)?;
         let _promise = claim.promise()?;
         let sampled = Mutex::new(Sampled { most: pass.most, ..Sampled::default() });
-        let add = |values: Vec<_>| sampled.lock().add(values.len(), &values);
+        let add = |values: Vec<_>| sampled.lock().add(values.len(), values);
         let read = |index: usize| {
             let (run, chunk, rows) = &others[index];
             self.inspect(*run, chunk, |chunk, declared| {
