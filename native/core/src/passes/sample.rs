@@ -90,7 +90,10 @@ impl Pass for Sample {
     fn check(&self) -> Result<()> {
         let Self { ref columns, width, fraction, .. } = *self;
         require!(!columns.is_empty() && columns.end <= width, "rows lack the columns {columns:?}");
-        require!(fraction > 0.0, "a sample has the fraction {fraction}");
+        require!(
+            fraction.is_sign_positive() && fraction.is_normal(),
+            "a sample has the fraction {fraction}"
+        );
         Ok(())
     }
 

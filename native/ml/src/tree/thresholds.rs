@@ -16,6 +16,8 @@ const VALUES_SHARE: usize = 32;
 const VALUE_NUMBERS: usize = size_of::<SampledValue>() / size_of::<f64>();
 /// The values are sorted by column in this many ranges, each on one thread.
 const BUCKETS: usize = 256;
+/// Two rounded sums of weights tie within this share of the sample's weight.
+const TIE: f64 = 1e-12;
 const DEALT_AT_ONCE: usize = 1 << 16;
 
 /// Each continuous column that has thresholds, in order, with those.
@@ -116,14 +118,18 @@ fn choose(values: &[SampledValue], expected: f64, bins: usize) -> Vec<f64> {
     let mut distinct: Vec<(f64, f64)> =
         values.chunk_by(|left, right| left.value == right.value).map(weigh).collect();
     let lacking = expected - distinct.iter().map(|it| it.1).sum::<f64>();
-    if lacking > f64::EPSILON * values.len() as f64 * 100.0 {
+    if lacking > f64::EPSILON * expected.max(values.len() as f64) * 100.0 {
         distinct.insert(distinct.partition_point(|it| it.0 < 0.0), (0.0, lacking));
     }
     let (stride, takes_all) = (expected / bins as f64, distinct.len() <= bins);
     let (mut thresholds, mut below, mut target) = (Vec::new(), distinct[0].1, stride);
+    // Weights that are as short as floats sum exactly. The last bits of others' total depend on how the
+    // rows were cut into chunks, and must not decide a tie.
+    let is_exact = values.iter().all(|it| f64::from(it.weight as f32) == it.weight);
+    let slack = if is_exact { 0.0 } else { TIE * expected };
     for pair in distinct.windows(2) {
         let with_next = below + pair[1].1;
-        if takes_all || (below - target).abs() < (with_next - target).abs() {
+        if takes_all || (below - target).abs() + slack < (with_next - target).abs() {
             // Neighbouring doubles have no middle, and the lower one then divides them.
             let middle = pair[0].0.midpoint(pair[1].0);
             thresholds.push(if middle < pair[1].0 { middle } else { pair[0].0 });

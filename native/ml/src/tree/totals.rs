@@ -81,7 +81,7 @@ impl Reader {
         match self.statistic {
             Statistic::Counts(_) => each.for_each(|(at, it)| *it = word(at) as f64),
             Statistic::Weights(_) => {
-                each.for_each(|(at, it)| *it = word(at + 1) as f64 * self.steps[0])
+                each.for_each(|(at, it)| *it = word(at + 1) as f64 * self.steps[0]);
             }
             Statistic::Moments { is_weighted } => {
                 let weight =
@@ -108,7 +108,8 @@ pub(super) struct Bounds {
 impl Bounds {
     /// The bounds of all rows, if their targets are in a range.
     pub(super) fn of_targets(summary: &Summary, [least, greatest]: [f64; 2]) -> Self {
-        let weight = summary.moments.weight;
+        // The weight is often about a power of 2, and its last bit must not decide a scale.
+        let weight = 1.01 * summary.moments.weight;
         Self { origin: 0.0, weight, norm: weight.sqrt() * least.abs().max(greatest.abs()) }
     }
 

@@ -61,7 +61,7 @@ pub(super) fn prepare(work: &TreeWork<'_, Memory>) -> Box<dyn Fn() -> Vec<u8>> {
         TreeWork::Advance(setup, stage, pages) => {
             for page in pages {
                 let state = with_page(page, |bins, state| {
-                    results.extend(cast_slice(&advance(setup, stage, bins, state)))
+                    results.extend(cast_slice(&advance(setup, stage, bins, state)));
                 });
                 write(page.state.as_ref().unwrap(), state);
             }

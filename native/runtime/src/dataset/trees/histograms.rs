@@ -205,7 +205,7 @@ impl<P: Platform> Context<P> {
         let add = |index: usize| {
             let (page, trees, ref rows) = tasks[index];
             page.visit(|bins, state| {
-                Adder::new(job, bins, page.state_layout, state).add(trees, rows.clone(), &sums)
+                Adder::new(job, bins, page.state_layout, state).add(trees, rows.clone(), &sums);
             })
         };
         self.cpu.workers.map(threads, tasks.len(), add).into_iter().collect::<Result<()>>()?;

@@ -35,7 +35,8 @@ class EveryEstimatorTest extends LocalSession {
   void everySetterOfThisSparkReturnsOurClass(Class<?> ours) throws NoSuchMethodException {
     int setters = 0;
     for (Method method : ClassTableTest.stockFor(ours).getMethods()) {
-      if (method.getName().matches("set[A-Z]\\w*") && !method.getName().equals("setDefault")) {
+      // The trees' setter of leafCol is final, and in Java returns no estimator even in stock.
+      if (method.getName().matches("set[A-Z]\\w*") && !method.getName().matches("setDefault|setLeafCol")) {
         assertSame(
             ours,
             ours.getMethod(method.getName(), method.getParameterTypes()).getReturnType(),

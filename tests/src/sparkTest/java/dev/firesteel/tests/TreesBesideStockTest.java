@@ -103,6 +103,9 @@ class TreesBesideStockTest extends LocalSession {
   void theMinimumsStopSplits() {
     DecisionTreeClassifier tree =
         new DecisionTreeClassifier().setMaxDepth(8).setWeightCol("dyadic");
+    if (tree.hasParam("pruneTree")) {
+      assertAsStock(tree.setPruneTree(false), rows, EXACT, 9);
+    }
     assertAsStock(tree.setMinInstancesPerNode(40), rows, EXACT, 9);
     assertAsStock(tree.setMinWeightFractionPerNode(0.06), rows, EXACT, 5);
     assertAsStock(tree.setMinInfoGain(0.02), rows, EXACT, 3);
@@ -262,8 +265,7 @@ class TreesBesideStockTest extends LocalSession {
       List<Row> expected = Sparks.unbatched(spark, () -> scored.get().collectAsList());
       List<Row> actual = scored.get().collectAsList();
       for (int row = 0; row < expected.size(); row++) {
-        assertArrayEquals(
-            numbers(expected.get(row)), numbers(actual.get(row)), 1e-14, "row " + row);
+        assertArrayEquals(numbers(expected.get(row)), numbers(actual.get(row)), "row " + row);
       }
       assertEquals(
           model instanceof TreeEnsembleModel,

@@ -21,7 +21,7 @@ public class CrossValidator extends org.apache.spark.ml.tuning.CrossValidator {
 
   /** Makes a tuner with the default parameters. */
   public CrossValidator() {
-    takeStocksSeed();
+    DefaultSeeds.takeStocks(this, CrossValidator.class);
   }
 
   /**
@@ -31,16 +31,7 @@ public class CrossValidator extends org.apache.spark.ml.tuning.CrossValidator {
    */
   public CrossValidator(String uid) {
     super(uid);
-    takeStocksSeed();
-  }
-
-  /**
-   * Spark's default seed is the hash of the class's name, which for a user's subclass is unchanged.
-   */
-  private void takeStocksSeed() {
-    if (getClass() == CrossValidator.class) {
-      setDefault(seed(), (long) CrossValidator.class.getSuperclass().getName().hashCode());
-    }
+    DefaultSeeds.takeStocks(this, CrossValidator.class);
   }
 
   /**

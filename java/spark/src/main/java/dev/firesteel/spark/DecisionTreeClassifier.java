@@ -21,7 +21,7 @@ public class DecisionTreeClassifier
   private static final long serialVersionUID = 1;
 
   /** Makes an estimator with the default parameters. */
-  public DecisionTreeClassifier() {}
+  public DecisionTreeClassifier() { DefaultSeeds.takeStocks(this, DecisionTreeClassifier.class); }
 
   /**
    * Makes an estimator with the default parameters.
@@ -29,7 +29,7 @@ public class DecisionTreeClassifier
    * @param uid its identifier
    */
   public DecisionTreeClassifier(String uid) {
-    super(uid);
+    super(uid); DefaultSeeds.takeStocks(this, DecisionTreeClassifier.class);
   }
 
   /**
@@ -172,6 +172,18 @@ public class DecisionTreeClassifier
   @Override
   public DecisionTreeClassifier setThresholds(double[] value) {
     super.setThresholds(value);
+    return this;
+  }
+
+  /**
+   * Sets a parameter that only newer Sparks have.
+   *
+   * @param value whether two leaves that predict the same class become one
+   * @return this estimator
+   * @throws java.util.NoSuchElementException on a Spark that lacks the parameter, such as 4.0
+   */
+  public DecisionTreeClassifier setPruneTree(boolean value) {
+    set("pruneTree", value);
     return this;
   }
 

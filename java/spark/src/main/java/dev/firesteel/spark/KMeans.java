@@ -21,7 +21,7 @@ public class KMeans extends org.apache.spark.ml.clustering.KMeans {
 
   /** Makes an estimator with the default parameters. */
   public KMeans() {
-    takeStocksSeed();
+    DefaultSeeds.takeStocks(this, KMeans.class);
   }
 
   /**
@@ -31,16 +31,7 @@ public class KMeans extends org.apache.spark.ml.clustering.KMeans {
    */
   public KMeans(String uid) {
     super(uid);
-    takeStocksSeed();
-  }
-
-  /**
-   * Spark's default seed is the hash of the class's name, which for a user's subclass is unchanged.
-   */
-  private void takeStocksSeed() {
-    if (getClass() == KMeans.class) {
-      setDefault(seed(), (long) KMeans.class.getSuperclass().getName().hashCode());
-    }
+    DefaultSeeds.takeStocks(this, KMeans.class);
   }
 
   /**

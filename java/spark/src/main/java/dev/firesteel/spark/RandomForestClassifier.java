@@ -21,7 +21,7 @@ public class RandomForestClassifier
   private static final long serialVersionUID = 1;
 
   /** Makes an estimator with the default parameters. */
-  public RandomForestClassifier() {}
+  public RandomForestClassifier() { DefaultSeeds.takeStocks(this, RandomForestClassifier.class); }
 
   /**
    * Makes an estimator with the default parameters.
@@ -29,7 +29,7 @@ public class RandomForestClassifier
    * @param uid its identifier
    */
   public RandomForestClassifier(String uid) {
-    super(uid);
+    super(uid); DefaultSeeds.takeStocks(this, RandomForestClassifier.class);
   }
 
   /**
@@ -196,6 +196,18 @@ public class RandomForestClassifier
   @Override
   public RandomForestClassifier setThresholds(double[] value) {
     super.setThresholds(value);
+    return this;
+  }
+
+  /**
+   * Sets a parameter that only newer Sparks have.
+   *
+   * @param value whether two leaves that predict the same class become one
+   * @return this estimator
+   * @throws java.util.NoSuchElementException on a Spark that lacks the parameter, such as 4.0
+   */
+  public RandomForestClassifier setPruneTree(boolean value) {
+    set("pruneTree", value);
     return this;
   }
 

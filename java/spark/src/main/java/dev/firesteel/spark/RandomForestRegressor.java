@@ -20,7 +20,7 @@ public class RandomForestRegressor extends org.apache.spark.ml.regression.Random
   private static final long serialVersionUID = 1;
 
   /** Makes an estimator with the default parameters. */
-  public RandomForestRegressor() {}
+  public RandomForestRegressor() { DefaultSeeds.takeStocks(this, RandomForestRegressor.class); }
 
   /**
    * Makes an estimator with the default parameters.
@@ -28,7 +28,7 @@ public class RandomForestRegressor extends org.apache.spark.ml.regression.Random
    * @param uid its identifier
    */
   public RandomForestRegressor(String uid) {
-    super(uid);
+    super(uid); DefaultSeeds.takeStocks(this, RandomForestRegressor.class);
   }
 
   /**

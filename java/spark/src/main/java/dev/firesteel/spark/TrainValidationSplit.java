@@ -22,7 +22,7 @@ public class TrainValidationSplit extends org.apache.spark.ml.tuning.TrainValida
 
   /** Makes a tuner with the default parameters. */
   public TrainValidationSplit() {
-    takeStocksSeed();
+    DefaultSeeds.takeStocks(this, TrainValidationSplit.class);
   }
 
   /**
@@ -32,16 +32,7 @@ public class TrainValidationSplit extends org.apache.spark.ml.tuning.TrainValida
    */
   public TrainValidationSplit(String uid) {
     super(uid);
-    takeStocksSeed();
-  }
-
-  /**
-   * Spark's default seed is the hash of the class's name, which for a user's subclass is unchanged.
-   */
-  private void takeStocksSeed() {
-    if (getClass() == TrainValidationSplit.class) {
-      setDefault(seed(), (long) TrainValidationSplit.class.getSuperclass().getName().hashCode());
-    }
+    DefaultSeeds.takeStocks(this, TrainValidationSplit.class);
   }
 
   /**

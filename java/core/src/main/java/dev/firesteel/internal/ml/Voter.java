@@ -16,6 +16,10 @@ public final class Voter implements Serializable {
 
   public final int width;
   public final int outputs;
+
+  /** How many numbers a leaf votes. With fewer than there are outputs, each tree has its own. */
+  final int voteLength;
+
   final int[] roots;
   final int[] features;
   final int[] lefts;
@@ -31,6 +35,8 @@ public final class Voter implements Serializable {
   public enum Vote {
     /** Its prediction times its tree's weight. */
     VALUE,
+    /** Its prediction, as an output of its tree's own. Native code does not take this. */
+    APART,
     /** The weight of each class. */
     WEIGHTS,
     /** Each class's share of that weight. */
@@ -39,21 +45,24 @@ public final class Voter implements Serializable {
 
   public Voter(Forest forest, Vote vote) {
     width = forest.width;
-    outputs = vote == Vote.VALUE ? 1 : forest.classes;
+    boolean hasClasses = vote == Vote.WEIGHTS || vote == Vote.SHARES;
+    voteLength = hasClasses ? forest.classes : 1;
+    outputs = vote == Vote.APART ? forest.roots.length : voteLength;
     roots = forest.roots;
     features = forest.features;
     lefts = forest.lefts;
     thresholds = forest.thresholds.clone();
     categoryStarts = new int[lefts.length + 1];
-    votes = new double[lefts.length * outputs];
+    votes = new double[lefts.length * voteLength];
     DoubleStream.Builder listed = DoubleStream.builder();
     for (int tree = 0; tree < roots.length; tree++) {
       for (int node = roots[tree]; node < forest.endOf(tree); node++) {
         categoryStarts[node + 1] = categoryStarts[node];
         if (forest.arities[node] > 0) {
           list(forest, node, listed);
-        } else if (lefts[node] == 0 && vote == Vote.VALUE) {
-          votes[node] = forest.predictions[node] * forest.treeWeights[tree];
+        } else if (lefts[node] == 0 && !hasClasses) {
+          votes[node] =
+              forest.predictions[node] * (vote == Vote.VALUE ? forest.treeWeights[tree] : 1);
         } else if (lefts[node] == 0) {
           double whole = vote == Vote.SHARES ? forest.weightOf(node) : 1;
           for (int at = node * outputs; whole != 0 && at < (node + 1) * outputs; at++) {
@@ -109,15 +118,20 @@ public final class Voter implements Serializable {
   /** The sums for one row, of which only the features on its ways are read. A NaN goes right. */
   public double[] of(IntToDoubleFunction row) {
     double[] sums = new double[outputs];
-    for (int node : roots) {
+    for (int tree = 0; tree < roots.length; tree++) {
+      int node = roots[tree];
       while (lefts[node] > 0) {
         node = lefts[node] + sideOf(node, row.applyAsDouble(features[node]));
       }
-      for (int output = 0; output < outputs; output++) {
-        sums[output] += votes[node * outputs + output];
+      for (int at = 0; at < voteLength; at++) {
+        sums[firstOutput(tree) + at] += votes[node * voteLength + at];
       }
     }
     return sums;
+  }
+
+  int firstOutput(int tree) {
+    return tree * voteLength % outputs;
   }
 
   /** Returns 0 for the left, and 1 for the right. */

@@ -77,9 +77,9 @@ public final class VotingTile {
       while (levels > 0) {
         levels = descend() ? levels - 1 : 0;
       }
-      for (int output = 0; output < outputs; output++) {
+      for (int at = 0, output = voter.firstOutput(tree); at < voter.voteLength; at++, output++) {
         for (int row = 0; row < rows; row++) {
-          sums[row * outputs + output] += voter.votes[nodes[row] * outputs + output];
+          sums[row * outputs + output] += voter.votes[nodes[row] * voter.voteLength + at];
         }
       }
     }

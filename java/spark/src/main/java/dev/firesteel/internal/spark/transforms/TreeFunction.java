@@ -13,12 +13,13 @@ import org.apache.spark.ml.classification.DecisionTreeClassificationModel;
 import org.apache.spark.ml.classification.GBTClassificationModel;
 import org.apache.spark.ml.classification.ProbabilisticClassificationModel;
 import org.apache.spark.ml.classification.RandomForestClassificationModel;
+import org.apache.spark.ml.linalg.BLAS$;
 import org.apache.spark.ml.linalg.DenseVector;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.regression.DecisionTreeRegressionModel;
-import org.apache.spark.ml.regression.RandomForestRegressionModel;
 import org.apache.spark.ml.tree.DecisionTreeModel;
+import org.apache.spark.ml.tree.GBTParams;
 import org.apache.spark.ml.tree.LeafNode;
 import org.apache.spark.ml.tree.Node;
 import org.apache.spark.ml.tree.TreeEnsembleModel;
@@ -52,8 +53,8 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
   /** It is null for a regressor. */
   private final ProbabilisticClassificationModel<Vector, ?> classifier;
 
-  /** What a regressor divides its votes by. */
-  private final int divisor;
+  /** The trees' weights if they are boosted, and else null. */
+  private final double[] weights;
 
   /** The functions that are applied to this one's result, in turn. */
   private final TreeFunction[] followers;
@@ -78,12 +79,12 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
       Voter voter,
       Output output,
       ProbabilisticClassificationModel<Vector, ?> classifier,
-      int divisor,
+      double[] weights,
       TreeFunction... followers) {
     this.voter = voter;
     this.output = output;
     this.classifier = classifier;
-    this.divisor = divisor;
+    this.weights = weights;
     this.followers = followers;
   }
 
@@ -102,9 +103,10 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
     }
     ProbabilisticClassificationModel<Vector, ?> classifier = withOneLeaf(model);
     if (output.compareTo(Output.PROBABILITY) > 0) {
-      return new TreeFunction(null, output, classifier, 1);
+      return new TreeFunction(null, output, classifier, null);
     }
-    Voter.Vote vote = Voter.Vote.VALUE;
+    boolean isBoosted = model instanceof GBTParams;
+    Voter.Vote vote = isBoosted ? Voter.Vote.APART : Voter.Vote.VALUE;
     if (model instanceof RandomForestClassificationModel) {
       vote = Voter.Vote.SHARES;
     } else if (model instanceof DecisionTreeClassificationModel && output != Output.PREDICTION) {
@@ -120,11 +122,10 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
             trees,
             weights,
             model.numFeatures(),
-            vote == Voter.Vote.VALUE ? 0 : classifier.numClasses());
-    int divisor = model instanceof RandomForestRegressionModel ? trees.length : 1;
+            isBoosted || vote == Voter.Vote.VALUE ? 0 : classifier.numClasses());
     return forest == null
         ? null
-        : new TreeFunction(new Voter(forest, vote), output, classifier, divisor);
+        : new TreeFunction(new Voter(forest, vote), output, classifier, isBoosted ? weights : null);
   }
 
   /** A subclass may predict otherwise. An ensemble of regressors sends itself as a broadcast. */
@@ -185,7 +186,7 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
             voter,
             output,
             classifier,
-            divisor,
+            weights,
             Stream.concat(Stream.of(followers), Stream.of(later)).toArray(TreeFunction[]::new));
   }
 
@@ -214,12 +215,16 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
   }
 
   private Object ownResult(double[] votes) {
-    boolean isBoosted = classifier instanceof GBTClassificationModel;
+    // Stock sums with this call, and a transform must have the bits of the model's own methods.
+    double value =
+        weights == null
+            ? votes[0] / voter.trees()
+            : BLAS$.MODULE$.nativeBLAS().ddot(votes.length, votes, 1, weights, 1);
     if (classifier == null
         || output == Output.PREDICTION && classifier instanceof DecisionTreeModel) {
-      return votes[0] / divisor;
+      return value;
     }
-    Vector raw = new DenseVector(isBoosted ? new double[] {-votes[0], votes[0]} : votes);
+    Vector raw = new DenseVector(weights == null ? votes : new double[] {-value, value});
     if (output == Output.PREDICTION) {
       return classifier.raw2prediction(raw);
     }
