@@ -68,7 +68,13 @@ class ClassTableTest {
     assertEquals(ours.getName(), entry.firesteelClass);
     for (Class<?> type : List.of(stock, ours)) {
       assertEquals(
-          Evaluator.class.isAssignableFrom(stock) ? "double" : stock.getName().replace("Classifier", "Classification").replace("Regressor", "Regression") + "Model",
+          Evaluator.class.isAssignableFrom(stock)
+              ? "double"
+              : stock
+                      .getName()
+                      .replace("Classifier", "Classification")
+                      .replace("Regressor", "Regression")
+                  + "Model",
           type.getDeclaredMethod(entry.method, Dataset.class).getReturnType().getName());
     }
     Class<?> replacement = Class.forName(entry.replacementClass);

@@ -36,7 +36,8 @@ class EveryEstimatorTest extends LocalSession {
     int setters = 0;
     for (Method method : ClassTableTest.stockFor(ours).getMethods()) {
       // The trees' setter of leafCol is final, and in Java returns no estimator even in stock.
-      if (method.getName().matches("set[A-Z]\\w*") && !method.getName().matches("setDefault|setLeafCol")) {
+      if (method.getName().matches("set[A-Z]\\w*")
+          && !method.getName().matches("setDefault|setLeafCol")) {
         assertSame(
             ours,
             ours.getMethod(method.getName(), method.getParameterTypes()).getReturnType(),

@@ -21,7 +21,9 @@ public class DecisionTreeClassifier
   private static final long serialVersionUID = 1;
 
   /** Makes an estimator with the default parameters. */
-  public DecisionTreeClassifier() { DefaultSeeds.takeStocks(this, DecisionTreeClassifier.class); }
+  public DecisionTreeClassifier() {
+    DefaultSeeds.takeStocks(this, DecisionTreeClassifier.class);
+  }
 
   /**
    * Makes an estimator with the default parameters.
@@ -29,7 +31,8 @@ public class DecisionTreeClassifier
    * @param uid its identifier
    */
   public DecisionTreeClassifier(String uid) {
-    super(uid); DefaultSeeds.takeStocks(this, DecisionTreeClassifier.class);
+    super(uid);
+    DefaultSeeds.takeStocks(this, DecisionTreeClassifier.class);
   }
 
   /**

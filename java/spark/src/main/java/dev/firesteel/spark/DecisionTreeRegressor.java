@@ -20,7 +20,9 @@ public class DecisionTreeRegressor extends org.apache.spark.ml.regression.Decisi
   private static final long serialVersionUID = 1;
 
   /** Makes an estimator with the default parameters. */
-  public DecisionTreeRegressor() { DefaultSeeds.takeStocks(this, DecisionTreeRegressor.class); }
+  public DecisionTreeRegressor() {
+    DefaultSeeds.takeStocks(this, DecisionTreeRegressor.class);
+  }
 
   /**
    * Makes an estimator with the default parameters.
@@ -28,7 +30,8 @@ public class DecisionTreeRegressor extends org.apache.spark.ml.regression.Decisi
    * @param uid its identifier
    */
   public DecisionTreeRegressor(String uid) {
-    super(uid); DefaultSeeds.takeStocks(this, DecisionTreeRegressor.class);
+    super(uid);
+    DefaultSeeds.takeStocks(this, DecisionTreeRegressor.class);
   }
 
   /**

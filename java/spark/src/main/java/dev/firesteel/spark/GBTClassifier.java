@@ -20,7 +20,9 @@ public class GBTClassifier extends org.apache.spark.ml.classification.GBTClassif
   private static final long serialVersionUID = 1;
 
   /** Makes an estimator with the default parameters. */
-  public GBTClassifier() { DefaultSeeds.takeStocks(this, GBTClassifier.class); }
+  public GBTClassifier() {
+    DefaultSeeds.takeStocks(this, GBTClassifier.class);
+  }
 
   /**
    * Makes an estimator with the default parameters.
@@ -28,7 +30,8 @@ public class GBTClassifier extends org.apache.spark.ml.classification.GBTClassif
    * @param uid its identifier
    */
   public GBTClassifier(String uid) {
-    super(uid); DefaultSeeds.takeStocks(this, GBTClassifier.class);
+    super(uid);
+    DefaultSeeds.takeStocks(this, GBTClassifier.class);
   }
 
   /**

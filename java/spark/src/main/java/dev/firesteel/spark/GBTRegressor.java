@@ -20,7 +20,9 @@ public class GBTRegressor extends org.apache.spark.ml.regression.GBTRegressor {
   private static final long serialVersionUID = 1;
 
   /** Makes an estimator with the default parameters. */
-  public GBTRegressor() { DefaultSeeds.takeStocks(this, GBTRegressor.class); }
+  public GBTRegressor() {
+    DefaultSeeds.takeStocks(this, GBTRegressor.class);
+  }
 
   /**
    * Makes an estimator with the default parameters.
@@ -28,7 +30,8 @@ public class GBTRegressor extends org.apache.spark.ml.regression.GBTRegressor {
    * @param uid its identifier
    */
   public GBTRegressor(String uid) {
-    super(uid); DefaultSeeds.takeStocks(this, GBTRegressor.class);
+    super(uid);
+    DefaultSeeds.takeStocks(this, GBTRegressor.class);
   }
 
   /**

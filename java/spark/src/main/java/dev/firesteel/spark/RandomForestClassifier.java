@@ -21,7 +21,9 @@ public class RandomForestClassifier
   private static final long serialVersionUID = 1;
 
   /** Makes an estimator with the default parameters. */
-  public RandomForestClassifier() { DefaultSeeds.takeStocks(this, RandomForestClassifier.class); }
+  public RandomForestClassifier() {
+    DefaultSeeds.takeStocks(this, RandomForestClassifier.class);
+  }
 
   /**
    * Makes an estimator with the default parameters.
@@ -29,7 +31,8 @@ public class RandomForestClassifier
    * @param uid its identifier
    */
   public RandomForestClassifier(String uid) {
-    super(uid); DefaultSeeds.takeStocks(this, RandomForestClassifier.class);
+    super(uid);
+    DefaultSeeds.takeStocks(this, RandomForestClassifier.class);
   }
 
   /**

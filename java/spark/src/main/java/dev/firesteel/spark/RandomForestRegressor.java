@@ -20,7 +20,9 @@ public class RandomForestRegressor extends org.apache.spark.ml.regression.Random
   private static final long serialVersionUID = 1;
 
   /** Makes an estimator with the default parameters. */
-  public RandomForestRegressor() { DefaultSeeds.takeStocks(this, RandomForestRegressor.class); }
+  public RandomForestRegressor() {
+    DefaultSeeds.takeStocks(this, RandomForestRegressor.class);
+  }
 
   /**
    * Makes an estimator with the default parameters.
@@ -28,7 +30,8 @@ public class RandomForestRegressor extends org.apache.spark.ml.regression.Random
    * @param uid its identifier
    */
   public RandomForestRegressor(String uid) {
-    super(uid); DefaultSeeds.takeStocks(this, RandomForestRegressor.class);
+    super(uid);
+    DefaultSeeds.takeStocks(this, RandomForestRegressor.class);
   }
 
   /**
