@@ -91,7 +91,7 @@ impl Algebra for Factorizer {
     }
 
     fn host_limit(&self) -> usize {
-        self.memory.cpu.limit()
+        self.memory.settings.host_memory_limit
     }
 
     fn smallest_limit(&self) -> usize {

@@ -32,6 +32,8 @@ use crate::{Algebra, Passes, Summary};
 
 /// A node's depth has five bits in Spark.
 const DEEPEST: usize = 30;
+/// No double scales a much smaller sum of weights up to the integers of a histogram.
+const LEAST_WEIGHT: f64 = 1e-280;
 /// Where no seed has to give Spark's bags, each stretch of this many rows draws apart.
 const ROWS_PER_SEED: usize = 1024;
 
@@ -139,6 +141,10 @@ impl Trees {
             (256.0 * summary.moments.weight.max(1.0) * reach).powi(2).is_finite()
                 || self.impurity != Impurity::Variance,
             "the labels or the weights are too large: the square of their sum overflows"
+        );
+        require!(
+            summary.moments.weight >= LEAST_WEIGHT,
+            "the weights are too small: their sum is under {LEAST_WEIGHT:e}"
         );
         require!(
             self.max_depth <= DEEPEST

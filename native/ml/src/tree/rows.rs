@@ -49,7 +49,12 @@ impl<'a> BinnedRows<'a> {
         passes: &'a mut dyn Passes,
     ) -> Result<Self> {
         let (words, node_words) = (setup.statistic.words(), setup.node_words);
-        let leaves = summary.rows.min(1 << problem.max_depth);
+        // A bag may have a row many times, and each of them counts towards a leaf's minimum.
+        let instances =
+            summary.rows.saturating_mul(if problem.bootstrap { u8::MAX.into() } else { 1 });
+        let leaves = (instances / problem.min_instances_per_node.max(1))
+            .min(summary.rows)
+            .clamp(1, 1 << problem.max_depth);
         let affordable = MOST_WORDS.min(algebra.smallest_limit() / PASS_SHARE / 8);
         let pass_words =
             node_words.saturating_mul(leaves * problem.at_once()).min(affordable).max(node_words);

@@ -18,7 +18,7 @@ def median_seconds(work: str, rows: int) -> float:
     import xgboost
 
     random = np.random.default_rng(1)
-    x = 2 * (sum(random.random((rows, 64)) for _ in range(3)) - np.float64(1.5))
+    x = 2 * sum((random.random((rows, 64)) for _ in range(2)), random.random((rows, 64))) - 3
     terms = x[:, 0:16:4] * x[:, 1:16:4] + np.where(x[:, 2:16:4] > 0.3, 1, -0.6) + x[:, 3:16:4] / 2
     y = (random.random(rows) < 1 / (1 + np.exp(-terms.sum(1)))).astype(float)
     own, rounds = FITS[work]

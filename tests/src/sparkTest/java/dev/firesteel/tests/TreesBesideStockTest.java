@@ -17,6 +17,7 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
@@ -282,6 +283,16 @@ class TreesBesideStockTest extends LocalSession {
     Throwable ours = Sparks.thrownBy(() -> model.transform(narrow).collect());
     assertEquals(
         last(Sparks.describe(stocks)).split(":")[0], last(Sparks.describe(ours)).split(":")[0]);
+  }
+
+  @Test
+  void aQueryThatRunsAgainHasTheLatestThresholds() {
+    var model = new RandomForestClassifier().setNumTrees(5).fit(rows);
+    Dataset<Row> scored =
+        model.transform(rows.repartition(2).localCheckpoint()).select("prediction");
+    assertTrue(scored.collectAsList().contains(RowFactory.create(1.0)));
+    model.setThresholds(new double[] {1e-9, 1});
+    assertEquals(Set.of(RowFactory.create(0.0)), Set.copyOf(scored.collectAsList()));
   }
 
   private static String last(List<String> causes) {

@@ -221,6 +221,30 @@ class TreeTrainerTest {
     }
   }
 
+  @Test
+  void onlyTestedFeaturesMustBeFinite() {
+    double[] values = {5, 0, 5, 1};
+    try (TrainingSet set =
+        TrainingSet.builder(ComputeContext.shared(), 2).add(values, new double[] {0, 1}).build()) {
+      double[] odd = {Double.NaN, 1, Double.NaN, 0};
+      assertArrayEquals(
+          new int[] {1, 0}, new DecisionTreeTrainer().fitClassifier(set).predict(odd));
+      assertArrayEquals(
+          new double[] {0.5, 0.5},
+          new DecisionTreeTrainer().withMaxDepth(0).fitRegressor(set).predict(odd));
+    }
+  }
+
+  @Test
+  void weightsTooSmallToSumAreRefused() {
+    Table table = table(20, 4, 2, 1).unweighted();
+    Arrays.fill(table.weights, 1e-320);
+    try (TrainingSet set = table.toSet(ComputeContext.shared(), false)) {
+      assertRefused(
+          "the weights are too small", () -> new DecisionTreeTrainer().fitClassifier(set));
+    }
+  }
+
   @OnBothBackEnds
   void badInputIsRefusedByName(Backend backend) {
     Table table = table(9000, 4, 3, 1).unweighted();

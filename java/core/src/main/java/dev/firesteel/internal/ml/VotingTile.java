@@ -4,6 +4,7 @@ import java.util.Arrays;
 import java.util.BitSet;
 import java.util.function.IntToDoubleFunction;
 import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
 
 /**
  * Rows that go down each tree together, a level at a time. Their loads then overlap, and the tree
@@ -122,14 +123,16 @@ public final class VotingTile {
 
     Tables(Voter voter) {
       BitSet tested = new BitSet();
-      Arrays.stream(voter.features).forEach(tested::set);
+      IntStream.range(0, voter.lefts.length)
+          .filter(node -> voter.lefts[node] > 0)
+          .forEach(node -> tested.set(voter.features[node]));
       used = tested.stream().toArray();
       ways = new long[voter.lefts.length];
       limits = new double[ways.length];
       int[] heights = new int[ways.length];
       for (int node = ways.length - 1; node >= 0; node--) {
         int left = voter.lefts[node];
-        long place = Arrays.binarySearch(used, voter.features[node]);
+        long place = left > 0 ? Arrays.binarySearch(used, voter.features[node]) : 0;
         boolean isCategorical = voter.categoryStarts[node] < voter.categoryStarts[node + 1];
         ways[node] = (isCategorical ? ~place : place) << Integer.SIZE | (left > 0 ? left : node);
         // Adding 0 turns a negative zero into the positive one.

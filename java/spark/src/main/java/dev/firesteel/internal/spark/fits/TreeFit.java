@@ -82,8 +82,7 @@ public final class TreeFit<M> extends SparkFit<DecisionTreeParams, Forest, M> {
   }
 
   /**
-   * The rows that validate are a fold of their own, so the others draw as stock's filter of them
-   * does.
+   * The rows that validate are a fold of their own, so the others keep their partitions and order.
    */
   @Override
   Loan borrow(Request request) {

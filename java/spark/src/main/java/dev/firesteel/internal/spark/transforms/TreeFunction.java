@@ -3,8 +3,15 @@ package dev.firesteel.internal.spark.transforms;
 import dev.firesteel.internal.ml.Forest;
 import dev.firesteel.internal.ml.Voter;
 import dev.firesteel.internal.spark.StockTrees;
+import java.io.IOException;
+import java.io.ObjectOutputStream;
 import java.io.Serializable;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.WeakHashMap;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.ml.PredictionModel;
@@ -16,6 +23,7 @@ import org.apache.spark.ml.classification.RandomForestClassificationModel;
 import org.apache.spark.ml.linalg.BLAS$;
 import org.apache.spark.ml.linalg.DenseVector;
 import org.apache.spark.ml.linalg.Vector;
+import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.regression.DecisionTreeRegressionModel;
 import org.apache.spark.ml.tree.DecisionTreeModel;
@@ -45,13 +53,23 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
           "RandomForestRegressionModel",
           "GBTRegressionModel");
 
+  /**
+   * Flattening a large forest takes longer than a small query, so a model's voters last as long as
+   * it.
+   */
+  private static final Map<Object, Map<List<?>, Voter>> VOTERS =
+      Collections.synchronizedMap(new WeakHashMap<>());
+
   /** It is null if the function takes another's result, and reads no tree. */
   final Voter voter;
 
   private final Output output;
 
   /** It is null for a regressor. */
-  private final ProbabilisticClassificationModel<Vector, ?> classifier;
+  private ProbabilisticClassificationModel<Vector, ?> classifier;
+
+  /** It is null once the function has left the driver. */
+  private final transient PredictionModel<?, ?> model;
 
   /** The trees' weights if they are boosted, and else null. */
   private final double[] weights;
@@ -78,12 +96,13 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
   private TreeFunction(
       Voter voter,
       Output output,
-      ProbabilisticClassificationModel<Vector, ?> classifier,
+      PredictionModel<?, ?> model,
       double[] weights,
       TreeFunction... followers) {
     this.voter = voter;
     this.output = output;
-    this.classifier = classifier;
+    this.model = model;
+    this.classifier = withOneLeaf(model);
     this.weights = weights;
     this.followers = followers;
   }
@@ -101,31 +120,50 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
     if (output == null) {
       return null;
     }
-    ProbabilisticClassificationModel<Vector, ?> classifier = withOneLeaf(model);
     if (output.compareTo(Output.PROBABILITY) > 0) {
-      return new TreeFunction(null, output, classifier, null);
+      return new TreeFunction(null, output, model, null);
     }
     boolean isBoosted = model instanceof GBTParams;
-    Voter.Vote vote = isBoosted ? Voter.Vote.APART : Voter.Vote.VALUE;
-    if (model instanceof RandomForestClassificationModel) {
-      vote = Voter.Vote.SHARES;
-    } else if (model instanceof DecisionTreeClassificationModel && output != Output.PREDICTION) {
-      vote = Voter.Vote.WEIGHTS;
-    }
+    Voter.Vote vote = voteOf(model, output);
     TreeEnsembleModel<?> all =
         model instanceof TreeEnsembleModel ? (TreeEnsembleModel<?>) model : null;
     DecisionTreeModel[] trees =
         all == null ? new DecisionTreeModel[] {(DecisionTreeModel) model} : all.trees();
     double[] weights = all == null ? new double[] {1} : all.treeWeights();
-    Forest forest =
-        StockTrees.flatten(
-            trees,
-            weights,
-            model.numFeatures(),
-            isBoosted || vote == Voter.Vote.VALUE ? 0 : classifier.numClasses());
-    return forest == null
+    int classes =
+        isBoosted || vote == Voter.Vote.VALUE
+            ? 0
+            : ((ClassificationModel<?, ?>) model).numClasses();
+    Voter voter =
+        VOTERS
+            .computeIfAbsent(model, any -> new ConcurrentHashMap<>())
+            .computeIfAbsent(
+                List.of(vote, Vectors.dense(weights.clone())),
+                any -> {
+                  Forest forest = StockTrees.flatten(trees, weights, model.numFeatures(), classes);
+                  return forest == null ? null : new Voter(forest, vote);
+                });
+    return voter == null
         ? null
-        : new TreeFunction(new Voter(forest, vote), output, classifier, isBoosted ? weights : null);
+        : new TreeFunction(voter, output, model, isBoosted ? weights : null);
+  }
+
+  private static Voter.Vote voteOf(PredictionModel<?, ?> model, Output output) {
+    if (model instanceof RandomForestClassificationModel) {
+      return Voter.Vote.SHARES;
+    }
+    if (model instanceof DecisionTreeClassificationModel && output != Output.PREDICTION) {
+      return Voter.Vote.WEIGHTS;
+    }
+    return model instanceof GBTParams ? Voter.Vote.APART : Voter.Vote.VALUE;
+  }
+
+  /** Stock sends its model with each job, so a query that runs again has the latest thresholds. */
+  private void writeObject(ObjectOutputStream out) throws IOException {
+    if (model != null) {
+      classifier = withOneLeaf(model);
+    }
+    out.defaultWriteObject();
   }
 
   /** A subclass may predict otherwise. An ensemble of regressors sends itself as a broadcast. */
@@ -185,7 +223,7 @@ public final class TreeFunction extends AbstractFunction1<Vector, Object> implem
         : new TreeFunction(
             voter,
             output,
-            classifier,
+            model,
             weights,
             Stream.concat(Stream.of(followers), Stream.of(later)).toArray(TreeFunction[]::new));
   }
