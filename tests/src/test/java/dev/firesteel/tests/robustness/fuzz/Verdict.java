@@ -4,6 +4,7 @@ import dev.firesteel.CudaException;
 import dev.firesteel.MemoryExhaustedException;
 import dev.firesteel.ml.ProgressListener;
 import java.util.concurrent.CancellationException;
+import java.util.stream.Stream;
 
 /** Tells the documented exceptions from faults. */
 final class Verdict {
@@ -25,7 +26,7 @@ final class Verdict {
     Class<?> type = thrown.getClass();
     String message = thrown.getMessage();
     if (type == ListenersOwn.class || type == CancellationException.class) {
-      return entry.isNamed("fit");
+      return Stream.of("fit", "fitClassifier", "fitRegressor").anyMatch(entry::isNamed);
     } else if (message == null || message.isBlank()) {
       return false;
     } else if (type == NullPointerException.class) {
