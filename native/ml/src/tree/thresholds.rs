@@ -117,16 +117,20 @@ fn choose(values: &[SampledValue], expected: f64, bins: usize) -> Vec<f64> {
     let weigh = |equal: &[SampledValue]| (equal[0].value, equal.iter().map(|it| it.weight).sum());
     let mut distinct: Vec<(f64, f64)> =
         values.chunk_by(|left, right| left.value == right.value).map(weigh).collect();
-    let lacking = expected - distinct.iter().map(|it| it.1).sum::<f64>();
-    if lacking > f64::EPSILON * expected.max(values.len() as f64) * 100.0 {
+    let found: f64 = distinct.iter().map(|it| it.1).sum();
+    let (lacking, rounding) =
+        (expected - found, f64::EPSILON * expected.max(values.len() as f64) * 100.0);
+    if lacking > rounding {
         distinct.insert(distinct.partition_point(|it| it.0 < 0.0), (0.0, lacking));
     }
+    // The last bits of all rows' weight depend on how they were cut into chunks, and must not decide a tie.
+    // Weights that are as short as floats sum exactly, and a sample that has all the weight gives its own sum.
+    let is_whole = lacking.abs() <= rounding;
+    let is_exact = is_whole || values.iter().all(|it| f64::from(it.weight as f32) == it.weight);
+    let (expected, slack) =
+        (if is_whole { found } else { expected }, if is_exact { 0.0 } else { TIE * expected });
     let (stride, takes_all) = (expected / bins as f64, distinct.len() <= bins);
     let (mut thresholds, mut below, mut target) = (Vec::new(), distinct[0].1, stride);
-    // Weights that are as short as floats sum exactly. The last bits of others' total depend on how the
-    // rows were cut into chunks, and must not decide a tie.
-    let is_exact = values.iter().all(|it| f64::from(it.weight as f32) == it.weight);
-    let slack = if is_exact { 0.0 } else { TIE * expected };
     for pair in distinct.windows(2) {
         let with_next = below + pair[1].1;
         if takes_all || (below - target).abs() + slack < (with_next - target).abs() {

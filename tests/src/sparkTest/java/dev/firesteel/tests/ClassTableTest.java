@@ -79,7 +79,9 @@ class ClassTableTest {
     }
     Class<?> replacement = Class.forName(entry.replacementClass);
     assertTrue(Replacement.class.isAssignableFrom(replacement));
-    assertNotNull(replacement.getConstructor(stock, Dataset.class));
+    Class<?>[] parameters = replacement.getConstructors()[0].getParameterTypes();
+    assertTrue(parameters[0].isAssignableFrom(stock));
+    assertEquals(List.of(parameters[0], Dataset.class), List.of(parameters));
   }
 
   @Test
