@@ -81,13 +81,13 @@ class HostLimitTest extends LocalSession {
 
   /** The roomy limit must give chunks of the size that the tight one does. */
   private static void assertSpillingChangesNoBit(
-      Function<Dataset<Row>, double[]> estimator, String roomy) {
+      Function<Dataset<Row>, double[]> estimator, String roomy, String tight) {
     Dataset<Row> rows =
         Sparks.frame(spark, Table.random(2, 3000, 20, 2, 0.7), 4, row -> row % 3 == 0);
     List<double[]> models = new ArrayList<>();
     Runnable fit = () -> models.add(estimator.apply(rows));
     assertContains(logUnder(roomy, fit), "4 on CPUs, 0 later readings", " 0 MiB on disks");
-    assertContains(logUnder("520k", fit), "4 on CPUs, 0 later readings", " 1 MiB on disks");
+    assertContains(logUnder(tight, fit), "4 on CPUs, 0 later readings", " 1 MiB on disks");
     assertArrayEquals(models.get(0), models.get(1));
     assertEquals(0, openSpillFiles());
   }
@@ -110,14 +110,16 @@ class HostLimitTest extends LocalSession {
   @Test
   void aClassifiersRowsSpillAndGiveTheSameBits() {
     LogisticRegression estimator = new LogisticRegression().setMaxIter(5);
-    assertSpillingChangesNoBit(rows -> coefficients(estimator.fit(rows)), "1000k");
+    assertSpillingChangesNoBit(rows -> coefficients(estimator.fit(rows)), "1000k", "520k");
   }
 
   @ParameterizedTest
   @EnumSource(Sample.class)
   @OnOneSpark
   void soDoThoseOfTheOtherEstimators(Sample sample) {
-    assertSpillingChangesNoBit(sample::fit, "1020k");
+    // A tree's sample of one column takes 500 KiB, and its sums do not depend on the chunks.
+    boolean hasTrees = sample == Sample.FOREST || sample == Sample.BOOSTED;
+    assertSpillingChangesNoBit(sample::fit, hasTrees ? "64m" : "1020k", hasTrees ? "640k" : "520k");
   }
 
   @Test
