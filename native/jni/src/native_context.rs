@@ -208,6 +208,11 @@ natives! {
         )
     }
 
+    "startGpu" "(J)V"
+    fn start_gpu(_, handle: jlong) -> () {
+        get(handle).map(|context| context.start_gpu())
+    }
+
     "releasePools" "(J)V"
     fn release_pools(_, handle: jlong) -> () {
         get(handle).map(|context| context.release_pools())

@@ -253,6 +253,13 @@ impl<P: Platform> Context<P> {
         self.requires_gpu() || bytes > largest_on_cpu
     }
 
+    /// Starts the GPU that would keep a first partition. A failure is for that partition to report.
+    pub fn start_gpu(&self) {
+        if !self.is_cpu_only() {
+            _ = self.gpus.prepare(DeviceChoice::Turn(0), Upcoming::Kernels);
+        }
+    }
+
     /// The entry of the device list that is to keep a partition, or `None` for the CPU.
     pub(crate) fn device_to_keep(
         &self,

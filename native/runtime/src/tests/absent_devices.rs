@@ -10,7 +10,7 @@ use firesteel_core::{Error, Extent, Precision};
 
 use super::simulated::Machine;
 use super::{Case, context, settings};
-use crate::{Backend, Context, DeviceChoice, Location, Matrix};
+use crate::{Activity, Backend, Context, DeviceChoice, Location, Matrix};
 
 const BUSY: i32 = 46;
 const BROKEN: i32 = 999;
@@ -58,6 +58,22 @@ fn the_others_share_the_work_of_an_absent_device_until_it_is_back() {
         assert_eq!(context.location_of(0), Ok(Location::Device(0)));
         assert!(!context.describe().contains("did not start"));
     }
+}
+
+#[test]
+fn an_early_start_opens_one_device_and_leaves_failures_to_the_rows() {
+    let started = |refusals: &[(usize, i32)], backend| {
+        let machine = Machine::new(2, 1 << 30);
+        *machine.refusals.lock() = refusals.to_vec();
+        let context = context(&machine, settings(backend));
+        context.start_gpu();
+        assert_eq!(context.stats()[Activity::Fallback].count, 0);
+        context.gpus.all_started().map(|(index, _)| index).collect::<Vec<_>>()
+    };
+    assert_eq!(started(&[], Backend::Auto), [0]);
+    assert_eq!(started(&[(0, BUSY)], Backend::Gpu), [1]);
+    assert_eq!(started(&[(0, BUSY), (1, BROKEN)], Backend::Auto), [0; 0]);
+    assert_eq!(started(&[], Backend::Cpu), [0; 0]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 package dev.firesteel.spark;
 
 import dev.firesteel.internal.spark.als.AlsFit;
+import dev.firesteel.internal.spark.dataset.HeadStart;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.recommendation.ALSModel;
 import org.apache.spark.ml.util.MLReader;
@@ -17,6 +18,10 @@ import org.apache.spark.sql.SparkSession;
  */
 public class ALS extends org.apache.spark.ml.recommendation.ALS {
   private static final long serialVersionUID = 1;
+
+  static {
+    HeadStart.loadLibrary();
+  }
 
   /** Makes an estimator with the default parameters. */
   public ALS() {

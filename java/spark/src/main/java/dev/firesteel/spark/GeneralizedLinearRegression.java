@@ -1,5 +1,6 @@
 package dev.firesteel.spark;
 
+import dev.firesteel.internal.spark.dataset.HeadStart;
 import dev.firesteel.internal.spark.fits.GlmFit;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.regression.GeneralizedLinearRegressionModel;
@@ -19,6 +20,10 @@ import org.apache.spark.sql.SparkSession;
 public class GeneralizedLinearRegression
     extends org.apache.spark.ml.regression.GeneralizedLinearRegression {
   private static final long serialVersionUID = 1;
+
+  static {
+    HeadStart.loadLibrary();
+  }
 
   /** Makes an estimator with the default parameters. */
   public GeneralizedLinearRegression() {}

@@ -1,5 +1,6 @@
 package dev.firesteel.spark;
 
+import dev.firesteel.internal.spark.dataset.HeadStart;
 import dev.firesteel.internal.spark.fits.LinearFit;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.regression.LinearRegressionModel;
@@ -18,6 +19,10 @@ import org.apache.spark.sql.SparkSession;
  */
 public class LinearRegression extends org.apache.spark.ml.regression.LinearRegression {
   private static final long serialVersionUID = 1;
+
+  static {
+    HeadStart.loadLibrary();
+  }
 
   /** Makes an estimator with the default parameters. */
   public LinearRegression() {}

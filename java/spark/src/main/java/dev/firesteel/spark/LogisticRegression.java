@@ -1,5 +1,6 @@
 package dev.firesteel.spark;
 
+import dev.firesteel.internal.spark.dataset.HeadStart;
 import dev.firesteel.internal.spark.fits.LogisticFit;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.linalg.Matrix;
@@ -20,6 +21,10 @@ import org.apache.spark.sql.SparkSession;
  */
 public class LogisticRegression extends org.apache.spark.ml.classification.LogisticRegression {
   private static final long serialVersionUID = 1;
+
+  static {
+    HeadStart.loadLibrary();
+  }
 
   /** Makes an estimator with the default parameters. */
   public LogisticRegression() {}

@@ -1,5 +1,6 @@
 package dev.firesteel.spark;
 
+import dev.firesteel.internal.spark.dataset.HeadStart;
 import dev.firesteel.internal.spark.fits.PcaFit;
 import org.apache.spark.ml.feature.PCAModel;
 import org.apache.spark.ml.param.ParamMap;
@@ -18,6 +19,10 @@ import org.apache.spark.sql.SparkSession;
  */
 public class PCA extends org.apache.spark.ml.feature.PCA {
   private static final long serialVersionUID = 1;
+
+  static {
+    HeadStart.loadLibrary();
+  }
 
   /** Makes an estimator with the default parameters. */
   public PCA() {}

@@ -1,5 +1,6 @@
 package dev.firesteel.spark;
 
+import dev.firesteel.internal.spark.dataset.HeadStart;
 import dev.firesteel.internal.spark.fits.TreeFit;
 import org.apache.spark.ml.classification.RandomForestClassificationModel;
 import org.apache.spark.ml.param.ParamMap;
@@ -19,6 +20,10 @@ import org.apache.spark.sql.SparkSession;
 public class RandomForestClassifier
     extends org.apache.spark.ml.classification.RandomForestClassifier {
   private static final long serialVersionUID = 1;
+
+  static {
+    HeadStart.loadLibrary();
+  }
 
   /** Makes an estimator with the default parameters. */
   public RandomForestClassifier() {

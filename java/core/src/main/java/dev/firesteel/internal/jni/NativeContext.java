@@ -26,6 +26,9 @@ public final class NativeContext {
 
   public static native long[] stats(long context);
 
+  /** Starts the GPU that would keep a first partition, if there is one. */
+  public static native void startGpu(long context);
+
   public static native void releasePools(long context);
 
   /** Whether this thread holds memory that others may be waiting for. */

@@ -36,6 +36,16 @@ public final class NativeLibrary {
     }
   }
 
+  /** Begins to load the library, and does not wait. A failure is for {@link #load} to report. */
+  public static void startLoading() {
+    if (!loaded) {
+      Loader loader = new Loader();
+      // A JVM that ended in the middle would leave the unpacked file behind.
+      loader.setDaemon(false);
+      loader.start();
+    }
+  }
+
   /** Counts this process's pins of Java arrays by duration. Most single points' are left out. */
   public static native long[] pinHistogram();
 

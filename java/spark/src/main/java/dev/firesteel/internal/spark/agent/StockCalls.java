@@ -4,6 +4,7 @@ import dev.firesteel.internal.spark.ClassTable;
 import dev.firesteel.internal.spark.Rehearsal;
 import dev.firesteel.internal.spark.Replacement;
 import dev.firesteel.internal.spark.Versions;
+import dev.firesteel.internal.spark.dataset.HeadStart;
 import dev.firesteel.internal.spark.fits.CorrelationFit;
 import dev.firesteel.internal.spark.metrics.Evaluation;
 import dev.firesteel.internal.spark.plans.Planner;
@@ -40,6 +41,7 @@ public final class StockCalls {
   public static void extend(Object methods) {
     if (Versions.IS_KNOWN) {
       Planner.install((ExperimentalMethods) methods);
+      HeadStart.loadLibrary();
     }
   }
 

@@ -168,9 +168,32 @@ public final class Jobs {
 
   /** The same for a plan that is analysed already. */
   public static RDD<InternalRow> planned(SparkSession session, LogicalPlan plan, String title) {
+    return planned(session, execution(session, plan), title);
+  }
+
+  /** Plans rows that are about to be made resident. */
+  public static RDD<InternalRow> plannedToKeep(
+      Dataset<?> dataset, FitSettings settings, String title) {
+    return plannedToKeep(dataset.sparkSession(), dataset.queryExecution(), settings, title);
+  }
+
+  /** The same for a plan that is analysed already. */
+  public static RDD<InternalRow> plannedToKeep(
+      SparkSession session, LogicalPlan plan, FitSettings settings, String title) {
+    return plannedToKeep(session, execution(session, plan), settings, title);
+  }
+
+  private static RDD<InternalRow> plannedToKeep(
+      SparkSession session, QueryExecution query, FitSettings settings, String title) {
+    HeadStart.startGpu(session, query.optimizedPlan(), settings);
+    RDD<InternalRow> rows = planned(session, query, title);
+    HeadStart.loadTransform(session);
+    return rows;
+  }
+
+  private static QueryExecution execution(SparkSession session, LogicalPlan plan) {
     Object state = Internals.invoke(session, "sessionState");
-    QueryExecution query = Internals.invoke(state, "executePlan", plan, CommandExecutionMode.ALL());
-    return planned(session, query, title);
+    return Internals.invoke(state, "executePlan", plan, CommandExecutionMode.ALL());
   }
 
   private static RDD<InternalRow> planned(

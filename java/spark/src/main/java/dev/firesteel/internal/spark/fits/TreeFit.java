@@ -96,7 +96,7 @@ public final class TreeFit<M> extends SparkFit<DecisionTreeParams, Forest, M> {
     Dataset<?> selected =
         dataset.filter(indicator.isNotNull()).select(columns.toArray(Column[]::new));
     DistributedRows rows =
-        new DistributedRows(Jobs.planned(selected, title), layout, settings, title);
+        new DistributedRows(Jobs.plannedToKeep(selected, settings, title), layout, settings, title);
     return new Loan(rows, rows.loadOrClose(Folds.only(TRAINING)), rows::close);
   }
 

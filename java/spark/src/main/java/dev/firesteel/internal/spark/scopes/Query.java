@@ -1,5 +1,6 @@
 package dev.firesteel.internal.spark.scopes;
 
+import dev.firesteel.internal.spark.dataset.FitSettings;
 import dev.firesteel.internal.spark.dataset.Jobs;
 import dev.firesteel.internal.spark.plans.Trees;
 import java.util.ArrayList;
@@ -181,12 +182,20 @@ final class Query {
   }
 
   RDD<InternalRow> rows(String title) {
+    return Jobs.planned(session, plan(), title);
+  }
+
+  RDD<InternalRow> rowsToKeep(FitSettings settings, String title) {
+    return Jobs.plannedToKeep(session, plan(), settings, title);
+  }
+
+  private LogicalPlan plan() {
     List<Expression> named = new ArrayList<>();
     columns.forEach(column -> named.add(Trees.alias(column, "column_" + named.size())));
     LogicalPlan chosen = source;
     for (Expression condition : conditions) {
       chosen = new Filter(condition, chosen);
     }
-    return Jobs.planned(session, Trees.project(named, chosen), title);
+    return Trees.project(named, chosen);
   }
 }

@@ -59,7 +59,7 @@ public final class Request {
     }
     Layout layout = new Layout(kind, selected.columns().length, 0, null);
     DistributedRows rows =
-        new DistributedRows(Jobs.planned(selected, title), layout, settings, title);
+        new DistributedRows(Jobs.plannedToKeep(selected, settings, title), layout, settings, title);
     return new Loan(rows, rows.loadOrClose(rows.allFolds()), rows::close);
   }
 

@@ -217,7 +217,7 @@ public final class Scope implements AutoCloseable {
     request.settings.check();
     request.hasRunQuery = true;
     try {
-      RDD<InternalRow> rows = query.with(all).rows(request.title);
+      RDD<InternalRow> rows = query.with(all).rowsToKeep(request.settings, request.title);
       loads.add(new Load(query, carried, rows, kind, request.settings, request.title));
       return loads.get(loads.size() - 1);
     } catch (Exception e) {

@@ -110,7 +110,8 @@ final class Search<S extends Serializable> {
             .select(columns.toArray(Column[]::new))
             .drop(candidates.get(0).estimator.getFeaturesCol());
     Layout layout = new Layout(fit.kind(), fields, 2, split.folds);
-    return new DistributedRows(Jobs.planned(selected, title), layout, settings, title);
+    return new DistributedRows(
+        Jobs.plannedToKeep(selected, settings, title), layout, settings, title);
   }
 
   /** Refuses an empty fold, or one whose scores could not be gathered from several executors. */
