@@ -190,14 +190,21 @@ class StatisticsBesideStockTest extends LocalSession {
       assertFailsAlike(() -> stock(scaler, rows), () -> scaler.fit(rows));
       // Its message names two partitions' widths in the order in which their tasks end.
       Dataset<Row> whole = rows.coalesce(1);
-      assertFailsAlike(
-          () -> org.apache.spark.ml.stat.Correlation.corr(whole, "features"),
-          () -> Correlation.corr(whole, "features"));
+      allowingFallback(
+          () ->
+              assertFailsAlike(
+                  () -> org.apache.spark.ml.stat.Correlation.corr(whole, "features"),
+                  () -> Correlation.corr(whole, "features")));
     }
     Dataset<Row> rows = Sparks.frame(spark, List.of(good), 1);
     Runnable negative =
         () -> rows.select(Summarizer.mean(col("features"), functions.lit(-1.0))).first();
     assertFailsAlike(negative, negative);
+  }
+
+  /** The suite may run with the gpu back end, which forbids one. */
+  private static void allowingFallback(Runnable work) {
+    Sparks.with(spark, "backend", "auto", work);
   }
 
   private static void checkCorrelation(Dataset<Row> rows, double tolerance) {
@@ -213,7 +220,7 @@ class StatisticsBesideStockTest extends LocalSession {
   @Test
   void correlations() {
     Sparks.with(spark, "strict", "true", () -> checkCorrelation(frame(table(4, false), 3), 1e-12));
-    checkCorrelation(frame(table(4, true), 3), 1e-12);
+    allowingFallback(() -> checkCorrelation(frame(table(4, true), 3), 1e-12));
     Table wide = table(5, false).map(row -> Arrays.copyOf(row, 600)).offset(599, 1);
     Dataset<Row> sparse = Sparks.frame(spark, wide, 2, row -> true);
     Sparks.with(spark, "strict", "true", () -> checkCorrelation(sparse, 1e-9));

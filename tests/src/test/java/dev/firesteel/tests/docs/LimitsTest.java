@@ -80,8 +80,7 @@ class LimitsTest {
         stats.count(ALLOCATION), stats.cpuCalls(), Arrays.stream(stats.deviceCalls()).sum());
   }
 
-  /** Two sparse rows, the second with this label. */
-  /** Two rows, the first of which stores every feature. */
+  /** Two sparse rows. The first stores every feature, and the second has this label. */
   private TrainingSet rows(int features, double label) {
     return TrainingSet.builder(context, features)
         .addSparse(
@@ -167,6 +166,9 @@ class LimitsTest {
 
   @Test
   void classesAndClusters() {
+    // A GPU's staging would leave too little of the limit to load the wide rows.
+    context.close();
+    context = ComputeContext.builder().backend(Backend.CPU).hostMemoryLimit(MEMORY_LIMIT).build();
     int lastClass = (1 << 20) - 1;
     TrainingSet beyond = rows(1, lastClass + 1);
     assertBeyond(lastClass, () -> new LogisticTrainer().fit(beyond));

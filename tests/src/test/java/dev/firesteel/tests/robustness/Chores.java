@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
 
 import dev.firesteel.ComputeContext;
+import dev.firesteel.MatrixScope;
 import dev.firesteel.Precision;
 import dev.firesteel.ResidentMatrix;
 import dev.firesteel.ResidentSparseMatrix;
@@ -22,12 +23,18 @@ import dev.firesteel.cuda.Slice;
 import dev.firesteel.cuda.TexelFormat;
 import dev.firesteel.ml.AlsModel;
 import dev.firesteel.ml.AlsTrainer;
+import dev.firesteel.ml.GbtTrainer;
+import dev.firesteel.ml.GlmTrainer;
 import dev.firesteel.ml.KMeansTrainer;
 import dev.firesteel.ml.LinearModel;
+import dev.firesteel.ml.LinearSvcTrainer;
 import dev.firesteel.ml.LinearTrainer;
 import dev.firesteel.ml.LogisticTrainer;
+import dev.firesteel.ml.NearestNeighbors;
 import dev.firesteel.ml.PcaTrainer;
+import dev.firesteel.ml.RandomForestTrainer;
 import dev.firesteel.ml.TrainingSet;
+import dev.firesteel.ml.TreeTrainer;
 import dev.firesteel.nn.Convolution;
 import dev.firesteel.nn.ImageShape;
 import dev.firesteel.nn.Pooling;
@@ -41,6 +48,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import org.apache.spark.mllib.classification.LogisticRegressionNative;
 
 /** One job of each kind that the library does. Each checks its result, and closes what it made. */
@@ -68,7 +76,10 @@ final class Chores {
                 chores::multiplyArrays,
                 chores::multiplyMatrices,
                 chores::multiplySparse,
+                chores::factor,
                 chores::regress,
+                chores::growTrees,
+                chores::search,
                 chores::separate,
                 chores::score,
                 chores::recommend,
@@ -142,6 +153,47 @@ final class Chores {
     }
   }
 
+  @SuppressWarnings("try")
+  private void factor(Random random) {
+    int order = side(random) % 40 + 1;
+    Plain a =
+        Plain.of(order, order, (row, column) -> random.nextDouble() + (row == column ? 99 : 0));
+    Plain x = Plain.whole(random, order, 2);
+    try (MatrixScope scope = context.scope()) {
+      ResidentMatrix matrix = upload(a, Precision.F64);
+      ResidentMatrix product = upload(a.multiply(x), Precision.F64);
+      assertArrayEquals(x.toArray(), matrix.solve(product).toDoubleArray(), 1e-9);
+      assertArrayEquals(x.toArray(), matrix.leastSquares(product).toDoubleArray(), 1e-9);
+      assertEquals(matrix.normL2(), matrix.svd().values().normL2(), 1e-8);
+    }
+  }
+
+  /** The label is one of the features, so the first split of every tree finds it. */
+  private void growTrees(Random random) {
+    int count = 100 + 4 * side(random);
+    double[] rows =
+        Plain.of(count, FEATURES, (row, at) -> at == 3 ? row % 2 : random.nextDouble()).toArray();
+    int[] classes = IntStream.range(0, count).map(row -> row % 2).toArray();
+    double[] labels = Arrays.stream(classes).asDoubleStream().toArray();
+    TreeTrainer<?> trainer =
+        random.nextBoolean()
+            ? new RandomForestTrainer().withNumTrees(3).withFeatureSubsetStrategy("all")
+            : new GbtTrainer().withMaxIter(2).withMaxDepth(2);
+    try (TrainingSet set = TrainingSet.builder(context, FEATURES).add(rows, labels).build()) {
+      assertArrayEquals(classes, trainer.fitClassifier(set).predict(set));
+    }
+  }
+
+  /** Each row is its own nearest neighbour. */
+  private void search(Random random) {
+    Plain rows = Plain.of(side(random), FEATURES, (row, at) -> random.nextDouble());
+    try (ResidentMatrix items = upload(rows, Precision.F32)) {
+      assertArrayEquals(
+          LongStream.range(0, rows.rows).toArray(),
+          new NearestNeighbors().withK(1).find(items, items).ids());
+    }
+  }
+
   private void regress(Random random) {
     Plain rows = Plain.whole(random, 100 + 4 * side(random), FEATURES);
     Plain truth = Plain.of(FEATURES, 1, (row, column) -> 1 + random.nextInt(4));
@@ -151,10 +203,11 @@ final class Chores {
       LinearModel model = new LinearTrainer().fit(set);
       assertArrayEquals(truth.toArray(), model.coefficients(), 1e-6);
       assertArrayEquals(labels, model.predict(rows.toArray()), 1e-5);
+      assertArrayEquals(labels, new GlmTrainer().fit(set).predict(set), 1e-5);
     }
   }
 
-  /** Even and odd rows lie far apart along the first feature, which three models must find. */
+  /** Even and odd rows lie far apart along the first feature, which four models must find. */
   private void separate(Random random) {
     int count = 100 + 4 * side(random);
     double[] rows =
@@ -163,6 +216,8 @@ final class Chores {
     double[] labels = Plain.of(count, 1, (row, column) -> row % 2).toArray();
     try (TrainingSet set = TrainingSet.builder(context, FEATURES).add(rows, labels).build()) {
       int[] classes = new LogisticTrainer().withRegParam(0.01).fit(set).predict(rows);
+      assertArrayEquals(
+          classes, new LinearSvcTrainer().withRegParam(0.01).withMaxIter(5).fit(set).predict(set));
       // As in MLlib, two steps draw no second centre in one fit of 3,000.
       KMeansTrainer means = new KMeansTrainer().withInitSteps(8).withSeed(random.nextLong());
       int[] clusters = means.fit(set).predict(rows);

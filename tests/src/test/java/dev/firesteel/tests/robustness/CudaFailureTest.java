@@ -31,10 +31,13 @@ class CudaFailureTest {
           Map.entry(SweptWork.DENSE, "cuMemcpy2DAsync"),
           Map.entry(SweptWork.PRODUCTS, "cublasDgemmBatched"),
           Map.entry(SweptWork.SOLVERS, "cusolverDnXsyevd="),
+          Map.entry(SweptWork.FACTORIZATIONS, "getrf"),
           Map.entry(SweptWork.SPARSE, "cusparseSpMM="),
           Map.entry(SweptWork.EVICTION, "cuMemcpyDtoHAsync"),
           Map.entry(SweptWork.LOGISTIC, "cuLaunchKernel"),
           Map.entry(SweptWork.CLUSTERS_AND_PCA, "cuLaunchKernel"),
+          Map.entry(SweptWork.TREES, "cuLaunchKernel"),
+          Map.entry(SweptWork.ALS_AND_NEIGHBORS, "cuLaunchKernel"),
           Map.entry(SweptWork.LAYERS, "cuLaunchKernel"),
           Map.entry(SweptWork.STREAMS, "cuMemHostRegister"),
           Map.entry(SweptWork.TEXTURES_AND_MODULES, "cuTexObjectCreate"));

@@ -10,9 +10,12 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /** Steers failing_cuda.c from inside the JVM that it is in. */
 final class FailingCuda {
@@ -102,6 +105,15 @@ final class FailingCuda {
       board.putLong(at(function) + RUNS_FIRST, name.contains("Synchronize") ? 1 : 0);
     }
     board.putLong(FAILED, -1).putLong(COUNTDOWN, nth);
+  }
+
+  /** The functions that have been called, and can be made to fail. */
+  List<String> functions() {
+    return IntStream.range(0, (int) board.getLong(COUNT))
+        .filter(function -> board.getLong(at(function) + SUCCESSES) > 0)
+        .mapToObj(this::name)
+        .filter(name -> !SPARED.matcher(name).find())
+        .collect(Collectors.toList());
   }
 
   /** Returns the function that failed, or null if there were too few calls. */

@@ -43,7 +43,7 @@ public final class FailureSweep {
         });
     try (ComputeContext context = work.open(Backend.CPU);
         Trial trial = new Trial(context)) {
-      if (work != SweptWork.STREAMS) {
+      if (work.runsOnCpu()) {
         work.program.accept(trial);
       }
       expected = trial.results;
@@ -93,9 +93,16 @@ public final class FailureSweep {
         failed.merge(function, 1, Integer::sum);
       }
     }
+    // A stream's watcher makes calls too, so the count can step over a function that is used once.
+    for (String function : cuda.functions()) {
+      if (!failed.containsKey(function) && failOne(function, 1, backend, failure) != null) {
+        failed.put(function, 1);
+      }
+    }
+    int calls = failed.values().stream().mapToInt(Integer::intValue).sum();
     System.out.printf(
         "%s, %s, %s: %d calls failed, %d ended in an exception, %.1f s: %s%n",
-        work, backend, failure, nth - 1, thrown, (System.nanoTime() - start) / 1e9, failed);
+        work, backend, failure, calls, thrown, (System.nanoTime() - start) / 1e9, failed);
   }
 
   /** cuDNN's handle is made once in a process, so only the first run can reach that call. */

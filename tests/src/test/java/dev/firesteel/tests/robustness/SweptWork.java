@@ -23,6 +23,9 @@ import dev.firesteel.cuda.Kernel;
 import dev.firesteel.cuda.Sampler;
 import dev.firesteel.cuda.Slice;
 import dev.firesteel.cuda.TexelFormat;
+import dev.firesteel.ml.AlsModel;
+import dev.firesteel.ml.AlsTrainer;
+import dev.firesteel.ml.GbtTrainer;
 import dev.firesteel.ml.KMeansTrainer;
 import dev.firesteel.ml.LogisticTrainer;
 import dev.firesteel.ml.PcaTrainer;
@@ -45,10 +48,13 @@ enum SweptWork {
   DENSE(Backend.AUTO, SweptWork::dense),
   PRODUCTS(Backend.AUTO, SweptWork::products),
   SOLVERS(Backend.AUTO, SweptWork::solvers),
+  FACTORIZATIONS(Backend.AUTO, SweptWork::factorizations),
   SPARSE(Backend.AUTO, SweptWork::sparse),
   EVICTION(Backend.AUTO, SweptWork::eviction),
   LOGISTIC(Backend.AUTO, SweptWork::logistic),
   CLUSTERS_AND_PCA(Backend.AUTO, SweptWork::clustersAndPca),
+  TREES(Backend.AUTO, SweptWork::trees),
+  ALS_AND_NEIGHBORS(Backend.GPU, SweptWork::alsAndNeighbors),
   LAYERS(Backend.AUTO, SweptWork::layers),
   STREAMS(Backend.GPU, SweptWork::streams),
   TEXTURES_AND_MODULES(Backend.GPU, SweptWork::texturesAndModules);
@@ -66,6 +72,11 @@ enum SweptWork {
   SweptWork(Backend mostForgiving, Consumer<Trial> program) {
     this.mostForgiving = mostForgiving;
     this.program = program;
+  }
+
+  /** The others check their own results. */
+  boolean runsOnCpu() {
+    return this != STREAMS && this != TEXTURES_AND_MODULES;
   }
 
   /** Small limits make a context quick to start, and force tiles and eviction. */
@@ -127,6 +138,12 @@ enum SweptWork {
     trial.report(trial.keep(gram.symmetricEigen()).values().toDoubleArray());
   }
 
+  private static void factorizations(Trial trial) {
+    ResidentMatrix a = trial.matrix(SIDE, SIDE);
+    trial.report(a.solve(trial.matrix(SIDE, 2)));
+    trial.report(trial.keep(trial.keep(a.qr()).r().abs()).sum());
+  }
+
   private static void sparse(Trial trial) {
     int rows = 6000;
     ResidentSparseMatrix sparse =
@@ -165,6 +182,23 @@ enum SweptWork {
     trial.report(new PcaTrainer().withK(2).fit(set).explainedVariance());
   }
 
+  private static void trees(Trial trial) {
+    TrainingSet set = rows(trial);
+    trial.report(
+        new GbtTrainer().withMaxIter(1).withMaxDepth(1).withSeed(1).fitRegressor(set).predict(set));
+  }
+
+  private static void alsAndNeighbors(Trial trial) {
+    int[] users = IntStream.range(0, 200).map(at -> at / 5).toArray();
+    int[] items = IntStream.range(0, 200).map(at -> at % 23).toArray();
+    double[] values = trial.array(users.length);
+    float[] ratings = new float[users.length];
+    IntStream.range(0, users.length).forEach(at -> ratings[at] = (float) values[at]);
+    AlsTrainer trainer = new AlsTrainer().withRank(2).withMaxIter(1).withSeed(1);
+    AlsModel model = trainer.fit(trial.context, users, items, ratings);
+    trial.report(model.recommendForUsers(trial.context, new int[] {0, 1}, 3).values());
+  }
+
   /** Dense rows and then sparse ones. */
   private static TrainingSet rows(Trial trial) {
     int rows = 6000;
@@ -196,7 +230,6 @@ enum SweptWork {
     trial.report(pooling.backward(images, trial.keep(pooling.forward(images))));
   }
 
-  /** The CPU cannot run this, so it checks its own results. */
   private static void streams(Trial trial) {
     int n = SIDE * SIDE;
     Gpu gpu = Gpu.of(trial.context);
