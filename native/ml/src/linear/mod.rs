@@ -70,3 +70,9 @@ impl Needs {
         Ok((room, Vectors::new(backend, shape, self.trailing)))
     }
 }
+
+/// The share of a squared loss that fitting only noise along some directions seldom gains. Each
+/// direction gains about one row's share.
+fn gain_by_chance(directions: usize, summary: &crate::Summary) -> f64 {
+    ((16.0 + 3.0 * directions as f64) / summary.kept_rows as f64).min(0.05)
+}

@@ -7,6 +7,7 @@ use super::Model;
 use super::rows::{Rows, WorkingMoments};
 use crate::cholesky::{Cholesky, InverseFactor, symmetric_product};
 use crate::covariance::Covariance;
+use crate::linear::gain_by_chance;
 use crate::linear::penalty::Feature;
 use crate::vector::{difference, length};
 use crate::{Algebra, Passes, Regression, is_short};
@@ -15,6 +16,8 @@ use crate::{Algebra, Passes, Regression, is_short};
 const WIDEST_ON_THREAD: usize = 512;
 /// A feature with no more than this share of its variance to itself is a sum of earlier ones.
 const LEAST_OWN_SHARE: f64 = 1e-12;
+/// The covariance's rounding can hide a share of this size, so no near copy's pivot is smaller.
+const LEAST_PIVOT: f64 = 4e-15;
 /// A feature with less than this share to itself costs the solution more than four digits.
 const SAFE_OWN_SHARE: f64 = 1e-4;
 /// Added to each variance of 1, this shares a coefficient out among dependent features.
@@ -35,12 +38,15 @@ pub(super) struct Step {
     pub(super) dependent: usize,
     /// Whether one of those features is only nearly such a sum, and so was not fitted in full.
     pub(super) is_partial: bool,
+    /// The feature of that kind that would gain most from being fitted, if more than noise would.
+    pub(super) near_copy: Option<usize>,
     pub(super) is_well_conditioned: bool,
     /// See [`Solution`](super::Solution).
     pub(super) inverse_diagonal: Vec<f64>,
 }
 
 /// Solves a step from a model. `penalties` has the L2 penalty's curvature in each coefficient.
+/// `near_copies` are fitted, however little of their variance they have to themselves.
 ///
 /// The equations are those of the features about their working means, scaled to variance 1. With
 /// no intercept they gain the outer product of the means, which would swamp all else if those were
@@ -49,6 +55,7 @@ pub(super) fn step(
     rows: &mut Rows<'_>,
     moments: WorkingMoments,
     (model, penalties): (&Model, &[f64]),
+    near_copies: &[usize],
     settings: Regression,
     algebra: &dyn Algebra,
 ) -> Result<Step> {
@@ -71,7 +78,7 @@ pub(super) fn step(
     let mut matrix = covariance.scaled(&scales.iter().zip(&unit).map(feature).collect::<Vec<_>>());
     let diagonal = matrix.iter_mut().step_by(width + 1).zip(&scales);
     diagonal.filter(|(_, scale)| **scale == 0.0).for_each(|(element, _)| *element = 1.0);
-    let system = System::new(matrix, width, algebra, rows.passes)?;
+    let system = System::new(matrix, width, near_copies, algebra, rows.passes)?;
 
     let (mut change, stiffness) = (system.solve(&slopes), reach * reach - 1.0);
     let residual = label_mean.hypot(label_variance.sqrt());
@@ -91,11 +98,19 @@ pub(super) fn step(
         }
     }
     let product = symmetric_product(&system.matrix, &change);
-    let unmet = length(&difference(&wanted, &product));
+    let unmet = difference(&wanted, &product);
+    let size = at_mean.hypot(dot(&change, &product).max(0.0).sqrt());
+    let is_unmet =
+        !system.dependent.is_empty() && length(&unmet) > ROUNDING * (residual + length(&change));
+    let by_chance = gain_by_chance(1, rows.summary) * (residual * residual - size * size);
+    let noise = ROUNDING * residual + LEAST_PIVOT * length(&change);
+    let sloping = system.dependent.iter().filter(|(at, _)| unmet[*at].abs() > noise);
+    let gains = sloping.map(|&(at, own)| (at, unmet[at].powi(2) / own));
+    let best = gains.max_by(|a, b| a.1.total_cmp(&b.1));
 
     let coefficients = scaled(&change);
     let at_origin = at_mean - dot(&coefficients, &about_origin);
-    let dependent = system.dependent + vanished;
+    let dependent = system.dependent.len() + vanished;
     let mut inverse_diagonal = Vec::new();
     if dependent == 0 {
         let own = if has_intercept {
@@ -112,8 +127,9 @@ pub(super) fn step(
         inverse_diagonal.extend(has_intercept.then(of_intercept));
     }
     Ok(Step {
-        size: at_mean.hypot(dot(&change, &product).max(0.0).sqrt()),
-        is_partial: system.dependent > 0 && unmet > ROUNDING * (residual + length(&change)),
+        size,
+        is_partial: is_unmet || system.least_share < 1.01 * LEAST_PIVOT,
+        near_copy: best.filter(|&(_, gain)| gain > by_chance).map(|(at, _)| at),
         is_well_conditioned: system.least_share >= SAFE_OWN_SHARE,
         change: Model { coefficients, at_origin },
         residual,
@@ -176,6 +192,9 @@ fn stiffened_diagonal(factor: &InverseFactor, unit: &[f64], stiffness: f64) -> V
     diagonal
 }
 
+/// The features that depend on earlier ones, each with the pivot that it would have.
+type Dependent = Vec<(usize, f64)>;
+
 /// A scaled symmetric matrix, which may be singular.
 struct System {
     /// Only the lower triangle is filled.
@@ -184,7 +203,7 @@ struct System {
     factor: InverseFactor,
     /// The inverse of the damped matrix, if some features do.
     damped: Option<InverseFactor>,
-    dependent: usize,
+    dependent: Dependent,
     /// The least variance that an independent feature has to itself.
     least_share: f64,
 }
@@ -193,15 +212,16 @@ impl System {
     fn new(
         mut matrix: Vec<f64>,
         order: usize,
+        near_copies: &[usize],
         algebra: &dyn Algebra,
         passes: &mut dyn Passes,
     ) -> Result<Self> {
-        let (factor, dependent) = invert(&mut matrix, order, algebra, passes)?;
+        let (factor, dependent) = invert(&mut matrix, order, near_copies, algebra, passes)?;
         let mut damped = None;
-        if dependent > 0 {
+        if !dependent.is_empty() {
             let mut copy = matrix.clone();
             copy.iter_mut().step_by(order + 1).for_each(|element| *element += DAMPING);
-            damped = Some(invert(&mut copy, order, algebra, passes)?.0);
+            damped = Some(invert(&mut copy, order, &[], algebra, passes)?.0);
         }
         Ok(Self { least_share: least_share(&factor), matrix, factor, damped, dependent })
     }
@@ -220,27 +240,31 @@ fn least_share(factor: &InverseFactor) -> f64 {
     factor.rows().map(|row| row[row.len() - 1].powi(-2)).fold(1.0, f64::min)
 }
 
-/// Inverts a matrix without the features that depend on earlier ones, and counts those features.
+/// Inverts a matrix without the features that depend on earlier ones, and lists those features.
 fn invert(
     matrix: &mut [f64],
     order: usize,
+    near_copies: &[usize],
     algebra: &dyn Algebra,
     passes: &mut dyn Passes,
-) -> Result<(InverseFactor, usize)> {
+) -> Result<(InverseFactor, Dependent)> {
     if order > WIDEST_ON_THREAD {
         let factor = algebra.inverse_factor(order, matrix)?.map(|it| InverseFactor::new(it, order));
         if let Some(factor) = factor.filter(|it| least_share(it) > LEAST_OWN_SHARE) {
-            return Ok((factor, 0));
+            return Ok((factor, Vec::new()));
         }
     }
-    let (mut dependent, mut polled) = (0, Ok(()));
+    let (mut dependent, mut polled, mut feature) = (Vec::new(), Ok(()), 0);
     let factor = Cholesky::of(matrix.to_vec(), order, |own| {
         if order > WIDEST_ON_THREAD {
             polled = passes.poll();
         }
-        let is_independent = own > LEAST_OWN_SHARE;
-        dependent += usize::from(!is_independent);
-        polled.is_ok().then_some(if is_independent { own } else { LEFT_OUT })
+        let mut pivot = own.max(LEAST_PIVOT);
+        if pivot <= LEAST_OWN_SHARE && !near_copies.contains(&feature) {
+            dependent.push((feature, std::mem::replace(&mut pivot, LEFT_OUT)));
+        }
+        feature += 1;
+        polled.is_ok().then_some(pivot)
     });
     polled?;
     let factor = factor.expect("every pivot is positive");

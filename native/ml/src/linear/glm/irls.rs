@@ -28,6 +28,8 @@ const RUNAWAY: f64 = 1e3;
 const MOST_HALVINGS: i32 = 40;
 /// The most steps that win back the digits which ill-conditioned least squares has lost.
 const MOST_REFINEMENTS: usize = 8;
+/// Residuals that such a step has raised by this share have not grown by rounding alone.
+const OVERSHOOT: f64 = 1e-4;
 
 /// A fitted model.
 pub(super) struct Fit {
@@ -43,6 +45,8 @@ pub(super) struct Irls<'a, 'rows> {
     pub(super) settings: Regression,
     pub(super) algebra: &'a dyn Algebra,
     pub(super) reports_progress: bool,
+    /// Features that others nearly explain, but whose own part explains the labels.
+    pub(super) near_copies: Vec<usize>,
 }
 
 /// The first step's outcome.
@@ -96,25 +100,43 @@ impl Irls<'_, '_> {
         let strength = if deviation > 0.0 { reg_param / deviation } else { 0.0 };
         let penalties: Vec<_> = self.rows.deviations.iter().map(|it| strength * it * it).collect();
         let zero = Model { coefficients: vec![0.0; width], at_origin: 0.0 };
-        let step = step(self.rows, moments, (&zero, &penalties), self.settings, self.algebra)?;
+        let step = step(self.rows, moments, (&zero, &penalties), &[], self.settings, self.algebra)?;
+        self.near_copies.extend(step.near_copy);
         Ok(Start { model: self.moved(&zero, &step, 1.0), step, penalties })
     }
 
     /// The first step is the whole fit, but for its rounding.
     fn least_squares(&mut self, start: Start) -> Result<Option<Fit>> {
-        let Start { mut model, step: first, penalties } = start;
-        let (mut converged, mut last_size) = (!first.is_partial, f64::INFINITY);
-        for _ in 0..if first.is_well_conditioned { 0 } else { MOST_REFINEMENTS } {
+        let Start { mut model, step: mut last, penalties } = start;
+        let is_done = last.is_well_conditioned && last.near_copy.is_none();
+        let (mut converged, mut last_size) = (!last.is_partial, f64::INFINITY);
+        let mut earlier: Option<Model> = None;
+        let mut left = if is_done { 0 } else { MOST_REFINEMENTS };
+        while left > 0 {
             let Some((step, _)) = self.step(&model, &penalties)? else { return Ok(None) };
-            model = self.moved(&model, &step, 1.0);
-            converged = !step.is_partial;
-            if step.size > last_size / 4.0 || self.is_negligible(&model, &step) {
+            let has_near_copies = !self.near_copies.is_empty();
+            // Rounding can make a near copy's pivot so small that its step overshoots.
+            if let Some(earlier) = earlier.take()
+                && has_near_copies
+                && step.residual > (1.0 + OVERSHOOT) * last.residual
+            {
+                (model, converged) = (earlier, false);
                 break;
             }
-            last_size = step.size;
+            let next = self.moved(&model, &step, 1.0);
+            earlier = Some(std::mem::replace(&mut model, next));
+            let is_negligible = self.is_negligible(&model, &step);
+            converged = !step.is_partial && (is_negligible || !has_near_copies);
+            let has_stalled = step.size > last_size / 4.0 && !has_near_copies;
+            left = match step.near_copy {
+                Some(_) => MOST_REFINEMENTS,
+                None if is_negligible || has_stalled => 0,
+                None => left - 1,
+            };
+            (last_size, last) = (step.size, step);
         }
         self.report(1, &model)?;
-        self.finish(model, first, 1, converged)
+        self.finish(model, last, 1, converged)
     }
 
     fn reweighted(&mut self, start: Option<Start>, mut null: Null) -> Result<Option<Fit>> {
@@ -185,7 +207,7 @@ impl Irls<'_, '_> {
         for iteration in 1.. {
             let Some((step, weight)) = self.step(&model, &penalties)? else { break };
             let mut next = self.moved(&model, &step, 1.0);
-            let is_settled = self.is_within_tolerance(&next, &step);
+            let is_settled = step.near_copy.is_none() && self.is_within_tolerance(&next, &step);
             let mut is_stuck = false;
             if let Some(descent) = &mut descent {
                 let shortened = self.shorten(&model, &step, weight, descent)?;
@@ -209,7 +231,11 @@ impl Irls<'_, '_> {
     fn step(&mut self, model: &Model, penalties: &[f64]) -> Result<Option<(Step, f64)>> {
         let Some(moments) = self.rows.moments(model)? else { return Ok(None) };
         let weight = moments.weight;
-        let step = step(self.rows, moments, (model, penalties), self.settings, self.algebra)?;
+        let Self { rows, near_copies, settings, algebra, .. } = self;
+        let mut step = step(rows, moments, (model, penalties), near_copies, *settings, *algebra)?;
+        // If the first step found none, only extreme working weights make a feature look like one.
+        step.near_copy = step.near_copy.filter(|_| !near_copies.is_empty());
+        near_copies.extend(step.near_copy);
         Ok(step.size.is_finite().then_some((step, weight)))
     }
 

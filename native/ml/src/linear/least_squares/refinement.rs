@@ -10,6 +10,7 @@ use super::Outcome;
 use super::normal::Inverse;
 use super::residuals::Residuals;
 use crate::Passes;
+use crate::linear::gain_by_chance;
 use crate::linear::space::Space;
 use crate::optim::quasi_newton::USUAL_TOLERANCE;
 use crate::vector::{difference, length};
@@ -26,10 +27,6 @@ const REACH: f64 = 1e24;
 const LEAST_MOVE: f64 = 1e-11;
 /// Features depend on each other exactly along a direction with less curvature than this.
 const NO_CURVATURE: f64 = 1e-28;
-/// Fitting noise gains about one row's share of the loss for each direction, and seldom this many
-/// more rows' shares.
-const CHANCE: f64 = 16.0;
-const MOST_BY_CHANCE: f64 = 0.05;
 
 /// Moves the outcome to the optimum. Returns whether that is known to within the tolerance.
 ///
@@ -47,10 +44,9 @@ pub(super) fn refine(
     let mut position = start.clone();
     let (converged, [first, objective]) = refinement.run(&mut position)?;
     let is_far = length(&difference(&position, &start)) > length(&start);
-    let by_chance =
-        (CHANCE + 3.0 * refinement.directions.len() as f64) / space.summary.kept_rows as f64;
+    let by_chance = gain_by_chance(refinement.directions.len(), space.summary);
     let is_asked_for = space.settings.tol < USUAL_TOLERANCE || space.settings.reg_param > 0.0;
-    if is_far && !is_asked_for && first - objective < by_chance.min(MOST_BY_CHANCE) * first {
+    if is_far && !is_asked_for && first - objective < by_chance * first {
         return Ok(false);
     }
     outcome.position = space.vectors.upload(position)?;

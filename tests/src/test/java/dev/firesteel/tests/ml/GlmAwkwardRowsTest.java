@@ -77,6 +77,33 @@ class GlmAwkwardRowsTest {
 
   /** The wider rows are factored by the context, and the others on the calling thread. */
   @OnBothBackEnds
+  void nearCopiesThatExplainTheLabelsAreFittedInFull(Backend backend) {
+    Random random = new Random(1);
+    double[][] rows = new double[2000][];
+    Arrays.setAll(rows, row -> random.doubles(3, -1, 2).toArray());
+    double[] labels =
+        Arrays.stream(rows)
+            .mapToDouble(x -> Math.rint(Math.exp(1 + x[0] / 2 + x[1] - x[2] + random.nextDouble())))
+            .toArray();
+    Table plain = new Table(rows, labels, Naive.ones(labels.length));
+    for (GlmTrainer trainer : List.of(new GlmTrainer(), POISSON, POISSON.withFitIntercept(false))) {
+      double best = fits(backend, trainer, plain).get(0).deviance();
+      for (double gap : new double[] {9e-7, 3e-7}) {
+        // These span the same models as the plain features do.
+        Table near =
+            plain.map(x -> new double[] {x[0], x[0] + gap * x[1], x[0] + gap * x[2], 2 * x[0]});
+        for (GlmModel model : fits(backend, trainer, near)) {
+          assertEquals(best, model.deviance(), 1e-5 * best, "a gap of " + gap);
+        }
+      }
+      Table rounded = plain.map(x -> new double[] {x[0], x[1], x[2], (float) x[0]});
+      for (GlmModel model : fits(backend, trainer, rounded)) {
+        assertTrue(Math.abs(model.coefficients()[3]) < 10, "the rounding was fitted");
+      }
+    }
+  }
+
+  @OnBothBackEnds
   void everyLevelOfACategoryGetsItsOwnRate(Backend backend) {
     for (int levels : new int[] {7, 520}) {
       int count = 2 * levels;
