@@ -5,7 +5,6 @@ import dev.firesteel.internal.SettingNames;
 import dev.firesteel.internal.jni.Cleaners;
 import dev.firesteel.internal.jni.HostJvm;
 import dev.firesteel.internal.jni.NativeEnums;
-import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -39,10 +38,7 @@ public final class NativeLibrary {
   /** Begins to load the library, and does not wait. A failure is for {@link #load} to report. */
   public static void startLoading() {
     if (!loaded) {
-      Loader loader = new Loader();
-      // A JVM that ended in the middle would leave the unpacked file behind.
-      loader.setDaemon(false);
-      loader.start();
+      new Loader().start();
     }
   }
 
@@ -105,19 +101,19 @@ public final class NativeLibrary {
       }
       System.load(file.toString());
     } finally {
-      File leftover = file.toFile();
-      if (!leftover.delete()) {
-        leftover.deleteOnExit();
-      }
+      file.toFile().delete();
     }
   }
 
   /** The clock names it, since {@link Files#createTempFile} is slow to seed its generator. */
   private static Path createPrivateFile(Path folder) throws IOException {
     for (int attempt = 1; ; attempt++) {
+      Path file = folder.resolve("libfiresteel-" + System.nanoTime() + Platform.libraryEnding());
+      // The program may exit while another thread unpacks.
+      file.toFile().deleteOnExit();
       try {
         return Files.createFile(
-            folder.resolve("libfiresteel-" + System.nanoTime() + Platform.libraryEnding()),
+            file,
             PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rw-------")));
       } catch (FileAlreadyExistsException taken) {
         if (attempt == MOST_NAMES) {

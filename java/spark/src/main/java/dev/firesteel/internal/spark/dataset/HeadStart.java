@@ -3,16 +3,16 @@ package dev.firesteel.internal.spark.dataset;
 import dev.firesteel.internal.jni.NativeContext;
 import dev.firesteel.internal.loading.NativeLibrary;
 import dev.firesteel.internal.spark.Internals;
-import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.spark.SparkEnv;
-import org.apache.spark.ml.classification.LogisticRegressionModel;
-import org.apache.spark.ml.linalg.SQLDataTypes;
-import org.apache.spark.ml.linalg.Vectors;
-import org.apache.spark.sql.Row;
+import org.apache.spark.ml.util.DatasetUtils$;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
-import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.execution.columnar.InMemoryRelation;
+import org.apache.spark.sql.execution.datasources.HadoopFsRelation;
+import org.apache.spark.sql.execution.datasources.InMemoryFileIndex;
+import org.apache.spark.sql.execution.datasources.LogicalRelation;
+import org.apache.spark.sql.sources.BaseRelation;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -24,7 +24,7 @@ public final class HeadStart {
   private static final long LARGE_BYTES = 128 << 20;
 
   private static final AtomicBoolean HAS_STARTED_GPU = new AtomicBoolean();
-  private static final AtomicBoolean HAS_LOADED_TRANSFORM = new AtomicBoolean();
+  private static final AtomicBoolean HAS_STARTED_REFLECTION = new AtomicBoolean();
 
   private HeadStart() {}
 
@@ -51,29 +51,29 @@ public final class HeadStart {
   }
 
   /**
-   * A model's summary holds its transform of the rows. The first transform of any model starts
-   * Scala's reflection, which takes longer than many a solver.
+   * A model's summary holds its transform of the rows. Making the first SQL function of a vector
+   * starts Scala's reflection, which takes longer than many a solver, so this makes one.
    */
-  static void loadTransform(SparkSession session) {
-    once(
-        HAS_LOADED_TRANSFORM,
-        () -> {
-          StructType schema = new StructType().add("features", SQLDataTypes.VectorType());
-          new LogisticRegressionModel("none", Vectors.zeros(1), 0)
-              .transform(session.createDataFrame(List.<Row>of(), schema));
-        });
+  static void startReflection() {
+    once(HAS_STARTED_REFLECTION, () -> DatasetUtils$.MODULE$.checkNonNanVectors("features"));
   }
 
-  /** Only the sources' sizes are used, since Spark's guess for a join is their product. */
+  /** Only caches and files are asked, since another source's estimate may be slow, or may throw. */
   private static boolean isKnownToBeLarge(LogicalPlan plan) {
     double unknown = plan.conf().defaultSizeInBytes();
-    try {
-      return Internals.<LogicalPlan>list(Internals.invoke(plan, "collectLeaves")).stream()
-          .mapToDouble(leaf -> leaf.stats().sizeInBytes().doubleValue())
-          .anyMatch(bytes -> bytes >= LARGE_BYTES && bytes < unknown);
-    } catch (RuntimeException hasNoStatistics) {
-      return false;
-    }
+    return plan.maxRows().isEmpty()
+        && Internals.<LogicalPlan>list(Internals.invoke(plan, "collectLeaves")).stream()
+            .filter(leaf -> leaf instanceof InMemoryRelation || readsFiles(leaf))
+            .mapToDouble(leaf -> leaf.stats().sizeInBytes().doubleValue())
+            .anyMatch(bytes -> bytes >= LARGE_BYTES && bytes < unknown);
+  }
+
+  /** Other indexes of files, such as those of table formats, may not have listed them yet. */
+  private static boolean readsFiles(LogicalPlan leaf) {
+    BaseRelation relation =
+        leaf instanceof LogicalRelation ? ((LogicalRelation) leaf).relation() : null;
+    return relation instanceof HadoopFsRelation
+        && ((HadoopFsRelation) relation).location() instanceof InMemoryFileIndex;
   }
 
   private static void once(AtomicBoolean hasRun, Runnable work) {

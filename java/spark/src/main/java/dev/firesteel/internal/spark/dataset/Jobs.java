@@ -187,7 +187,7 @@ public final class Jobs {
       SparkSession session, QueryExecution query, FitSettings settings, String title) {
     HeadStart.startGpu(session, query.optimizedPlan(), settings);
     RDD<InternalRow> rows = planned(session, query, title);
-    HeadStart.loadTransform(session);
+    HeadStart.startReflection();
     return rows;
   }
 
