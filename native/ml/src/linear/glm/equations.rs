@@ -46,7 +46,7 @@ pub(super) struct Step {
 }
 
 /// Solves a step from a model. `penalties` has the L2 penalty's curvature in each coefficient.
-/// `near_copies` are fitted, however little of their variance they have to themselves.
+/// The rows' near copies are fitted, however little of their variance they have to themselves.
 ///
 /// The equations are those of the features about their working means, scaled to variance 1. With
 /// no intercept they gain the outer product of the means, which would swamp all else if those were
@@ -55,7 +55,6 @@ pub(super) fn step(
     rows: &mut Rows<'_>,
     moments: WorkingMoments,
     (model, penalties): (&Model, &[f64]),
-    near_copies: &[usize],
     settings: Regression,
     algebra: &dyn Algebra,
 ) -> Result<Step> {
@@ -78,7 +77,7 @@ pub(super) fn step(
     let mut matrix = covariance.scaled(&scales.iter().zip(&unit).map(feature).collect::<Vec<_>>());
     let diagonal = matrix.iter_mut().step_by(width + 1).zip(&scales);
     diagonal.filter(|(_, scale)| **scale == 0.0).for_each(|(element, _)| *element = 1.0);
-    let system = System::new(matrix, width, near_copies, algebra, rows.passes)?;
+    let system = System::new(matrix, width, &rows.near_copies, algebra, rows.passes)?;
 
     let (mut change, stiffness) = (system.solve(&slopes), reach * reach - 1.0);
     let residual = label_mean.hypot(label_variance.sqrt());

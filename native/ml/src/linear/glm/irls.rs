@@ -45,8 +45,6 @@ pub(super) struct Irls<'a, 'rows> {
     pub(super) settings: Regression,
     pub(super) algebra: &'a dyn Algebra,
     pub(super) reports_progress: bool,
-    /// Features that others nearly explain, but whose own part explains the labels.
-    pub(super) near_copies: Vec<usize>,
 }
 
 /// The first step's outcome.
@@ -100,8 +98,8 @@ impl Irls<'_, '_> {
         let strength = if deviation > 0.0 { reg_param / deviation } else { 0.0 };
         let penalties: Vec<_> = self.rows.deviations.iter().map(|it| strength * it * it).collect();
         let zero = Model { coefficients: vec![0.0; width], at_origin: 0.0 };
-        let step = step(self.rows, moments, (&zero, &penalties), &[], self.settings, self.algebra)?;
-        self.near_copies.extend(step.near_copy);
+        let step = step(self.rows, moments, (&zero, &penalties), self.settings, self.algebra)?;
+        self.rows.near_copies.extend(step.near_copy);
         Ok(Start { model: self.moved(&zero, &step, 1.0), step, penalties })
     }
 
@@ -114,7 +112,7 @@ impl Irls<'_, '_> {
         let mut left = if is_done { 0 } else { MOST_REFINEMENTS };
         while left > 0 {
             let Some((step, _)) = self.step(&model, &penalties)? else { return Ok(None) };
-            let has_near_copies = !self.near_copies.is_empty();
+            let has_near_copies = !self.rows.near_copies.is_empty();
             // Rounding can make a near copy's pivot so small that its step overshoots.
             if let Some(earlier) = earlier.take()
                 && has_near_copies
@@ -231,8 +229,8 @@ impl Irls<'_, '_> {
     fn step(&mut self, model: &Model, penalties: &[f64]) -> Result<Option<(Step, f64)>> {
         let Some(moments) = self.rows.moments(model)? else { return Ok(None) };
         let weight = moments.weight;
-        let Self { rows, near_copies, settings, algebra, .. } = self;
-        let mut step = step(rows, moments, (model, penalties), near_copies, *settings, *algebra)?;
+        let mut step = step(self.rows, moments, (model, penalties), self.settings, self.algebra)?;
+        let near_copies = &mut self.rows.near_copies;
         // If the first step found none, only extreme working weights make a feature look like one.
         step.near_copy = step.near_copy.filter(|_| !near_copies.is_empty());
         near_copies.extend(step.near_copy);

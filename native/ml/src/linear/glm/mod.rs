@@ -81,8 +81,7 @@ impl crate::solve::Problem for GlmProblem {
         let _memory = Covariance::reserve(summary.width, algebra, passes)?;
         let mut rows = Rows::new(glm, summary, passes)?;
         let (Fit { model, iterations, converged, inverse_diagonal, deviance }, null_deviance) =
-            Irls { rows: &mut rows, settings, algebra, reports_progress, near_copies: Vec::new() }
-                .fit()?;
+            Irls { rows: &mut rows, settings, algebra, reports_progress }.fit()?;
 
         let shift = dot(&model.coefficients, &rows.origin);
         let intercept = if settings.fit_intercept { model.at_origin - shift } else { 0.0 };

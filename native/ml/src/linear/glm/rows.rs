@@ -14,6 +14,8 @@ use crate::{Passes, Summary};
 const HEADROOM: f64 = 8.0;
 /// Integer sums keep the digits of doubles while each norm is within this factor of the truth.
 const LOOSEST: f64 = (1 << 14) as f64;
+/// Within this factor they keep the last digits too, which are all that tells near copies apart.
+const LOOSEST_FOR_NEAR_COPIES: f64 = 4.0;
 /// A norm that integer sums have measured is off by less than this share of their bound.
 const RESOLUTION: f64 = 1.0 / (1 << 26) as f64;
 /// Labels whose squared mean is this many times their variance are summed again about the mean.
@@ -36,6 +38,8 @@ pub(super) struct Rows<'a> {
     norms: Vec<f64>,
     /// The totals that the next step with a model is expected to have: the last one's, if any.
     expected: WorkingTotals,
+    /// Features that others nearly explain, but whose own part explains the labels.
+    pub(super) near_copies: Vec<usize>,
 }
 
 /// The moments of the rows under one step's working labels and weights.
@@ -61,7 +65,16 @@ impl<'a> Rows<'a> {
         let (origin, expected) = (summary.origin(), WorkingTotals::default());
         let norms = summary.norms_about(&origin)?;
         let deviations = summary.deviations(summary.moments.weight)?;
-        Ok(Self { glm, summary, passes, origin, deviations, norms, expected })
+        Ok(Self {
+            glm,
+            summary,
+            passes,
+            origin,
+            deviations,
+            norms,
+            expected,
+            near_copies: Vec::new(),
+        })
     }
 
     /// The linear predictor of the labels' mean. It is NaN if the link cannot give that mean.
@@ -157,6 +170,7 @@ impl<'a> Rows<'a> {
         let (width, is_sparse) = (self.summary.width, self.summary.has_sparse_rows());
         let usable = |norm: f64| if norm.is_finite() { HEADROOM * norm } else { 0.0 };
         let mut norms: Vec<_> = self.bounds(expected, model).into_iter().map(usable).collect();
+        let loosest = if self.near_copies.is_empty() { LOOSEST } else { LOOSEST_FOR_NEAR_COPIES };
         for repeat in 0..=MOST_REPEATS {
             let reweighting = Some(Reweighting {
                 glm: self.glm,
@@ -176,7 +190,7 @@ impl<'a> Rows<'a> {
             let bounds = self.bounds(sums.totals, model);
             let squares = (1..=width).map(|rows| sums.products[triangle(rows) - 1]);
             let measured: Vec<_> = squares.chain([weight, label_squares]).map(f64::sqrt).collect();
-            let is_loose = |(norm, measured): (&f64, &f64)| *norm > LOOSEST * measured;
+            let is_loose = |(norm, measured): (&f64, &f64)| *norm > loosest * measured;
             if is_sparse && repeat == 0 && norms.iter().zip(&bounds).any(|(it, bound)| it < bound) {
                 norms = bounds;
             } else if is_sparse
