@@ -1,9 +1,10 @@
 //! Resident rows and passes over them, against a naive loop.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use firesteel_core::passes::{Assign, Gradient, Margins, Output, Request};
-use firesteel_core::rows::Kind;
+use firesteel_core::rows::{Columns, Kind};
 use firesteel_core::{Error, message};
 
 use super::rows::{Data, OPTIONS, Row, WIDTH, assert_close, finished, limited, numbers};
@@ -27,6 +28,22 @@ fn every_back_end_sums_as_a_naive_loop_does_and_frees_the_rows() {
             }
         }
     }
+}
+
+#[test]
+fn dense_rows_of_weight_0_have_no_part_in_a_pass_over_sparse_ones() {
+    let mut data = Data::new(5, 1400, 1);
+    data.rows[..700].iter_mut().for_each(|row| row.weight = 0.0);
+    let Request::Draw(mut draw) = data.draw(0..5, false) else { unreachable!() };
+    let centres = &mut Arc::get_mut(&mut draw).unwrap().centres;
+    centres.features = Some(Columns((0..WIDTH as u32).collect()));
+    let request = Request::Draw(draw);
+    let [on_cpu, on_gpu] = [Backend::Cpu, Backend::Gpu].map(|backend| {
+        let context = context(&Machine::new(1, 1 << 22), settings(backend));
+        let partition = data.keep(&context, OPTIONS).unwrap();
+        numbers(finished(&context, &[&partition], &request).unwrap())
+    });
+    assert_eq!(on_gpu, on_cpu);
 }
 
 #[test]

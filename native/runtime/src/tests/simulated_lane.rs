@@ -236,6 +236,9 @@ fn as_placed(request: &Request, vector: &[f64]) -> Request {
 
 /// Stands for the numbers that a kernel would read.
 fn inputs(request: &Request, kind: Kind) -> Vec<f64> {
+    if let Request::Draw(draw) = request {
+        assert!(kind == Kind::Sparse || !draw.centres.needs_sparse_rows(), "all rows are sparse");
+    }
     (0..request.sizes().width).map(|at| (2 * at + kind as usize) as f64).collect()
 }
 

@@ -15,14 +15,17 @@ use once_cell::sync::OnceCell;
 use self::memory::PassMemory;
 pub(crate) use self::rows::TakeValues;
 pub use self::vectors::DeviceVectors;
-use super::Partition;
+use super::{Partition, Run};
 use crate::Context;
 use crate::gpu::Inputs;
+use crate::memory::MemoryOf;
 
 /// A pass that is running.
 struct Execution<'a, P: Platform> {
     context: &'a Context<P>,
     partitions: &'a [&'a Partition<P>],
+    /// Whether the pass is over the rows of weight 0, and not over the others.
+    is_of_weightless: bool,
     request: &'a Request,
     sizes: Sizes,
     threads: usize,
@@ -93,7 +96,22 @@ impl<'a, P: Platform> Execution<'a, P> {
         let (sizes, threads) = (request.sizes(), threads.clamp(1, context.cpu.workers.threads()));
         let memory = PassMemory::claim(context, partitions, sizes, threads)?;
         let (on_cpu, on_gpus) = Default::default();
-        Ok(Self { context, partitions, request, sizes, threads, memory, on_cpu, on_gpus })
+        Ok(Self {
+            context,
+            partitions,
+            is_of_weightless: false,
+            request,
+            sizes,
+            threads,
+            memory,
+            on_cpu,
+            on_gpus,
+        })
+    }
+
+    /// The runs that the pass is over. Its request need not suit the partition's other rows.
+    fn runs_of<'p>(&self, partition: &'p Partition<P>) -> &'p [Run<MemoryOf<P>>] {
+        if self.is_of_weightless { &partition.weightless } else { &partition.runs }
     }
 
     fn cpu_kernel(&self) -> &Kernel {
@@ -105,7 +123,7 @@ impl<'a, P: Platform> Execution<'a, P> {
 
     /// Runs work again, after making room, if a device lacked the memory for it.
     fn with_device_memory<R>(&self, work: impl Fn() -> Result<R>) -> Result<R> {
-        if self.partitions.iter().flat_map(|it| it.all_runs()).all(|run| run.device.is_none()) {
+        if self.partitions.iter().flat_map(|it| self.runs_of(it)).all(|run| run.device.is_none()) {
             return work();
         }
         self.context.with_workspaces(work, |error| matches!(error, Error::OutOfMemory(_)))

@@ -102,12 +102,13 @@ impl<P: Platform> Context<P> {
         take: &RefCell<impl FnMut(usize, &[f64]) -> Result<()>>,
     ) -> Result<()> {
         let partitions = [partition];
-        let execution = Execution::start(self, &partitions, request, usize::MAX)?;
+        let mut execution = Execution::start(self, &partitions, request, usize::MAX)?;
+        execution.is_of_weightless = gaps.is_none();
         let (_promise, each) = (execution.memory.claim.promise()?, execution.sizes.row_values);
         require!(each > 0, "the pass predicts nothing");
         execution.with_device_memory(|| {
             let mut begun = None;
-            for run in if gaps.is_some() { &partition.runs } else { &partition.weightless } {
+            for run in execution.runs_of(partition) {
                 let mut cursor = Cursor::default();
                 execution.compute_rows(run, &mut begun, &mut |chunk, values| {
                     let position_of = |row| match gaps {

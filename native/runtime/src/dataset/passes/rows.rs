@@ -124,7 +124,7 @@ impl<P: Platform> Execution<'_, P> {
     }
 
     fn begin_on(&self, device: usize) -> Result<(usize, gpu::Pass<'_, P::Device>)> {
-        let mut runs: Vec<_> = self.partitions.iter().flat_map(|it| it.all_runs()).collect();
+        let mut runs: Vec<_> = self.partitions.iter().flat_map(|it| self.runs_of(it)).collect();
         let (lane, workers) = (self.context.gpus.borrow_lane(device)?, &self.context.cpu.workers);
         let inputs = self.on_gpus.get_or_init(|| gpu::inputs_for(&lane, self.request, &runs));
         runs.retain(|run| run.device == Some(device));

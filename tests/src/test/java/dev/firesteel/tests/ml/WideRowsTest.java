@@ -167,6 +167,22 @@ class WideRowsTest {
   }
 
   @OnBothBackEnds
+  void aDenseRowOfWeight0LeavesTheClustersOfSparseRowsAlone(Backend backend) {
+    int width = 64;
+    int[] pointers = {0, 1, 2, 3};
+    double[] values = {1, 2, 3};
+    try (ComputeContext context = Checks.on(backend).build()) {
+      TrainingSet set =
+          TrainingSet.builder(context, width)
+              .addSparse(pointers, new int[] {5, 5, 9}, values, new double[3])
+              .add(new Random(1).doubles(width).toArray(), new double[1], new double[1])
+              .build();
+      KMeansModel model = new KMeansTrainer().withK(2).withInitSteps(8).withSeed(1).fit(set);
+      assertEquals(0.5, model.trainingCost(), 1e-12);
+    }
+  }
+
+  @OnBothBackEnds
   void aRefusalNamesTheUsersColumn(Backend backend) {
     Table table = TABLE.map(double[]::clone);
     Arrays.stream(table.rows).forEach(row -> row[9] *= 1e200);
