@@ -26,10 +26,15 @@ final class Footprints {
 
   private final List<Gauge> gauges = new ArrayList<>();
 
-  Footprints() {
+  /** A run may be too short to have used most kernels by the end of its warm-up. */
+  Footprints(boolean warmsUpKernels) {
     boolean hasGpu = Gpu.count(ComputeContext.shared()) > 0;
     // CUDA's libraries load each of their kernels when it is first used.
-    gauges.add(new Gauge("resident MiB", hasGpu ? 64 : 24, () -> status("VmRSS") >> 10));
+    if (warmsUpKernels || !hasGpu) {
+      gauges.add(new Gauge("resident MiB", hasGpu ? 64 : 24, () -> status("VmRSS") >> 10));
+    } else {
+      System.out.println("Skipped: the run is too short to check resident memory beside a GPU.");
+    }
     gauges.add(new Gauge("threads", 16, () -> status("Threads") - idlePoolThreads()));
     gauges.add(new Gauge("open files", 8, () -> new File("/proc/self/fd").list().length));
     if (hasGpu) {

@@ -20,6 +20,7 @@ import java.util.Random;
  */
 final class FuzzProgram {
   private static final int ROUNDS = 12;
+  private static final long CALLS_THAT_LOAD_KERNELS = 250_000;
   private static final int NOTE_BYTES = 1 << 14;
   private static final long MOST_SPIKE_MEBIBYTES = 512;
 
@@ -33,7 +34,7 @@ final class FuzzProgram {
     long seed = Long.parseLong(args[0]);
     long calls = Long.parseLong(args[1]);
     Random random = new Random(seed);
-    Footprints footprints = new Footprints();
+    Footprints footprints = new Footprints(calls >= 3 * CALLS_THAT_LOAD_KERNELS);
     try (RandomAccessFile file = new RandomAccessFile(args[2], "rw")) {
       ByteBuffer note = file.getChannel().map(FileChannel.MapMode.READ_WRITE, 0, NOTE_BYTES);
       try (Fuzzer fuzzer = new Fuzzer(ChildJvm.JAR, seed, next -> announce(note, next))) {

@@ -61,7 +61,7 @@ final class SoakProgram {
   }
 
   private void watchMemory(long seconds) {
-    Footprints footprints = new Footprints();
+    Footprints footprints = new Footprints(true);
     for (int reading = 0; reading < READINGS; reading++) {
       for (int slice = 0; slice < seconds; slice++) {
         Watchdog.sleep(1000 / READINGS);
