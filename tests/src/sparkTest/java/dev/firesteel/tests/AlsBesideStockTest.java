@@ -141,9 +141,8 @@ class AlsBesideStockTest extends LocalSession {
     Dataset<Row> few = RatingFrames.of(spark, 9, 1);
     ALS unpenalised = RatingFrames.estimator().setRank(20).setRegParam(0);
     Runnable fit = () -> Sparks.assertFails("not positive definite", () -> unpenalised.fit(few));
-    // The gpu back end forbids a fallback.
     assertContains(
-        Sparks.logOf(() -> Sparks.with(spark, "backend", "auto", fit)),
+        Sparks.logOf(() -> Sparks.allowingFallback(spark, fit)),
         "to stock Spark, because the equations of item");
   }
 

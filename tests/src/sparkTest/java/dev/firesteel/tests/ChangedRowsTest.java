@@ -65,7 +65,7 @@ class ChangedRowsTest extends LocalSession {
     Runnable fit =
         () -> BeforeJobs.run(spark, ChangedRowsTest::loseRowsBefore, () -> estimator.fit(rows));
     assertContains(
-        Sparks.logOf(() -> Sparks.with(spark, "backend", "auto", fit)),
+        Sparks.logOf(() -> Sparks.allowingFallback(spark, fit)),
         change.equals("nothing")
             ? "1 later readings"
             : "to stock Spark, because partition 0 gave other rows");

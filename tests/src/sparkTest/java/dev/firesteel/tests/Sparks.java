@@ -152,6 +152,11 @@ final class Sparks {
     }
   }
 
+  /** The suite may run with the gpu back end, which forbids a fallback. */
+  static void allowingFallback(SparkSession spark, Runnable work) {
+    with(spark, "backend", "auto", work);
+  }
+
   /** Runs queries with stock's own transforms and {@code Summarizer}. */
   static <T> T unbatched(SparkSession spark, Supplier<T> work) {
     spark.conf().set("spark.sql.optimizer.excludedRules", "FiresteelBatch");

@@ -190,7 +190,8 @@ class StatisticsBesideStockTest extends LocalSession {
       assertFailsAlike(() -> stock(scaler, rows), () -> scaler.fit(rows));
       // Its message names two partitions' widths in the order in which their tasks end.
       Dataset<Row> whole = rows.coalesce(1);
-      allowingFallback(
+      Sparks.allowingFallback(
+          spark,
           () ->
               assertFailsAlike(
                   () -> org.apache.spark.ml.stat.Correlation.corr(whole, "features"),
@@ -200,11 +201,6 @@ class StatisticsBesideStockTest extends LocalSession {
     Runnable negative =
         () -> rows.select(Summarizer.mean(col("features"), functions.lit(-1.0))).first();
     assertFailsAlike(negative, negative);
-  }
-
-  /** The suite may run with the gpu back end, which forbids one. */
-  private static void allowingFallback(Runnable work) {
-    Sparks.with(spark, "backend", "auto", work);
   }
 
   private static void checkCorrelation(Dataset<Row> rows, double tolerance) {
@@ -220,7 +216,7 @@ class StatisticsBesideStockTest extends LocalSession {
   @Test
   void correlations() {
     Sparks.with(spark, "strict", "true", () -> checkCorrelation(frame(table(4, false), 3), 1e-12));
-    allowingFallback(() -> checkCorrelation(frame(table(4, true), 3), 1e-12));
+    Sparks.allowingFallback(spark, () -> checkCorrelation(frame(table(4, true), 3), 1e-12));
     Table wide = table(5, false).map(row -> Arrays.copyOf(row, 600)).offset(599, 1);
     Dataset<Row> sparse = Sparks.frame(spark, wide, 2, row -> true);
     Sparks.with(spark, "strict", "true", () -> checkCorrelation(sparse, 1e-9));

@@ -75,7 +75,6 @@ class GlmAwkwardRowsTest {
     }
   }
 
-  /** The wider rows are factored by the context, and the others on the calling thread. */
   @OnBothBackEnds
   void nearCopiesThatExplainTheLabelsAreFittedInFull(Backend backend) {
     Random random = new Random(1);
@@ -103,6 +102,7 @@ class GlmAwkwardRowsTest {
     }
   }
 
+  /** The wider rows are factored by the context, and the others on the calling thread. */
   @OnBothBackEnds
   void everyLevelOfACategoryGetsItsOwnRate(Backend backend) {
     for (int levels : new int[] {7, 520}) {
